@@ -1,0 +1,117 @@
+/* A client of GDB's Remote Serial Protocol: the connection and run control. What a stopped target
+ * holds is in rsp/state.h.
+ *
+ * The client does no I/O. Bytes come and go through an rsp_link, whose owner decides how to wait.
+ * One call at a time; a call that takes an rsp_error may wait, and gives false on failure. */
+#ifndef RSP_CLIENT_H
+#define RSP_CLIENT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum rsp_arrival { RSP_ARRIVED, RSP_SILENCE, RSP_CLOSED };
+
+struct rsp_link {
+    void *context;
+    /* Sends all of it, in one write if it can. False if the link is gone. */
+    bool (*send)(void *context, const uint8_t *bytes, size_t size);
+    /* Gives at least one byte, waiting at most `seconds`, which may be 0. */
+    enum rsp_arrival (*receive)(void *context, uint8_t *bytes, size_t capacity, size_t *size,
+                                double seconds);
+    /* A monotonic clock, in seconds. */
+    double (*now)(void *context);
+    /* Optional: each packet's body, as sent or as decoded. */
+    void (*log)(void *context, bool sent, const uint8_t *body, size_t size);
+};
+
+enum rsp_failure {
+    RSP_DISCONNECTED,
+    RSP_TIMEOUT,
+    RSP_PROTOCOL,    /* the stub said something that makes no sense */
+    RSP_UNSUPPORTED, /* it does not know the request */
+    RSP_REFUSED,     /* it answered with an error */
+    RSP_LIMIT,
+    RSP_NO_MEMORY,
+};
+
+struct rsp_error {
+    enum rsp_failure kind;
+    char message[256]; /* the cause; the caller adds the endpoint */
+};
+
+/* Signals have GDB's numbers, whatever the stub uses. */
+enum { RSP_SIGINT = 2, RSP_SIGTRAP = 5 };
+
+/* "SIGSEGV"; NULL for a number without a name. */
+const char *rsp_signal_name(int signal);
+/* SEGV, BUS, ILL, FPE, ABRT, TRAP and SYS. */
+bool rsp_signal_is_crash(int signal);
+/* The number that this host gives the signal, or 0. */
+int rsp_signal_on_host(int signal);
+
+/* Threads have the stub's ids, without the process. A stub that has none gets thread 1. */
+struct rsp_stop {
+    enum { RSP_STOPPED, RSP_EXITED, RSP_KILLED } kind;
+    int signal;     /* RSP_STOPPED and RSP_KILLED */
+    int exit_code;  /* RSP_EXITED */
+    int64_t thread; /* RSP_STOPPED */
+};
+
+/* What the caller must know of this kind of stub. */
+struct rsp_traits {
+    const char *name;       /* "qemu-user", "gdbserver", or just "the stub" */
+    bool is_process;        /* a program under an operating system, rather than a machine */
+    bool ignores_interrupt; /* only a signal to the stub's own process stops it */
+    bool stops_one_thread;  /* the others run on during a stop */
+    bool runs_on_close;     /* it cannot be left halted */
+    bool dies_after_detach; /* the guest's next signal may kill it */
+};
+
+struct rsp_stats {
+    uint64_t packets;     /* sent */
+    uint64_t round_trips; /* times that we had to wait for the stub */
+    uint64_t bytes;       /* both ways */
+    uint64_t cache_hits, cache_misses;
+};
+
+struct rsp_client;
+
+/* Copies `link`. NULL when out of memory. Freeing sends nothing. */
+struct rsp_client *rsp_new(const struct rsp_link *link);
+void rsp_free(struct rsp_client *client);
+
+/* Negotiates, reads the core of the target description, and asks why the target is stopped. */
+bool rsp_connect(struct rsp_client *client, struct rsp_stop *stop, struct rsp_error *error);
+
+const struct rsp_traits *rsp_traits(const struct rsp_client *client);
+const struct rsp_stats *rsp_stats(const struct rsp_client *client);
+
+/* Whether a failure has left the connection beyond use. */
+bool rsp_broken(const struct rsp_client *client);
+
+/* Lets the target go, all threads or one instruction of `thread`, delivering `signal` (or 0) to
+ * `thread`. It forgets all that belonged to the stop, and does not wait for the next one.
+ * Stubs that can are told, once, to pass on the signals that are no crash without stopping. */
+bool rsp_resume(struct rsp_client *client, bool step, int64_t thread, int signal,
+                struct rsp_error *error);
+
+/* Asks a running target to stop. The stop comes through rsp_poll(). */
+bool rsp_interrupt(struct rsp_client *client, struct rsp_error *error);
+
+/* Takes in what the stub sends unasked, until a stop arrives or `seconds` (perhaps 0) are over.
+ * Skips output and refuses file requests. On a stopped target it only notices a hang-up. */
+bool rsp_poll(struct rsp_client *client, double seconds, bool *stopped, struct rsp_stop *stop,
+              struct rsp_error *error);
+
+/* A software breakpoint, or else a hardware one. The caller steps over it and removes it. */
+bool rsp_insert_breakpoint(struct rsp_client *client, uint64_t address, unsigned kind,
+                           struct rsp_error *error);
+bool rsp_remove_breakpoint(struct rsp_client *client, uint64_t address, struct rsp_error *error);
+
+/* Leaves a stopped target running, in whatever way this stub needs, with `signal` (or 0) delivered
+ * to `thread`. `*ended` tells whether the program is known to have ended of it. */
+bool rsp_detach(struct rsp_client *client, int64_t thread, int signal, bool *ended,
+                struct rsp_error *error);
+
+#endif

@@ -1,0 +1,81 @@
+/* What a stopped target holds: memory, registers, threads and libraries.
+ *
+ * A peek never waits. If it cannot answer it notes the wish and gives RSP_MISSING, and the next
+ * rsp_fetch() serves all wishes together, pipelined where that is safe. A datum may need several
+ * such rounds, so callers loop; each round makes progress or fails. Answers, and the pointers in
+ * them, last until the target resumes. */
+#ifndef RSP_STATE_H
+#define RSP_STATE_H
+
+#include "rsp/client.h"
+
+enum rsp_datum {
+    RSP_PRESENT,
+    RSP_MISSING,
+    RSP_UNAVAILABLE, /* the stub cannot give it */
+};
+
+/* Serves the wishes noted since the last call. After a failure they are forgotten. */
+bool rsp_fetch(struct rsp_client *client, struct rsp_error *error);
+
+/* From the target description: the <architecture> text (NULL if there is none), and whether a
+ * feature read so far, such as the core one, has this name. */
+const char *rsp_architecture(const struct rsp_client *client);
+bool rsp_has_feature(const struct rsp_client *client, const char *name);
+/* Whether the stub described any registers. If not, rsp_assume_layout() must. */
+bool rsp_describes_registers(const struct rsp_client *client);
+
+/* `names` lists the `g` reply in order, as in "r0-r15:4 -:96 fps:4 cpsr:4": a name or a numbered
+ * range, and the bytes of each; "-" is padding. False if it is malformed or out of memory. */
+bool rsp_assume_layout(struct rsp_client *client, const char *names);
+
+/* Addresses wrap at this many bytes; 8 until it is set. */
+void rsp_set_address_size(struct rsp_client *client, unsigned size);
+
+/* Bytes in the target's own order. */
+struct rsp_bytes {
+    const uint8_t *bytes;
+    size_t size;
+};
+
+/* `names` holds spellings of one register with spaces between, matched without regard to case.
+ * Later parts of the target description are read only for a name that earlier ones lack. */
+enum rsp_datum rsp_peek_register(struct rsp_client *client, int64_t thread, const char *names,
+                                 struct rsp_bytes *value);
+/* The size of the thread's `g` reply, which tells layouts apart. */
+enum rsp_datum rsp_peek_register_block_size(struct rsp_client *client, int64_t thread,
+                                            size_t *size);
+
+enum rsp_access {
+    RSP_ACCESS_DATA,  /* fetch the pages that hold it */
+    RSP_ACCESS_STACK, /* and read ahead, upwards, in growing blocks, where that saves waiting */
+};
+
+/* All of it or nothing. Where a page fails, the bytes wanted are tried again in smaller pieces. */
+enum rsp_datum rsp_peek_memory(struct rsp_client *client, uint64_t address, void *bytes,
+                               size_t size, enum rsp_access access);
+
+struct rsp_thread {
+    int64_t id;
+    const char *name; /* may be NULL */
+};
+
+/* Never RSP_UNAVAILABLE, and never empty. */
+enum rsp_datum rsp_peek_threads(struct rsp_client *client, const struct rsp_thread **threads,
+                                size_t *count);
+
+struct rsp_library {
+    const char *path; /* on the target */
+    uint64_t bias;
+    uint64_t dynamic_address;
+};
+
+/* The stub's own list, without the main program. Empty until the dynamic linker has run. */
+enum rsp_datum rsp_peek_libraries(struct rsp_client *client, const struct rsp_library **libraries,
+                                  size_t *count);
+
+/* These two last as long as the client. */
+enum rsp_datum rsp_peek_auxv(struct rsp_client *client, struct rsp_bytes *auxv);
+enum rsp_datum rsp_peek_executable(struct rsp_client *client, const char **path);
+
+#endif

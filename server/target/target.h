@@ -1,0 +1,128 @@
+/* The one interface to targets, for the RPC methods and the commands alike.
+ *
+ * Call it from a task. A function that takes an error may wait, and gives false or NULL on
+ * failure, ERROR_CANCELLED included. Calls from several tasks take turns on a target. A json_t
+ * that is returned is the caller's, and has the form of the RPC method's result. */
+#ifndef SERVER_TARGET_TARGET_H
+#define SERVER_TARGET_TARGET_H
+
+#include "server/error.h"
+
+#include <jansson.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+enum {
+    TARGET_LIMIT = 256,
+    DEFAULT_MAX_FRAMES = 1024,
+    FRAME_LIMIT = 1000000,
+    READ_MEMORY_LIMIT = 1 << 20,
+};
+
+struct target;
+
+struct elf_operand {
+    const char *path;
+    bool has_bias;
+    uint64_t bias;
+};
+
+/* All but `endpoint` may be zero. Nothing here needs to outlive the call. */
+struct attach_options {
+    const char *endpoint;
+    const struct elf_operand *elf; /* the main program first */
+    size_t elf_count;
+    const char *sysroot;
+    const char *const *debug_dirs;
+    size_t debug_dir_count;
+    const char *arch;
+    double patience; /* seconds to keep trying an endpoint where nothing listens yet */
+    pid_t emulator;  /* a qemu-user that we started, and so may interrupt with a signal */
+    bool verbose;    /* log packets to standard error */
+};
+
+enum target_state { TARGET_RUNNING, TARGET_STOPPED, TARGET_EXITED, TARGET_DISCONNECTED };
+
+enum stop_reason {
+    STOP_NONE, /* running or disconnected */
+    STOP_ATTACH,
+    STOP_SIGNAL,
+    STOP_BREAKPOINT,
+    STOP_STEP,
+    STOP_INTERRUPT,
+    STOP_TIMEOUT,
+    STOP_EXIT,
+};
+
+struct stop {
+    int target;
+    enum target_state state;
+    enum stop_reason reason;
+    uint64_t count; /* of stops so far */
+    int64_t thread; /* if stopped */
+    int signal;     /* GDB's number, of a stop or a death; 0 if there is none or we caused it */
+    int exit_code;  /* if exited; after a death, 128 + the host's number for the signal */
+};
+
+json_t *stop_to_json(const struct stop *stop);
+
+/* Connects, and leaves the target stopped and listed. Gives a reference. */
+struct target *target_attach(const struct attach_options *options, struct error *error);
+
+/* Gives a reference to a listed target. An `id` of 0 means the only one. */
+struct target *target_find(int64_t id, struct error *error);
+void target_release(struct target *target); /* takes NULL */
+
+/* Removes our breakpoints, lets the target run on unless `stay`, and takes it off the list, also
+ * when it fails. It cannot be cancelled. The result may hold `warnings`. */
+json_t *target_detach(struct target *target, bool stay, struct error *error);
+
+/* Detaches from every target, and refuses new ones. Their tasks then end. */
+void targets_close(bool stay);
+
+/* These do not wait. */
+json_t *targets_list(void);
+json_t *target_summary(const struct target *target); /* target, endpoint, arch, state */
+json_t *target_stats(const struct target *target);
+struct stop target_status(const struct target *target);
+
+/* On a running target these halt it briefly. */
+json_t *target_threads(struct target *target, struct error *error);
+json_t *target_modules(struct target *target, struct error *error);
+json_t *target_read_memory(struct target *target, uint64_t address, size_t length,
+                           struct error *error);
+
+struct resume_options {
+    const char *until; /* a function or an address; may be NULL */
+    bool wait;         /* for the next stop or exit. Cancelling ends only the waiting */
+    double timeout;    /* seconds until we interrupt it; 0 for never */
+};
+
+/* Runs until a crash signal, and passes on all others. `stop` is the state at return. A target
+ * that is running already just gets the options. */
+bool target_resume(struct target *target, const struct resume_options *options, struct stop *stop,
+                   struct error *error);
+/* A target that is stopped already gives that stop. */
+bool target_interrupt(struct target *target, struct stop *stop, struct error *error);
+/* `thread` may be NULL for the one that stopped. */
+bool target_step(struct target *target, const int64_t *thread, struct stop *stop,
+                 struct error *error);
+
+struct backtrace_options {
+    const int64_t *thread; /* NULL for all */
+    size_t start;          /* frames to leave out, inlined ones counted */
+    size_t max_frames;     /* 0 for the default */
+};
+
+/* Stacks as addresses. They hold what naming them needs, and outlive the stop and the target. */
+struct stacks;
+
+/* Halts a running target briefly. One that has exited gives no threads. If the link fails on the
+ * way, the frames found so far are returned, with a warning. */
+struct stacks *target_collect(struct target *target, const struct backtrace_options *options,
+                              struct error *error);
+/* Names the frames, on a worker, and gives the result of `backtrace`. */
+json_t *stacks_describe(struct stacks *stacks, struct error *error);
+void stacks_free(struct stacks *stacks); /* takes NULL */
+
+#endif

@@ -1,0 +1,98 @@
+/* What the unwinder needs to know of a processor.
+ *
+ * To add one: fill in a descriptor in arch/, one for each word size and byte order, add it to
+ * arch/registry.c, and add its toolchain to the integration tests. Shared code never asks which
+ * processor it has; if it would need to, this interface lacks a field. */
+#ifndef UNWIND_ARCH_H
+#define UNWIND_ARCH_H
+
+#include "unwind/row.h"
+
+struct attempt;
+struct frame;
+struct registers;
+
+enum { NO_DWARF_NUMBER = -1 };
+
+struct register_info {
+    const char *name;       /* as GDB spells it, in lower case */
+    int16_t dwarf;          /* its column, or NO_DWARF_NUMBER */
+    uint8_t size;           /* bytes; 0 for the word size. A wider register gives its low part */
+    const char *stub_names; /* where stubs differ, their spellings, with spaces between */
+};
+
+/* The registers of a stub that has no target description. */
+struct register_layout {
+    size_t size;       /* of the `g` reply, in bytes */
+    const char *names; /* in the form that rsp_assume_layout() reads */
+};
+
+/* What the vendor's CFA instruction 0x2d does. */
+enum cfa_vendor_op { CFA_VENDOR_NONE, CFA_VENDOR_TOGGLE_SIGNED, CFA_VENDOR_SAVE_WINDOW };
+
+/* An address of code, with the bits that are no part of it taken out. */
+struct code_address {
+    uint64_t address;
+    uint8_t isa; /* the instruction set, where there are several; otherwise 0 */
+};
+
+struct arch {
+    /* Identity. */
+    const char *name;         /* as QEMU names it, and so the suffix of its qemu-user */
+    const char *triplet;      /* Debian's, which names the cross sysroot; may be NULL */
+    const char *described_as; /* the <architecture> texts of stubs, with spaces between */
+    uint16_t elf_machine;
+    uint8_t word_size;
+    bool big_endian;
+    const struct register_layout *layouts; /* ends with a size of 0; may be NULL */
+
+    /* Registers. A slot is an index into `registers`. */
+    const struct register_info *registers;
+    uint8_t register_count;
+    uint8_t pc, sp;
+    uint8_t link;       /* NO_SLOT where a call pushes the return address */
+    uint64_t preserved; /* SLOT_BIT of each callee-saved register */
+
+    /* Frames. */
+    int16_t cfa_bias; /* CFA less the caller's SP */
+    enum cfa_vendor_op cfa_vendor_op;
+
+    /* The low bits of a code pointer that choose the instruction set. */
+    uint8_t isa_mask;
+    /* The kind for a Z0 packet at `code`, the first bytes of the instruction (NULL if unknown). */
+    unsigned (*breakpoint_kind)(const struct arch *arch, uint8_t isa, const uint8_t code[2]);
+
+    /* Optional: the instruction set of a frame that was stopped rather than called. */
+    uint8_t (*stopped_isa)(struct attempt *attempt, const struct registers *registers);
+    /* Optional: removes an authentication code from a return address. */
+    uint64_t (*strip_return)(struct attempt *attempt, uint64_t address);
+    /* Optional: the row that the frame-pointer or back chain implies; false if there is none. */
+    bool (*chain_row)(struct attempt *attempt, const struct frame *frame,
+                      const struct registers *registers, struct row *row);
+};
+
+/* Cuts an address or a register's value to the target's word. */
+static inline uint64_t arch_wrap(const struct arch *arch, uint64_t value)
+{
+    return arch->word_size == 4 ? (uint32_t)value : value;
+}
+
+static inline size_t arch_register_size(const struct arch *arch, uint8_t slot)
+{
+    return arch->registers[slot].size ? arch->registers[slot].size : arch->word_size;
+}
+
+/* Both give NO_SLOT for a register that is not tracked. */
+uint8_t arch_slot_of_dwarf(const struct arch *arch, uint64_t column);
+uint8_t arch_slot_of_name(const struct arch *arch, const char *name);
+
+/* Splits a code pointer, such as a return address or a function symbol's value. */
+struct code_address arch_code_address(const struct arch *arch, uint64_t pointer);
+
+/* The row at a function's first instruction. */
+void arch_entry_row(const struct arch *arch, struct row *row);
+
+/* Whether `list`, words with single spaces between, holds `word`. `list` may be NULL. */
+bool word_list_has(const char *list, const char *word);
+
+#endif

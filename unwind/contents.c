@@ -1,0 +1,42 @@
+#include "unwind/contents.h"
+
+const struct segment *contents_segment_at(const struct contents *contents, uint64_t address)
+{
+    for (size_t i = 0; i < contents->segment_count; i++) {
+        if (address - contents->segments[i].address < contents->segments[i].size)
+            return &contents->segments[i];
+    }
+    return NULL;
+}
+
+struct span contents_bytes_at(const struct contents *contents, uint64_t address)
+{
+    for (size_t i = 0; i < contents->segment_count; i++) {
+        struct span held = contents->segments[i].bytes;
+        uint64_t skipped = address - held.address;
+        if (skipped < held.size)
+            return (struct span){held.bytes + skipped, held.size - (size_t)skipped, address};
+    }
+    return (struct span){0};
+}
+
+const struct symbol *contents_symbol_at(const struct contents *contents, uint64_t address)
+{
+    /* Assembly nests entry points, so the nearest symbol may end before one that encloses it. */
+    enum { NESTING_LIMIT = 8 };
+
+    size_t low = 0, high = contents->symbol_count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (contents->symbols[middle].address <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    for (size_t back = 1; back <= low && back <= NESTING_LIMIT; back++) {
+        const struct symbol *symbol = &contents->symbols[low - back];
+        if (address - symbol->address < symbol->size)
+            return symbol;
+    }
+    return NULL;
+}

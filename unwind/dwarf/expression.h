@@ -1,0 +1,27 @@
+/* The DWARF expression machine, as far as call frame information may use it. */
+#ifndef UNWIND_DWARF_EXPRESSION_H
+#define UNWIND_DWARF_EXPRESSION_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum { EXPRESSION_STEP_LIMIT = 4096, EXPRESSION_STACK_LIMIT = 256 };
+
+/* A callback that returns false ends the evaluation; it keeps the reason itself. */
+struct expression_host {
+    void *context;
+    bool (*read_register)(void *context, uint64_t column, uint64_t *value);
+    bool (*read_memory)(void *context, uint64_t address, size_t size, uint64_t *value);
+    uint64_t bias; /* for DW_OP_addr */
+    uint8_t word_size;
+    bool big_endian;
+};
+
+enum expression_result { EXPRESSION_OK, EXPRESSION_INVALID, EXPRESSION_NO_OPERAND };
+
+/* `cfa`, unless NULL, is pushed first. Every operation wraps at the word size. */
+enum expression_result expression_evaluate(const struct expression_host *host, const uint8_t *code,
+                                           size_t size, const uint64_t *cfa, uint64_t *value);
+
+#endif

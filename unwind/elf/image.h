@@ -1,0 +1,76 @@
+/* One ELF file, with its separate debug file if it has one. Addresses are the file's own.
+ *
+ * Images are counted references, shared by everyone who opens the same unchanged file with the
+ * same search paths. Every function may be called from any thread. Those marked "slow" read files
+ * or build indexes and belong on a worker; the others never wait for a slow one. */
+#ifndef UNWIND_ELF_IMAGE_H
+#define UNWIND_ELF_IMAGE_H
+
+#include "unwind/contents.h"
+
+struct image;
+
+/* Where separate debug files are looked for, besides the usual places. Copied by image_open(). */
+struct image_search {
+    const char *sysroot; /* may be NULL */
+    const char *const *debug_dirs;
+    size_t debug_dir_count;
+};
+
+struct image_error {
+    enum { IMAGE_ABSENT, IMAGE_INVALID, IMAGE_NO_MEMORY } kind;
+    char message[512]; /* names the file and the cause */
+};
+
+/* Lives as long as the image. An address is meaningful only where its size is not 0. */
+struct image_info {
+    const char *path; /* NULL for an image from memory */
+    uint16_t machine;
+    uint32_t flags;
+    uint8_t word_size;
+    bool big_endian;
+    bool movable;          /* ET_DYN */
+    uint64_t start, end;   /* of the loaded segments */
+    uint64_t header_entry; /* e_entry as it stands, which is what AT_ENTRY gives */
+    uint64_t dynamic_address, dynamic_size;
+    const char *interpreter; /* may be NULL */
+    struct span build_id;
+    bool build_id_loaded; /* so it can be read from a target at `build_id.address` */
+};
+
+/* Slow. Reads the headers and no more. NULL on failure. */
+struct image *image_open(const char *path, const struct image_search *search,
+                         struct image_error *error);
+
+/* Gives false if any of the bytes cannot be read. It may take its time. */
+typedef bool image_reader(void *context, uint64_t address, void *bytes, size_t size);
+
+/* Builds an image from a module that is loaded in a target, with its ELF header at `header`:
+ * unwind tables, build id and dynamic symbols, in a few large reads. The code is not copied.
+ * Gives the module's bias. NULL on failure. */
+struct image *image_from_memory(image_reader *read, void *context, uint64_t header,
+                                const struct image_search *search, uint64_t *bias,
+                                struct image_error *error);
+
+struct image *image_retain(struct image *image);
+void image_release(struct image *image); /* takes NULL */
+
+const struct image_info *image_info(const struct image *image);
+const struct contents *image_contents(const struct image *image);
+
+/* Slow. Makes `parts` (enum part) ready. A part that is damaged becomes ready but empty, and leaves
+ * a warning. False only when out of memory, and then it may be tried again. */
+bool image_prepare(struct image *image, unsigned parts);
+
+/* The `index`th thing found wrong with the file so far, or NULL. Lives as long as the image. */
+const char *image_warning(struct image *image, size_t index);
+
+/* Slow. The functions that `name` means: a symbol's own name, or a name in the source, which
+ * covers clones and overloads but not cold parts. Stores up to `limit`, and gives their number. */
+size_t image_find_functions(struct image *image, const char *name, struct symbol *found,
+                            size_t limit);
+
+/* Slow. The address of any defined symbol, data included. */
+bool image_find_symbol(struct image *image, const char *name, uint64_t *address);
+
+#endif
