@@ -23,7 +23,7 @@ struct register_info {
 
 /* The registers of a stub that has no target description. */
 struct register_layout {
-    size_t size;       /* of the `g` reply, in bytes */
+    size_t size;       /* of the `g` reply, in bytes; the largest that fits is taken */
     const char *names; /* in the form that rsp_assume_layout() reads */
 };
 
@@ -56,11 +56,12 @@ struct arch {
     /* Frames. */
     int16_t cfa_bias; /* CFA less the caller's SP */
     enum cfa_vendor_op cfa_vendor_op;
+    bool chain_is_mandatory; /* the ABI makes every function that calls keep the chain */
 
     /* The low bits of a code pointer that choose the instruction set. */
     uint8_t isa_mask;
-    /* The kind for a Z0 packet at `code`, the first bytes of the instruction (NULL if unknown). */
-    unsigned (*breakpoint_kind)(const struct arch *arch, uint8_t isa, const uint8_t code[2]);
+    /* The kind for a Z0 packet at `code`, the instruction's first two bytes (NULL if unknown). */
+    unsigned (*breakpoint_kind)(uint8_t isa, const uint8_t *code);
 
     /* Optional: the instruction set of a frame that was stopped rather than called. */
     uint8_t (*stopped_isa)(struct attempt *attempt, const struct registers *registers);

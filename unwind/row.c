@@ -7,6 +7,7 @@ void row_init(struct row *row, uint8_t cfa_base, int64_t cfa_offset, uint8_t ret
     row->return_slot = return_slot;
     row->return_signed = false;
     row->interrupted = false;
+    row->partial = false;
     row->rule_count = 0;
 }
 

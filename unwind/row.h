@@ -41,6 +41,7 @@ struct row {
     uint8_t return_slot; /* an explicit RULE_UNDEFINED for it marks the outermost frame */
     bool return_signed;  /* the return address carries an authentication code */
     bool interrupted;    /* the caller was stopped by a signal, so its pc is exact */
+    bool partial;        /* the source does not tell of other registers, so they become unknown */
     uint8_t rule_count;
     struct rule rules[SLOT_LIMIT]; /* at most one for each slot, in any order */
 };

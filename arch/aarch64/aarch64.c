@@ -1,0 +1,81 @@
+#include "arch/aarch64/aarch64.h"
+
+#include "arch/table.h"
+#include "unwind/chain.h"
+
+#include <elf.h>
+
+/* clang-format off */
+/* Only the low half of these vector registers is preserved. */
+#define DOUBLE(number) {"d" #number, 64 + (number), 8, "v" #number " z" #number " d" #number}
+
+static const struct register_info registers[] = {
+    NUMBERED_0_TO_7("x"), NUMBERED_8_TO_15("x"), NUMBERED_16_TO_23("x"),
+    NUMBERED("x", 24), NUMBERED("x", 25), NUMBERED("x", 26), NUMBERED("x", 27), NUMBERED("x", 28),
+    {"x29", 29, 0, "x29 fp"}, {"x30", 30, 0, "x30 lr"}, {"sp", 31, 0, NULL}, {"pc", 32, 0, NULL},
+    {"cpsr", NO_DWARF_NUMBER, 4, NULL},
+    {"vg", 46, 0, NULL}, /* the vector length, from which SVE frames compute their CFA */
+    DOUBLE(8), DOUBLE(9), DOUBLE(10), DOUBLE(11), DOUBLE(12), DOUBLE(13), DOUBLE(14), DOUBLE(15),
+};
+/* clang-format on */
+
+static const struct register_layout layouts[] = {
+    {268, "x0-x30:8 sp:8 pc:8 cpsr:4"},
+    {788, "x0-x30:8 sp:8 pc:8 cpsr:4 v0-v31:16 fpsr:4 fpcr:4"},
+    {0},
+};
+
+/* Bit 55 tells the kernel's half of the address space from the user's. */
+static uint64_t cut_to_bits(uint64_t address, unsigned bits)
+{
+    uint64_t mask = UINT64_MAX << bits;
+    return address >> 55 & 1 ? address | mask : address & ~mask;
+}
+
+/* The code fills the bits above the address size, which few stubs report. So take the first of the
+ * sizes in use that leads to code. */
+static uint64_t strip_return(struct attempt *attempt, uint64_t address)
+{
+    static const uint8_t address_bits[] = {48, 52, 47, 42, 39, 36};
+    if (cut_to_bits(address, 36) == address)
+        return address;
+    for (size_t i = 0; i < COUNT_OF(address_bits); i++) {
+        uint64_t stripped = cut_to_bits(address, address_bits[i]);
+        if (module_has_code_at(attempt->arch, attempt_module(attempt, stripped - 1), stripped - 1))
+            return stripped;
+    }
+    return cut_to_bits(address, 48);
+}
+
+static unsigned breakpoint_kind(uint8_t isa, const uint8_t *code)
+{
+    (void)isa, (void)code;
+    return 4;
+}
+
+static bool chain_row(struct attempt *attempt, const struct frame *frame,
+                      const struct registers *frame_registers, struct row *row)
+{
+    static const struct frame_record record = {
+        .pointer = A64_FP, .previous = 0, .return_address = 1, .cfa = 2, .hides_sp = true};
+    return chain_record_row(attempt, frame, frame_registers, &record, row);
+}
+
+const struct arch arch_aarch64 = {
+    .name = "aarch64",
+    .triplet = "aarch64-linux-gnu",
+    .described_as = "aarch64",
+    .elf_machine = EM_AARCH64,
+    .word_size = 8,
+    .layouts = layouts,
+    .registers = registers,
+    .register_count = COUNT_OF(registers),
+    .pc = A64_PC,
+    .sp = A64_SP,
+    .link = A64_LR,
+    .preserved = SLOT_RANGE(19, A64_FP) | SLOT_BIT(A64_VG) | SLOT_RANGE(A64_D8, A64_D8 + 7),
+    .cfa_vendor_op = CFA_VENDOR_TOGGLE_SIGNED,
+    .breakpoint_kind = breakpoint_kind,
+    .strip_return = strip_return,
+    .chain_row = chain_row,
+};

@@ -1,0 +1,11 @@
+/* 64-bit ARM. */
+#ifndef ARCH_AARCH64_AARCH64_H
+#define ARCH_AARCH64_AARCH64_H
+
+#include "unwind/arch.h"
+
+enum { A64_FP = 29, A64_LR, A64_SP, A64_PC, A64_CPSR, A64_VG, A64_D8 };
+
+extern const struct arch arch_aarch64;
+
+#endif

@@ -1,0 +1,91 @@
+#include "arch/arm/arm.h"
+
+#include "arch/table.h"
+#include "unwind/chain.h"
+
+#include <elf.h>
+
+/* clang-format off */
+#define DOUBLE(number) {"d" #number, 256 + (number), 8, NULL}
+
+static const struct register_info registers[] = {
+    NUMBERED_0_TO_7("r"),
+    NUMBERED("r", 8), NUMBERED("r", 9), NUMBERED("r", 10), NUMBERED("r", 11), NUMBERED("r", 12),
+    {"sp", 13, 0, "sp r13"}, {"lr", 14, 0, "lr r14"}, {"pc", 15, 0, "pc r15"},
+    {"cpsr", NO_DWARF_NUMBER, 0, "cpsr xpsr"},
+    DOUBLE(8), DOUBLE(9), DOUBLE(10), DOUBLE(11), DOUBLE(12), DOUBLE(13), DOUBLE(14), DOUBLE(15),
+};
+/* clang-format on */
+
+static const struct register_layout layouts[] = {
+    {68, "r0-r15:4 cpsr:4"},
+    {168, "r0-r15:4 -:96 fps:4 cpsr:4"}, /* with room for the FPA's registers */
+    {0},
+};
+
+static uint8_t stopped_isa(struct attempt *attempt, const struct registers *frame_registers)
+{
+    /* The M profile keeps its T bit where the others have J, which is never set in practice. */
+    enum { CPSR_THUMB = 1 << 5, XPSR_THUMB = 1 << 24 };
+    uint64_t status;
+    if (!registers_get(attempt, frame_registers, ARM_CPSR, &status))
+        return ARM_ISA_THUMB;
+    return status & (CPSR_THUMB | XPSR_THUMB) ? ARM_ISA_THUMB : ARM_ISA_ARM;
+}
+
+static unsigned breakpoint_kind(uint8_t isa, const uint8_t *code)
+{
+    if (isa == ARM_ISA_ARM)
+        return 4;
+    return code && code[1] >= 0xe8 ? 3 : 2; /* 3 is a 32-bit Thumb instruction */
+}
+
+/* The compilers differ, so take the layout whose return address points at code. Thumb code from
+ * gcc has no chain at all. */
+static bool chain_row(struct attempt *attempt, const struct frame *frame,
+                      const struct registers *frame_registers, struct row *row)
+{
+    static const struct {
+        uint8_t isa;
+        struct frame_record record;
+    } conventions[] = {
+        {ARM_ISA_THUMB,
+         {.pointer = ARM_R7, .previous = 0, .return_address = 1, .cfa = 2, .hides_sp = true}},
+        {ARM_ISA_ARM,
+         {.pointer = ARM_R11, .previous = -3, .return_address = -1, .cfa = 1}}, /* APCS */
+        {ARM_ISA_ARM,
+         {.pointer = ARM_R11, .previous = -1, .return_address = 0, .cfa = 1}}, /* gcc */
+        {ARM_ISA_ARM,
+         {.pointer = ARM_R11, .previous = 0, .return_address = 1, .cfa = 2}}, /* clang */
+    };
+    for (size_t i = 0; i < COUNT_OF(conventions); i++) {
+        const struct frame_record *record = &conventions[i].record;
+        uint64_t pointer, address;
+        if (conventions[i].isa == frame->isa &&
+            chain_record_row(attempt, frame, frame_registers, record, row) &&
+            registers_get(attempt, frame_registers, record->pointer, &pointer) &&
+            attempt_load(attempt, pointer + (uint64_t)(4 * record->return_address), 4, &address) &&
+            module_has_code_at(attempt->arch, attempt_module(attempt, address), address))
+            return true;
+    }
+    return false;
+}
+
+const struct arch arch_arm = {
+    .name = "arm",
+    .triplet = "arm-linux-gnueabihf",
+    .described_as = "arm armv4t armv5te armv6 armv7 armv6-m armv7e-m armv8-m.main armv8-m.base",
+    .elf_machine = EM_ARM,
+    .word_size = 4,
+    .layouts = layouts,
+    .registers = registers,
+    .register_count = COUNT_OF(registers),
+    .pc = ARM_PC,
+    .sp = ARM_SP,
+    .link = ARM_LR,
+    .preserved = SLOT_RANGE(4, 11) | SLOT_RANGE(ARM_D8, ARM_D8 + 7),
+    .isa_mask = 1,
+    .breakpoint_kind = breakpoint_kind,
+    .stopped_isa = stopped_isa,
+    .chain_row = chain_row,
+};

@@ -1,0 +1,91 @@
+#include "arch/powerpc/powerpc.h"
+
+#include "arch/table.h"
+#include "unwind/frame.h"
+#include "unwind/registers.h"
+
+#include <elf.h>
+
+/* clang-format off */
+#define FLOAT(number) {"f" #number, 32 + (number), 8, NULL}
+
+static const struct register_info registers[] = {
+    NUMBERED_0_TO_7("r"), NUMBERED_8_TO_15("r"), NUMBERED_16_TO_23("r"), NUMBERED_24_TO_30("r"),
+    NUMBERED("r", 31),
+    {"pc", 67, 0, "pc nip"}, /* the column that the vDSO's signal frames return through */
+    {"lr", 65, 0, NULL}, {"ctr", 66, 0, NULL},
+    {"cr", 70, 4, NULL}, {"msr", NO_DWARF_NUMBER, 0, NULL},
+    FLOAT(14), FLOAT(15), FLOAT(16), FLOAT(17), FLOAT(18), FLOAT(19), FLOAT(20), FLOAT(21),
+    FLOAT(22), FLOAT(23), FLOAT(24), FLOAT(25), FLOAT(26), FLOAT(27), FLOAT(28), FLOAT(29),
+    FLOAT(30), FLOAT(31),
+};
+/* clang-format on */
+
+static const struct register_layout layouts_32[] = {
+    {152, "r0-r31:4 pc:4 msr:4 cr:4 lr:4 ctr:4 xer:4"},
+    {412, "r0-r31:4 f0-f31:8 pc:4 msr:4 cr:4 lr:4 ctr:4 xer:4 fpscr:4"},
+    {0},
+};
+
+static const struct register_layout layouts_64[] = {
+    {296, "r0-r31:8 pc:8 msr:8 cr:4 lr:8 ctr:8 xer:4"},
+    {556, "r0-r31:8 f0-f31:8 pc:8 msr:8 cr:4 lr:8 ctr:8 xer:4 fpscr:4"},
+    {0},
+};
+
+static unsigned breakpoint_kind(uint8_t isa, const uint8_t *code)
+{
+    (void)isa, (void)code;
+    return 4;
+}
+
+/* The word at SP is the caller's SP, and a function saves its return address in its caller's frame.
+ */
+static bool chain_row(struct attempt *attempt, const struct frame *frame,
+                      const struct registers *frame_registers, struct row *row)
+{
+    (void)frame_registers;
+    uint8_t word = attempt->arch->word_size;
+    uint64_t back;
+    if (!frame->has_sp || !attempt_load(attempt, frame->sp, word, &back) || back <= frame->sp)
+        return false;
+    row_init(row, PPC_SP, 0, PPC_LR);
+    row->cfa.kind = RULE_AT_REGISTER;
+    row->partial = true;
+    row_set(row, (struct rule){.kind = RULE_AT_CFA, .slot = PPC_LR, .offset = word == 4 ? 4 : 16});
+    return true;
+}
+
+#define POWERPC                                                                                \
+    .registers = registers, .register_count = COUNT_OF(registers), .pc = PPC_PC, .sp = PPC_SP, \
+    .link = PPC_LR,                                                                            \
+    .preserved = SLOT_BIT(2) | SLOT_RANGE(13, 31) | SLOT_RANGE(PPC_F14, PPC_F14 + 17),         \
+    .chain_is_mandatory = true, .breakpoint_kind = breakpoint_kind, .chain_row = chain_row
+
+#define POWERPC_64                                                                        \
+    POWERPC, .described_as = "powerpc:common64", .elf_machine = EM_PPC64, .word_size = 8, \
+             .layouts = layouts_64
+
+const struct arch arch_ppc = {
+    POWERPC,
+    .name = "ppc",
+    .triplet = "powerpc-linux-gnu",
+    .described_as = "powerpc:common powerpc:e500",
+    .elf_machine = EM_PPC,
+    .word_size = 4,
+    .big_endian = true,
+    .layouts = layouts_32,
+};
+
+const struct arch arch_ppc64 = {
+    POWERPC_64,
+    .name = "ppc64",
+    .triplet = "powerpc64-linux-gnu",
+    .big_endian = true,
+};
+
+const struct arch arch_ppc64le = {
+    POWERPC_64,
+    .name = "ppc64le",
+    .triplet = "powerpc64le-linux-gnu",
+};

@@ -1,0 +1,11 @@
+/* PowerPC, 32-bit and 64-bit. The two 64-bit ABIs differ only in what unwind/elf handles. */
+#ifndef ARCH_POWERPC_POWERPC_H
+#define ARCH_POWERPC_POWERPC_H
+
+#include "unwind/arch.h"
+
+enum { PPC_SP = 1, PPC_PC = 32, PPC_LR, PPC_CTR, PPC_CR, PPC_MSR, PPC_F14 };
+
+extern const struct arch arch_ppc, arch_ppc64, arch_ppc64le;
+
+#endif

@@ -1,0 +1,50 @@
+#include "arch/x86/x86.h"
+
+#include "arch/table.h"
+#include "unwind/chain.h"
+
+#include <elf.h>
+
+/* clang-format off */
+static const struct register_info registers_64[] = {
+    {"rax", 0, 0, NULL}, {"rdx", 1, 0, NULL}, {"rcx", 2, 0, NULL}, {"rbx", 3, 0, NULL},
+    {"rsi", 4, 0, NULL}, {"rdi", 5, 0, NULL}, {"rbp", 6, 0, NULL}, {"rsp", 7, 0, NULL},
+    NUMBERED_8_TO_15("r"),
+    {"rip", 16, 0, NULL}, {"eflags", 49, 4, "eflags rflags"},
+};
+/* clang-format on */
+
+#define GENERAL_64 "rax:8 rbx:8 rcx:8 rdx:8 rsi:8 rdi:8 rbp:8 rsp:8 r8-r15:8 rip:8 eflags:4"
+
+static const struct register_layout layouts_64[] = {{140, GENERAL_64}, {0}};
+
+static unsigned breakpoint_kind(uint8_t isa, const uint8_t *code)
+{
+    (void)isa, (void)code;
+    return 1;
+}
+
+static bool chain_row(struct attempt *attempt, const struct frame *frame,
+                      const struct registers *frame_registers, struct row *row)
+{
+    static const struct frame_record record = {
+        .pointer = X64_RBP, .previous = 0, .return_address = 1, .cfa = 2};
+    return chain_record_row(attempt, frame, frame_registers, &record, row);
+}
+
+const struct arch arch_x86_64 = {
+    .name = "x86_64",
+    .triplet = "x86_64-linux-gnu",
+    .described_as = "i386:x86-64",
+    .elf_machine = EM_X86_64,
+    .word_size = 8,
+    .layouts = layouts_64,
+    .registers = registers_64,
+    .register_count = COUNT_OF(registers_64),
+    .pc = X64_RIP,
+    .sp = X64_RSP,
+    .link = NO_SLOT,
+    .preserved = SLOT_BIT(X64_RBX) | SLOT_BIT(X64_RBP) | SLOT_RANGE(12, 15),
+    .breakpoint_kind = breakpoint_kind,
+    .chain_row = chain_row,
+};

@@ -1,0 +1,11 @@
+/* x86. Slots are the DWARF numbers. */
+#ifndef ARCH_X86_X86_H
+#define ARCH_X86_X86_H
+
+#include "unwind/arch.h"
+
+enum { X64_RBX = 3, X64_RBP = 6, X64_RSP = 7, X64_RIP = 16 };
+
+extern const struct arch arch_x86_64;
+
+#endif

@@ -1,0 +1,91 @@
+#include "unwind/attempt.h"
+
+#include <string.h>
+
+static bool is_present(struct attempt *attempt, enum presence presence)
+{
+    if (presence == MISSING)
+        attempt->missed = true;
+    return presence == PRESENT;
+}
+
+bool attempt_read(struct attempt *attempt, uint64_t address, void *bytes, size_t size,
+                  enum memory_use use)
+{
+    const struct view *view = attempt->view;
+    address = arch_wrap(attempt->arch, address);
+    if (is_present(attempt, view->read(view->context, address, bytes, size, use)))
+        return true;
+    attempt->failure = FAILED_MEMORY;
+    attempt->failed_address = address;
+    return false;
+}
+
+bool attempt_load(struct attempt *attempt, uint64_t address, size_t size, uint64_t *value)
+{
+    uint8_t bytes[8];
+    if (size > sizeof bytes || !attempt_read(attempt, address, bytes, size, MEMORY_STACK))
+        return false;
+    *value = bytes_to_uint(bytes, size, attempt->arch->big_endian);
+    return true;
+}
+
+bool attempt_read_code(struct attempt *attempt, uint64_t address, void *bytes, size_t size)
+{
+    const struct module *module = attempt_module(attempt, address);
+    if (module) {
+        struct span held = contents_bytes_at(module->contents,
+                                             module_file_address(attempt->arch, module, address));
+        if (held.size >= size) {
+            memcpy(bytes, held.bytes, size);
+            return true;
+        }
+    }
+    return !attempt->missed && attempt_read(attempt, address, bytes, size, MEMORY_OTHER);
+}
+
+bool attempt_read_register(struct attempt *attempt, const char *names, size_t size, uint64_t *value)
+{
+    const struct view *view = attempt->view;
+    return is_present(attempt, view->read_register(view->context, names, size, value));
+}
+
+const struct module *attempt_module(struct attempt *attempt, uint64_t address)
+{
+    const struct view *view = attempt->view;
+    const struct module *module;
+    address = arch_wrap(attempt->arch, address);
+    return is_present(attempt, view->find_module(view->context, address, &module)) ? module : NULL;
+}
+
+const struct contents *attempt_contents(struct attempt *attempt, const struct module *module,
+                                        unsigned parts)
+{
+    if (!module)
+        return NULL;
+    if (contents_ready(module->contents, parts))
+        return module->contents;
+    /* After a miss this part may only seem to be needed, and parts are costly. */
+    if (!attempt->missed)
+        attempt->view->want_parts(attempt->view->context, module, parts);
+    attempt->missed = true;
+    return NULL;
+}
+
+const struct symbol *attempt_symbol(struct attempt *attempt, const struct module *module,
+                                    uint64_t address)
+{
+    const struct contents *contents = attempt_contents(attempt, module, PART_SYMBOLS);
+    if (!contents)
+        return NULL;
+    return contents_symbol_at(contents, module_file_address(attempt->arch, module, address));
+}
+
+bool module_has_code_at(const struct arch *arch, const struct module *module, uint64_t address)
+{
+    if (!module)
+        return false;
+    const struct segment *segment =
+        contents_segment_at(module->contents, module_file_address(arch, module, address));
+    return segment && segment->executable;
+}

@@ -1,0 +1,34 @@
+#include "unwind/chain.h"
+
+/* A register that points further above SP than this is being used for something else. */
+enum { FRAME_SIZE_LIMIT = 8 << 20 };
+
+bool chain_record_row(struct attempt *attempt, const struct frame *frame,
+                      const struct registers *registers, const struct frame_record *record,
+                      struct row *row)
+{
+    const struct arch *arch = attempt->arch;
+    int64_t word = arch->word_size;
+    uint64_t pointer;
+    if (!registers_get(attempt, registers, record->pointer, &pointer) || pointer == 0 ||
+        pointer % arch->word_size != 0)
+        return false;
+    /* With no SP to go by, the place where the pointer was saved still lies below it. */
+    bool was_saved = registers->in_memory & SLOT_BIT(record->pointer);
+    uint64_t floor = frame->has_sp ? frame->sp : registers->values[record->pointer] + 1;
+    if ((frame->has_sp || was_saved) && pointer - floor > FRAME_SIZE_LIMIT)
+        return false;
+
+    row_init(row, record->pointer, record->cfa * word,
+             arch->link == NO_SLOT ? arch->pc : arch->link);
+    row->partial = true;
+    row_set(row, (struct rule){.kind = RULE_AT_CFA,
+                               .slot = record->pointer,
+                               .offset = (record->previous - record->cfa) * word});
+    row_set(row, (struct rule){.kind = RULE_AT_CFA,
+                               .slot = row->return_slot,
+                               .offset = (record->return_address - record->cfa) * word});
+    if (record->hides_sp)
+        row_set(row, (struct rule){.kind = RULE_UNDEFINED, .slot = arch->sp});
+    return true;
+}

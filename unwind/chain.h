@@ -1,0 +1,20 @@
+/* Frame records, as most frame-pointer conventions lay them out. */
+#ifndef UNWIND_CHAIN_H
+#define UNWIND_CHAIN_H
+
+#include "unwind/frame.h"
+#include "unwind/registers.h"
+
+/* Offsets count in words from the frame pointer. */
+struct frame_record {
+    uint8_t pointer; /* its slot */
+    int8_t previous, return_address, cfa;
+    bool hides_sp; /* the record may lie anywhere in the frame, so `cfa` is only a lower bound */
+};
+
+/* False if the register cannot be pointing at a record on this stack. */
+bool chain_record_row(struct attempt *attempt, const struct frame *frame,
+                      const struct registers *registers, const struct frame_record *record,
+                      struct row *row);
+
+#endif

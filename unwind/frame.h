@@ -1,0 +1,53 @@
+/* What a walk finds. */
+#ifndef UNWIND_FRAME_H
+#define UNWIND_FRAME_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct module;
+
+/* How a frame was found from the one before it. */
+enum method { METHOD_REGISTERS, METHOD_CFI, METHOD_EXIDX, METHOD_CHAIN, METHOD_LINK };
+
+struct frame {
+    uint64_t pc;
+    uint64_t sp;                 /* if has_sp */
+    const struct module *module; /* may be NULL */
+    uint8_t method;
+    uint8_t isa;
+    bool has_sp;
+    bool exact; /* stopped at pc, rather than waiting for a call to return there */
+    bool guess; /* not confirmed, or resting on a frame that is not */
+};
+
+/* A call may be its function's last instruction, so a return address stands for the byte before. */
+static inline uint64_t frame_lookup_address(const struct frame *frame)
+{
+    return frame->exact ? frame->pc : frame->pc - 1;
+}
+
+enum end_reason {
+    END_OUTERMOST,
+    END_LIMIT,
+    END_UNREADABLE,
+    END_NO_UNWIND_INFO,
+    END_MISSING_REGISTER,
+    END_LOOP,
+    END_CORRUPT,
+};
+
+struct ending {
+    enum end_reason reason;
+    char message[160];
+};
+
+/* The names in the RPC interface. */
+const char *method_name(enum method method);
+const char *end_reason_name(enum end_reason reason);
+
+/* Gives false, so that a step that fails can return it. */
+__attribute__((format(printf, 3, 4))) bool ending_set(struct ending *end, enum end_reason reason,
+                                                      const char *format, ...);
+
+#endif

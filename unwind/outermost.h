@@ -1,0 +1,17 @@
+/* Tells the true end of a stack from a place where we merely cannot go on. */
+#ifndef UNWIND_OUTERMOST_H
+#define UNWIND_OUTERMOST_H
+
+#include "unwind/attempt.h"
+#include "unwind/frame.h"
+
+/* Whether the frame is in code that nothing calls: a program's entry, or a thread's. */
+bool frame_starts_thread(struct attempt *attempt, const struct frame *frame);
+
+/* Whether a return address of 0 is how this frame was meant to end, rather than damage. */
+bool frame_may_return_to_zero(struct attempt *attempt, const struct frame *frame);
+
+/* Sets END_OUTERMOST, naming the frame's function if it can. Gives false. */
+bool end_at_outermost(struct attempt *attempt, const struct frame *frame, struct ending *end);
+
+#endif

@@ -1,0 +1,53 @@
+#include "unwind/tables.h"
+
+#include "unwind/dwarf/cfi.h"
+#include "unwind/exidx.h"
+
+static enum lookup find_in_eh_frame(const struct contents *contents, const struct arch *arch,
+                                    uint64_t address, struct row *row, struct damage *damage)
+{
+    return contents->eh_frame ? cfi_find_row(contents->eh_frame, arch, address, row, damage)
+                              : LOOKUP_NONE;
+}
+
+static enum lookup find_in_debug_frame(const struct contents *contents, const struct arch *arch,
+                                       uint64_t address, struct row *row, struct damage *damage)
+{
+    return contents->debug_frame ? cfi_find_row(contents->debug_frame, arch, address, row, damage)
+                                 : LOOKUP_NONE;
+}
+
+/* DWARF leads because its ranges are exact and it is right at every instruction. */
+static const struct table {
+    enum method method;
+    enum part part;
+    enum lookup (*find_row)(const struct contents *contents, const struct arch *arch,
+                            uint64_t address, struct row *row, struct damage *damage);
+} tables[] = {
+    {METHOD_CFI, PART_TABLES, find_in_eh_frame},
+    {METHOD_CFI, PART_DEBUG_FRAME, find_in_debug_frame},
+    {METHOD_EXIDX, PART_TABLES, exidx_find_row},
+};
+
+bool tables_find_row(struct attempt *attempt, const struct frame *frame, struct row *row,
+                     enum method *method)
+{
+    const struct module *module = frame->module;
+    if (!module_has_code_at(attempt->arch, module, frame_lookup_address(frame)))
+        return false;
+    uint64_t address = module_file_address(attempt->arch, module, frame_lookup_address(frame));
+    for (size_t i = 0; i < sizeof tables / sizeof *tables; i++) {
+        const struct contents *contents = attempt_contents(attempt, module, tables[i].part);
+        if (!contents)
+            return false;
+        struct damage damage;
+        enum lookup found = tables[i].find_row(contents, attempt->arch, address, row, &damage);
+        if (found == LOOKUP_FOUND) {
+            *method = tables[i].method;
+            return true;
+        }
+        if (found == LOOKUP_DAMAGED)
+            attempt->view->report_damage(attempt->view->context, module, &damage);
+    }
+    return false;
+}

@@ -1,0 +1,34 @@
+/* The walk up one thread's stack. It keeps its place, so it can pause for bytes, for the loop's
+ * sake, or because no more frames are wanted yet. */
+#ifndef UNWIND_WALK_H
+#define UNWIND_WALK_H
+
+#include "unwind/step.h"
+
+struct walk {
+    struct frame *frames;
+    size_t count;
+    bool ended;
+    struct ending end; /* once ended */
+
+    /* With `keeps_registers`, one for each frame. */
+    struct registers *registers;
+    bool keeps_registers;
+
+    size_t capacity;
+    unsigned stack_switches;
+    struct position positions[2]; /* the last frame's and its caller's, by turns */
+};
+
+void walk_init(struct walk *walk, const struct registers *first, bool keep_registers);
+void walk_free(struct walk *walk);
+
+enum walk_status {
+    WALK_SATISFIED, /* it has ended, or has `wanted` frames */
+    WALK_MISSED,    /* the view has noted what to fetch */
+    WALK_NO_MEMORY,
+};
+
+enum walk_status walk_advance(struct walk *walk, struct attempt *attempt, size_t wanted);
+
+#endif
