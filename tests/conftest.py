@@ -1,0 +1,63 @@
+"""Fixtures. Whatever one of them starts is ended when its test is over."""
+
+import contextlib
+import resource
+import tempfile
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import PROCESSORS, Farstack, Processes, Stubs  # noqa: E402
+
+
+def pytest_configure():
+    # Guests crash on purpose, and QEMU would leave a core file for each.
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+
+
+@pytest.fixture
+def cleanup():
+    """An ExitStack that is unwound after the test."""
+    with contextlib.ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def folder(cleanup):
+    """A private folder whose path, unlike tmp_path, is short enough for Unix sockets."""
+    return Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="farstack-")))
+
+
+@pytest.fixture
+def processes(folder, cleanup):
+    return cleanup.enter_context(Processes(folder))
+
+
+@pytest.fixture
+def stubs(folder, processes, cleanup):
+    return Stubs(folder, processes, cleanup)
+
+
+@pytest.fixture
+def farstack(folder, processes, cleanup):
+    return cleanup.enter_context(Farstack(folder, processes))
+
+
+@pytest.fixture
+def server(farstack):
+    """A running `farstack serve`."""
+    return farstack.serve()
+
+
+@pytest.fixture
+def client(server):
+    """A connection to `server`."""
+    return server.connect()
+
+
+@pytest.fixture(params=PROCESSORS)
+def processor(request):
+    """Runs the test once for each row of the table of processors."""
+    return PROCESSORS[request.param]

@@ -1,0 +1,15 @@
+/* Shared by the guests. A comment "at FUNCTION" or "at FUNCTION.WHICH" marks a line that the tests
+ * expect in a stack. */
+#ifndef GUEST_H
+#define GUEST_H
+
+/* A function that keeps its frame and its name at any level of optimisation. */
+#ifdef __clang__
+#define FRAME __attribute__((noinline, disable_tail_calls))
+#else
+#define FRAME __attribute__((noipa, optimize("no-optimize-sibling-calls")))
+#endif
+
+#define INLINE static inline __attribute__((always_inline))
+
+#endif

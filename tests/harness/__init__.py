@@ -1,0 +1,18 @@
+"""What the integration tests are written with. docs/testing.md shows how."""
+
+from .command import Farstack
+from .guests import Guest, build, build_bare
+from .packets import encode
+from .processes import Processes, wait_for
+from .processors import BOARDS, HOST, PROCESSORS
+from .rpc import Client, RpcError
+from .scripted import HangUp
+from .settings import FARSTACK, GUESTS, ROOT, TIMEOUT
+from .stacks import chain, functions, to_main
+from .stubs import Stubs
+
+__all__ = [
+    "BOARDS", "Client", "FARSTACK", "Farstack", "GUESTS", "Guest", "HOST", "HangUp", "PROCESSORS",
+    "Processes", "ROOT", "RpcError", "Stubs", "TIMEOUT", "build", "build_bare", "chain", "encode",
+    "functions", "to_main", "wait_for",
+]

@@ -1,0 +1,103 @@
+"""Running the program under test. A sanitizer's report fails the test that caused it."""
+
+import contextlib
+import json
+import os
+import re
+import subprocess
+from dataclasses import dataclass
+
+from .processes import wait_for
+from .rpc import Client
+from .settings import FARSTACK, QEMU_DIR, TIMEOUT
+from .sockets import socket_path
+
+SANITIZER_REPORT = re.compile(r"(ERROR|WARNING|SUMMARY): \w+Sanitizer|: runtime error: ")
+
+
+@dataclass
+class Result:
+    status: int
+    stdout: str
+    stderr: str
+
+    @property
+    def json(self):
+        return json.loads(self.stdout)
+
+
+class Server:
+    def __init__(self, process, path):
+        self.process = process
+        self.path = path
+        self.clients = []
+
+    def connect(self):
+        self.clients.append(Client(f"unix:{self.path}"))
+        return self.clients[-1]
+
+    def stop(self):
+        """Ends the server as a user would, which is when leaks are looked for."""
+        for client in self.clients:
+            client.close()
+        if self.process.returncode is None:
+            assert self.process.poll() is None, f"the server died: {self.process.output()}"
+            self.process.terminate()
+            self.process.status()
+
+
+class Farstack(contextlib.AbstractContextManager):
+    def __init__(self, folder, processes):
+        self.folder = folder
+        self.processes = processes
+        self.started = []
+        self.servers = []
+
+    def environment(self, changes):
+        # The default socket is in the runtime folder, which tests must not share.
+        variables = {**os.environ, "XDG_RUNTIME_DIR": str(self.folder)}
+        if QEMU_DIR:
+            variables["PATH"] = QEMU_DIR + os.pathsep + variables["PATH"]
+        for name in ("ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS"):
+            variables[name] = f"{variables.get(name, '')}:log_path={self.folder}/sanitizer"
+        variables.update(changes or {})
+        return {name: str(value) for name, value in variables.items() if value is not None}
+
+    def check_reports(self, text=""):
+        # gcc's UBSan ignores log_path when it is linked together with ASan.
+        reports = [path.read_text(errors="replace") for path in self.folder.glob("sanitizer.*")]
+        for report in [text, *reports]:
+            assert not SANITIZER_REPORT.search(report), report
+
+    def start(self, *arguments, env=None, **options):
+        """Starts farstack in the background. `env` holds changes; None removes a variable."""
+        process = self.processes.start([FARSTACK, *arguments], env=self.environment(env), **options)
+        self.started.append(process)
+        return process
+
+    def run(self, *arguments, status=0, input="", **options):
+        """Runs farstack to its end, which must be `status` unless that is None."""
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        process = self.start(*arguments, **pipes, errors="replace", **options)
+        stdout, stderr = process.communicate(input, TIMEOUT)
+        self.check_reports(stderr)
+        assert status in (None, process.returncode), f"{process.returncode}\n{stdout}{stderr}"
+        return Result(process.returncode, stdout, stderr)
+
+    def bt(self, stub, guest, *options):
+        """The result of `bt --json`, given the guest's file and sysroot."""
+        return self.run("bt", stub.endpoint, guest, "--json",
+                        "--sysroot", guest.processor.sysroot, *options).json
+
+    def serve(self, *arguments, **options):
+        path = socket_path(self.folder)
+        process = self.start("serve", "--socket", path, *arguments, **options)
+        wait_for(lambda: path.exists() or process.poll() is not None, "the server to listen")
+        assert path.exists(), process.output()
+        self.servers.append(Server(process, path))
+        return self.servers[-1]
+
+    def __exit__(self, *exception):
+        for server in self.servers:
+            server.stop()
+        self.check_reports("".join(process.output() for process in self.started))

@@ -1,0 +1,57 @@
+"""The processors and boards that the tests run on. A new one is a new row."""
+
+import platform
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Processor:
+    name: str
+    arch: str  # as QEMU and farstack name it
+    triplet: str
+    flags: tuple = ()
+
+    @property
+    def sysroot(self):
+        """Where the C library is: Debian's cross folder, or / for the host's own."""
+        cross = Path("/usr", self.triplet)
+        return cross if (cross / "lib" / "libc.so.6").exists() else Path("/")
+
+    def tool(self, name):
+        """The command for gcc, objcopy and the like."""
+        return f"{self.triplet}-{name}"
+
+
+@dataclass(frozen=True)
+class Board:
+    name: str
+    processor: Processor
+    machine: tuple  # qemu-system's options
+    flags: tuple  # the compiler's and the linker's
+
+
+def by_name(*rows):
+    return {row.name: row for row in rows}
+
+
+PROCESSORS = by_name(
+    Processor("arm", "arm", "arm-linux-gnueabihf", ("-marm",)),
+    Processor("thumb", "arm", "arm-linux-gnueabihf", ("-mthumb",)),
+    Processor("aarch64", "aarch64", "aarch64-linux-gnu"),
+    Processor("aarch64-pac", "aarch64", "aarch64-linux-gnu", ("-mbranch-protection=pac-ret",)),
+    Processor("ppc", "ppc", "powerpc-linux-gnu"),
+    Processor("ppc64", "ppc64", "powerpc64-linux-gnu"),
+    Processor("ppc64le", "ppc64le", "powerpc64le-linux-gnu"),
+    Processor("x86_64", "x86_64", "x86_64-linux-gnu"),
+)
+
+# What gdbserver runs.
+HOST = PROCESSORS[platform.machine()]
+
+BOARDS = by_name(
+    Board("arm-virt", PROCESSORS["arm"], ("-M", "virt", "-cpu", "cortex-a15"),
+          ("-Wl,-Ttext-segment=0x40200000",)),
+    Board("ppc-e500", PROCESSORS["ppc"], ("-M", "ppce500", "-cpu", "e500mc"),
+          ("-Wl,-Ttext-segment=0x100000",)),
+)
