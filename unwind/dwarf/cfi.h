@@ -20,8 +20,7 @@ struct cfi_source {
 /* Immutable, so threads may share it. It borrows the source's bytes. */
 struct cfi_table;
 
-/* NULL only when out of memory. Damaged entries are left out, and reported by look-ups that miss.
- */
+/* NULL only when out of memory. Damaged entries are left out, and look-ups that miss say so. */
 struct cfi_table *cfi_table_new(const struct cfi_source *source);
 void cfi_table_free(struct cfi_table *table);
 
