@@ -1,0 +1,40 @@
+/* Framed JSON messages over a socket. One task receives; anyone may send, and never waits. */
+#ifndef SERVER_RPC_CHANNEL_H
+#define SERVER_RPC_CHANNEL_H
+
+#include "server/rpc/framing.h"
+
+#include <jansson.h>
+
+struct channel;
+
+/* Takes over `fd`, which must not block, also when it gives NULL for lack of memory. */
+struct channel *channel_new(int fd, const struct framing *framing, size_t message_limit);
+/* Closes the socket, and drops what it has not taken yet. */
+void channel_free(struct channel *channel);
+
+enum receipt {
+    RECEIVED,
+    RECEIVED_TOO_LONG,
+    RECEIVE_ENDED, /* the peer sends no more, but may still be reading */
+    RECEIVE_CANCELLED,
+    RECEIVE_NO_MEMORY,
+};
+
+/* Waits for a message, which is readable until the next call. */
+enum receipt channel_receive(struct channel *channel, struct text *message);
+
+/* Queues a borrowed message. One that cannot be delivered breaks the channel, so that the peer
+ * does not wait for it: NULL, no memory, or a peer that has left too much unread. */
+void channel_send(struct channel *channel, const json_t *message);
+
+/* Whether sending has failed. What has arrived can still be received, and then comes the end. */
+bool channel_broken(const struct channel *channel);
+
+/* Whether the peer can no longer be reached, as opposed to having only finished sending. */
+bool channel_peer_gone(const struct channel *channel);
+
+/* Waits until the socket has taken all that is queued, unless broken or cancelled. */
+void channel_flush(struct channel *channel);
+
+#endif

@@ -1,0 +1,39 @@
+/* How messages are cut from a stream of bytes and put into one. A framing does no I/O and knows
+ * nothing of what the messages say. */
+#ifndef SERVER_RPC_FRAMING_H
+#define SERVER_RPC_FRAMING_H
+
+#include "server/rpc/buffer.h"
+
+struct text {
+    const char *bytes;
+    size_t size;
+};
+
+/* What has arrived and is not yet taken. Set `limit`, and leave the rest zero. */
+struct inbox {
+    struct buffer buffer;
+    size_t limit; /* on the size of a message */
+    bool ended;   /* nothing more will arrive */
+
+    size_t scanned;  /* bytes known to hold no end of a message */
+    bool discarding; /* within a message that was too long */
+};
+
+enum framed {
+    FRAMED_MESSAGE,
+    FRAMED_TOO_LONG, /* said once, as soon as it is known; the messages after it are read */
+    FRAMED_NOTHING,
+};
+
+struct framing {
+    /* Takes the next message. It is readable until the inbox is next used. */
+    enum framed (*take)(struct inbox *inbox, struct text *message);
+    /* Appends all of the framed message, or nothing when out of memory. */
+    bool (*put)(struct buffer *output, struct text message);
+};
+
+/* One message to a line. Skips blank lines, byte-order marks and the CR of a CRLF. */
+extern const struct framing line_framing;
+
+#endif

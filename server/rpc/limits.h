@@ -1,0 +1,16 @@
+/* What a client may ask of the server. All are set well above real use; docs/rpc.md states them. */
+#ifndef SERVER_RPC_LIMITS_H
+#define SERVER_RPC_LIMITS_H
+
+enum {
+    RPC_REQUEST_LIMIT = 1 << 20, /* bytes */
+    RPC_NESTING_LIMIT = 64,
+    RPC_BATCH_LIMIT = 256,
+    RPC_LIST_LIMIT = 4096, /* items in a parameter */
+    RPC_CLIENT_LIMIT = 1024,
+    RPC_PENDING_LIMIT = 1024,        /* requests under way, for one client */
+    RPC_TOTAL_PENDING_LIMIT = 16384, /* and for all: each has a stack, and mappings are finite */
+    RPC_OUTPUT_LIMIT = 64 << 20, /* bytes that wait for one client, or for the rest of a batch */
+};
+
+#endif

@@ -1,0 +1,68 @@
+#include "server/rpc/framing.h"
+
+#include <string.h>
+
+static const char byte_order_mark[] = {'\xef', '\xbb', '\xbf'};
+
+static struct text without_padding(struct text line)
+{
+    if (line.size >= sizeof byte_order_mark &&
+        memcmp(line.bytes, byte_order_mark, sizeof byte_order_mark) == 0) {
+        line.bytes += sizeof byte_order_mark;
+        line.size -= sizeof byte_order_mark;
+    }
+    for (; line.size > 0; line.size--) {
+        char last = line.bytes[line.size - 1];
+        if (last != '\r' && last != ' ' && last != '\t')
+            break;
+    }
+    return line;
+}
+
+/* Takes a line, or the part of one that is not worth keeping. The last needs no newline. */
+static bool take_piece(struct inbox *inbox, struct text *piece, bool *complete)
+{
+    struct buffer *buffer = &inbox->buffer;
+    if (buffer->size == 0)
+        return false;
+    const char *end = memchr(buffer->bytes + inbox->scanned, '\n', buffer->size - inbox->scanned);
+    *complete = end || inbox->ended;
+    /* One more than the limit may yet be a message and its CR. */
+    if (!*complete && !inbox->discarding && buffer->size - 1 <= inbox->limit) {
+        inbox->scanned = buffer->size;
+        return false;
+    }
+    *piece = (struct text){buffer->bytes, end ? (size_t)(end - buffer->bytes) : buffer->size};
+    buffer_consume(buffer, piece->size + (end != NULL));
+    inbox->scanned = 0;
+    return true;
+}
+
+static enum framed take_line(struct inbox *inbox, struct text *message)
+{
+    struct text piece;
+    bool complete;
+    while (take_piece(inbox, &piece, &complete)) {
+        bool reported = inbox->discarding;
+        inbox->discarding = !complete;
+        if (reported)
+            continue;
+        *message = without_padding(piece);
+        if (!complete || message->size > inbox->limit)
+            return FRAMED_TOO_LONG;
+        if (message->size > 0)
+            return FRAMED_MESSAGE;
+    }
+    return FRAMED_NOTHING;
+}
+
+static bool put_line(struct buffer *output, struct text message)
+{
+    if (!buffer_reserve(output, message.size + 1))
+        return false;
+    buffer_append(output, message.bytes, message.size);
+    buffer_append(output, "\n", 1);
+    return true;
+}
+
+const struct framing line_framing = {.take = take_line, .put = put_line};

@@ -1,0 +1,221 @@
+#include "server/rpc/methods.h"
+
+#include "arch/registry.h"
+#include "server/json.h"
+#include "server/loop/task.h"
+#include "server/rpc/dispatch.h"
+#include "server/rpc/options.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+static json_t *list_architectures(void)
+{
+    json_t *names = json_array();
+    bool complete = true;
+    for (size_t i = 0; complete && arch_at(i); i++)
+        complete = json_push(names, json_string(arch_at(i)->name));
+    return json_finish(names, complete);
+}
+
+static json_t *run_hello(const struct call *call, struct error *error)
+{
+    (void)call, (void)error;
+    json_t *result = json_pack("{s:s, s:s}", "name", "farstack", "version", FARSTACK_VERSION);
+    return json_finish(result, json_put(result, "architectures", list_architectures()));
+}
+
+static json_t *run_attach(const struct call *call, struct error *error)
+{
+    struct attach_request request;
+    if (!attach_request_read(&request, call->params, error))
+        return NULL;
+    struct target *target = target_attach(&request.options, error);
+    attach_request_free(&request);
+    if (!target)
+        return NULL;
+    json_t *result = task_cancelled() ? NULL : target_summary(target);
+    if (!result) {
+        /* Nobody will learn of this target, so nobody would let it run on. */
+        struct error ignored;
+        json_decref(target_detach(target, false, &ignored));
+        (task_cancelled() ? error_cancelled : error_no_memory)(error);
+    }
+    target_release(target);
+    return result;
+}
+
+static json_t *run_detach(const struct call *call, struct error *error)
+{
+    return target_detach(call->target, param_flag(call->params, "stay"), error);
+}
+
+static json_t *run_targets(const struct call *call, struct error *error)
+{
+    (void)call, (void)error;
+    return targets_list();
+}
+
+static json_t *run_threads(const struct call *call, struct error *error)
+{
+    return target_threads(call->target, error);
+}
+
+static json_t *run_modules(const struct call *call, struct error *error)
+{
+    return target_modules(call->target, error);
+}
+
+static json_t *run_backtrace(const struct call *call, struct error *error)
+{
+    struct backtrace_request request;
+    backtrace_request_read(&request, call->params);
+    struct stacks *stacks = target_collect(call->target, &request.options, error);
+    json_t *result = stacks ? stacks_describe(stacks, error) : NULL;
+    stacks_free(stacks);
+    return result;
+}
+
+static json_t *run_interrupt(const struct call *call, struct error *error)
+{
+    struct stop stop;
+    return target_interrupt(call->target, &stop, error) ? stop_to_json(&stop) : NULL;
+}
+
+static json_t *run_resume(const struct call *call, struct error *error)
+{
+    struct resume_options options = {
+        .until = param_text(call->params, "until"),
+        .wait = param_flag(call->params, "wait") && !call->is_notification,
+        .timeout = (double)param_integer(call->params, "timeoutMs") / 1e3,
+    };
+    char address[sizeof "0xffffffffffffffff"];
+    if (!options.until && param_value(call->params, "until")) {
+        snprintf(address, sizeof address, "0x%" PRIx64, param_address(call->params, "until"));
+        options.until = address;
+    }
+    struct stop stop;
+    return target_resume(call->target, &options, &stop, error) ? stop_to_json(&stop) : NULL;
+}
+
+static json_t *run_step(const struct call *call, struct error *error)
+{
+    int64_t thread = param_integer(call->params, "thread");
+    const int64_t *chosen = param_value(call->params, "thread") ? &thread : NULL;
+    struct stop stop;
+    return target_step(call->target, chosen, &stop, error) ? stop_to_json(&stop) : NULL;
+}
+
+static json_t *run_read_memory(const struct call *call, struct error *error)
+{
+    return target_read_memory(call->target, param_address(call->params, "address"),
+                              (size_t)param_integer(call->params, "length"), error);
+}
+
+static json_t *run_stats(const struct call *call, struct error *error)
+{
+    (void)error;
+    return target_stats(call->target);
+}
+
+static json_t *run_cancel(const struct call *call, struct error *error)
+{
+    (void)error;
+    dispatcher_cancel(call->dispatcher, param_value(call->params, "id"));
+    return json_object();
+}
+
+static const struct param no_params[] = {{0}};
+static const struct param target_params[] = {TARGET_PARAM, {0}};
+
+static const struct param hello_params[] = {
+    {"token", PARAM_TEXT, .summary = "a secret; the Unix socket needs none, and ignores it"},
+    {0},
+};
+
+static const struct param detach_params[] = {
+    TARGET_PARAM,
+    {"stay", PARAM_BOOLEAN, .summary = "leave the target halted"},
+    {0},
+};
+
+static const struct param resume_params[] = {
+    TARGET_PARAM,
+    {"until", PARAM_PLACE, .summary = "a function or an address at which to stop"},
+    {"wait", PARAM_BOOLEAN, .summary = "reply at the next stop or exit"},
+    {"timeoutMs", PARAM_INTEGER, .summary = "interrupt the target after this long; 0 for never"},
+    {0},
+};
+
+static const struct param step_params[] = {
+    TARGET_PARAM,
+    {"thread", PARAM_INTEGER, .summary = "the thread's id, if not the one that stopped"},
+    {0},
+};
+
+static const struct param read_memory_params[] = {
+    TARGET_PARAM,
+    {"address", PARAM_ADDRESS, "the address of the first byte", .required = true},
+    {"length", PARAM_INTEGER, "how many bytes to read", .required = true,
+     .most = READ_MEMORY_LIMIT},
+    {0},
+};
+
+static const struct param cancel_params[] = {
+    {"id", PARAM_ID, "the id of a request on this connection", .required = true},
+    {0},
+};
+
+static const struct method methods[] = {
+    {"hello", "Name the server and its processors", hello_params, .run = run_hello,
+     .never_waits = true},
+    {"attach", "Connect to a stub, which halts its target", attach_params, .run = run_attach,
+     .adds_target = true},
+    {"detach", "Let a target go", detach_params, .run = run_detach},
+    {"targets", "List the attached targets", no_params, .run = run_targets, .never_waits = true},
+    {"threads", "List a target's threads", target_params, .run = run_threads},
+    {"modules", "List a target's program and libraries", target_params, .run = run_modules},
+    {"backtrace", "Give the stacks of a target's threads", backtrace_params, .run = run_backtrace},
+    {"interrupt", "Halt a target", target_params, .run = run_interrupt},
+    {"resume", "Let a target run until it crashes", resume_params, .run = run_resume},
+    {"step", "Run one instruction", step_params, .run = run_step},
+    {"readMemory", "Read a target's memory", read_memory_params, .run = run_read_memory},
+    {"stats", "Tell what a target has cost so far", target_params, .run = run_stats},
+    {"$/cancelRequest", "Cancel a request", cancel_params, .run = run_cancel, .never_waits = true},
+    {0},
+};
+
+const struct method *method_find(const char *name, struct error *error)
+{
+    for (const struct method *method = methods; method->name; method++) {
+        if (strcmp(method->name, name) == 0)
+            return method;
+    }
+    char known[384];
+    size_t used = 0;
+    for (const struct method *method = methods; method->name && used < sizeof known; method++)
+        used += (size_t)snprintf(known + used, sizeof known - used, "%s%s", used ? ", " : "",
+                                 method->name);
+    error_set(error, ERROR_UNSUPPORTED, "unknown method '%.64s'; expected one of %s", name, known);
+    return NULL;
+}
+
+bool method_accepts(const struct method *method, json_t *params, struct error *error)
+{
+    /* An empty list is how some libraries say that there are none. */
+    if (json_array_size(params) > 0)
+        return error_set(error, ERROR_INVALID_PARAMS,
+                         "parameters go by name; make 'params' an object, not a list");
+    return params_check_names(method->params, params, error) &&
+           params_check(method->params, params, error);
+}
+
+bool method_takes_target(const struct method *method)
+{
+    for (const struct param *param = method->params; param->name; param++) {
+        if (strcmp(param->name, "target") == 0)
+            return true;
+    }
+    return false;
+}

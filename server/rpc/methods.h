@@ -1,0 +1,35 @@
+/* The methods: one table of their names, their parameters and what they do. */
+#ifndef SERVER_RPC_METHODS_H
+#define SERVER_RPC_METHODS_H
+
+#include "server/rpc/params.h"
+
+struct dispatcher;
+struct target;
+
+/* What a method is given, all of it borrowed. */
+struct call {
+    json_t *params;        /* checked; may be NULL */
+    struct target *target; /* if the method takes one */
+    bool is_notification;
+    struct dispatcher *dispatcher;
+};
+
+struct method {
+    const char *name;
+    const char *summary;
+    const struct param *params;
+    /* Gives the result, or NULL. Running out of memory need not be put in `error`. */
+    json_t *(*run)(const struct call *call, struct error *error);
+    bool never_waits; /* and so needs no task */
+    bool adds_target;
+};
+
+/* NULL if there is none. */
+const struct method *method_find(const char *name, struct error *error);
+
+/* `params` is an object, a list or NULL. */
+bool method_accepts(const struct method *method, json_t *params, struct error *error);
+bool method_takes_target(const struct method *method);
+
+#endif

@@ -1,0 +1,28 @@
+/* The private Unix socket: where it is, and that nobody else can listen there or connect to it.
+ * A `path` of NULL means the default. Descriptors that are returned do not block. */
+#ifndef SERVER_RPC_SOCKET_H
+#define SERVER_RPC_SOCKET_H
+
+#include "server/error.h"
+
+#include <sys/types.h>
+#include <sys/un.h>
+
+struct listener {
+    int fd;
+    struct sockaddr_un address;
+    dev_t device; /* these tell our socket from a successor's at the same path */
+    ino_t inode;
+};
+
+/* Replaces a socket that nobody listens on, and nothing else. */
+bool listener_open(struct listener *listener, const char *path, struct error *error);
+/* Gives a client's descriptor, or -1 and errno. */
+int listener_accept(const struct listener *listener);
+/* Also removes the socket. */
+void listener_close(struct listener *listener);
+
+/* Call it from a task. Gives a descriptor, or -1. */
+int socket_connect(const char *path, struct error *error);
+
+#endif
