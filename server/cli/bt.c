@@ -1,0 +1,77 @@
+#include "server/cli/bt.h"
+
+#include "server/cli/commands.h"
+#include "server/cli/operands.h"
+#include "server/cli/output.h"
+
+#include <unistd.h>
+
+static struct stacks *run_and_collect(struct target *target, const struct options *options,
+                                      bool *timed_out, struct error *error)
+{
+    if (bt_runs_first(options)) {
+        struct resume_options resume = {
+            .until = options->until, .wait = true, .timeout = options->timeout};
+        struct stop stop;
+        if (!target_resume(target, &resume, &stop, error))
+            return NULL;
+        *timed_out = stop.reason == STOP_TIMEOUT;
+    }
+    struct backtrace_options wanted = options_for_backtrace(options);
+    return target_collect(target, &wanted, error);
+}
+
+/* Frames are named only after the target runs again, so that it is halted briefly. */
+static bool ask_stub(const struct options *options, struct bt_results *results, struct error *error)
+{
+    struct target *target = operands_attach(options, error);
+    if (!target)
+        return false;
+    struct stacks *stacks = run_and_collect(target, options, &results->timed_out, error);
+    struct error later_error;
+    results->detach = target_detach(target, options->stay, stacks ? error : &later_error);
+    if (options->stats)
+        results->stats = target_stats(target);
+    target_release(target);
+    if (stacks)
+        results->backtrace = stacks_describe(stacks, error);
+    stacks_free(stacks);
+    return results->backtrace && results->detach;
+}
+
+static bool print_results(const struct output *output, const struct options *options,
+                          const struct bt_results *results, struct error *error)
+{
+    const json_t *exit_code = json_object_get(results->backtrace, "exitCode");
+    if (results->timed_out && !options->json)
+        report("interrupted the target after %g s", options->timeout);
+    if (!output_backtrace(output, results->backtrace, options, error))
+        return false;
+    return !exit_code || error_set(error, ERROR_EXITED,
+                                   "the program exited with status %" JSON_INTEGER_FORMAT
+                                   ", so there is no stack; --until FUNCTION stops it earlier",
+                                   json_integer_value(exit_code));
+}
+
+int command_bt(const struct options *options)
+{
+    if (options->operands.count == 0 && !options->socket) {
+        report("ENDPOINT is missing; see 'farstack bt --help'");
+        return STATUS_USAGE;
+    }
+    struct output output = {options->output, STDOUT_FILENO};
+    struct error error;
+    if (!output_check(&output, &error))
+        return command_failed(&error);
+
+    struct bt_results results = {0};
+    bool done = (options->socket ? bt_ask_server : ask_stub)(options, &results, &error);
+    if (results.backtrace && !print_results(&output, options, &results, &error))
+        done = false;
+    report_warnings(results.detach);
+    report_stats(results.stats);
+    json_decref(results.backtrace);
+    json_decref(results.detach);
+    json_decref(results.stats);
+    return done ? STATUS_DONE : command_failed(&error);
+}

@@ -1,0 +1,21 @@
+/* What `bt` shares with its way through a server. */
+#ifndef SERVER_CLI_BT_H
+#define SERVER_CLI_BT_H
+
+#include "server/cli/options.h"
+
+/* Each is the caller's, and is NULL if things did not get that far. */
+struct bt_results {
+    json_t *backtrace, *detach, *stats;
+    bool timed_out;
+};
+
+static inline bool bt_runs_first(const struct options *options)
+{
+    return options->run_first || options->until;
+}
+
+/* Asks the server at --socket. A failure may still leave a backtrace to print. */
+bool bt_ask_server(const struct options *options, struct bt_results *results, struct error *error);
+
+#endif

@@ -1,0 +1,80 @@
+#include "server/cli/bt.h"
+
+#include "server/cli/remote.h"
+#include "server/json.h"
+#include "server/loop/task.h"
+
+#include <string.h>
+
+static bool tell(const struct remote *remote, const char *method, struct error *error)
+{
+    json_t *result = remote_call(remote, method, json_object(), error);
+    json_decref(result);
+    return result != NULL;
+}
+
+static json_t *resume_params(const struct options *options)
+{
+    json_int_t timeout_ms = (json_int_t)ceil(options->timeout * 1000);
+    json_t *params = json_pack("{sb}", "wait", true);
+    return json_finish(
+        params, json_put_text(params, "until", options->until) &&
+                    (!timeout_ms || json_put(params, "timeoutMs", json_integer(timeout_ms))));
+}
+
+static json_t *backtrace_params(const struct options *options)
+{
+    json_int_t max_frames = (json_int_t)options->max_frames;
+    json_t *params = json_object();
+    return json_finish(
+        params, (!options->thread.given ||
+                 json_put(params, "thread", json_integer(options->thread.value))) &&
+                    (!max_frames || json_put(params, "maxFrames", json_integer(max_frames))));
+}
+
+static bool reach_stop(const struct remote *remote, const struct options *options, bool *timed_out,
+                       struct error *error)
+{
+    if (!bt_runs_first(options))
+        return !options->stay || tell(remote, "interrupt", error);
+    json_t *stop = remote_call(remote, "resume", resume_params(options), error);
+    const char *reason = json_string_value(json_object_get(stop, "reason"));
+    *timed_out = reason && strcmp(reason, "timeout") == 0;
+    json_decref(stop);
+    return stop != NULL;
+}
+
+/* Leaves a target that others use as we found it. If we gave up waiting, it is still running, and
+ * any stop removes our breakpoint. */
+static bool restore_state(const struct remote *remote, const struct options *options, bool stopped,
+                          struct error *error)
+{
+    if (!bt_runs_first(options))
+        return true;
+    if (!stopped && !tell(remote, "interrupt", error))
+        return false;
+    return !remote->was_running || options->stay || tell(remote, "resume", error) ||
+           error->kind == ERROR_EXITED;
+}
+
+bool bt_ask_server(const struct options *options, struct bt_results *results, struct error *error)
+{
+    struct remote remote;
+    if (!remote_open(options, &remote, error))
+        return false;
+    bool stopped = reach_stop(&remote, options, &results->timed_out, error);
+    if (stopped)
+        results->backtrace = remote_call(&remote, "backtrace", backtrace_params(options), error);
+
+    struct error later_error, *leaving_error = results->backtrace ? error : &later_error;
+    task_shield();
+    if (options->stats)
+        results->stats = remote_call(&remote, "stats", json_object(), &later_error);
+    if (remote.ours)
+        results->detach =
+            remote_call(&remote, "detach", json_pack("{sb}", "stay", options->stay), leaving_error);
+    bool left = remote.ours ? results->detach != NULL
+                            : restore_state(&remote, options, stopped, leaving_error);
+    task_unshield();
+    return results->backtrace && left;
+}

@@ -1,0 +1,51 @@
+#include "server/cli/commands.h"
+
+#include "server/cli/output.h"
+#include "server/rpc/client.h"
+
+#include <unistd.h>
+
+static bool read_params(const struct word_list *operands, json_t **params, struct error *error)
+{
+    *params = NULL;
+    if (operands->count > 2)
+        return error_set(error, ERROR_INVALID_PARAMS,
+                         "too many operands; put the JSON in single quotes");
+    if (operands->count < 2)
+        return true;
+    json_error_t fault;
+    *params = json_loads(operands->words[1], JSON_DECODE_ANY, &fault);
+    if (!*params)
+        return error_set(error, ERROR_INVALID_PARAMS,
+                         "the parameters are not JSON: %s; write them as in '{\"target\": 1}'",
+                         fault.text);
+    return json_is_object(*params) ||
+           error_set(error, ERROR_INVALID_PARAMS,
+                     "the parameters must be a JSON object, as in '{\"target\": 1}'");
+}
+
+static int call_and_print(const struct options *options, json_t *params,
+                          const struct output *output)
+{
+    struct error error;
+    json_t *result = rpc_call(options->socket, options->operands.words[0], params, &error);
+    if (!result) {
+        report("%s (%s)", error.message, error_kind_name(error.kind));
+        return STATUS_FAILED;
+    }
+    bool printed = output_json(output, result, &error);
+    json_decref(result);
+    return printed ? STATUS_DONE : command_failed(&error);
+}
+
+int command_call(const struct options *options)
+{
+    struct output output = {options->output, STDOUT_FILENO};
+    struct error error;
+    json_t *params;
+    int status = read_params(&options->operands, &params, &error) && output_check(&output, &error)
+                     ? call_and_print(options, params, &output)
+                     : command_failed(&error);
+    json_decref(params);
+    return status;
+}

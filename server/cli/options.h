@@ -1,0 +1,51 @@
+/* The command line. One table of options drives both parsing and help. */
+#ifndef SERVER_CLI_OPTIONS_H
+#define SERVER_CLI_OPTIONS_H
+
+#include "server/target/target.h"
+
+#include <stdio.h>
+
+/* Which commands take an option. */
+enum { FOR_BT = 1, FOR_RUN = 2, FOR_SERVE = 4, FOR_CALL = 8 };
+
+struct word_list {
+    const char **words; /* ends with NULL */
+    size_t count;
+};
+
+struct optional_id {
+    bool given;
+    int64_t value;
+};
+
+/* Zero stands for what was not given. Texts point into the arguments. */
+struct options {
+    struct word_list operands;
+    const char *sysroot;
+    struct word_list debug_dirs;
+    const char *arch;
+    bool run_first;
+    const char *until;
+    double timeout;
+    bool stay;
+    bool json;
+    const char *output;
+    struct optional_id thread;
+    size_t max_frames;
+    bool no_fold;
+    const char *socket;
+    bool stats, verbose, help;
+};
+
+/* `argv[0]` is the command's name. Free the options even after a failure, which is
+ * ERROR_INVALID_PARAMS for bad usage. For `run`, options end at the first operand. */
+bool options_parse(unsigned command, int argc, char **argv, struct options *options,
+                   struct error *error);
+void options_free(struct options *options);
+
+void options_print_help(unsigned command, FILE *stream);
+
+struct backtrace_options options_for_backtrace(const struct options *options);
+
+#endif

@@ -1,0 +1,164 @@
+#include "server/cli/output.h"
+
+#include "server/cli/report.h"
+#include "server/cli/signals.h"
+#include "server/cli/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { NEW_FILE_MODE = 0666 };
+
+static bool fail(const struct output *output, int cause, struct error *error)
+{
+    if (cause == EPIPE || cause == EINTR)
+        return error_cancelled(error);
+    if (!output->path)
+        return error_set(error, ERROR_BAD_FILE, "cannot write the result: %s", strerror(cause));
+    return error_set(error, ERROR_BAD_FILE, "cannot write %s: %s; give -o another file",
+                     output->path, strerror(cause));
+}
+
+/* Creates a file in the folder of `path`, and gives its descriptor or -1. */
+static int create_neighbour(const char *path, char name[PATH_MAX])
+{
+    const char *slash = strrchr(path, '/');
+    int folder_length = slash ? (int)(slash + 1 - path) : 0;
+    if (snprintf(name, PATH_MAX, "%.*s.farstack-XXXXXX", folder_length, path) < PATH_MAX)
+        return mkstemp(name);
+    errno = ENAMETOOLONG;
+    return -1;
+}
+
+bool output_check(const struct output *output, struct error *error)
+{
+    struct stat status;
+    if (!output->path)
+        return true;
+    if (stat(output->path, &status) == 0) {
+        if (S_ISDIR(status.st_mode))
+            return fail(output, EISDIR, error);
+        return access(output->path, W_OK) == 0 || fail(output, errno, error);
+    }
+    char name[PATH_MAX];
+    int fd = errno == ENOENT ? create_neighbour(output->path, name) : -1;
+    if (fd < 0)
+        return fail(output, errno, error);
+    close(fd);
+    unlink(name);
+    return true;
+}
+
+/* This and the next two give 0 or an errno. */
+static int write_all(int fd, const char *bytes, size_t size)
+{
+    while (size > 0) {
+        if (signals_interrupted())
+            return EINTR;
+        ssize_t written = write(fd, bytes, size);
+        if (written >= 0) {
+            bytes += written;
+            size -= (size_t)written;
+        } else if (errno == EAGAIN) { /* a guest may have made our stream non-blocking */
+            poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1);
+        } else if (errno != EINTR) {
+            return errno;
+        }
+    }
+    return 0;
+}
+
+static int write_and_close(int fd, const char *bytes, size_t size)
+{
+    int cause = write_all(fd, bytes, size);
+    return close(fd) != 0 && cause == 0 ? errno : cause;
+}
+
+static mode_t default_mode(void)
+{
+    mode_t mask = umask(0);
+    umask(mask);
+    return NEW_FILE_MODE & ~mask;
+}
+
+/* A plain file is replaced in one step. Devices, pipes, links such as /dev/stdout, and files in a
+ * folder that is closed to us are written in place. */
+static int write_file(const char *path, const char *bytes, size_t size)
+{
+    struct stat status;
+    bool exists = lstat(path, &status) == 0;
+    char name[PATH_MAX];
+    int fd = !exists || S_ISREG(status.st_mode) ? create_neighbour(path, name) : -1;
+    if (fd < 0) {
+        fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOCTTY | O_CLOEXEC, NEW_FILE_MODE);
+        return fd < 0 ? errno : write_and_close(fd, bytes, size);
+    }
+    fchmod(fd, exists ? status.st_mode & 0777 : default_mode());
+    int cause = write_and_close(fd, bytes, size);
+    if (cause == 0 && rename(name, path) != 0)
+        cause = errno;
+    if (cause != 0)
+        unlink(name);
+    return cause;
+}
+
+bool output_write(const struct output *output, const char *bytes, size_t size, struct error *error)
+{
+    int cause =
+        output->path ? write_file(output->path, bytes, size) : write_all(output->fd, bytes, size);
+    return cause == 0 || fail(output, cause, error);
+}
+
+static bool is_terminal(const struct output *output)
+{
+    return !output->path && isatty(output->fd);
+}
+
+bool output_json(const struct output *output, const json_t *value, struct error *error)
+{
+    /* Jansson lets the C1 controls through, unless it is held to ASCII. */
+    size_t layout = is_terminal(output) ? JSON_INDENT(2) | JSON_ENSURE_ASCII : JSON_COMPACT;
+    char *text = json_dumps(value, layout | JSON_ENCODE_ANY | JSON_REAL_PRECISION(12));
+    if (!text)
+        return error_no_memory(error);
+    size_t size = strlen(text);
+    text[size++] = '\n';
+    bool written = output_write(output, text, size, error);
+    free(text);
+    return written;
+}
+
+static bool wants_colour(const struct output *output)
+{
+    const char *refusal = getenv("NO_COLOR"), *terminal = getenv("TERM");
+    return is_terminal(output) && !(refusal && *refusal) &&
+           !(terminal && strcmp(terminal, "dumb") == 0);
+}
+
+bool output_backtrace(const struct output *output, const json_t *result,
+                      const struct options *options, struct error *error)
+{
+    if (options->json)
+        return output_json(output, result, error);
+    char folder[PATH_MAX];
+    struct text_options style = {
+        .colour = wants_colour(output),
+        .fold = !options->no_fold,
+        .thread_chosen = options->thread.given,
+        .folder = getcwd(folder, sizeof folder),
+    };
+    size_t size;
+    char *text = text_of_backtrace(result, &style, &size);
+    if (!text)
+        return error_no_memory(error);
+    bool written = size == 0 || output_write(output, text, size, error);
+    free(text);
+    report_warnings(result);
+    return written;
+}

@@ -1,0 +1,159 @@
+#include "server/cli/remote.h"
+
+#include "server/cli/operands.h"
+#include "server/json.h"
+#include "server/loop/task.h"
+#include "server/rpc/client.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static const double retry_seconds = 0.02;
+
+/* The server has a working directory of its own. */
+static json_t *absolute_path(const char *prefix, const char *path)
+{
+    char folder[PATH_MAX], joined[2 * PATH_MAX];
+    bool relative = path[0] != '/' && getcwd(folder, sizeof folder);
+    snprintf(joined, sizeof joined, "%s%s%s%s", prefix, relative ? folder : "", relative ? "/" : "",
+             path);
+    return json_text(joined);
+}
+
+static const char *after_prefix(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : text;
+}
+
+/* NULL for a TCP endpoint. */
+static const char *path_of_endpoint(const char *endpoint)
+{
+    const char *path = after_prefix(endpoint, "unix:");
+    return path != endpoint || strchr(path, '/') || access(path, F_OK) == 0 ? path : NULL;
+}
+
+static const char *without_local_host(const char *endpoint)
+{
+    endpoint = after_prefix(endpoint, "tcp:");
+    return after_prefix(after_prefix(after_prefix(endpoint, "localhost:"), "127.0.0.1:"), ":");
+}
+
+static bool same_endpoint(const char *one, const char *other)
+{
+    const char *path = path_of_endpoint(one), *other_path = path_of_endpoint(other);
+    if (!path || !other_path)
+        return strcmp(without_local_host(one), without_local_host(other)) == 0;
+    char real[PATH_MAX], other_real[PATH_MAX];
+    return strcmp(realpath(path, real) ? real : path,
+                  realpath(other_path, other_real) ? other_real : other_path) == 0;
+}
+
+static json_t *elf_param(const struct elf_operand *elf)
+{
+    json_t *param = json_object();
+    return json_finish(param,
+                       json_put(param, "path", absolute_path("", elf->path)) &&
+                           (!elf->has_bias || json_put(param, "bias", json_address(elf->bias))));
+}
+
+static json_t *attach_params(const struct attach_options *attach)
+{
+    const char *path = path_of_endpoint(attach->endpoint);
+    const char *scheme = path == attach->endpoint ? "" : "unix:";
+    json_t *params = json_pack("{s[] s[]}", "elf", "debugDirs");
+    bool complete =
+        json_put(params, "endpoint",
+                 path ? absolute_path(scheme, path) : json_text(attach->endpoint)) &&
+        json_put_text(params, "arch", attach->arch) &&
+        (!attach->sysroot || json_put(params, "sysroot", absolute_path("", attach->sysroot)));
+    for (size_t i = 0; complete && i < attach->elf_count; i++)
+        complete = json_push(json_object_get(params, "elf"), elf_param(&attach->elf[i]));
+    for (size_t i = 0; complete && i < attach->debug_dir_count; i++)
+        complete = json_push(json_object_get(params, "debugDirs"),
+                             absolute_path("", attach->debug_dirs[i]));
+    return json_finish(params, complete);
+}
+
+static json_t *call_attach(const char *socket, const struct attach_options *attach,
+                           struct error *error)
+{
+    json_t *params = attach_params(attach), *result = NULL;
+    if (!params) {
+        error_no_memory(error);
+        return NULL;
+    }
+    for (double deadline = task_now() + attach->patience;;) {
+        task_shield(); /* or we would not know what to detach */
+        result = rpc_call(socket, "attach", params, error);
+        task_unshield();
+        if (result || error->kind != ERROR_CONNECT_FAILED || task_now() > deadline ||
+            task_sleep(retry_seconds) == WAKE_CANCELLED)
+            break;
+    }
+    json_decref(params);
+    return result;
+}
+
+static bool attach_remotely(const struct options *options, struct remote *remote,
+                            struct error *error)
+{
+    struct attach_options attach;
+    json_t *result =
+        operands_read(options, &attach, error) ? call_attach(remote->socket, &attach, error) : NULL;
+    operands_free(&attach);
+    remote->target = json_integer_value(json_object_get(result, "target"));
+    remote->ours = result != NULL;
+    json_decref(result);
+    return remote->ours;
+}
+
+/* With no endpoint, any target will do. With one, a target that has gone is attached afresh. */
+static size_t count_matches(json_t *targets, const char *wanted, struct remote *remote)
+{
+    size_t matches = 0;
+    for (size_t i = 0; i < json_array_size(targets); i++) {
+        const char *endpoint, *state;
+        json_int_t id;
+        if (json_unpack(json_array_get(targets, i), "{sI ss ss}", "target", &id, "endpoint",
+                        &endpoint, "state", &state) != 0)
+            continue;
+        bool running = strcmp(state, "running") == 0;
+        bool alive = running || strcmp(state, "stopped") == 0;
+        if (wanted && !(alive && same_endpoint(wanted, endpoint)))
+            continue;
+        remote->target = id;
+        remote->was_running = running;
+        matches++;
+    }
+    return matches;
+}
+
+bool remote_open(const struct options *options, struct remote *remote, struct error *error)
+{
+    const char *endpoint = options->operands.words[0];
+    *remote = (struct remote){.socket = options->socket};
+    json_t *listing = rpc_call(remote->socket, "targets", NULL, error);
+    if (!listing)
+        return false;
+    size_t matches = count_matches(json_object_get(listing, "targets"), endpoint, remote);
+    json_decref(listing);
+    if (endpoint)
+        return matches > 0 || attach_remotely(options, remote, error);
+    return matches == 1 ||
+           error_set(error, ERROR_NO_TARGET, "the server at %s has %zu targets; name an ENDPOINT",
+                     remote->socket, matches);
+}
+
+json_t *remote_call(const struct remote *remote, const char *method, json_t *params,
+                    struct error *error)
+{
+    json_t *result = NULL;
+    if (json_put(params, "target", json_integer(remote->target)))
+        result = rpc_call(remote->socket, method, params, error);
+    else
+        error_no_memory(error);
+    json_decref(params);
+    return result;
+}

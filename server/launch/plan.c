@@ -1,0 +1,182 @@
+#include "server/launch/plan.h"
+
+#include "arch/registry.h"
+#include "unwind/elf/image.h"
+
+#include <glob.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* False if it does not fit. */
+PRINTF_LIKE(2) static bool set_path(char path[PATH_MAX], const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vsnprintf(path, PATH_MAX, format, arguments);
+    va_end(arguments);
+    return length >= 0 && length < PATH_MAX;
+}
+
+static bool is_executable(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
+}
+
+static bool search_path(const char *name, const char *suffix, char found[PATH_MAX])
+{
+    const char *folders = getenv("PATH");
+    if (!folders)
+        folders = "/usr/local/bin:/usr/bin:/bin";
+    for (;; folders++) {
+        int length = (int)strcspn(folders, ":");
+        if (set_path(found, "%.*s%s%s%s", length, folders, length ? "/" : "./", name, suffix) &&
+            is_executable(found))
+            return true;
+        folders += length;
+        if (!*folders)
+            return false;
+    }
+}
+
+/* A bare name means a file here, as it does to qemu-user, and otherwise one on the PATH. */
+static bool find_program(const char *name, struct plan *plan, struct error *error)
+{
+    if (!strchr(name, '/') && !is_executable(name) && search_path(name, "", plan->program))
+        return true;
+    return set_path(plan->program, "%s", name) ||
+           error_set(error, ERROR_BAD_FILE, "the program's name is too long");
+}
+
+static bool find_emulator(const struct arch *arch, struct plan *plan, struct error *error)
+{
+    char name[64];
+    snprintf(name, sizeof name, "qemu-%s", arch->name);
+    return search_path(name, "", plan->emulator) || search_path(name, "-static", plan->emulator) ||
+           error_set(error, ERROR_UNSUPPORTED,
+                     "%s is not on the PATH; install it (the package is qemu-user)", name);
+}
+
+static struct image *open_image(const char *path, struct image_error *fault)
+{
+    return image_open(path, &(struct image_search){0}, fault);
+}
+
+static const struct arch *arch_of(const struct image *image)
+{
+    const struct image_info *info = image_info(image);
+    return arch_by_elf(info->machine, info->word_size, info->big_endian);
+}
+
+/* Several processors give their interpreters one name, such as /lib/ld.so.1. */
+static bool holds_interpreter(const char *root, const struct image *program)
+{
+    char path[PATH_MAX];
+    struct image_error fault;
+    struct image *interpreter = set_path(path, "%s%s", root, image_info(program)->interpreter)
+                                    ? open_image(path, &fault)
+                                    : NULL;
+    bool fits = interpreter && arch_of(interpreter) == arch_of(program);
+    image_release(interpreter);
+    return fits;
+}
+
+static bool try_root(const char *root, const struct image *program, struct plan *plan)
+{
+    return holds_interpreter(root, program) && set_path(plan->sysroot, "%s", root);
+}
+
+static bool try_roots(const char *pattern, const struct image *program, struct plan *plan)
+{
+    glob_t roots = {0};
+    bool found = false;
+    if (glob(pattern, 0, NULL, &roots) == 0) {
+        for (size_t i = 0; !found && i < roots.gl_pathc; i++)
+            found = try_root(roots.gl_pathv[i], program, plan);
+    }
+    globfree(&roots);
+    return found;
+}
+
+static bool search_sysroots(const struct image *program, struct plan *plan)
+{
+    static const char *const other_places[] = {
+        "/usr/*-linux-*",      "/usr/*-linux-*/sys-root", "/usr/*-linux-*/sys-root/*",
+        "/usr/*-linux-*/libc", "/usr/local/*-linux-*",    "/etc/qemu-binfmt/*",
+        "/usr/gnemul/qemu-*",
+    };
+    const char *triplet = arch_of(program)->triplet;
+    char debian[PATH_MAX];
+    if (triplet && set_path(debian, "/usr/%s", triplet) && try_root(debian, program, plan))
+        return true;
+    if (try_root("", program, plan))
+        return true;
+    for (size_t i = 0; i < sizeof other_places / sizeof *other_places; i++) {
+        if (try_roots(other_places[i], program, plan))
+            return true;
+    }
+    return false;
+}
+
+/* qemu-user looks in the host's root for whatever the sysroot lacks. */
+static bool accept_sysroot(const char *root, const struct image *program, struct plan *plan,
+                           struct error *error)
+{
+    const char *interpreter = image_info(program)->interpreter;
+    struct stat status;
+    if (!realpath(root, plan->sysroot) || stat(root, &status) != 0 || !S_ISDIR(status.st_mode))
+        return error_set(error, ERROR_BAD_FILE, "the sysroot %s is not a folder; check --sysroot",
+                         root);
+    return !interpreter || holds_interpreter(root, program) || holds_interpreter("", program) ||
+           error_set(error, ERROR_BAD_FILE,
+                     "%s holds no %s for %s, which %s needs; give --sysroot a folder that does",
+                     root, interpreter, arch_of(program)->name, plan->program);
+}
+
+static bool find_sysroot(const char *chosen, const struct image *program, struct plan *plan,
+                         struct error *error)
+{
+    const char *interpreter = image_info(program)->interpreter;
+    const char *inherited = getenv("QEMU_LD_PREFIX");
+    if (chosen)
+        return accept_sysroot(chosen, program, plan, error);
+    if (inherited && access(inherited, F_OK) == 0 &&
+        (!interpreter || holds_interpreter(inherited, program)))
+        return accept_sysroot(inherited, program, plan, error);
+    return !interpreter || search_sysroots(program, plan) ||
+           error_set(error, ERROR_BAD_FILE,
+                     "found no %s for %s, which %s needs; install that processor's C library, or "
+                     "name the folder that holds it with --sysroot",
+                     interpreter, arch_of(program)->name, plan->program);
+}
+
+static bool check_program(const struct image *program, const char *path, struct error *error)
+{
+    if (!arch_of(program))
+        return error_set(error, ERROR_UNSUPPORTED,
+                         "%s is for an unknown processor (ELF machine %u); 'farstack --version' "
+                         "lists the known ones",
+                         path, image_info(program)->machine);
+    return is_executable(path) ||
+           error_set(error, ERROR_BAD_FILE, "%s is not executable; see chmod +x", path);
+}
+
+bool plan_make(const char *program, const char *sysroot, struct plan *plan, struct error *error)
+{
+    plan->sysroot[0] = '\0';
+    if (!find_program(program, plan, error))
+        return false;
+    struct image_error fault;
+    struct image *image = open_image(plan->program, &fault);
+    if (!image)
+        return error_set(error, ERROR_BAD_FILE, "%s", fault.message);
+    bool made = check_program(image, plan->program, error) &&
+                find_emulator(arch_of(image), plan, error) &&
+                find_sysroot(sysroot, image, plan, error);
+    image_release(image);
+    return made;
+}

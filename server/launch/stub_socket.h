@@ -1,0 +1,20 @@
+/* A private place for the stub's socket, since qemu-user opens a TCP port to every host. */
+#ifndef SERVER_LAUNCH_STUB_SOCKET_H
+#define SERVER_LAUNCH_STUB_SOCKET_H
+
+#include "server/error.h"
+
+enum { STUB_SOCKET_PATH_SIZE = 104 }; /* the smallest sun_path there is */
+
+struct stub_socket {
+    char folder[STUB_SOCKET_PATH_SIZE - sizeof "/stub"];
+    char path[STUB_SOCKET_PATH_SIZE];
+};
+
+/* Makes the folder. The socket is for the emulator to make. */
+bool stub_socket_prepare(struct stub_socket *place, struct error *error);
+
+/* Safe to repeat, and safe after fork(). */
+void stub_socket_remove(const struct stub_socket *place);
+
+#endif
