@@ -1,55 +1,84 @@
+# make            build build/farstack; installs nothing
+# make deps       install what that needs
+# make demo       crash two small programs under QEMU and show their stacks
+# make test       run every test, plain and under ASan and UBSan
+# make lint       check format, warnings and layers; `make format` mends the format
+#
+# demo, test, lint and format first install the packages that they lack.
+
 VERSION := 0.1.0
 BUILD ?= build
 CFLAGS ?= -O2 -g
+JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 
 BASE_FLAGS := -std=c11 -D_XOPEN_SOURCE=700 -D_DEFAULT_SOURCE -D_FILE_OFFSET_BITS=64 -I. -pthread \
 	-DFARSTACK_VERSION='"$(VERSION)"'
 WARNINGS := -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wformat=2 -Wvla -Wundef \
 	-Wstrict-prototypes -Wmissing-prototypes -Wwrite-strings
-LIBS := -lev -ljansson -lexpat -ldw -lelf -liberty -lm
+LIBS := -lev -ljansson -lexpat -ldw -lelf -liberty -llzma -lm
+LIBRARY_HEADERS := ev.h jansson.h expat.h elfutils/libdw.h libiberty/demangle.h lzma.h
 
-SOURCES := $(sort $(shell find rsp unwind arch server -name '*.c'))
+LAYERS := rsp unwind arch server
+SOURCES := $(sort $(shell find $(LAYERS) -name '*.c'))
 MAIN := server/cli/main.c
 OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out $(MAIN),$(SOURCES)))
-UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
-UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/unit/support/*.c))
-TEST_TOOLS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
-C_FILES := $(shell find rsp unwind arch server tests -name '*.[ch]')
 
-.PHONY: all test lint format clean
-.SECONDARY:
+COMPILE = $(CC) $(BASE_FLAGS) $(CPPFLAGS) $(CFLAGS)
+# Each shared library that is loaded costs start-up time.
+LINK = $(CC) $(CFLAGS) -pthread -Wl,--as-needed $(LDFLAGS)
+# Appending keeps objects of the same name from different folders.
+ARCHIVE = rm -f $@ && $(AR) qcs $@ $(filter %.o,$^)
+
+INSTALL_PACKAGES := .ci/install-packages
+# For $(MAKE): use every core, unless the user chose a number.
+PARALLEL = --no-print-directory --output-sync=target $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
+
+# $(call record,TEXT) touches the target only when TEXT is not what it was.
+quote = '$(subst ','\'',$(1))'
+record = mkdir -p $(@D); echo $(call quote,$(1)) | cmp -s - $@ || echo $(call quote,$(1)) > $@
+
+# `make V=1` shows whole commands.
+Q := $(if $(V),,@)
+say = $(if $(V),,@printf '  %-5s %s\n' $(1) $(2))
+
+.PHONY: all deps demo clean FORCE
+.DELETE_ON_ERROR:
+
 all: $(BUILD)/farstack
 
 $(BUILD)/farstack: $(BUILD)/$(MAIN:.c=.o) $(BUILD)/libfarstack.a
-	$(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^ $(LIBS)
+	$(call say,LINK,$@)
+	$(Q)$(LINK) -o $@ $^ $(LIBS)
 
-$(BUILD)/libfarstack.a: $(OBJECTS)
-	rm -f $@ && $(AR) rcs $@ $^
+$(BUILD)/libfarstack.a: $(OBJECTS) $(BUILD)/sources.txt
+	$(Q)$(ARCHIVE)
 
-$(BUILD)/libsupport.a: $(UNIT_SUPPORT)
-	rm -f $@ && $(AR) rcs $@ $^
-
-$(UNIT_TESTS) $(TEST_TOOLS): %: %.o $(BUILD)/libsupport.a $(BUILD)/libfarstack.a
-	$(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^ -lcmocka $(LIBS)
-
-$(BUILD)/%.o: %.c
+$(BUILD)/%.o: %.c $(BUILD)/flags.txt | $(BUILD)/libraries.ok
+	$(call say,CC,$<)
 	@mkdir -p $(@D)
-	$(CC) $(BASE_FLAGS) $(if $(filter tests/%,$<),-Wall,$(WARNINGS)) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+	$(Q)$(COMPILE) $(if $(filter tests/%,$<),-Wall,$(WARNINGS)) -MMD -MP -c -o $@ $<
 
-test: $(UNIT_TESTS)
-	@set -e; for test in $^; do $$test; done
+$(BUILD)/flags.txt: FORCE
+	@$(call record,$(COMPILE) $(WARNINGS) $(LINK) $(LIBS))
 
-lint:
-	clang-format --dry-run --Werror $(C_FILES)
-	clang-tidy --quiet $(SOURCES) -- $(BASE_FLAGS)
-	gcc $(BASE_FLAGS) $(WARNINGS) -Werror -fsyntax-only $(SOURCES)
-	clang $(BASE_FLAGS) $(WARNINGS) -Werror -fsyntax-only $(SOURCES)
-	shellcheck .ci/run
+$(BUILD)/sources.txt: FORCE
+	@$(call record,$(SOURCES))
 
-format:
-	clang-format -i $(C_FILES)
+$(BUILD)/libraries.ok: $(BUILD)/flags.txt
+	@$(COMPILE) $(addprefix -include ,$(LIBRARY_HEADERS)) -E -x c /dev/null > $@ || \
+		{ echo 'The compiler or a library is missing: `make deps` installs them.' >&2; exit 1; }
+
+deps:
+	@$(INSTALL_PACKAGES) build
+
+demo:
+	@$(INSTALL_PACKAGES) build demo
+	@$(MAKE) $(PARALLEL) all
+	@tests/demo $(BUILD)
 
 clean:
 	rm -rf $(BUILD)
 
--include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
+include tests/tests.mk .ci/lint.mk
+
+-include $(SOURCES:%.c=$(BUILD)/%.d)

@@ -7,12 +7,12 @@ from .processes import Processes, wait_for
 from .processors import BOARDS, HOST, PROCESSORS
 from .rpc import Client, RpcError
 from .scripted import HangUp
-from .settings import FARSTACK, GUESTS, ROOT, TIMEOUT
+from .settings import FARSTACK, GUESTS, ROOT, TIMEOUT, TOOLS
 from .stacks import chain, functions, to_main
 from .stubs import Stubs
 
 __all__ = [
     "BOARDS", "Client", "FARSTACK", "Farstack", "GUESTS", "Guest", "HOST", "HangUp", "PROCESSORS",
-    "Processes", "ROOT", "RpcError", "Stubs", "TIMEOUT", "build", "build_bare", "chain", "encode",
-    "functions", "to_main", "wait_for",
+    "Processes", "ROOT", "RpcError", "Stubs", "TIMEOUT", "TOOLS", "build", "build_bare", "chain",
+    "encode", "functions", "to_main", "wait_for",
 ]

@@ -1,0 +1,52 @@
+# The linters. A C file that has passed is checked again only when it or what it includes changes.
+
+LINT := $(BUILD)/lint
+C_FILES := $(sort $(shell find $(LAYERS) tests -name '*.[ch]' -o -name '*.cpp'))
+GUEST_FILES := $(filter tests/guests/%,$(filter-out %.h,$(C_FILES)))
+TEST_FILES := $(filter-out $(GUEST_FILES),$(filter tests/%.c,$(C_FILES)))
+SHELL_SCRIPTS = $(shell grep -rlE '^.!.*(/| )(ba)?sh$$' .ci tests)
+
+SOURCE_STAMPS := $(SOURCES:%=$(LINT)/%.ok)
+TEST_STAMPS := $(TEST_FILES:%=$(LINT)/%.ok)
+GUEST_STAMPS := $(GUEST_FILES:%=$(LINT)/%.ok)
+LINT_STAMPS := $(SOURCE_STAMPS) $(TEST_STAMPS) $(GUEST_STAMPS)
+
+.PHONY: lint format lint-format lint-scripts lint-layers lint-c
+
+lint:
+	@$(INSTALL_PACKAGES) build lint
+	@$(MAKE) $(PARALLEL) --keep-going lint-format lint-scripts lint-layers lint-c
+
+format:
+	@$(INSTALL_PACKAGES) format
+	@clang-format -i $(C_FILES)
+
+lint-format:
+	$(call say,LINT,format)
+	$(Q)clang-format --dry-run --Werror $(C_FILES)
+
+lint-scripts:
+	$(call say,LINT,scripts)
+	$(Q)flake8 .ci tests
+	$(Q)shellcheck $(SHELL_SCRIPTS)
+
+lint-layers:
+	$(call say,LINT,layers)
+	$(Q)$(PYTHON) .ci/check_layers.py $(filter-out tests/%,$(C_FILES))
+
+lint-c: $(LINT_STAMPS)
+
+$(SOURCE_STAMPS): LINT_FLAGS = $(BASE_FLAGS) $(WARNINGS)
+$(TEST_STAMPS): LINT_FLAGS = $(BASE_FLAGS) -Wall
+$(GUEST_STAMPS): LINT_FLAGS = -Wall
+
+# gcc finds some faults only while it optimises, so it compiles in earnest.
+$(LINT_STAMPS): $(LINT)/%.ok: % $(shell find .clang-tidy tests -name .clang-tidy) $(BUILD)/flags.txt
+	$(call say,LINT,$<)
+	@mkdir -p $(@D)
+	$(Q)gcc $(LINT_FLAGS) -Werror -O2 -MMD -MP -MT $@ -MF $(@:.ok=.d) -S -o /dev/null $<
+	$(Q)clang $(LINT_FLAGS) -Werror -fsyntax-only $<
+	$(Q)clang-tidy --quiet $< -- $(LINT_FLAGS) > $@.log 2>&1 || { cat $@.log; exit 1; }
+	@mv $@.log $@
+
+-include $(LINT_STAMPS:.ok=.d)

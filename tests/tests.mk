@@ -1,0 +1,44 @@
+# The tests. docs/testing.md describes the targets.
+
+# Debian's own Python is the one that sees Debian's pytest.
+PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+SANITIZED := BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g $(SANITIZERS)'
+
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
+UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/unit/support/*.c))
+TEST_TOOLS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
+
+.PHONY: test test-plain test-sanitized test-unit test-integration test-programs
+
+test:
+	@$(INSTALL_PACKAGES) build demo test
+	@$(MAKE) --no-print-directory test-plain
+	@$(MAKE) --no-print-directory test-sanitized
+
+test-plain:
+	@$(MAKE) $(PARALLEL) test-programs test-unit
+	@$(MAKE) --no-print-directory test-integration
+
+test-sanitized:
+	@$(MAKE) --no-print-directory $(SANITIZED) test-plain
+
+test-programs: $(BUILD)/farstack $(UNIT_TESTS) $(TEST_TOOLS)
+
+test-unit: $(UNIT_TESTS:=.run)
+
+test-integration: $(BUILD)/farstack $(TEST_TOOLS)
+	FARSTACK=$(BUILD)/farstack $(PYTHON) -m pytest tests -q -n $(JOBS) $(PYTEST_FLAGS)
+
+$(UNIT_TESTS:=.run): %.run: % FORCE
+	@timeout 300 $< > $<.log 2>&1 || { cat $<.log; echo '$< failed' >&2; exit 1; }
+	@printf '  %-5s %s: %s tests\n' PASS $< "$$(grep -c '^\[ *OK \]' $<.log)"
+
+$(UNIT_TESTS) $(TEST_TOOLS): %: %.o $(BUILD)/libsupport.a $(BUILD)/libfarstack.a
+	$(call say,LINK,$@)
+	$(Q)$(LINK) -o $@ $^ -lcmocka $(LIBS)
+
+$(BUILD)/libsupport.a: $(UNIT_SUPPORT) | $(BUILD)/flags.txt
+	$(Q)$(ARCHIVE)
+
+-include $(UNIT_TESTS:=.d) $(TEST_TOOLS:=.d) $(UNIT_SUPPORT:.o=.d)
