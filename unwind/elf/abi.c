@@ -1,0 +1,23 @@
+#include "unwind/elf/abi.h"
+
+#include <elf.h>
+#include <stddef.h>
+
+static const struct abi abis[] = {
+    {.machine = EM_ARM, .isa_mask = 1, .mapping_letters = "at", .exidx = true},
+    {.machine = EM_AARCH64, .mapping_letters = "x"},
+    {.machine = EM_RISCV, .mapping_letters = "x"},
+    {.machine = EM_MIPS, .isa_mask = 1},
+    {.machine = EM_PPC64, .flags_mask = EF_PPC64_ABI, .flags = 2, .local_entries = true},
+    {.machine = EM_PPC64, .descriptors = true},
+};
+
+const struct abi *abi_find(uint16_t machine, uint32_t flags)
+{
+    static const struct abi plain;
+    for (size_t i = 0; i < sizeof abis / sizeof *abis; i++) {
+        if (abis[i].machine == machine && (flags & abis[i].flags_mask) == abis[i].flags)
+            return &abis[i];
+    }
+    return &plain;
+}

@@ -1,0 +1,143 @@
+/* From a name to addresses. */
+#include "unwind/elf/private.h"
+#include "unwind/elf/spelling.h"
+#include "unwind/elf/symbols.h"
+
+#include <ctype.h>
+#include <string.h>
+
+/* Only the closest kind of match that occurs counts, so that `read` does not also mean
+ * `File::read`, but does where there is no other. */
+enum match { MATCH_NONE, MATCH_INNER, MATCH_WHOLE };
+
+static bool is_own_name(const char *symbol, const char *name)
+{
+    size_t length = strlen(name);
+    return strncmp(symbol, name, length) == 0 && (!symbol[length] || symbol[length] == '@');
+}
+
+static bool is_cold_part(const char *symbol)
+{
+    const char *cold = strstr(symbol, ".cold");
+    return cold && (!cold[strlen(".cold")] || cold[strlen(".cold")] == '.');
+}
+
+/* Removes template arguments and ABI tags, unless the brackets belong to an operator. */
+static void drop_brackets(char *name)
+{
+    const char *operator_name = strstr(name, "::operator");
+    char *kept = name;
+    unsigned depth = 0;
+    for (const char *next = name; *next; next++) {
+        bool literal = !depth && operator_name && next >= operator_name;
+        if (!literal && (*next == '<' || *next == '['))
+            depth++;
+        else if (depth && (*next == '>' || *next == ']'))
+            depth--;
+        else if (!depth)
+            *kept++ = *next;
+    }
+    *kept = '\0';
+}
+
+static enum match match_spelling(const char *spelled, const char *name)
+{
+    size_t length = strlen(spelled), wanted = strlen(name);
+    if (length < wanted || strcmp(spelled + length - wanted, name) != 0)
+        return MATCH_NONE;
+    if (length == wanted)
+        return MATCH_WHOLE;
+    return spelled[length - wanted - 1] == ':' ? MATCH_INNER : MATCH_NONE;
+}
+
+/* A word of `name` that any mangling of it contains, or "". It saves demangling every symbol. */
+static void find_clue(const char *name, struct spelling *clue)
+{
+    const char *colon = strrchr(name, ':');
+    const char *word = colon ? colon + 1 : name;
+    size_t length = 0;
+    while (isalnum((unsigned char)word[length]) || word[length] == '_')
+        length++;
+    /* Operators, built-in types and much of std are abbreviated. */
+    bool literal = !word[length] && !strstr(name, "operator") && !strstr(name, "std::");
+    clue->length = 0;
+    spelling_add(clue, word, literal ? length : 0);
+}
+
+static enum match match_function(const char *symbol, const char *name, const char *clue)
+{
+    if (is_own_name(symbol, name))
+        return MATCH_WHOLE;
+    if (!strstr(symbol, clue) || is_cold_part(symbol))
+        return MATCH_NONE;
+    struct spelling spelling;
+    spell_symbol(&spelling, symbol);
+    enum match match = match_spelling(spelling.text, name);
+    if (match != MATCH_NONE)
+        return match;
+    drop_brackets(spelling.text);
+    return match_spelling(spelling.text, name);
+}
+
+static size_t add_function(const struct image *image, struct symbol symbol, struct symbol *found,
+                           size_t count, size_t limit)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (found[i].address == symbol.address)
+            return count;
+    }
+    /* The index knows a label's extent and instruction set. */
+    const struct symbol *indexed = contents_symbol_at(&image->contents, symbol.address);
+    if (indexed && indexed->address == symbol.address)
+        symbol = *indexed;
+    else if (indexed && !symbol.sized)
+        symbol.isa = indexed->isa;
+    if (count < limit)
+        found[count++] = symbol;
+    return count;
+}
+
+size_t image_find_functions(struct image *image, const char *name, struct symbol *found,
+                            size_t limit)
+{
+    struct symbol_walk walk;
+    if (!*name || !image_prepare(image, PART_SYMBOLS) || !image_intact(image) ||
+        !symbols_start(&walk, image))
+        return 0;
+    struct spelling clue;
+    find_clue(name, &clue);
+    enum match closest = MATCH_INNER;
+    size_t count = 0;
+    struct symbol symbol;
+    for (struct symbol_entry entry; symbols_next(&walk, &entry);) {
+        /* An indirect function's symbol is its resolver, which a call does not pass through. */
+        if (entry.type == STT_GNU_IFUNC || !symbols_describe(image, &entry, &symbol))
+            continue;
+        enum match match = match_function(entry.name, name, clue.text);
+        if (match > closest) {
+            closest = match;
+            count = 0;
+        }
+        if (match == closest)
+            count = add_function(image, symbol, found, count, limit);
+    }
+    return count;
+}
+
+bool image_find_symbol(struct image *image, const char *name, uint64_t *address)
+{
+    struct symbol_walk walk;
+    if (!*name || !image_intact(image) || !symbols_start(&walk, image))
+        return false;
+    bool found = false;
+    for (struct symbol_entry entry; symbols_next(&walk, &entry);) {
+        if (entry.type == STT_FILE || entry.type == STT_TLS || !is_own_name(entry.name, name))
+            continue;
+        struct symbol code;
+        *address = symbols_describe(image, &entry, &code) ? code.address : entry.value;
+        found = true;
+        if (entry.binding != STB_LOCAL && !entry.old_version)
+            break;
+    }
+    return found;
+}

@@ -1,0 +1,156 @@
+#include "unwind/elf/section.h"
+
+#include "unwind/elf/private.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define ZLIB_CONST
+#include <zlib.h>
+
+enum {
+    DEFLATE_BEST_RATIO = 1032,
+    FILL_STEP = 16 << 10, /* zlib copies its window on each call, so tiny steps are slow */
+};
+
+struct inflater {
+    z_stream stream;
+    const uint8_t *input_end;
+    struct image *image;
+    const char *path, *name;
+    uint8_t output[];
+};
+
+struct packing {
+    uint32_t method;
+    uint64_t size;
+    struct cursor payload;
+};
+
+/* The GNU form that came before SHF_COMPRESSED renames ".debug_x" to ".zdebug_x". */
+static const Elf64_Shdr *find_renamed(const struct elf_file *file, const char *name)
+{
+    char renamed[32];
+    snprintf(renamed, sizeof renamed, ".z%s", name + 1);
+    return elf_file_section(file, renamed);
+}
+
+bool section_exists(const struct elf_file *file, const char *name)
+{
+    return elf_file_section(file, name) || find_renamed(file, name);
+}
+
+static struct packing read_gabi_packing(const struct elf_file *file, struct span stored)
+{
+    struct packing packing = {.payload = cursor_over(stored.bytes, stored.size, file->big_endian)};
+    packing.method = cursor_u32(&packing.payload);
+    cursor_skip(&packing.payload, file->word_size - 4U);
+    packing.size = cursor_uint(&packing.payload, file->word_size);
+    cursor_skip(&packing.payload, file->word_size);
+    return packing;
+}
+
+static struct packing read_gnu_packing(struct span stored)
+{
+    enum { MAGIC = 0x5a4c4942 }; /* "ZLIB" */
+    struct packing packing = {.payload = cursor_over(stored.bytes, stored.size, true)};
+    packing.method = cursor_u32(&packing.payload) == MAGIC ? ELFCOMPRESS_ZLIB : 0;
+    packing.size = cursor_uint(&packing.payload, 8);
+    return packing;
+}
+
+static void warn_damaged(struct image *image, const char *path, const char *name)
+{
+    image_warn(image, "%s: %s is damaged or cut short; rebuild or reinstall the file", path, name);
+}
+
+static bool start_inflating(struct section *section, struct image *image, const char *path,
+                            const char *name, struct packing packing)
+{
+    size_t packed_size = cursor_left(&packing.payload);
+    if (packed_size && packing.method != ELFCOMPRESS_ZLIB) {
+        image_warn(image,
+                   "%s: debug sections are compressed by a method other than zlib; convert them "
+                   "with objcopy --compress-debug-sections=zlib",
+                   path);
+        return true;
+    }
+    if (!packed_size || packing.size / DEFLATE_BEST_RATIO > packed_size ||
+        packing.size > SIZE_MAX / 2) {
+        warn_damaged(image, path, name);
+        return true;
+    }
+    struct inflater *inflater = calloc(1, sizeof *inflater + (size_t)packing.size + 1);
+    if (!inflater || inflateInit(&inflater->stream) != Z_OK) {
+        free(inflater);
+        return false;
+    }
+    inflater->stream.next_in = packing.payload.bytes + packing.payload.offset;
+    inflater->input_end = inflater->stream.next_in + packed_size;
+    inflater->image = image;
+    inflater->path = path;
+    inflater->name = name;
+    *section = (struct section){{inflater->output, (size_t)packing.size, 0}, 0, inflater};
+    return true;
+}
+
+bool section_open(struct section *section, struct image *image, const struct elf_file *file,
+                  const char *name)
+{
+    *section = (struct section){0};
+    const Elf64_Shdr *plain = elf_file_section(file, name);
+    const Elf64_Shdr *header = plain ? plain : find_renamed(file, name);
+    if (!header)
+        return true;
+    const char *path = file->mapping.path;
+    struct span stored = elf_file_section_bytes(file, header);
+    if (stored.size < header->sh_size)
+        warn_damaged(image, path, name);
+    if (header->sh_flags & SHF_COMPRESSED)
+        return start_inflating(section, image, path, name, read_gabi_packing(file, stored));
+    if (!plain)
+        return start_inflating(section, image, path, name, read_gnu_packing(stored));
+    *section = (struct section){.whole = stored, .filled = stored.size};
+    return true;
+}
+
+static uInt clamp_to_zlib(size_t size)
+{
+    return size < UINT_MAX ? (uInt)size : UINT_MAX;
+}
+
+bool section_fill(struct section *section, uint64_t end)
+{
+    struct inflater *inflater = section->inflater;
+    size_t size = section->whole.size;
+    if (end <= section->filled)
+        return true;
+    size_t goal = end < size && size - end > FILL_STEP ? (size_t)end + FILL_STEP : size;
+    while (section->filled < goal) {
+        z_stream *stream = &inflater->stream;
+        stream->avail_in = clamp_to_zlib((size_t)(inflater->input_end - stream->next_in));
+        stream->next_out = inflater->output + section->filled;
+        stream->avail_out = clamp_to_zlib(goal - section->filled);
+        int status = inflate(stream, Z_NO_FLUSH);
+        section->filled = (size_t)(stream->next_out - inflater->output);
+        if (status == Z_MEM_ERROR)
+            return false;
+        if (status != Z_OK && (status != Z_STREAM_END || section->filled < size)) {
+            warn_damaged(inflater->image, inflater->path, inflater->name);
+            section->filled = size;
+        }
+        if (section->filled == size)
+            inflateEnd(stream);
+    }
+    return true;
+}
+
+void section_close(struct section *section)
+{
+    if (section->inflater)
+        inflateEnd(&section->inflater->stream);
+    free(section->inflater);
+    *section = (struct section){0};
+}
