@@ -57,6 +57,15 @@ def client(server):
     return server.connect()
 
 
+@pytest.fixture
+def crash(farstack, stubs):
+    """crash(guest, *arguments) runs it under qemu-user, and gives the thread that faulted."""
+    def run(guest, *arguments, options=()):
+        stub = stubs.qemu_user(guest, *arguments)
+        return farstack.bt(stub, guest, "--continue", *options)["threads"][0]
+    return run
+
+
 @pytest.fixture(params=PROCESSORS)
 def processor(request):
     """Runs the test once for each row of the table of processors."""

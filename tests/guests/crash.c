@@ -2,6 +2,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
+#include <unistd.h>
 
 #include "guest.h"
 
@@ -75,6 +77,7 @@ FRAME int give_up(void)
 
 FRAME int spin(void)
 {
+    ALLOW_ATTACH();
     puts("spinning");
     fflush(stdout);
     for (;;)

@@ -12,4 +12,7 @@
 
 #define INLINE static inline __attribute__((always_inline))
 
+/* Yama lets only ancestors attach, and gdbserver is a sibling. Needs sys/prctl.h and unistd.h. */
+#define ALLOW_ATTACH() prctl(PR_SET_PTRACER, getppid())
+
 #endif

@@ -47,9 +47,9 @@ class Guest:
         Path(folder).mkdir(parents=True, exist_ok=True)
         return Guest(Path(shutil.copy(self.path, folder)), self.processor, self.sources)
 
-    def tool(self, name, *arguments):
+    def tool(self, name, *arguments, after=()):
         """Runs one of the processor's binutils on the file, and returns what it prints."""
-        command = [self.processor.tool(name), *arguments, self.path]
+        command = [self.processor.tool(name), *arguments, self.path, *after]
         return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
     def symbol(self, name):

@@ -1,19 +1,43 @@
 """Starting stubs. Each has an `endpoint`; a real one also has its `process`."""
 
+import json
 from dataclasses import dataclass
 
 from .processes import Process, wait_for
 from .processors import BOARDS
 from .relay import Relay
 from .scripted import ScriptedStub
-from .settings import qemu
-from .sockets import Listener, socket_path
+from .settings import TIMEOUT, qemu
+from .sockets import Listener, connect, socket_path
 
 
 @dataclass
 class Qemu:
     endpoint: str
     process: Process
+
+
+@dataclass
+class QemuSystem(Qemu):
+    qmp: str
+
+    def monitor(self, command):
+        """Asks QEMU's own monitor, which sees the machine without disturbing the stub."""
+        with connect(self.qmp) as link, link.makefile("rw") as stream:
+            link.settimeout(TIMEOUT)
+            for name, arguments in [("qmp_capabilities", {}),
+                                    ("human-monitor-command", {"command-line": command})]:
+                print(json.dumps({"execute": name, "arguments": arguments}), file=stream,
+                      flush=True)
+                reply = next(message for message in map(json.loads, stream)
+                             if "return" in message or "error" in message)
+            return reply["return"]
+
+    def is_running(self):
+        return "running" in self.monitor("info status")
+
+    def word_at(self, physical_address):
+        return int(self.monitor(f"xp /1wx {physical_address:#x}").split()[-1], 16)
 
 
 class Gdbserver(Listener):
@@ -46,23 +70,24 @@ class Stubs:
         process = self.processes.start(command, **options)
         wait_for(lambda: path.exists() or process.poll() is not None, "QEMU to listen")
         assert path.exists(), process.output()
-        return Qemu(f"unix:{path}", process)
+        return process
 
     def qemu_user(self, guest, *arguments, options=(), sysroot=None, **popen_options):
         """The guest waits at its first instruction. `options` are QEMU's."""
         path = socket_path(self.folder)
         command = [qemu(f"qemu-{guest.processor.arch}"), "-L", sysroot or guest.processor.sysroot,
                    "-g", path, *options, guest, *arguments]
-        return self.start_qemu(command, path, **popen_options)
+        return Qemu(f"unix:{path}", self.start_qemu(command, path, **popen_options))
 
     def qemu_system(self, image, board, *options):
         """The image runs at once, unless `options` has -S. Its console is process.output()."""
         board = BOARDS.get(board, board)
-        path = socket_path(self.folder)
+        path, qmp = socket_path(self.folder), socket_path(self.folder)
         command = [qemu(f"qemu-system-{board.processor.arch}"), *board.machine, "-nodefaults",
                    "-display", "none", "-serial", "stdio", "-kernel", image,
+                   "-qmp", f"unix:{qmp},server=on,wait=off",
                    "-gdb", f"unix:{path},server=on,wait=off", *options]
-        return self.start_qemu(command, path)
+        return QemuSystem(f"unix:{path}", self.start_qemu(command, path), f"unix:{qmp}")
 
     def gdbserver(self, guest, *arguments, tcp=False):
         """Starts the guest, which must be built for HOST, on the first connection."""

@@ -1,0 +1,33 @@
+/* Overruns a buffer across its callers' frames with the byte in its argument, and then faults. */
+#include <stdlib.h>
+
+#include "guest.h"
+
+enum { OVERRUN = 512 };
+
+int *volatile nowhere;
+
+FRAME int overrun(volatile char *buffer, char filler)
+{
+    for (int i = 0; i < OVERRUN; i++)
+        buffer[i] = filler;
+    return *nowhere; /* at overrun */
+}
+
+FRAME int victim(char filler)
+{
+    char buffer[16];
+    return overrun(buffer, filler) + 1; /* at victim */
+}
+
+FRAME int bystander(char filler)
+{
+    return victim(filler) + 1; /* at bystander */
+}
+
+FRAME int main(int argc, char **argv)
+{
+    volatile char room[OVERRUN * 2];
+    room[argc] = 0;
+    return bystander((char)strtol(argv[1], NULL, 0)) + room[argc]; /* at main */
+}

@@ -1,0 +1,81 @@
+"""Stacks of native programs behind gdbserver."""
+
+import subprocess
+
+import pytest
+
+from harness import HOST, build, chain, functions
+from harness.scenes import SCENES, check_scene, check_workers
+
+
+@pytest.mark.parametrize("scene", SCENES)
+def test_fault_gives_exact_chain(farstack, stubs, scene):
+    guest = build("crash.c", HOST)
+    check_scene(farstack.bt(stubs.gdbserver(guest, scene), guest, "--continue"), guest, scene)
+
+
+def test_stub_names_the_program_over_tcp(farstack, stubs):
+    guest = build("crash.c", HOST)
+    stub = stubs.gdbserver(guest, "deep", tcp=True)
+    check_scene(farstack.run("bt", stub.endpoint, "--continue", "--json").json, guest, "deep")
+
+
+def test_abort_is_traced_through_libc(farstack, stubs):
+    guest = build("crash.c", HOST)
+    result = farstack.bt(stubs.gdbserver(guest, "abort"), guest, "--continue")
+    assert result["signal"] == "SIGABRT"
+    [thread] = result["threads"]
+    assert "abort" in functions(thread)[-3]
+    assert chain(thread)[-2:] == guest.chain("give_up", "main.abort")
+
+
+def test_32_threads(farstack, stubs):
+    guest = build("threads.c", HOST, "-pthread")
+    threads = farstack.bt(stubs.gdbserver(guest), guest, "--continue")["threads"]
+    assert len({thread["id"] for thread in threads}) == 32
+    assert chain(threads[0]) == guest.chain("fault", "main.fault")
+    for depth, thread in check_workers(threads[1:], guest).items():
+        assert thread["name"] == f"worker-{depth}"
+    assert {thread["end"]["reason"] for thread in threads} == {"outermost"}
+    assert not any(thread.get("unstable") for thread in threads)
+
+
+def test_running_process_goes_on_afterwards(farstack, stubs, processes):
+    guest = build("threads.c", HOST, "-pthread")
+    process = processes.start([guest, "wait"], stdin=subprocess.PIPE)
+    process.wait_for_output("parked")
+    result = farstack.bt(stubs.gdbserver_attached(process), guest)
+    assert "signal" not in result
+    check_workers([thread for thread in result["threads"] if thread["id"] != process.pid], guest)
+    process.stdin.close()
+    assert process.status() == 0
+
+
+def test_timeout_shows_where_a_hung_program_is(farstack, stubs, processes):
+    guest = build("crash.c", HOST)
+    process = processes.start([guest, "spin"])
+    process.wait_for_output("spinning")
+    result = farstack.bt(stubs.gdbserver_attached(process), guest, "--continue", "--timeout", 0.1)
+    assert "signal" not in result
+    assert functions(result["threads"][0])[-2:] == ["spin", "main"]
+
+
+def test_until_stops_in_a_library_loaded_later(farstack, stubs):
+    plugin = build("plugin.c", HOST, "-shared", "-fPIC", name="libplugin.so")
+    guest = build("plugin_loader.c", HOST)
+    stub = stubs.gdbserver(guest, plugin)
+    [thread] = farstack.bt(stub, guest, "--until", "plugin_helper")["threads"]
+    assert functions(thread)[0] == "plugin_helper"
+    assert chain(thread)[1:] == plugin.chain("plugin_entry") + guest.chain("main")
+
+
+def test_second_backtrace_at_a_stop_costs_no_packet(client, stubs):
+    guest = build("threads.c", HOST, "-pthread")
+    relay = stubs.relay(stubs.gdbserver(guest))
+    client.attach(relay, guest)
+    client.call("resume", wait=True)
+    first = client.call("backtrace")
+    packets = relay.packets
+    assert len(first["threads"]) == 32
+    assert client.call("backtrace") == first
+    assert relay.packets == packets, relay.transcript()
