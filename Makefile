@@ -16,7 +16,7 @@ BASE_FLAGS := -std=c11 -D_XOPEN_SOURCE=700 -D_DEFAULT_SOURCE -D_FILE_OFFSET_BITS
 WARNINGS := -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wformat=2 -Wvla -Wundef \
 	-Wstrict-prototypes -Wmissing-prototypes -Wwrite-strings
 LIBS := -lev -ljansson -lexpat -ldw -lelf -liberty -lz -llzma -lm
-LIBRARY_HEADERS := ev.h jansson.h expat.h elfutils/libdw.h libiberty/demangle.h lzma.h
+LIBRARY_HEADERS := ev.h jansson.h expat.h elfutils/libdw.h libiberty/demangle.h lzma.h zlib.h
 
 LAYERS := rsp unwind arch server
 SOURCES := $(sort $(shell find $(LAYERS) -name '*.c'))
