@@ -93,6 +93,12 @@ bool json_put_text(json_t *object, const char *key, const char *text)
     return !text || json_put(object, key, json_text(text));
 }
 
+json_t *json_wrap(const char *key, json_t *value)
+{
+    json_t *object = json_object();
+    return json_finish(object, json_put(object, key, value));
+}
+
 json_t *json_finish(json_t *value, bool complete)
 {
     if (complete)

@@ -22,6 +22,9 @@ bool json_push(json_t *array, json_t *value);
 /* As json_put() of json_text(), but leaves the key out if `text` is NULL. */
 bool json_put_text(json_t *object, const char *key, const char *text);
 
+/* An object of one member. It takes over `value`, which may be NULL from a failed maker. */
+json_t *json_wrap(const char *key, json_t *value);
+
 /* Gives `value` if `complete`, and otherwise frees it and gives NULL. */
 json_t *json_finish(json_t *value, bool complete);
 

@@ -187,6 +187,11 @@ enum wake task_wait(struct wait_queue *queue, double seconds)
     return wait_for(queue, -1, 0, seconds);
 }
 
+enum wake task_wait_or_readable(struct wait_queue *queue, int fd, double seconds)
+{
+    return wait_for(queue, fd, EV_READ, seconds);
+}
+
 void task_yield(void)
 {
     enqueue(&ready, current);

@@ -49,6 +49,8 @@ struct wait_queue {
 };
 
 enum wake task_wait(struct wait_queue *queue, double seconds);
+/* Until the queue is woken or `fd` is readable. Waking it stops the watch on `fd` at once. */
+enum wake task_wait_or_readable(struct wait_queue *queue, int fd, double seconds);
 void task_wake_all(struct wait_queue *queue);
 
 /* Keeps other tasks out across waits; first come, first served. Zero is an open lock. */

@@ -65,6 +65,9 @@ struct stop {
 };
 
 json_t *stop_to_json(const struct stop *stop);
+/* Adds `signal` and `exitCode`, where they apply. False when out of memory. */
+bool stop_put_outcome(json_t *object, const struct stop *stop);
+const char *target_state_name(enum target_state state);
 
 /* Connects, and leaves the target stopped and listed. Gives a reference. */
 struct target *target_attach(const struct attach_options *options, struct error *error);

@@ -1,0 +1,244 @@
+#include "server/modules/files.h"
+
+#include "server/loop/pool.h"
+#include "server/modules/match.h"
+#include "server/modules/sysroot.h"
+#include "server/warnings.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+struct opening {
+    const char *root; /* NULL for a path on this host */
+    const char *path;
+    struct image_search search;
+    struct image *image;
+    struct image_error error;
+};
+
+static struct image_search search_of(const struct files *files)
+{
+    return (struct image_search){.sysroot = files->sysroot,
+                                 .debug_dirs = (const char *const *)files->debug_dirs,
+                                 .debug_dir_count = files->debug_dir_count};
+}
+
+static void open_image(void *argument)
+{
+    struct opening *job = argument;
+    char resolved[PATH_MAX];
+    job->error.kind = IMAGE_ABSENT;
+    if (!job->root || sysroot_resolve(job->root, job->path, resolved))
+        job->image = image_open(job->root ? resolved : job->path, &job->search, &job->error);
+}
+
+static bool is_folder(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+static bool copy_folders(struct files *files, const struct attach_options *options,
+                         struct error *error)
+{
+    if (options->sysroot && !is_folder(options->sysroot))
+        return error_set(error, ERROR_BAD_FILE,
+                         "the sysroot %s is not a folder; give the one that holds the target's lib",
+                         options->sysroot);
+    if (options->sysroot && !(files->sysroot = strdup(options->sysroot)))
+        return error_no_memory(error);
+    if (!(files->debug_dirs = calloc(options->debug_dir_count + 1, sizeof(char *))))
+        return error_no_memory(error);
+    for (size_t i = 0; i < options->debug_dir_count; i++) {
+        if (!(files->debug_dirs[files->debug_dir_count++] = strdup(options->debug_dirs[i])))
+            return error_no_memory(error);
+    }
+    return true;
+}
+
+bool files_init(struct files *files, const struct attach_options *options, struct error *error)
+{
+    if (!copy_folders(files, options, error))
+        return false;
+    if (!(files->given = calloc(options->elf_count + 1, sizeof *files->given)))
+        return error_no_memory(error);
+    for (size_t i = 0; i < options->elf_count; i++) {
+        const struct elf_operand *operand = &options->elf[i];
+        struct opening job = {.path = operand->path, .search = search_of(files)};
+        pool_run(open_image, &job);
+        if (!job.image)
+            return error_set(error,
+                             job.error.kind == IMAGE_NO_MEMORY ? ERROR_INTERNAL : ERROR_BAD_FILE,
+                             "%s", job.error.message);
+        files->given[files->given_count++] =
+            (struct given_file){job.image, operand->has_bias, operand->bias};
+    }
+    return options->elf_count == 0 || files_note_program(files, files->given[0].image, error);
+}
+
+void files_free(struct files *files)
+{
+    for (size_t i = 0; i < files->given_count; i++)
+        image_release(files->given[i].image);
+    for (size_t i = 0; i < files->debug_dir_count; i++)
+        free(files->debug_dirs[i]);
+    free(files->given);
+    free(files->debug_dirs);
+    free(files->sysroot);
+    free(files->program_folder);
+    *files = (struct files){0};
+}
+
+bool files_note_program(struct files *files, const struct image *program, struct error *error)
+{
+    const char *path = image_info(program)->path;
+    if (!path || files->program_folder)
+        return true;
+    files->program_folder = strndup(path, (size_t)(path_base_name(path) - path));
+    return files->program_folder || error_no_memory(error);
+}
+
+bool files_try(struct stub *stub, struct target_module *module, struct image *image,
+               struct error *error)
+{
+    enum match match;
+    if (!match_image(stub, module, image, &match, error))
+        return false;
+    if (match != MATCH_DIFFERENT) {
+        module->match = match;
+        module_adopt(module, stub->arch, image_retain(image));
+    } else if (!module->rejected_path) {
+        module->match = match;
+        if (!(module->rejected_path = strdup(image_info(image)->path)))
+            return error_no_memory(error);
+    }
+    return true;
+}
+
+static bool try_path(struct files *files, struct stub *stub, struct target_module *module,
+                     const char *root, const char *path, struct error *error)
+{
+    if (module->open)
+        return true;
+    struct opening job = {.root = root, .path = path, .search = search_of(files)};
+    pool_run(open_image, &job);
+    if (!job.image)
+        return job.error.kind != IMAGE_NO_MEMORY || error_no_memory(error);
+    /* A namesake for another processor, such as this host's own libc, was never meant. */
+    bool done = !image_suits(job.image, stub->arch) || files_try(stub, module, job.image, error);
+    image_release(job.image);
+    return done;
+}
+
+static bool try_folder(struct files *files, struct stub *stub, struct target_module *module,
+                       const char *root, const char *folder, struct error *error)
+{
+    char path[PATH_MAX];
+    int length = snprintf(path, sizeof path, "%s%s", folder, module_name(module));
+    return length >= (int)sizeof path || try_path(files, stub, module, root, path, error);
+}
+
+/* An operand may have another name than the target's, such as libx.so.1.2 for libx.so.1. */
+static bool try_operands(struct files *files, struct stub *stub, struct target_module *module,
+                         struct error *error)
+{
+    for (size_t i = 1; i < files->given_count && !module->open; i++) {
+        struct image *image = files->given[i].image;
+        const struct image_info *info = image_info(image);
+        bool likely = strcmp(path_base_name(info->path), module_name(module)) == 0 ||
+                      (info->dynamic_size > 0 &&
+                       info->dynamic_address + module->place.bias == module->dynamic_address);
+        if (likely && !files_try(stub, module, image, error))
+            return false;
+    }
+    return true;
+}
+
+static bool search(struct files *files, struct stub *stub, struct target_module *module,
+                   struct error *error)
+{
+    /* Cross toolchains keep in /lib what the target may have elsewhere. */
+    static const char *const usual[] = {"/lib/", "/usr/lib/", "/lib64/", "/"};
+    const char *root = files->sysroot, *path = module->target_path;
+    if (!try_operands(files, stub, module, error) ||
+        (root && !try_path(files, stub, module, root, path, error)))
+        return false;
+    for (size_t i = 0; root && i < sizeof usual / sizeof *usual; i++) {
+        if (!try_folder(files, stub, module, root, usual[i], error))
+            return false;
+    }
+    return (!files->program_folder ||
+            try_folder(files, stub, module, NULL, files->program_folder, error)) &&
+           try_path(files, stub, module, NULL, path, error);
+}
+
+struct memory_source {
+    struct stub *stub;
+    struct error *error;
+    bool failed;
+};
+
+static bool read_target(void *context, uint64_t address, void *bytes, size_t size)
+{
+    struct memory_source *source = context;
+    enum reading reading =
+        source->failed ? READ_FAILED : stub_read(source->stub, address, bytes, size, source->error);
+    source->failed = reading == READ_FAILED;
+    return reading == READ_OK;
+}
+
+enum reading files_read_from_memory(struct files *files, struct stub *stub, uint64_t header,
+                                    struct image **image, uint64_t *bias, struct error *error)
+{
+    struct memory_source source = {.stub = stub, .error = error};
+    struct image_search where = search_of(files);
+    struct image_error failure;
+    *image = image_from_memory(read_target, &source, header, &where, bias, &failure);
+    if (!*image && failure.kind == IMAGE_NO_MEMORY)
+        source.failed = !error_no_memory(error);
+    if (!source.failed)
+        return *image ? READ_OK : READ_ABSENT;
+    image_release(*image);
+    *image = NULL;
+    return READ_FAILED;
+}
+
+static void warn_of_missing_file(const struct files *files, const struct arch *arch,
+                                 struct target_module *module)
+{
+    char usual[64], example[96] = "";
+    snprintf(usual, sizeof usual, "/usr/%s", arch->triplet ? arch->triplet : "");
+    if (!files->sysroot && arch->triplet && is_folder(usual))
+        snprintf(example, sizeof example, ", perhaps %s", usual);
+    if (module->rejected_path)
+        warn(module->warnings, "mismatch",
+             "%s is not the %s that the target runs; give the matching file, or its root with "
+             "--sysroot%s",
+             module->rejected_path, module_name(module), example);
+    else
+        warn(module->warnings, "missingFile",
+             "cannot find %s; give the file, or the target's root with --sysroot%s",
+             module->target_path, example);
+}
+
+bool files_open(struct files *files, struct stub *stub, struct target_module *module,
+                struct error *error)
+{
+    if (!module->has_no_file && !search(files, stub, module, error))
+        return false;
+    if (module->open)
+        return true;
+    struct image *image = NULL;
+    uint64_t bias;
+    if (module->header_address && files_read_from_memory(files, stub, module->header_address,
+                                                         &image, &bias, error) == READ_FAILED)
+        return false;
+    if (image)
+        module->place.bias = bias;
+    if (!module->has_no_file)
+        warn_of_missing_file(files, stub->arch, module);
+    module_adopt(module, stub->arch, image);
+    return true;
+}

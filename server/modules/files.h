@@ -1,0 +1,44 @@
+/* The files that the user gave, and the search for a module's file. Call these from a task. */
+#ifndef SERVER_MODULES_FILES_H
+#define SERVER_MODULES_FILES_H
+
+#include "server/modules/module.h"
+#include "server/stub.h"
+#include "server/target/target.h"
+
+struct given_file {
+    struct image *image;
+    bool has_bias;
+    uint64_t bias;
+};
+
+/* Zero is empty. */
+struct files {
+    struct given_file *given; /* the main program first */
+    size_t given_count;
+    char *sysroot;
+    char **debug_dirs;
+    size_t debug_dir_count;
+    char *program_folder; /* NULL until the main program's file is known */
+};
+
+/* Opens the ELF operands. Call files_free() also after a failure. */
+bool files_init(struct files *files, const struct attach_options *options, struct error *error);
+void files_free(struct files *files);
+
+bool files_note_program(struct files *files, const struct image *program, struct error *error);
+
+/* Opens `module` with `image` if the target does not prove it different, and otherwise notes the
+ * mismatch and leaves the module closed. */
+bool files_try(struct stub *stub, struct target_module *module, struct image *image,
+               struct error *error);
+
+/* Opens `module` with the first file that matches, or else with what target memory holds of it. */
+bool files_open(struct files *files, struct stub *stub, struct target_module *module,
+                struct error *error);
+
+/* What target memory holds of the module whose ELF header is at `header`. */
+enum reading files_read_from_memory(struct files *files, struct stub *stub, uint64_t header,
+                                    struct image **image, uint64_t *bias, struct error *error);
+
+#endif

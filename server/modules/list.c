@@ -1,0 +1,150 @@
+#include "server/modules/list.h"
+
+#include "server/modules/machine.h"
+#include "server/modules/process.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+void modules_free(struct module_list *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        module_release(list->modules[i]);
+    free(list->modules);
+    files_free(&list->files);
+    *list = (struct module_list){0};
+}
+
+void modules_forget_stop(struct module_list *list)
+{
+    list->current = false;
+}
+
+bool modules_add(struct module_list *list, struct target_module *module, struct error *error)
+{
+    if (module && list->count == list->capacity) {
+        size_t capacity = list->capacity ? 2 * list->capacity : 8;
+        struct target_module **larger =
+            realloc(list->modules, capacity * sizeof(struct target_module *));
+        if (larger) {
+            list->modules = larger;
+            list->capacity = capacity;
+        }
+    }
+    if (!module || list->count == list->capacity) {
+        module_release(module);
+        return error_no_memory(error);
+    }
+    list->modules[list->count++] = module;
+    return true;
+}
+
+void modules_remove(struct module_list *list, size_t index)
+{
+    struct target_module *module = list->modules[index];
+    if (list->program == module)
+        list->program = NULL;
+    if (list->interpreter == module)
+        list->interpreter = NULL;
+    module_release(module);
+    list->count--;
+    memmove(&list->modules[index], &list->modules[index + 1],
+            (list->count - index) * sizeof(struct target_module *));
+    list->generation++;
+}
+
+static struct target_module *open_module_at(const struct module_list *list, uint64_t address)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        const struct module *place = &list->modules[i]->place;
+        /* Firmware spreads over flash and RAM, with other images in between. */
+        if (address - place->start < place->end - place->start &&
+            contents_segment_at(place->contents, address - place->start +
+                                                     image_info(list->modules[i]->image)->start))
+            return list->modules[i];
+    }
+    return NULL;
+}
+
+/* A library's extent is known only once it is open. As a rule it begins at its bias; one that was
+ * linked at a fixed address can be told by its dynamic section, which follows its code. */
+static struct target_module *closed_module_near(const struct module_list *list, uint64_t address)
+{
+    enum { LARGEST_MODULE = 1 << 30 };
+    struct target_module *below = NULL, *fixed = NULL;
+    for (size_t i = 0; i < list->count; i++) {
+        struct target_module *module = list->modules[i];
+        uint64_t header = module->header_address;
+        if (header && address - header < LARGEST_MODULE &&
+            (!below || header > below->header_address))
+            below = module;
+        else if (!header && !module->open && module->dynamic_address - address < LARGEST_MODULE)
+            fixed = module;
+    }
+    return below && !below->open ? below : fixed;
+}
+
+enum presence modules_peek(const struct module_list *list, uint64_t address,
+                           const struct module **module)
+{
+    if (!list->placed)
+        return MISSING;
+    const struct target_module *found = open_module_at(list, address);
+    if (!list->current && !(found && found->permanent))
+        return MISSING;
+    if (!found)
+        return closed_module_near(list, address) ? MISSING : ABSENT;
+    *module = &found->place;
+    return PRESENT;
+}
+
+static bool is_process(const struct stub *stub)
+{
+    return rsp_traits(stub->rsp)->is_process;
+}
+
+void modules_anticipate(struct module_list *list, struct stub *stub)
+{
+    if (is_process(stub) && !list->knows_loader)
+        process_anticipate(list, stub);
+}
+
+bool modules_place(struct module_list *list, struct stub *stub, struct error *error)
+{
+    if (list->placed)
+        return true;
+    list->placed =
+        is_process(stub) ? process_place(list, stub, error) : machine_place(list, stub, error);
+    while (!list->placed && list->count > 0)
+        modules_remove(list, list->count - 1);
+    return list->placed;
+}
+
+static bool refresh(struct module_list *list, struct stub *stub, struct error *error)
+{
+    if (!list->current)
+        list->current = !is_process(stub) || process_refresh(list, stub, error);
+    return list->current;
+}
+
+bool modules_resolve(struct module_list *list, struct stub *stub, uint64_t address,
+                     struct error *error)
+{
+    const struct module *found;
+    bool going = modules_place(list, stub, error);
+    while (going && modules_peek(list, address, &found) == MISSING) {
+        going = list->current
+                    ? files_open(&list->files, stub, closed_module_near(list, address), error)
+                    : refresh(list, stub, error);
+    }
+    return going;
+}
+
+bool modules_open_all(struct module_list *list, struct stub *stub, struct error *error)
+{
+    modules_anticipate(list, stub);
+    bool going = modules_place(list, stub, error) && refresh(list, stub, error);
+    for (size_t i = 0; going && i < list->count; i++)
+        going = list->modules[i]->open || files_open(&list->files, stub, list->modules[i], error);
+    return going;
+}

@@ -1,0 +1,122 @@
+#include "server/modules/module.h"
+
+#include "server/json.h"
+#include "server/loop/pool.h"
+#include "server/warnings.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct target_module *module_new(const char *target_path, uint64_t bias)
+{
+    struct target_module *module = calloc(1, sizeof *module);
+    if (!module)
+        return NULL;
+    module->references = 1;
+    module->place.bias = bias;
+    module->target_path = strdup(target_path);
+    module->warnings = json_array();
+    if (module->target_path && module->warnings)
+        return module;
+    module_release(module);
+    return NULL;
+}
+
+struct target_module *module_retain(const struct module *place)
+{
+    struct target_module *module = module_of(place);
+    module->references++;
+    return module;
+}
+
+void module_release(struct target_module *module)
+{
+    if (!module || --module->references > 0)
+        return;
+    image_release(module->image);
+    json_decref(module->warnings);
+    free(module->target_path);
+    free(module->rejected_path);
+    free(module);
+}
+
+void module_adopt(struct target_module *module, const struct arch *arch, struct image *image)
+{
+    module->open = true;
+    module->image = image;
+    if (!image)
+        return;
+    const struct image_info *info = image_info(image);
+    module->place.contents = image_contents(image);
+    module->place.start = arch_wrap(arch, info->start + module->place.bias);
+    module->place.end = module->place.start + (info->end - info->start);
+}
+
+struct preparation {
+    struct image *image;
+    unsigned parts;
+    bool done;
+};
+
+static void prepare(void *argument)
+{
+    struct preparation *job = argument;
+    job->done = image_prepare(job->image, job->parts);
+}
+
+bool module_prepare(struct target_module *module, unsigned parts, struct error *error)
+{
+    struct preparation job = {module->image, parts, contents_ready(module->place.contents, parts)};
+    if (!job.done)
+        pool_run(prepare, &job);
+    return job.done || error_no_memory(error);
+}
+
+void module_note_damage(struct target_module *module, const struct damage *damage)
+{
+    const char *path = image_info(module->image)->path;
+    char lead[1024];
+    snprintf(lead, sizeof lead, "%s: %s ", path ? path : module->target_path, damage->section);
+    for (size_t i = 0; i < json_array_size(module->warnings); i++) {
+        const json_t *message = json_object_get(json_array_get(module->warnings, i), "message");
+        if (strncmp(json_string_value(message), lead, strlen(lead)) == 0)
+            return;
+    }
+    warn(module->warnings, "badTable",
+         "%scannot be used at offset 0x%" PRIx64 ": %s; other methods stand in for it", lead,
+         damage->offset, damage->problem);
+}
+
+const char *path_base_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+const char *module_name(const struct target_module *module)
+{
+    return path_base_name(module->target_path);
+}
+
+static bool put_image(json_t *entry, const struct target_module *module)
+{
+    struct span id = image_info(module->image)->build_id;
+    return json_put(entry, "start", json_address(module->place.start)) &&
+           json_put(entry, "end", json_address(module->place.end)) &&
+           (id.size == 0 || json_put(entry, "buildId", json_hex(id.bytes, id.size)));
+}
+
+json_t *module_to_json(const struct target_module *module)
+{
+    const char *path = module->image ? image_info(module->image)->path : NULL;
+    json_t *entry = json_object();
+    return json_finish(entry,
+                       json_put_text(entry, "name", module_name(module)) &&
+                           json_put_text(entry, "path", path ? path : module->rejected_path) &&
+                           (!module->image || put_image(entry, module)) &&
+                           json_put(entry, "bias", json_address(module->place.bias)) &&
+                           (module->match == MATCH_UNKNOWN ||
+                            json_put(entry, "matches", json_boolean(module->match == MATCH_SAME))));
+}

@@ -1,0 +1,15 @@
+/* The modules of a process: its program, dynamic linker, vDSO and libraries. */
+#ifndef SERVER_MODULES_PROCESS_H
+#define SERVER_MODULES_PROCESS_H
+
+#include "server/modules/list.h"
+
+void process_anticipate(const struct module_list *list, struct stub *stub);
+
+/* Adds the program, and the user's other files whose places are known. */
+bool process_place(struct module_list *list, struct stub *stub, struct error *error);
+
+/* Brings the rest of the list up to date, without opening anything. */
+bool process_refresh(struct module_list *list, struct stub *stub, struct error *error);
+
+#endif

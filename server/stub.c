@@ -1,0 +1,138 @@
+#include "server/stub.h"
+
+#include "server/loop/task.h"
+
+#include <string.h>
+
+bool stub_fail(const struct stub *stub, const struct rsp_error *failure, struct error *error)
+{
+    static const struct {
+        enum error_kind kind;
+        const char *remedy;
+    } meanings[] = {
+        [RSP_DISCONNECTED] = {ERROR_DISCONNECTED, "; restart the stub and attach again"},
+        [RSP_TIMEOUT] = {ERROR_TIMEOUT, "; check that a GDB stub listens there and that no other "
+                                        "debugger is connected to it"},
+        [RSP_PROTOCOL] = {ERROR_PROTOCOL, "; check that this is a GDB stub (--verbose shows the "
+                                          "packets)"},
+        [RSP_UNSUPPORTED] = {ERROR_UNSUPPORTED, ""},
+        [RSP_REFUSED] = {ERROR_PROTOCOL, ""},
+        [RSP_LIMIT] = {ERROR_LIMIT, ""},
+        [RSP_NO_MEMORY] = {ERROR_INTERNAL, ""},
+    };
+    return error_set(error, meanings[failure->kind].kind, "%s: %s%s", stub->name, failure->message,
+                     meanings[failure->kind].remedy);
+}
+
+bool stub_fetch(struct stub *stub, struct error *error)
+{
+    struct rsp_error failure;
+    if (task_cancelled())
+        return error_cancelled(error);
+    return rsp_fetch(stub->rsp, &failure) || stub_fail(stub, &failure, error);
+}
+
+enum presence presence_of(enum rsp_datum datum)
+{
+    if (datum == RSP_PRESENT)
+        return PRESENT;
+    return datum == RSP_MISSING ? MISSING : ABSENT;
+}
+
+enum presence stub_peek_register(struct stub *stub, int64_t thread, const char *names, size_t size,
+                                 uint64_t *value)
+{
+    struct rsp_bytes held;
+    enum presence presence = presence_of(rsp_peek_register(stub->rsp, thread, names, &held));
+    if (presence != PRESENT)
+        return presence;
+    bool big_endian = stub->arch->big_endian;
+    if (size > held.size)
+        size = held.size;
+    *value = bytes_to_uint(held.bytes + (big_endian ? held.size - size : 0), size, big_endian);
+    return PRESENT;
+}
+
+enum reading stub_read(struct stub *stub, uint64_t address, void *bytes, size_t size,
+                       struct error *error)
+{
+    enum rsp_datum datum;
+    while ((datum = rsp_peek_memory(stub->rsp, address, bytes, size, RSP_ACCESS_DATA)) ==
+           RSP_MISSING) {
+        if (!stub_fetch(stub, error))
+            return READ_FAILED;
+    }
+    return datum == RSP_PRESENT ? READ_OK : READ_ABSENT;
+}
+
+enum reading stub_read_words(struct stub *stub, uint64_t address, uint64_t *words, size_t count,
+                             struct error *error)
+{
+    size_t word = stub->arch->word_size;
+    uint8_t *bytes = (uint8_t *)words;
+    enum reading reading = stub_read(stub, address, bytes, count * word, error);
+    /* From the last, so that widening in place overwrites nothing that is still needed. */
+    for (size_t i = count; reading == READ_OK && i-- > 0;)
+        words[i] = bytes_to_uint(bytes + i * word, word, stub->arch->big_endian);
+    return reading;
+}
+
+enum reading stub_read_string(struct stub *stub, uint64_t address, char *text, size_t capacity,
+                              struct error *error)
+{
+    /* Aligned pieces cannot run off the string's page. */
+    enum { PIECE = 64 };
+    for (size_t length = 0; length + PIECE <= capacity;) {
+        size_t size = PIECE - (address + length) % PIECE;
+        enum reading reading = stub_read(stub, address + length, text + length, size, error);
+        if (reading != READ_OK || memchr(text + length, '\0', size))
+            return reading;
+        length += size;
+    }
+    return READ_ABSENT;
+}
+
+enum reading stub_read_register(struct stub *stub, int64_t thread, uint8_t slot, uint64_t *value,
+                                struct error *error)
+{
+    const struct register_info *info = &stub->arch->registers[slot];
+    const char *names = info->stub_names ? info->stub_names : info->name;
+    enum presence presence;
+    while ((presence = stub_peek_register(stub, thread, names, arch_register_size(stub->arch, slot),
+                                          value)) == MISSING) {
+        if (!stub_fetch(stub, error))
+            return READ_FAILED;
+    }
+    return presence == PRESENT ? READ_OK : READ_ABSENT;
+}
+
+enum reading stub_read_auxv(struct stub *stub, uint64_t type, uint64_t *value, struct error *error)
+{
+    struct rsp_bytes auxv;
+    enum rsp_datum datum;
+    while ((datum = rsp_peek_auxv(stub->rsp, &auxv)) == RSP_MISSING) {
+        if (!stub_fetch(stub, error))
+            return READ_FAILED;
+    }
+    if (datum != RSP_PRESENT)
+        return READ_ABSENT;
+    struct cursor entries = cursor_over(auxv.bytes, auxv.size, stub->arch->big_endian);
+    for (;;) {
+        uint64_t found = cursor_uint(&entries, stub->arch->word_size);
+        *value = cursor_uint(&entries, stub->arch->word_size);
+        if (entries.failed || found == 0)
+            return READ_ABSENT;
+        if (found == type)
+            return READ_OK;
+    }
+}
+
+bool stub_read_threads(struct stub *stub, const struct rsp_thread **threads, size_t *count,
+                       struct error *error)
+{
+    while (rsp_peek_threads(stub->rsp, threads, count) == RSP_MISSING) {
+        if (!stub_fetch(stub, error))
+            return false;
+    }
+    return true;
+}

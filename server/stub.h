@@ -1,0 +1,46 @@
+/* Reads from a halted target as values of its processor, and waits for them where asked to. */
+#ifndef SERVER_STUB_H
+#define SERVER_STUB_H
+
+#include "rsp/state.h"
+#include "server/error.h"
+#include "unwind/arch.h"
+#include "unwind/view.h"
+
+struct stub {
+    struct rsp_client *rsp;
+    const struct arch *arch; /* NULL until it is known */
+    const char *name;        /* the endpoint, for messages */
+};
+
+/* What a read that waits comes to. Only READ_FAILED sets the error. */
+enum reading { READ_OK, READ_ABSENT, READ_FAILED };
+
+/* Puts a failure of the protocol client in the user's terms. Gives false. */
+bool stub_fail(const struct stub *stub, const struct rsp_error *failure, struct error *error);
+
+/* Serves the wishes of all peeks so far. A task that was cancelled fails here. */
+bool stub_fetch(struct stub *stub, struct error *error);
+
+enum presence presence_of(enum rsp_datum datum);
+
+/* The low `size` bytes of a register. It does not wait. */
+enum presence stub_peek_register(struct stub *stub, int64_t thread, const char *names, size_t size,
+                                 uint64_t *value);
+
+enum reading stub_read(struct stub *stub, uint64_t address, void *bytes, size_t size,
+                       struct error *error);
+enum reading stub_read_words(struct stub *stub, uint64_t address, uint64_t *words, size_t count,
+                             struct error *error);
+/* A string that does not end within `capacity` is absent. */
+enum reading stub_read_string(struct stub *stub, uint64_t address, char *text, size_t capacity,
+                              struct error *error);
+enum reading stub_read_register(struct stub *stub, int64_t thread, uint8_t slot, uint64_t *value,
+                                struct error *error);
+/* The value of one entry of the auxiliary vector. */
+enum reading stub_read_auxv(struct stub *stub, uint64_t type, uint64_t *value, struct error *error);
+
+bool stub_read_threads(struct stub *stub, const struct rsp_thread **threads, size_t *count,
+                       struct error *error);
+
+#endif

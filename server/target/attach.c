@@ -1,0 +1,73 @@
+#include "server/json.h"
+#include "server/target/identify.h"
+#include "server/target/internal.h"
+
+static bool connect_stub(struct target *target, const struct attach_options *options,
+                         struct error *error)
+{
+    target->link.fd = endpoint_connect(&target->endpoint, target->name, options->patience, error);
+    if (target->link.fd < 0)
+        return false;
+    struct rsp_link link = link_for_client(&target->link, options->verbose);
+    if (!(target->stub.rsp = rsp_new(&link)))
+        return error_no_memory(error);
+
+    struct rsp_stop first;
+    struct rsp_error failure;
+    target->link.abandonable = true;
+    bool connected = rsp_connect(target->stub.rsp, &first, &failure);
+    target->link.abandonable = false;
+    if (!connected)
+        return task_cancelled() ? error_cancelled(error)
+                                : stub_fail(&target->stub, &failure, error);
+    if (first.kind != RSP_STOPPED)
+        return error_set(error, ERROR_EXITED,
+                         "the stub at %s has no program; start it and attach again", target->name);
+    return control_start(target, &first, error);
+}
+
+static bool attach(struct target *target, const struct attach_options *options, struct error *error)
+{
+    struct files *files = &target->modules.files;
+    const char *source = options->elf_count ? options->elf[0].path : "--arch";
+    target->emulator = options->emulator;
+    /* Files come first, so that a wrong one does not disturb the target. */
+    if (!files_init(files, options, error) ||
+        !identify_from_files(files, options->arch, &target->stub.arch, error) ||
+        !targets_reserve(target, error) || !task_lock(&target->lock))
+        return task_cancelled() ? error_cancelled(error) : false;
+    bool attached = connect_stub(target, options, error) &&
+                    identify_from_stub(&target->stub, target->control.thread, source, error) &&
+                    (!task_cancelled() || error_cancelled(error)) && targets_publish(target, error);
+    task_unlock(&target->lock);
+    return attached;
+}
+
+struct target *target_attach(const struct attach_options *options, struct error *error)
+{
+    struct target *target = target_new(options->endpoint, error);
+    if (!target || attach(target, options, error))
+        return target;
+    struct error ignored;
+    json_decref(target_detach(target, false, &ignored));
+    target_release(target);
+    return NULL;
+}
+
+json_t *target_detach(struct target *target, bool stay, struct error *error)
+{
+    json_t *warnings = json_array();
+    task_shield();
+    task_lock(&target->lock);
+    bool left = control_leave(target, stay, warnings, error);
+    task_unlock(&target->lock);
+    task_unshield();
+    targets_remove(target);
+
+    json_t *result = NULL;
+    if (left && !(result = json_array_size(warnings) ? json_wrap("warnings", json_incref(warnings))
+                                                     : json_object()))
+        error_no_memory(error);
+    json_decref(warnings);
+    return result;
+}

@@ -1,0 +1,162 @@
+#include "server/target/internal.h"
+#include "server/target/stacks.h"
+#include "server/warnings.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+void stacks_free(struct stacks *stacks)
+{
+    if (!stacks)
+        return;
+    for (size_t i = 0; i < stacks->count; i++) {
+        struct thread_stack *stack = &stacks->threads[i];
+        for (size_t j = 0; j < stack->count; j++)
+            module_release(module_of(stack->frames[j].module));
+        free(stack->frames);
+        free(stack->name);
+    }
+    free(stacks->threads);
+    json_decref(stacks->warnings);
+    free(stacks);
+}
+
+/* One frame more than is shown tells a stack that fits from one that goes on. */
+static size_t frames_needed(const struct stacks *stacks)
+{
+    return stacks->start + stacks->max_frames + 1;
+}
+
+static bool copy_stack(struct target *target, const struct rsp_thread *thread,
+                       const struct walk *walk, struct stacks *stacks)
+{
+    struct thread_stack *stack = &stacks->threads[stacks->count++];
+    size_t count = walk->count < frames_needed(stacks) ? walk->count : frames_needed(stacks);
+    stack->id = thread->id;
+    stack->unstable =
+        rsp_traits(target->stub.rsp)->stops_one_thread && thread->id != target->control.thread;
+    stack->end = walk->end;
+    if (!walk->ended)
+        ending_set(&stack->end, END_UNREADABLE, "the link to the target failed");
+    if ((thread->name && !(stack->name = strdup(thread->name))) ||
+        !(stack->frames = malloc((count + 1) * sizeof *stack->frames)))
+        return false;
+    const struct module *last = NULL;
+    for (; stack->count < count; stack->count++) {
+        const struct module *place =
+            (stack->frames[stack->count] = walk->frames[stack->count]).module;
+        const struct target_module *module = place ? module_retain(place) : NULL;
+        if (module && place != last)
+            warnings_append(stacks->warnings, module->warnings);
+        last = place;
+    }
+    return true;
+}
+
+static bool is_entry_of(const struct target_module *module, const struct arch *arch, uint64_t pc)
+{
+    return module && module->image &&
+           arch_wrap(arch, module->place.contents->entry + module->place.bias) == pc;
+}
+
+static void add_warnings(const struct target *target, struct stacks *stacks)
+{
+    const struct module_list *list = &target->modules;
+    for (size_t i = 0; i < list->count; i++) {
+        const struct target_module *module = list->modules[i];
+        if (module == list->program || (module->open && !module->image))
+            warnings_append(stacks->warnings, module->warnings);
+    }
+    const struct thread_stack *first = &stacks->threads[0];
+    if (target->stop.reason == STOP_ATTACH && first->count > 0 &&
+        (is_entry_of(list->program, stacks->arch, first->frames[0].pc) ||
+         is_entry_of(list->interpreter, stacks->arch, first->frames[0].pc)))
+        warn(stacks->warnings, "notStarted",
+             "the program is at its first instruction; use --continue to run it until it crashes");
+}
+
+static bool copy_stacks(struct target *target, const struct rsp_thread *threads,
+                        struct stacks *stacks)
+{
+    const struct walks *walks = &target->walks;
+    if (!(stacks->threads = calloc(walks->count, sizeof *stacks->threads)))
+        return false;
+    for (int pass = 0; pass < 2; pass++) {
+        for (size_t i = 0; i < walks->count; i++) {
+            bool comes_first = threads[i].id == target->control.thread;
+            if (walks->threads[i].wanted && comes_first == (pass == 0) &&
+                !copy_stack(target, &threads[i], &walks->threads[i].walk, stacks))
+                return false;
+        }
+    }
+    add_warnings(target, stacks);
+    return true;
+}
+
+static bool has_frames(const struct walks *walks)
+{
+    for (size_t i = 0; i < walks->count; i++) {
+        if (walks->threads[i].wanted && walks->threads[i].walk.count > 0)
+            return true;
+    }
+    return false;
+}
+
+static bool collect(struct target *target, const struct backtrace_options *options,
+                    struct stacks *stacks, struct error *error)
+{
+    struct walks *walks = &target->walks;
+    const struct rsp_thread *threads;
+    size_t count;
+    if (!walks_begin(target, error) ||
+        (options->thread && !threads_check(target, *options->thread, error)) ||
+        !stub_read_threads(&target->stub, &threads, &count, error))
+        return false;
+    for (size_t i = 0; i < walks->count; i++)
+        walks->threads[i].wanted = !options->thread || walks->threads[i].thread == *options->thread;
+    if (!walks_advance(target, frames_needed(stacks), error)) {
+        if (error->kind == ERROR_CANCELLED || !has_frames(walks))
+            return false;
+        warn(stacks->warnings, error_kind_name(error->kind), "%s", error->message);
+    }
+    return copy_stacks(target, threads, stacks) || error_no_memory(error);
+}
+
+static struct stacks *new_stacks(const struct target *target,
+                                 const struct backtrace_options *options, struct error *error)
+{
+    size_t max_frames = options->max_frames ? options->max_frames : DEFAULT_MAX_FRAMES;
+    if (max_frames > FRAME_LIMIT || options->start > FRAME_LIMIT) {
+        error_set(error, ERROR_LIMIT, "a stack is followed for at most %d frames; ask for fewer",
+                  FRAME_LIMIT);
+        return NULL;
+    }
+    struct stacks *stacks = calloc(1, sizeof *stacks);
+    if (!stacks || !(stacks->warnings = json_array())) {
+        free(stacks);
+        error_no_memory(error);
+        return NULL;
+    }
+    stacks->arch = target->stub.arch;
+    stacks->start = options->start;
+    stacks->max_frames = max_frames;
+    return stacks;
+}
+
+struct stacks *target_collect(struct target *target, const struct backtrace_options *options,
+                              struct error *error)
+{
+    struct stacks *stacks = new_stacks(target, options, error);
+    if (!stacks)
+        return NULL;
+    bool held = control_hold(target, error);
+    stacks->stop = target->stop;
+    warnings_append(stacks->warnings, target->warnings);
+    bool collected = held ? collect(target, options, stacks, error) : error->kind == ERROR_EXITED;
+    if (held)
+        control_let_go(target);
+    if (collected)
+        return stacks;
+    stacks_free(stacks);
+    return NULL;
+}

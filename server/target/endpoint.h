@@ -1,0 +1,23 @@
+/* Where a stub listens, in the spellings that users know from GDB and QEMU. */
+#ifndef SERVER_TARGET_ENDPOINT_H
+#define SERVER_TARGET_ENDPOINT_H
+
+#include "server/error.h"
+
+enum { ENDPOINT_PLACE_SIZE = 512 };
+
+struct endpoint {
+    enum { ENDPOINT_TCP, ENDPOINT_PATH } kind;
+    char place[ENDPOINT_PLACE_SIZE]; /* the path, or the host, which is "" for loopback */
+    unsigned port;
+};
+
+bool endpoint_parse(const char *text, struct endpoint *endpoint, struct error *error);
+bool endpoint_equal(const struct endpoint *one, const struct endpoint *other);
+
+/* Gives a descriptor that does not block, or -1. Where nothing listens yet it keeps trying for
+ * `patience` seconds. Call it from a task; it can be cancelled. `text` is for messages. */
+int endpoint_connect(const struct endpoint *endpoint, const char *text, double patience,
+                     struct error *error);
+
+#endif

@@ -1,0 +1,158 @@
+#include "server/target/identify.h"
+
+#include "arch/registry.h"
+
+#include <stdio.h>
+
+static bool unknown_name(const char *name, struct error *error)
+{
+    char known[256];
+    size_t length = 0;
+    for (size_t i = 0; arch_at(i) && length < sizeof known; i++)
+        length += (size_t)snprintf(known + length, sizeof known - length, " %s", arch_at(i)->name);
+    return error_set(error, ERROR_INVALID_PARAMS, "unknown architecture '%s'; choose from:%s", name,
+                     length ? known : "");
+}
+
+bool identify_from_files(const struct files *files, const char *name, const struct arch **arch,
+                         struct error *error)
+{
+    *arch = name ? arch_by_name(name) : NULL;
+    if (name && !*arch)
+        return unknown_name(name, error);
+    for (size_t i = 0; i < files->given_count; i++) {
+        const struct image_info *info = image_info(files->given[i].image);
+        const struct arch *own = arch_by_elf(info->machine, info->word_size, info->big_endian);
+        if (!own)
+            return error_set(error, ERROR_ARCH_MISMATCH,
+                             "%s is for a processor that farstack does not know (ELF machine %u, "
+                             "%u-bit); give the target's own file",
+                             info->path, info->machine, 8u * info->word_size);
+        if (*arch && own != *arch)
+            return error_set(error, ERROR_ARCH_MISMATCH,
+                             "%s is for %s, not %s; give the target's own file", info->path,
+                             own->name, (*arch)->name);
+        *arch = own;
+    }
+    return true;
+}
+
+/* What the stub tells of its processor. */
+struct evidence {
+    const char *described_as; /* NULL unless some descriptor knows the text */
+    size_t block_size;        /* of `g`; 0 where the stub describes its registers */
+    bool knows_order, big_endian;
+};
+
+static const struct register_layout *layout_for(const struct arch *arch, size_t size)
+{
+    const struct register_layout *best = NULL;
+    for (const struct register_layout *each = arch->layouts; each && each->size; each++) {
+        if (each->size <= size && (!best || each->size > best->size))
+            best = each;
+    }
+    return best;
+}
+
+static bool fits(const struct arch *arch, const struct evidence *evidence)
+{
+    if (evidence->knows_order && evidence->big_endian != arch->big_endian)
+        return false;
+    if (evidence->described_as)
+        return word_list_has(arch->described_as, evidence->described_as);
+    const struct register_layout *layout = layout_for(arch, evidence->block_size);
+    return layout && layout->size == evidence->block_size;
+}
+
+/* Gives the first that fits, and counts them. */
+static const struct arch *first_fit(const struct evidence *evidence, size_t *count)
+{
+    const struct arch *first = NULL;
+    *count = 0;
+    for (size_t i = 0; arch_at(i); i++) {
+        if (fits(arch_at(i), evidence) && (*count)++ == 0)
+            first = arch_at(i);
+    }
+    return first;
+}
+
+static bool read_block_size(struct stub *stub, int64_t thread, size_t *size, struct error *error)
+{
+    while (rsp_peek_register_block_size(stub->rsp, thread, size) == RSP_MISSING) {
+        if (!stub_fetch(stub, error))
+            return false;
+    }
+    return true;
+}
+
+/* The type of the auxiliary vector's first entry is a small number, whatever the word size. */
+static bool read_byte_order(struct stub *stub, struct evidence *evidence, struct error *error)
+{
+    struct rsp_bytes auxv;
+    enum rsp_datum datum;
+    while ((datum = rsp_peek_auxv(stub->rsp, &auxv)) == RSP_MISSING) {
+        if (!stub_fetch(stub, error))
+            return false;
+    }
+    evidence->knows_order = datum == RSP_PRESENT && auxv.size > 0;
+    evidence->big_endian = evidence->knows_order && auxv.bytes[0] == 0;
+    return true;
+}
+
+static bool gather(struct stub *stub, int64_t thread, struct evidence *evidence,
+                   struct error *error)
+{
+    size_t count;
+    *evidence = (struct evidence){.described_as = rsp_architecture(stub->rsp)};
+    if (evidence->described_as && !first_fit(evidence, &count))
+        evidence->described_as = NULL;
+    if (!rsp_describes_registers(stub->rsp) &&
+        !read_block_size(stub, thread, &evidence->block_size, error))
+        return false;
+    first_fit(evidence, &count);
+    return count < 2 || !rsp_traits(stub->rsp)->is_process ||
+           read_byte_order(stub, evidence, error);
+}
+
+static bool mismatch(const struct stub *stub, const char *source, const char *found,
+                     struct error *error)
+{
+    return error_set(error, ERROR_ARCH_MISMATCH,
+                     "%s is for %s, but the target at %s is %s; give the target's own file", source,
+                     stub->arch->name, stub->name, found ? found : "another processor");
+}
+
+static bool has_stack_pointer(struct stub *stub, int64_t thread, bool *found, struct error *error)
+{
+    uint64_t value;
+    enum reading reading = stub_read_register(stub, thread, stub->arch->sp, &value, error);
+    *found = reading == READ_OK;
+    return reading != READ_FAILED;
+}
+
+bool identify_from_stub(struct stub *stub, int64_t thread, const char *source, struct error *error)
+{
+    struct evidence evidence;
+    size_t count;
+    if (!gather(stub, thread, &evidence, error))
+        return false;
+    const struct arch *seen = first_fit(&evidence, &count);
+    const char *text = rsp_architecture(stub->rsp);
+    if (!stub->arch && !(stub->arch = seen))
+        return error_set(error, ERROR_UNSUPPORTED,
+                         "cannot tell the processor of %s (%s); give its ELF file or --arch",
+                         stub->name, text ? text : "the stub does not say");
+    if (seen && !fits(stub->arch, &evidence))
+        return mismatch(stub, source, seen->name, error);
+    rsp_set_address_size(stub->rsp, stub->arch->word_size);
+
+    if (!rsp_describes_registers(stub->rsp)) {
+        const struct register_layout *layout = layout_for(stub->arch, evidence.block_size);
+        if (!layout)
+            return mismatch(stub, source, text, error);
+        return rsp_assume_layout(stub->rsp, layout->names) || error_no_memory(error);
+    }
+    bool found = seen != NULL;
+    return (found || has_stack_pointer(stub, thread, &found, error)) &&
+           (found || mismatch(stub, source, text, error));
+}

@@ -1,0 +1,52 @@
+/* A target, as the files behind target.h see it. Unless a function says otherwise, its caller
+ * holds the target's lock. */
+#ifndef SERVER_TARGET_INTERNAL_H
+#define SERVER_TARGET_INTERNAL_H
+
+#include "rsp/state.h"
+#include "server/loop/task.h"
+#include "server/modules/list.h"
+#include "server/target/control.h"
+#include "server/target/endpoint.h"
+#include "server/target/link.h"
+#include "server/target/target.h"
+#include "server/target/until.h"
+#include "server/target/walks.h"
+
+struct target {
+    unsigned references;
+    struct target *next; /* in the list */
+    char *name;          /* the endpoint as the user spelled it */
+    struct endpoint endpoint;
+    pid_t emulator;
+
+    struct task_lock lock;
+    struct link link;
+    struct stub stub;
+    struct stop stop; /* what clients see; a brief halt does not change it */
+    struct control control;
+    struct until until;
+    struct module_list modules;
+    struct walks walks;
+    json_t *warnings; /* for the stacks of the next stop */
+};
+
+static inline bool target_is_alive(const struct target *target)
+{
+    return target->stop.state == TARGET_RUNNING || target->stop.state == TARGET_STOPPED;
+}
+
+/* In query.c. Fails with ERROR_NO_THREAD unless the halted target has this thread. */
+bool threads_check(struct target *target, int64_t thread, struct error *error);
+
+/* In list.c. These need no lock. */
+
+/* Gives the first reference, or NULL. */
+struct target *target_new(const char *name, struct error *error);
+/* Claims the endpoint and a place, so that two attaches cannot race. Clients do not see the target
+ * until it has an id. Dead targets of the same endpoint make way. */
+bool targets_reserve(struct target *target, struct error *error);
+bool targets_publish(struct target *target, struct error *error);
+void targets_remove(struct target *target);
+
+#endif

@@ -1,0 +1,19 @@
+/* Carries the protocol client's bytes over a descriptor, waiting as a task. */
+#ifndef SERVER_TARGET_LINK_H
+#define SERVER_TARGET_LINK_H
+
+#include "rsp/client.h"
+
+struct link {
+    int fd; /* -1 once closed */
+    /* An exchange that is left half done spoils the connection, so as a rule waits are not
+     * cancelled. While this is set, a cancelled task gives up on a stub that stays silent. */
+    bool abandonable;
+};
+
+/* The result borrows `link`. With `verbose`, packets are logged to standard error. */
+struct rsp_link link_for_client(struct link *link, bool verbose);
+
+void link_close(struct link *link);
+
+#endif

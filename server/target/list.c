@@ -1,0 +1,209 @@
+#include "server/json.h"
+#include "server/target/internal.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Holds a reference to each, oldest first. Those without an id are still being attached. */
+static struct target *targets;
+static int last_id;
+static bool closed;
+
+struct target *target_new(const char *name, struct error *error)
+{
+    struct target *target = calloc(1, sizeof *target);
+    if (!target) {
+        error_no_memory(error);
+        return NULL;
+    }
+    target->references = 1;
+    target->link.fd = -1;
+    target->stop.state = TARGET_DISCONNECTED;
+    target->stub.name = target->name = strdup(name);
+    target->warnings = json_array();
+    if (target->name && target->warnings ? endpoint_parse(name, &target->endpoint, error)
+                                         : error_no_memory(error))
+        return target;
+    target_release(target);
+    return NULL;
+}
+
+void target_release(struct target *target)
+{
+    if (!target || --target->references > 0)
+        return;
+    link_close(&target->link);
+    if (target->stub.rsp)
+        rsp_free(target->stub.rsp);
+    walks_free(&target->walks);
+    modules_free(&target->modules);
+    json_decref(target->warnings);
+    free(target->until.function);
+    free(target->name);
+    free(target);
+}
+
+void targets_remove(struct target *target)
+{
+    for (struct target **link = &targets; *link; link = &(*link)->next) {
+        if (*link == target) {
+            *link = target->next;
+            target_release(target);
+            return;
+        }
+    }
+}
+
+static bool is_dead(const struct target *target)
+{
+    return target->stop.target && !target_is_alive(target);
+}
+
+static bool check_open(struct error *error)
+{
+    return !closed || error_set(error, ERROR_CANCELLED, "the server is shutting down");
+}
+
+bool targets_reserve(struct target *target, struct error *error)
+{
+    size_t count = 0;
+    struct target *oldest_dead = NULL;
+    for (struct target *other = targets, *next; other; other = next) {
+        next = other->next;
+        if (!endpoint_equal(&other->endpoint, &target->endpoint)) {
+            count++;
+            oldest_dead = !oldest_dead && is_dead(other) ? other : oldest_dead;
+        } else if (is_dead(other)) {
+            targets_remove(other);
+        } else if (other->stop.target) {
+            return error_set(error, ERROR_BUSY,
+                             "%s is attached already, as target %d; use that, or detach it first",
+                             target->name, other->stop.target);
+        } else {
+            return error_set(error, ERROR_BUSY, "%s is being attached already; wait for that",
+                             target->name);
+        }
+    }
+    if (count == TARGET_LIMIT && !oldest_dead)
+        return error_set(error, ERROR_LIMIT, "%d targets are attached; detach one first",
+                         TARGET_LIMIT);
+    if (!check_open(error))
+        return false;
+    if (count == TARGET_LIMIT)
+        targets_remove(oldest_dead);
+    struct target **link = &targets;
+    while (*link)
+        link = &(*link)->next;
+    *link = target;
+    target->references++;
+    return true;
+}
+
+bool targets_publish(struct target *target, struct error *error)
+{
+    if (!check_open(error))
+        return false;
+    target->stop.target = ++last_id;
+    return true;
+}
+
+/* Dead targets stay listed so that clients can learn their fate, but yield to a living one. */
+static struct target *find_only(struct error *error)
+{
+    size_t counts[2] = {0, 0};
+    struct target *found[2] = {NULL, NULL};
+    for (struct target *target = targets; target; target = target->next) {
+        if (target->stop.target) {
+            counts[is_dead(target)]++;
+            found[is_dead(target)] = target;
+        }
+    }
+    size_t kind = counts[0] == 0;
+    if (counts[kind] == 1)
+        return found[kind];
+    if (counts[kind] == 0)
+        error_set(error, ERROR_NO_TARGET, "no target is attached; attach one first");
+    else
+        error_set(error, ERROR_NO_TARGET, "%zu targets are attached; name one with 'target'",
+                  counts[0] + counts[1]);
+    return NULL;
+}
+
+struct target *target_find(int64_t id, struct error *error)
+{
+    struct target *target = id ? targets : find_only(error);
+    while (id && target && target->stop.target != id)
+        target = target->next;
+    if (target)
+        target->references++;
+    else if (id)
+        error_set(error, ERROR_NO_TARGET, "there is no target %" PRId64 "; 'targets' lists them",
+                  id);
+    return target;
+}
+
+struct closing {
+    struct target *target;
+    bool stay;
+    size_t *open_count;
+    struct wait_queue *finished;
+};
+
+static void close_one(void *argument)
+{
+    struct closing *closing = argument;
+    struct error ignored;
+    json_decref(target_detach(closing->target, closing->stay, &ignored));
+    target_release(closing->target);
+    if (--*closing->open_count == 0)
+        task_wake_all(closing->finished);
+}
+
+/* All at once, so that a stub that hangs keeps no other target halted. */
+void targets_close(bool stay)
+{
+    struct closing closings[TARGET_LIMIT];
+    struct wait_queue finished = {0};
+    size_t count = 0, open_count;
+    closed = true;
+    for (struct target *target = targets; target; target = target->next) {
+        if (target->stop.target) {
+            target->references++;
+            closings[count++] = (struct closing){target, stay, &open_count, &finished};
+        }
+    }
+    open_count = count;
+    task_shield();
+    for (size_t i = 0; i < count; i++) {
+        if (!task_spawn(close_one, &closings[i]))
+            close_one(&closings[i]);
+    }
+    while (open_count > 0)
+        task_wait(&finished, FOREVER);
+    task_unshield();
+}
+
+json_t *target_summary(const struct target *target)
+{
+    json_t *summary = json_object();
+    return json_finish(summary,
+                       json_put(summary, "target", json_integer(target->stop.target)) &&
+                           json_put_text(summary, "endpoint", target->name) &&
+                           json_put_text(summary, "arch", target->stub.arch->name) &&
+                           json_put_text(summary, "state", target_state_name(target->stop.state)));
+}
+
+json_t *targets_list(void)
+{
+    json_t *list = json_array();
+    bool complete = true;
+    for (const struct target *target = targets; complete && target; target = target->next)
+        complete = !target->stop.target || json_push(list, target_summary(target));
+    return json_wrap("targets", json_finish(list, complete));
+}
+
+struct stop target_status(const struct target *target)
+{
+    return target->stop;
+}

@@ -1,0 +1,27 @@
+/* What passes from collecting stacks to naming them. */
+#ifndef SERVER_TARGET_STACKS_H
+#define SERVER_TARGET_STACKS_H
+
+#include "server/target/target.h"
+#include "unwind/arch.h"
+#include "unwind/frame.h"
+
+struct thread_stack {
+    int64_t id;
+    char *name; /* may be NULL */
+    bool unstable;
+    struct frame *frames; /* each holds a reference to its module */
+    size_t count;
+    struct ending end; /* why there are no more than these */
+};
+
+struct stacks {
+    const struct arch *arch;
+    struct stop stop;
+    size_t start, max_frames;
+    struct thread_stack *threads; /* the one that caused the stop first */
+    size_t count;
+    json_t *warnings;
+};
+
+#endif

@@ -1,0 +1,276 @@
+#include "server/json.h"
+#include "server/loop/pool.h"
+#include "server/target/internal.h"
+#include "server/warnings.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static struct breakpoint *breakpoint_at(struct until *until, uint64_t address)
+{
+    for (size_t i = 0; i < until->count; i++) {
+        if (until->breakpoints[i].address == address)
+            return &until->breakpoints[i];
+    }
+    return NULL;
+}
+
+static bool put(struct target *target, struct breakpoint *breakpoint, bool inserted,
+                struct error *error)
+{
+    struct rsp_client *rsp = target->stub.rsp;
+    struct rsp_error failure;
+    if (breakpoint->inserted == inserted)
+        return true;
+    if (!(inserted ? rsp_insert_breakpoint(rsp, breakpoint->address, breakpoint->kind, &failure)
+                   : rsp_remove_breakpoint(rsp, breakpoint->address, &failure)))
+        return stub_fail(&target->stub, &failure, error);
+    breakpoint->inserted = inserted;
+    return true;
+}
+
+/* `module` may be NULL. */
+static bool add(struct target *target, const struct module *module, struct code_address code,
+                bool watches_loader, struct error *error)
+{
+    struct until *until = &target->until;
+    const struct arch *arch = target->stub.arch;
+    if (breakpoint_at(until, code.address))
+        return true;
+    if (until->count == BREAKPOINT_LIMIT)
+        return error_set(error, ERROR_LIMIT, "more than %d functions have that name; be exact",
+                         BREAKPOINT_LIMIT);
+    struct span held = {0};
+    if (module)
+        held = contents_bytes_at(module->contents, arch_wrap(arch, code.address - module->bias));
+    struct breakpoint *breakpoint = &until->breakpoints[until->count++];
+    *breakpoint = (struct breakpoint){
+        .address = code.address,
+        .kind = arch->breakpoint_kind(code.isa, held.size >= 2 ? held.bytes : NULL),
+        .watches_loader = watches_loader};
+    return put(target, breakpoint, true, error);
+}
+
+struct search {
+    struct image *image;
+    const char *name;
+    struct symbol found[BREAKPOINT_LIMIT + 1];
+    size_t count;
+};
+
+static void find_functions(void *argument)
+{
+    struct search *search = argument;
+    search->count =
+        image_find_functions(search->image, search->name, search->found, BREAKPOINT_LIMIT + 1);
+}
+
+/* Adds to `*count` how many it found. */
+static bool add_functions(struct target *target, const struct target_module *module,
+                          const char *name, bool watches_loader, size_t *count, struct error *error)
+{
+    struct search search = {.image = module ? module->image : NULL, .name = name};
+    if (!search.image)
+        return true;
+    pool_run(find_functions, &search);
+    for (size_t i = 0; i < search.count && i <= BREAKPOINT_LIMIT; i++) {
+        const struct symbol *symbol = &search.found[i];
+        uint64_t address = symbol->address + symbol->local_entry + module->place.bias;
+        struct code_address code = {arch_wrap(target->stub.arch, address), symbol->isa};
+        if (!add(target, &module->place, code, watches_loader, error))
+            return false;
+    }
+    *count += search.count;
+    return true;
+}
+
+static bool add_from_libraries(struct target *target, const char *name, size_t *count,
+                               struct error *error)
+{
+    struct module_list *list = &target->modules;
+    if (!modules_open_all(list, &target->stub, error))
+        return false;
+    for (size_t i = 0; i < list->count; i++) {
+        const struct target_module *module = list->modules[i];
+        /* The dynamic linker has private copies of malloc and the like. */
+        if (module != list->interpreter && !module->has_no_file &&
+            !add_functions(target, module, name, false, count, error))
+            return false;
+    }
+    return true;
+}
+
+struct import_search {
+    const struct module_list *list;
+    bool found;
+};
+
+static void find_dlopen(void *argument)
+{
+    struct import_search *search = argument;
+    for (size_t i = 0; i < search->list->count && !search->found; i++) {
+        struct image *image = search->list->modules[i]->image;
+        search->found =
+            !image || !image_info(image)->path ? !search->list->modules[i]->has_no_file : true;
+    }
+}
+
+/* Whether a library may still come. */
+static bool may_load_more(const struct module_list *list)
+{
+    if (!list->interpreter)
+        return false;
+    struct import_search search = {.list = list, .found = !list->started};
+    if (!search.found)
+        pool_run(find_dlopen, &search);
+    return search.found;
+}
+
+static bool no_such_function(const char *name, struct error *error)
+{
+    return error_set(error, ERROR_NO_SYMBOL,
+                     "no function is named %s; check the name, and that its file has symbols and "
+                     "was given or lies in --sysroot",
+                     name);
+}
+
+static bool aim_at_function(struct target *target, const char *name, struct error *error)
+{
+    struct module_list *list = &target->modules;
+    size_t count = 0;
+    if (!add_functions(target, list->program, name, false, &count, error) ||
+        (count == 0 && !add_from_libraries(target, name, &count, error)))
+        return false;
+    if (count > 0)
+        return true;
+    if (!add_functions(target, list->interpreter, name, false, &count, error) ||
+        (may_load_more(list) &&
+         !add_functions(target, list->interpreter, "_dl_debug_state", true, &count, error)))
+        return false;
+    if (count == 0)
+        return no_such_function(name, error);
+    return (target->until.function = strdup(name)) || error_no_memory(error);
+}
+
+static bool aim_at_address(struct target *target, uint64_t pointer, struct error *error)
+{
+    struct code_address code = arch_code_address(target->stub.arch, pointer);
+    const struct module *module = NULL;
+    if (!modules_resolve(&target->modules, &target->stub, code.address, error))
+        return false;
+    if (modules_peek(&target->modules, code.address, &module) == PRESENT &&
+        target->stub.arch->isa_mask) {
+        /* Users copy addresses from our frames, which do not tell the instruction set. */
+        if (!module_prepare(module_of(module), PART_SYMBOLS, error))
+            return false;
+        const struct symbol *symbol = contents_symbol_at(
+            module->contents, arch_wrap(target->stub.arch, code.address - module->bias));
+        code.isa = symbol ? symbol->isa : code.isa | (code.address % 4 != 0);
+    }
+    return add(target, module, code, false, error);
+}
+
+static enum reading read_pc(struct target *target, uint64_t *pc, struct error *error)
+{
+    return stub_read_register(&target->stub, target->control.thread, target->stub.arch->pc, pc,
+                              error);
+}
+
+/* A stub stops again at a breakpoint that it stands on. */
+static bool lift_at_pc(struct target *target, struct error *error)
+{
+    uint64_t pc;
+    enum reading reading = read_pc(target, &pc, error);
+    struct breakpoint *breakpoint = reading == READ_OK ? breakpoint_at(&target->until, pc) : NULL;
+    target->until.lifted = breakpoint != NULL;
+    return breakpoint ? put(target, breakpoint, false, error) : reading != READ_FAILED;
+}
+
+bool until_set(struct target *target, const char *place, struct error *error)
+{
+    uint64_t address;
+    return until_clear(target, error) && modules_place(&target->modules, &target->stub, error) &&
+           (parse_address(place, &address) ? aim_at_address(target, address, error)
+                                           : aim_at_function(target, place, error)) &&
+           lift_at_pc(target, error);
+}
+
+static bool has_goal(const struct until *until)
+{
+    for (size_t i = 0; i < until->count; i++) {
+        if (!until->breakpoints[i].watches_loader)
+            return true;
+    }
+    return false;
+}
+
+/* The watch stays after a find, since that library may be unloaded and loaded again. */
+static bool take_loader_event(struct target *target, struct error *error)
+{
+    struct until *until = &target->until;
+    size_t count = 0;
+    unsigned generation = target->modules.generation;
+    if (!modules_open_all(&target->modules, &target->stub, error))
+        return false;
+    for (size_t i = until->count; generation != target->modules.generation && i-- > 0;) {
+        const struct module *module;
+        struct error ignored;
+        if (modules_peek(&target->modules, until->breakpoints[i].address, &module) == PRESENT)
+            continue;
+        put(target, &until->breakpoints[i], false, &ignored);
+        until->breakpoints[i] = until->breakpoints[--until->count];
+    }
+    if (!add_from_libraries(target, until->function, &count, error))
+        return false;
+    if (!has_goal(until) && !may_load_more(&target->modules))
+        return no_such_function(until->function, error);
+    return lift_at_pc(target, error);
+}
+
+bool until_take_trap(struct target *target, enum until_verdict *verdict, struct error *error)
+{
+    struct until *until = &target->until;
+    *verdict = until->lifted ? UNTIL_GO_ON : UNTIL_NOT_OURS;
+    if (until->lifted) {
+        until->lifted = false;
+        for (size_t i = 0; i < until->count; i++) {
+            if (!put(target, &until->breakpoints[i], true, error))
+                return false;
+        }
+        return true;
+    }
+    uint64_t pc;
+    enum reading reading = until->count ? read_pc(target, &pc, error) : READ_ABSENT;
+    const struct breakpoint *hit = reading == READ_OK ? breakpoint_at(until, pc) : NULL;
+    if (!hit)
+        return reading != READ_FAILED;
+    *verdict = hit->watches_loader ? UNTIL_GO_ON : UNTIL_REACHED;
+    return !hit->watches_loader || take_loader_event(target, error);
+}
+
+static void forget(struct until *until)
+{
+    free(until->function);
+    until->function = NULL;
+    until->count = 0;
+    until->lifted = false;
+}
+
+bool until_clear(struct target *target, struct error *error)
+{
+    struct until *until = &target->until;
+    bool cleared = true;
+    for (size_t i = 0; i < until->count; i++)
+        cleared = put(target, &until->breakpoints[i], false, error) && cleared;
+    forget(until);
+    return cleared;
+}
+
+void until_abandon(struct target *target)
+{
+    if (target->until.function && !has_goal(&target->until))
+        warn(target->warnings, "noSymbol",
+             "no library with a function named %s was loaded; check the name and --sysroot",
+             target->until.function);
+    forget(&target->until);
+}

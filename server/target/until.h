@@ -1,0 +1,43 @@
+/* The breakpoints behind `until`. The caller holds the target's lock, and the target is halted. */
+#ifndef SERVER_TARGET_UNTIL_H
+#define SERVER_TARGET_UNTIL_H
+
+#include "server/error.h"
+
+#include <stddef.h>
+#include <stdint.h>
+
+struct target;
+
+enum { BREAKPOINT_LIMIT = 64 };
+
+struct breakpoint {
+    uint64_t address;
+    unsigned kind;
+    bool watches_loader; /* it tells of new libraries, rather than being a goal */
+    bool inserted;
+};
+
+/* Zero is no goal. */
+struct until {
+    char *function; /* that no library has shown yet, or NULL */
+    struct breakpoint breakpoints[BREAKPOINT_LIMIT];
+    size_t count;
+    bool lifted; /* one is out of the way for a single instruction, which is the next to run */
+};
+
+/* Replaces the goal with `place`, an address or a function. Clear it after a failure. */
+bool until_set(struct target *target, const char *place, struct error *error);
+
+enum until_verdict { UNTIL_NOT_OURS, UNTIL_REACHED, UNTIL_GO_ON };
+
+/* Judges a SIGTRAP. It fails with ERROR_NO_SYMBOL once no library can bring the function. */
+bool until_take_trap(struct target *target, enum until_verdict *verdict, struct error *error);
+
+/* Removes the breakpoints. They are forgotten even if that fails. */
+bool until_clear(struct target *target, struct error *error);
+
+/* For a target that has exited: forgets the goal, with a warning if it was never found. */
+void until_abandon(struct target *target);
+
+#endif

@@ -1,0 +1,157 @@
+#include "server/target/internal.h"
+
+#include <stdlib.h>
+
+/* Frames that one round may unwind before the loop gets a turn. */
+enum { FRAMES_PER_TURN = 8192 };
+
+/* The view of one thread, and the first thing that it missed besides bytes and registers. */
+struct lookout {
+    struct target *target;
+    int64_t thread;
+    bool wants_module;
+    uint64_t address;
+    const struct module *module; /* whose `parts` are wanted, or NULL */
+    unsigned parts;
+};
+
+static enum presence read_memory(void *context, uint64_t address, void *bytes, size_t size,
+                                 enum memory_use use)
+{
+    const struct lookout *lookout = context;
+    return presence_of(rsp_peek_memory(lookout->target->stub.rsp, address, bytes, size,
+                                       use == MEMORY_STACK ? RSP_ACCESS_STACK : RSP_ACCESS_DATA));
+}
+
+static enum presence read_register(void *context, const char *names, size_t size, uint64_t *value)
+{
+    const struct lookout *lookout = context;
+    return stub_peek_register(&lookout->target->stub, lookout->thread, names, size, value);
+}
+
+static enum presence find_module(void *context, uint64_t address, const struct module **module)
+{
+    struct lookout *lookout = context;
+    enum presence presence = modules_peek(&lookout->target->modules, address, module);
+    if (presence == MISSING && !lookout->wants_module) {
+        lookout->wants_module = true;
+        lookout->address = address;
+    }
+    return presence;
+}
+
+static void want_parts(void *context, const struct module *module, unsigned parts)
+{
+    struct lookout *lookout = context;
+    if (!lookout->module) {
+        lookout->module = module;
+        lookout->parts = parts;
+    }
+}
+
+static void report_damage(void *context, const struct module *place, const struct damage *damage)
+{
+    (void)context;
+    module_note_damage(module_of(place), damage);
+}
+
+bool walks_begin(struct target *target, struct error *error)
+{
+    struct walks *walks = &target->walks;
+    const struct rsp_thread *threads;
+    size_t count;
+    if (walks->threads)
+        return true;
+    modules_anticipate(&target->modules, &target->stub);
+    if (!stub_read_threads(&target->stub, &threads, &count, error))
+        return false;
+    if (!(walks->threads = calloc(count, sizeof *walks->threads)))
+        return error_no_memory(error);
+    struct registers first;
+    registers_of_thread(&first, target->stub.arch);
+    for (; walks->count < count; walks->count++) {
+        walks->threads[walks->count].thread = threads[walks->count].id;
+        walk_init(&walks->threads[walks->count].walk, &first, false);
+    }
+    return true;
+}
+
+/* Runs one walk as far as it goes without the stub. */
+static bool advance(struct target *target, struct thread_walk *thread, size_t frames,
+                    struct lookout *lookout, struct error *error)
+{
+    struct walks *walks = &target->walks;
+    struct view view = {.context = lookout,
+                        .read = read_memory,
+                        .read_register = read_register,
+                        .find_module = find_module,
+                        .want_parts = want_parts,
+                        .report_damage = report_damage,
+                        .is_process = rsp_traits(target->stub.rsp)->is_process};
+    struct attempt attempt = {.arch = target->stub.arch, .view = &view, .rows = &walks->rows};
+    if (walks->rows_generation != target->modules.generation)
+        row_cache_clear(&walks->rows);
+    walks->rows_generation = target->modules.generation;
+
+    for (;;) {
+        *lookout = (struct lookout){.target = target, .thread = thread->thread};
+        size_t turn_end = thread->walk.count + FRAMES_PER_TURN;
+        enum walk_status status =
+            walk_advance(&thread->walk, &attempt, frames < turn_end ? frames : turn_end);
+        if (status == WALK_NO_MEMORY)
+            return error_no_memory(error);
+        if (task_cancelled())
+            return error_cancelled(error);
+        if (lookout->module && !module_prepare(module_of(lookout->module), lookout->parts, error))
+            return false;
+        if (status == WALK_SATISFIED && thread->walk.count == turn_end)
+            task_yield();
+        else if (!lookout->module)
+            return true;
+    }
+}
+
+static bool is_done(const struct thread_walk *thread, size_t frames)
+{
+    return !thread->wanted || thread->walk.ended || thread->walk.count >= frames;
+}
+
+bool walks_advance(struct target *target, size_t frames, struct error *error)
+{
+    struct walks *walks = &target->walks;
+    for (;;) {
+        struct lookout lookout, unresolved = {0};
+        bool done = true;
+        for (size_t i = 0; i < walks->count; i++) {
+            if (is_done(&walks->threads[i], frames))
+                continue;
+            if (!advance(target, &walks->threads[i], frames, &lookout, error))
+                return false;
+            done = done && is_done(&walks->threads[i], frames);
+            if (lookout.wants_module && !unresolved.wants_module)
+                unresolved = lookout;
+        }
+        if (done)
+            return true;
+        /* Finding a module waits for the stub as a rule, and takes the other wishes along. */
+        if (!(unresolved.wants_module
+                  ? modules_resolve(&target->modules, &target->stub, unresolved.address, error)
+                  : stub_fetch(&target->stub, error)))
+            return false;
+    }
+}
+
+void walks_clear(struct walks *walks)
+{
+    for (size_t i = 0; i < walks->count; i++)
+        walk_free(&walks->threads[i].walk);
+    free(walks->threads);
+    walks->threads = NULL;
+    walks->count = 0;
+}
+
+void walks_free(struct walks *walks)
+{
+    walks_clear(walks);
+    row_cache_clear(&walks->rows);
+}

@@ -1,0 +1,37 @@
+/* Drives the unwinder: all threads advance together, so that their reads share a batch. The walks
+ * keep their place until the target runs, so a second look costs nothing. The caller holds the
+ * target's lock, and the target is halted. */
+#ifndef SERVER_TARGET_WALKS_H
+#define SERVER_TARGET_WALKS_H
+
+#include "server/error.h"
+#include "unwind/row_cache.h"
+#include "unwind/walk.h"
+
+struct target;
+
+struct thread_walk {
+    int64_t thread;
+    bool wanted; /* by the request at hand */
+    struct walk walk;
+};
+
+/* Zero is empty. */
+struct walks {
+    struct thread_walk *threads; /* in the stub's order */
+    size_t count;
+    struct row_cache rows;
+    unsigned rows_generation; /* of the module list */
+};
+
+/* Makes one walk for each thread, unless this stop has them already. */
+bool walks_begin(struct target *target, struct error *error);
+
+/* Takes each wanted walk to its end or to `frames` frames. A failure keeps the frames so far. */
+bool walks_advance(struct target *target, size_t frames, struct error *error);
+
+/* Forgets the stop, but keeps the rows. */
+void walks_clear(struct walks *walks);
+void walks_free(struct walks *walks);
+
+#endif

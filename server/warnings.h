@@ -1,0 +1,15 @@
+/* The `warnings` of a result: a JSON array of {kind, message}, each said once. A warning that
+ * cannot be stored is dropped. */
+#ifndef SERVER_WARNINGS_H
+#define SERVER_WARNINGS_H
+
+#include "server/error.h"
+
+#include <jansson.h>
+
+PRINTF_LIKE(3) void warn(json_t *warnings, const char *kind, const char *format, ...);
+
+/* Copies, so that the two lists may then be used on different threads. */
+void warnings_append(json_t *warnings, const json_t *more);
+
+#endif
