@@ -3,6 +3,19 @@
 /* A register that points further above SP than this is being used for something else. */
 enum { FRAME_SIZE_LIMIT = 8 << 20 };
 
+bool chain_pointer(struct attempt *attempt, const struct frame *frame,
+                   const struct registers *registers, uint8_t slot, uint64_t *pointer)
+{
+    if (!registers_get(attempt, registers, slot, pointer) || *pointer == 0 ||
+        *pointer % attempt->arch->word_size != 0)
+        return false;
+    /* With no SP to go by, the place where the pointer was saved still lies below it. */
+    if (!frame->has_sp && !(registers->in_memory & SLOT_BIT(slot)))
+        return true;
+    uint64_t floor = frame->has_sp ? frame->sp : registers->values[slot] + 1;
+    return *pointer - floor <= FRAME_SIZE_LIMIT;
+}
+
 bool chain_record_row(struct attempt *attempt, const struct frame *frame,
                       const struct registers *registers, const struct frame_record *record,
                       struct row *row)
@@ -10,13 +23,7 @@ bool chain_record_row(struct attempt *attempt, const struct frame *frame,
     const struct arch *arch = attempt->arch;
     int64_t word = arch->word_size;
     uint64_t pointer;
-    if (!registers_get(attempt, registers, record->pointer, &pointer) || pointer == 0 ||
-        pointer % arch->word_size != 0)
-        return false;
-    /* With no SP to go by, the place where the pointer was saved still lies below it. */
-    bool was_saved = registers->in_memory & SLOT_BIT(record->pointer);
-    uint64_t floor = frame->has_sp ? frame->sp : registers->values[record->pointer] + 1;
-    if ((frame->has_sp || was_saved) && pointer - floor > FRAME_SIZE_LIMIT)
+    if (!chain_pointer(attempt, frame, registers, record->pointer, &pointer))
         return false;
 
     row_init(row, record->pointer, record->cfa * word,

@@ -12,7 +12,9 @@ struct frame_record {
     bool hides_sp; /* the record may lie anywhere in the frame, so `cfa` is only a lower bound */
 };
 
-/* False if the register cannot be pointing at a record on this stack. */
+/* Both give false if the register cannot be pointing at a record on this stack. */
+bool chain_pointer(struct attempt *attempt, const struct frame *frame,
+                   const struct registers *registers, uint8_t slot, uint64_t *pointer);
 bool chain_record_row(struct attempt *attempt, const struct frame *frame,
                       const struct registers *registers, const struct frame_record *record,
                       struct row *row);

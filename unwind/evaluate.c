@@ -81,21 +81,34 @@ static bool compute(struct evaluation *evaluation, const struct rule *rule, uint
     }
 }
 
-static void apply(struct evaluation *evaluation, const struct rule *rule, struct registers *caller)
+/* A deferred register is read at the size of the slot that it ends up in. */
+static bool is_plain_move(const struct arch *arch, const struct rule *rule)
+{
+    return rule->kind == RULE_REGISTER_PLUS && rule->offset == 0 &&
+           rule->base < arch->register_count &&
+           arch_register_size(arch, rule->base) == arch_register_size(arch, rule->slot);
+}
+
+/* False, with the register unknown, if the rule cannot be computed. */
+static bool apply(struct evaluation *evaluation, const struct rule *rule, struct registers *caller)
 {
     const struct arch *arch = evaluation->attempt->arch;
     uint64_t value;
-    if (rule->kind == RULE_SAME)
-        registers_copy(caller, rule->slot, evaluation->callee, rule->slot);
-    else if (rule->kind == RULE_REGISTER_PLUS && rule->offset == 0)
-        registers_copy(caller, rule->slot, evaluation->callee, rule->base);
-    else if (!compute(evaluation, rule, &value))
+    if (rule->kind == RULE_SAME || is_plain_move(arch, rule)) {
+        registers_copy(caller, rule->slot, evaluation->callee,
+                       rule->kind == RULE_SAME ? rule->slot : rule->base);
+        return true;
+    }
+    if (!compute(evaluation, rule, &value)) {
         registers_keep(caller, ~SLOT_BIT(rule->slot));
-    else if (rule->kind == RULE_AT_CFA || rule->kind == RULE_AT_REGISTER ||
-             rule->kind == RULE_AT_EXPRESSION)
+        return false;
+    }
+    if (rule->kind == RULE_AT_CFA || rule->kind == RULE_AT_REGISTER ||
+        rule->kind == RULE_AT_EXPRESSION)
         registers_set_saved(caller, rule->slot, arch_wrap(arch, value));
     else
         registers_set(caller, rule->slot, arch_wrap(arch, value));
+    return true;
 }
 
 bool row_evaluate(struct attempt *attempt, const struct row *row, uint64_t bias,
@@ -115,8 +128,12 @@ bool row_evaluate(struct attempt *attempt, const struct row *row, uint64_t bias,
            offsetof(struct registers, values) + arch->register_count * sizeof(uint64_t));
     registers_keep(caller, (kept | SLOT_BIT(row->return_slot)) & ~SLOT_BIT(arch->pc));
     registers_set(caller, arch->sp, arch_wrap(arch, evaluation.cfa - (uint64_t)arch->cfa_bias));
-    for (size_t i = 0; i < row->rule_count; i++)
-        apply(&evaluation, &row->rules[i], caller);
+    for (size_t i = 0; i < row->rule_count; i++) {
+        const struct rule *rule = &row->rules[i];
+        attempt->failure = FAILED_NOTHING; /* another register's failure is not the cause */
+        if (!apply(&evaluation, rule, caller) && rule->slot == row->return_slot)
+            return false;
+    }
 
     if (!registers_get(attempt, caller, row->return_slot, return_address))
         return false;

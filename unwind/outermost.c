@@ -4,8 +4,9 @@
 static const char thread_starters[] =
     "clone __clone clone3 __clone3 thread_start __thread_start __start_context __startcontext";
 
-/* PowerPC's _start clears the link register and jumps to these. */
-static const char entered_by_jump[] = "__libc_start_main __libc_start_main_impl generic_start_main";
+/* With glibc on PowerPC, and with musl, _start clears the link register and jumps to these. */
+static const char entered_by_jump[] = "__libc_start_main __libc_start_main_impl generic_start_main "
+                                      "_start_c libc_start_main_stage2";
 
 /* Without symbols: how far past the entry point its call to the C library may lie. */
 enum { ENTRY_CODE_SIZE = 96 };

@@ -21,7 +21,8 @@ bool registers_get(struct attempt *attempt, const struct registers *registers, u
 {
     uint64_t bit = slot < SLOT_LIMIT ? SLOT_BIT(slot) : 0;
     if (registers->known & bit) {
-        *value = registers->values[slot];
+        /* A value that was given to us may be sign-extended. */
+        *value = low_bytes(registers->values[slot], arch_register_size(attempt->arch, slot));
         return true;
     }
     if (registers->in_memory & bit)

@@ -72,14 +72,13 @@ static bool follow_row(struct attempt *attempt, const struct position *callee,
                        struct ending *end)
 {
     const struct frame *frame = &callee->frame;
+    const struct rule *return_rule = row_find(row, row->return_slot);
+    if (return_rule && return_rule->kind == RULE_UNDEFINED)
+        return end_at_outermost(attempt, frame, end);
     uint64_t pointer;
     if (!row_evaluate(attempt, row, frame->module ? frame->module->bias : 0, &callee->registers,
-                      &caller->registers, &pointer)) {
-        const struct rule *rule = row_find(row, row->return_slot);
-        if (rule && rule->kind == RULE_UNDEFINED)
-            return end_at_outermost(attempt, frame, end);
+                      &caller->registers, &pointer))
         return end_at_failed_read(attempt, frame, end);
-    }
     if (attempt->arch->strip_return)
         pointer = attempt->arch->strip_return(attempt, pointer);
     if (pointer == 0 && !row->interrupted) {
@@ -120,10 +119,12 @@ static bool follow_link(struct attempt *attempt, const struct position *callee,
     struct row row;
     struct ending ignored;
     arch_entry_row(attempt->arch, &row);
-    if (!follow_row(attempt, callee, &row, METHOD_LINK, caller, &ignored))
+    /* A wild return also lands here, and then the word on top of the stack is mere data. */
+    if (!follow_row(attempt, callee, &row, METHOD_LINK, caller, &ignored) ||
+        !in_known_code(attempt, &caller->frame))
         return false;
     caller->frame.guess |= may_be_code(attempt, &callee->frame);
-    return !caller->frame.guess || in_known_code(attempt, &caller->frame);
+    return true;
 }
 
 static bool follow_chain(struct attempt *attempt, const struct position *callee,

@@ -40,35 +40,41 @@ static unsigned breakpoint_kind(uint8_t isa, const uint8_t *code)
     return code && code[1] >= 0xe8 ? 3 : 2; /* 3 is a 32-bit Thumb instruction */
 }
 
-/* The compilers differ, so take the layout whose return address points at code. Thumb code from
- * gcc has no chain at all. */
+static bool word_is_code_address(struct attempt *attempt, uint64_t record, int8_t index)
+{
+    uint64_t address;
+    return attempt_load(attempt, record + (uint64_t)(4 * index), 4, &address) &&
+           module_has_code_at(attempt->arch, attempt_module(attempt, address), address);
+}
+
+/* The compilers differ, but r11 points at an address of code in gcc's records and at the caller's
+ * r11 in clang's. Only words inside the record are asked: its neighbours may hold anything. */
+static const struct frame_record *record_at_r11(struct attempt *attempt, uint64_t r11)
+{
+    static const struct frame_record apcs = {
+        .pointer = ARM_R11, .previous = -3, .return_address = -1, .cfa = 1};
+    static const struct frame_record gcc = {
+        .pointer = ARM_R11, .previous = -1, .return_address = 0, .cfa = 1};
+    static const struct frame_record clang = {
+        .pointer = ARM_R11, .previous = 0, .return_address = 1, .cfa = 2};
+    if (!word_is_code_address(attempt, r11, 0))
+        return &clang;
+    return word_is_code_address(attempt, r11, -1) ? &apcs : &gcc;
+}
+
 static bool chain_row(struct attempt *attempt, const struct frame *frame,
                       const struct registers *frame_registers, struct row *row)
 {
-    static const struct {
-        uint8_t isa;
-        struct frame_record record;
-    } conventions[] = {
-        {ARM_ISA_THUMB,
-         {.pointer = ARM_R7, .previous = 0, .return_address = 1, .cfa = 2, .hides_sp = true}},
-        {ARM_ISA_ARM,
-         {.pointer = ARM_R11, .previous = -3, .return_address = -1, .cfa = 1}}, /* APCS */
-        {ARM_ISA_ARM,
-         {.pointer = ARM_R11, .previous = -1, .return_address = 0, .cfa = 1}}, /* gcc */
-        {ARM_ISA_ARM,
-         {.pointer = ARM_R11, .previous = 0, .return_address = 1, .cfa = 2}}, /* clang */
-    };
-    for (size_t i = 0; i < COUNT_OF(conventions); i++) {
-        const struct frame_record *record = &conventions[i].record;
-        uint64_t pointer, address;
-        if (conventions[i].isa == frame->isa &&
-            chain_record_row(attempt, frame, frame_registers, record, row) &&
-            registers_get(attempt, frame_registers, record->pointer, &pointer) &&
-            attempt_load(attempt, pointer + (uint64_t)(4 * record->return_address), 4, &address) &&
-            module_has_code_at(attempt->arch, attempt_module(attempt, address), address))
-            return true;
-    }
-    return false;
+    /* This is clang's. Thumb code from gcc has no chain at all. */
+    static const struct frame_record thumb = {
+        .pointer = ARM_R7, .previous = 0, .return_address = 1, .cfa = 2, .hides_sp = true};
+    bool is_thumb = frame->isa == ARM_ISA_THUMB;
+    uint64_t pointer;
+    if (!chain_pointer(attempt, frame, frame_registers, is_thumb ? ARM_R7 : ARM_R11, &pointer))
+        return false;
+    const struct frame_record *record = is_thumb ? &thumb : record_at_r11(attempt, pointer);
+    return word_is_code_address(attempt, pointer, record->return_address) &&
+           chain_record_row(attempt, frame, frame_registers, record, row);
 }
 
 const struct arch arch_arm = {
