@@ -1,0 +1,109 @@
+/* Negotiation. The order matters: QEMU 7.2 changes its `g` reply once the description has been
+ * read, and on ppc64 dies of a `g` that comes earlier. */
+#include "rsp/session.h"
+#include "rsp/text.h"
+
+enum { SMALLEST_PACKET = 32, LARGEST_PACKET = 1 << 17 };
+
+/* Without swbreak+, x86 gdbserver leaves pc past a breakpoint; without xmlRegisters it describes no
+ * registers. */
+static const char OFFER[] = "qSupported:multiprocess+;swbreak+;hwbreak+;xmlRegisters=i386";
+static const char NO_ACK[] = "QStartNoAckMode";
+
+static size_t announced_packet_size(const char *features)
+{
+    const char *item;
+    uint64_t value;
+    for (size_t size; rsp_scan_item(&features, ";", &item, &size);)
+        if (rsp_scan_prefix(&item, "PacketSize=") && rsp_scan_hex(&item, &value) &&
+            value >= SMALLEST_PACKET)
+            return value < LARGEST_PACKET ? (size_t)value : LARGEST_PACKET;
+    return 0;
+}
+
+static bool learn_features(struct rsp_client *client, struct rsp_error *error)
+{
+    struct rsp_packet reply;
+    if (!rsp_ask(client, OFFER, &reply, error))
+        return false;
+    const char *features = rsp_arena_copy(&client->lasting, reply.text, reply.size);
+    if (!features)
+        return rsp_fail_no_memory(error);
+    client->features = features;
+    client->quirks = rsp_recognise(features);
+    client->packet_size = announced_packet_size(features);
+    client->exchange.marker = OFFER;
+    client->exchange.marker_reply = features;
+    rsp_memory_configure(client);
+    return true;
+}
+
+static bool leave_ack_mode(struct rsp_client *client, struct rsp_error *error)
+{
+    struct rsp_exchange *exchange = &client->exchange;
+    if (client->quirks->pipelines_negotiation) {
+        exchange->wire.no_ack = true; /* the request heads the next batch */
+    } else if (rsp_supports(client, "QStartNoAckMode+")) {
+        struct rsp_packet reply;
+        if (!rsp_ask(client, NO_ACK, &reply, error))
+            return false;
+        exchange->wire.no_ack = rsp_is_ok(reply);
+    }
+    exchange->pipelines = exchange->wire.no_ack || client->quirks->pipelines_with_acks;
+    return true;
+}
+
+static bool take_no_ack(struct rsp_client *client, const struct rsp_request *request,
+                        struct rsp_packet reply, struct rsp_error *error)
+{
+    (void)client;
+    return rsp_is_ok(reply) || rsp_fail_reply(error, request->text, reply);
+}
+
+static bool take_first_stop(struct rsp_client *client, const struct rsp_request *request,
+                            struct rsp_packet reply, struct rsp_error *error)
+{
+    if (!rsp_is_stop(reply))
+        return rsp_fail_reply(error, request->text, reply);
+    return rsp_take_stop(client, reply, error);
+}
+
+/* `?` is sent here and never again: it deletes the breakpoints of QEMU and kgdb. */
+static void plan_opening(struct rsp_client *client, struct rsp_batch *batch)
+{
+    struct rsp_request *request;
+    if (client->quirks->pipelines_negotiation &&
+        (request = rsp_batch_add(batch, take_no_ack, NULL, "%s", NO_ACK)))
+        request->acked_ahead = true;
+    if ((request = rsp_batch_add(batch, take_first_stop, NULL, "?")))
+        request->expects_stop = true;
+    if (client->quirks->pipelines_negotiation)
+        rsp_plan_passing_signals(client, batch);
+    rsp_plan_wishes(client, batch);
+}
+
+/* Every process needs these, and here they cost no round trip of their own. */
+static void wish_ahead(struct rsp_client *client)
+{
+    struct rsp_bytes auxv;
+    const char *executable;
+    rsp_peek_auxv(client, &auxv);
+    rsp_peek_executable(client, &executable);
+}
+
+bool rsp_connect(struct rsp_client *client, struct rsp_stop *stop, struct rsp_error *error)
+{
+    if (!learn_features(client, error) || !leave_ack_mode(client, error))
+        return false;
+    if (client->quirks->pipelines_negotiation)
+        wish_ahead(client);
+    rsp_description_begin(client);
+    if (!rsp_fetch_planned(client, plan_opening, error))
+        return false;
+    while (client->run.stop.kind == RSP_STOPPED && rsp_description_wish_core(client))
+        if (!rsp_fetch(client, error))
+            return false;
+    if (!rsp_description_lay_out(&client->description))
+        return rsp_fail_no_memory(error);
+    return rsp_complete_stop(client, stop, error);
+}

@@ -1,0 +1,85 @@
+#include "rsp/session.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+enum { DELIVERY_LIMIT = 8 };
+
+/* How long a program gets to die of its signal before we take it to have survived. */
+static const double FATE_SECONDS = 0.5;
+
+static bool send_detach(struct rsp_client *client, struct rsp_error *error)
+{
+    /* The form of its ids tells whether the stub wants a process: qemu-system keeps to what an
+     * earlier client agreed on. */
+    char command[24] = "D";
+    if (client->threads.process)
+        snprintf(command, sizeof command, "D;%" PRIx64, (uint64_t)client->threads.process);
+    struct rsp_packet reply;
+    if (!rsp_ask(client, command, &reply, error))
+        return false;
+    if (reply.size == 0)
+        return rsp_resume(client, false, 0, 0, error);
+    rsp_forget_stop(client);
+    return rsp_is_ok(reply) || rsp_fail_reply(error, command, reply);
+}
+
+/* gdbserver's `D` passes on the signal of the last stop, but for SIGINT and SIGTRAP, which it takes
+ * for a debugger's own. */
+static bool detach_would_deliver(const struct rsp_client *client, int64_t thread, int signal)
+{
+    const struct rsp_stop *stop = &client->run.stop;
+    return client->quirks->detach_delivers && thread == stop->thread && signal == stop->signal &&
+           signal != RSP_SIGINT && signal != RSP_SIGTRAP;
+}
+
+static bool run_briefly(struct rsp_client *client, int64_t thread, int signal,
+                        struct rsp_error *error)
+{
+    bool stopped;
+    struct rsp_stop stop;
+    return rsp_resume(client, false, thread, signal, error) &&
+           rsp_poll(client, FATE_SECONDS, &stopped, &stop, error);
+}
+
+/* Left pending, an interrupt that came too late would kill the program once we are gone. */
+static bool collect_interrupt(struct rsp_client *client, int64_t *thread, int *signal,
+                              struct rsp_error *error)
+{
+    client->run.owes_interrupt = false;
+    if (!run_briefly(client, *thread, *signal, error))
+        return false;
+    *thread = client->run.stop.thread;
+    *signal = client->run.stop.signal == RSP_SIGINT ? 0 : client->run.stop.signal;
+    return true;
+}
+
+static bool is_halted(const struct rsp_run *run)
+{
+    return !run->running && run->stop.kind == RSP_STOPPED;
+}
+
+bool rsp_detach(struct rsp_client *client, int64_t thread, int signal, bool *ended,
+                struct rsp_error *error)
+{
+    const struct rsp_run *run = &client->run;
+    *ended = false;
+    if (!rsp_check_stopped(client, error))
+        return false;
+    if (!client->quirks->traits.is_process)
+        signal = 0;
+    if (run->owes_interrupt && is_halted(run) &&
+        !collect_interrupt(client, &thread, &signal, error))
+        return false;
+    /* Other stubs drop the signal at `D`. A handler may well raise another, so this repeats. */
+    for (int i = 0; i < DELIVERY_LIMIT && signal && is_halted(run) &&
+                    !detach_would_deliver(client, thread, signal);
+         i++) {
+        if (!run_briefly(client, thread, signal, error))
+            return false;
+        thread = run->stop.thread;
+        signal = run->stop.signal;
+    }
+    *ended = run->stop.kind != RSP_STOPPED;
+    return !is_halted(run) || send_detach(client, error);
+}

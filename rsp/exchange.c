@@ -1,0 +1,162 @@
+#include "rsp/exchange.h"
+
+#include "rsp/failure.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    REPLY_SECONDS = 5,
+    KEEP_ALIVE_SECONDS = 60, /* the longest that signs of life can draw out one reply */
+    RESYNC_TRIES = 3,
+    RESYNC_SECONDS = 2,
+    /* So many requests fit in any socket's buffer, so we never block while the stub does. */
+    WINDOW = 256,
+    STRAY_STOP_LIMIT = 4096,
+};
+
+static const double LULL_SECONDS = 0.05;
+
+/* qemu-user reports each thread that meets a signal, even during another's stop, and qemu-system
+ * 7.2 reports the pause that connecting causes. */
+static bool note_stray_stop(struct rsp_exchange *exchange, struct rsp_packet packet,
+                            struct rsp_error *error)
+{
+    if (rsp_is_exit(packet) && !exchange->stray_exit[0])
+        snprintf(exchange->stray_exit, sizeof exchange->stray_exit, "%s", packet.text);
+    if (++exchange->stray_stops <= STRAY_STOP_LIMIT)
+        return true;
+    exchange->wire.broken = true;
+    return rsp_fail(error, RSP_PROTOCOL, "the stub keeps reporting stops that nobody asked for");
+}
+
+static bool check_alive(const struct rsp_exchange *exchange, struct rsp_error *error)
+{
+    return !exchange->stray_exit[0] ||
+           rsp_fail(error, RSP_DISCONNECTED, "the program ended while it was being examined");
+}
+
+bool rsp_exchange_idle(struct rsp_exchange *exchange, double seconds, struct rsp_error *error)
+{
+    struct rsp_deadline deadline = rsp_deadline_in(&exchange->wire, seconds, seconds);
+    while (!exchange->stray_exit[0]) {
+        struct rsp_packet packet;
+        enum rsp_outcome outcome = rsp_wire_receive(&exchange->wire, &deadline, &packet, error);
+        if (outcome == RSP_QUIET || outcome == RSP_FAILED)
+            return outcome == RSP_QUIET;
+        if (outcome == RSP_GARBLED || !rsp_is_stop(packet))
+            exchange->out_of_step = true;
+        else if (!note_stray_stop(exchange, packet, error))
+            return false;
+    }
+    return true;
+}
+
+static enum rsp_outcome await_marker(struct rsp_exchange *exchange, struct rsp_error *error)
+{
+    struct rsp_deadline deadline = rsp_deadline_in(&exchange->wire, RESYNC_SECONDS, RESYNC_SECONDS);
+    for (;;) {
+        struct rsp_packet packet;
+        enum rsp_outcome outcome = rsp_wire_receive(&exchange->wire, &deadline, &packet, error);
+        if (outcome == RSP_QUIET || outcome == RSP_FAILED)
+            return outcome;
+        if (outcome == RSP_DONE && strcmp(packet.text, exchange->marker_reply) == 0)
+            return RSP_DONE;
+        if (outcome == RSP_DONE && rsp_is_stop(packet) && !note_stray_stop(exchange, packet, error))
+            return RSP_FAILED;
+    }
+}
+
+/* The marker may have to be repeated, since a stub that is waiting for an ack swallows it. Before
+ * there is a marker, a lull has to do. */
+static bool resynchronise(struct rsp_exchange *exchange, struct rsp_error *error)
+{
+    enum rsp_outcome outcome = exchange->marker ? RSP_QUIET : RSP_DONE;
+    for (int i = 0; i < RESYNC_TRIES && outcome == RSP_QUIET; i++) {
+        if (!rsp_wire_send(&exchange->wire, exchange->marker, error))
+            return false;
+        outcome = await_marker(exchange, error);
+    }
+    if (outcome == RSP_QUIET) {
+        exchange->wire.broken = true;
+        return rsp_fail(error, RSP_TIMEOUT, "the stub no longer answers");
+    }
+    if (outcome == RSP_FAILED || !rsp_exchange_idle(exchange, LULL_SECONDS, error))
+        return false;
+    exchange->out_of_step = false;
+    return true;
+}
+
+bool rsp_exchange_settle(struct rsp_exchange *exchange, struct rsp_error *error)
+{
+    return rsp_exchange_idle(exchange, 0, error) && check_alive(exchange, error) &&
+           (!exchange->out_of_step || resynchronise(exchange, error));
+}
+
+/* `later` counts the requests that were sent behind this one. */
+static enum rsp_outcome await_reply(struct rsp_exchange *exchange, struct rsp_request *request,
+                                    size_t later, struct rsp_error *error)
+{
+    struct rsp_wire *wire = &exchange->wire;
+    struct rsp_deadline deadline = rsp_deadline_in(wire, REPLY_SECONDS, KEEP_ALIVE_SECONDS);
+    for (;;) {
+        enum rsp_outcome outcome = rsp_wire_receive(wire, &deadline, &request->reply, error);
+        if (outcome == RSP_QUIET) {
+            rsp_fail(error, RSP_TIMEOUT, "the stub did not answer '%.*s' within %d seconds",
+                     (int)strcspn(request->text, ":"), request->text, REPLY_SECONDS);
+            return RSP_FAILED;
+        }
+        if (outcome != RSP_DONE)
+            return outcome;
+        /* What comes ahead of the request's ack is an old reply. */
+        if (request->expects_stop || !rsp_is_stop(request->reply))
+            return wire->stub_acks && wire->unacked > later ? RSP_GARBLED : RSP_DONE;
+        if (!note_stray_stop(exchange, request->reply, error) || !check_alive(exchange, error))
+            return RSP_FAILED;
+    }
+}
+
+static enum rsp_outcome run_window(struct rsp_exchange *exchange, struct rsp_request *requests,
+                                   size_t count, struct rsp_arena *arena, struct rsp_error *error)
+{
+    for (size_t i = 0; i < count; i++)
+        if (!rsp_wire_queue(&exchange->wire, requests[i].text, error) ||
+            (requests[i].acked_ahead && !rsp_wire_queue_ack(&exchange->wire, error)))
+            return RSP_FAILED;
+    if (!rsp_wire_flush(&exchange->wire, error))
+        return RSP_FAILED;
+    for (size_t i = 0; i < count; i++) {
+        enum rsp_outcome outcome = await_reply(exchange, &requests[i], count - 1 - i, error);
+        if (outcome != RSP_DONE)
+            return outcome;
+        struct rsp_packet *reply = &requests[i].reply;
+        reply->text = rsp_arena_copy(arena, reply->text, reply->size);
+        if (!reply->text) {
+            rsp_fail_no_memory(error);
+            return RSP_FAILED;
+        }
+    }
+    /* Look for a surplus. A hang-up takes nothing from replies that are complete. */
+    struct rsp_error ignored;
+    rsp_exchange_idle(exchange, 0, &ignored);
+    return exchange->out_of_step ? RSP_GARBLED : RSP_DONE;
+}
+
+enum rsp_outcome rsp_exchange_run(struct rsp_exchange *exchange, struct rsp_request *requests,
+                                  size_t count, struct rsp_arena *arena, struct rsp_error *error)
+{
+    if (!check_alive(exchange, error) || (exchange->out_of_step && !resynchronise(exchange, error)))
+        return RSP_FAILED;
+    size_t window = exchange->pipelines ? WINDOW : 1;
+    enum rsp_outcome outcome = RSP_DONE;
+    for (size_t done = 0; done < count && outcome == RSP_DONE; done += window) {
+        size_t left = count - done;
+        outcome =
+            run_window(exchange, requests + done, left < window ? left : window, arena, error);
+    }
+    exchange->out_of_step = outcome != RSP_DONE;
+    if (outcome == RSP_GARBLED)
+        rsp_fail(error, RSP_PROTOCOL,
+                 "the stub's replies keep arriving damaged or doubled (bad checksums or acks)");
+    return outcome;
+}

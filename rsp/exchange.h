@@ -1,0 +1,46 @@
+/* Pairs requests with replies. Replies carry no id, so one that is lost or doubled would shift all
+ * that follow: a batch counts only if exactly its replies came, and after any doubt the exchange
+ * resynchronises before it sends anything else. */
+#ifndef RSP_EXCHANGE_H
+#define RSP_EXCHANGE_H
+
+#include "rsp/wire.h"
+
+struct rsp_request;
+
+/* Takes in a reply, which it may change but not keep. */
+typedef bool rsp_handler(struct rsp_client *client, const struct rsp_request *request,
+                         struct rsp_packet reply, struct rsp_error *error);
+
+struct rsp_request {
+    const char *text;
+    bool expects_stop;
+    bool acked_ahead;     /* its reply's ack leaves with the request */
+    rsp_handler *handler; /* these two are not the exchange's concern */
+    void *subject;
+    struct rsp_packet reply;
+};
+
+/* Starts out zeroed but for the wire's link. */
+struct rsp_exchange {
+    struct rsp_wire wire;
+    bool pipelines;
+    bool out_of_step;
+    /* A harmless request and its known reply, by which to resynchronise. Borrowed. */
+    const char *marker, *marker_reply;
+    unsigned stray_stops; /* stop replies that nobody asked for; the owner resets the count */
+    char stray_exit[32];  /* the first of them that told of the program's end, or "" */
+};
+
+/* Sends the requests, together if it pipelines, and copies each one's reply into `arena`. Never
+ * RSP_QUIET. After RSP_GARBLED, which sets the error too, another try may work. */
+enum rsp_outcome rsp_exchange_run(struct rsp_exchange *exchange, struct rsp_request *requests,
+                                  size_t count, struct rsp_arena *arena, struct rsp_error *error);
+
+/* Takes in, for so long, what a stopped target sends unasked. Ends early at its exit. */
+bool rsp_exchange_idle(struct rsp_exchange *exchange, double seconds, struct rsp_error *error);
+
+/* Makes sure that the next packet to arrive answers the next one sent. */
+bool rsp_exchange_settle(struct rsp_exchange *exchange, struct rsp_error *error);
+
+#endif

@@ -1,0 +1,215 @@
+#include "rsp/memory.h"
+
+#include "rsp/session.h"
+#include "rsp/text.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum {
+    LARGEST_READ = 4096, /* one bad byte fails a whole read, so none may span two real pages */
+    DEFAULT_READ = 128,  /* kgdb names no packet size, and does not check lengths */
+    FRAME_SIZE = 4,
+    RETRY_SIZE = 128,
+    FIRST_READ_AHEAD = 12 << 10,
+    READ_AHEAD_GROWTH = 3,
+    READ_AHEAD_PAGES = 255,
+};
+
+struct rsp_wish {
+    struct rsp_wish *next, *next_in_page;
+    struct rsp_page *page;
+    struct rsp_range range;
+};
+
+void rsp_memory_configure(struct rsp_client *client)
+{
+    size_t size = client->packet_size ? LARGEST_READ : DEFAULT_READ;
+    size_t frame = client->quirks->fills_packets ? 0 : FRAME_SIZE;
+    while (client->packet_size && 2 * size + frame > client->packet_size)
+        size /= 2;
+    client->memory.pages.page_size = size;
+    client->memory.reads_binary = rsp_supports(client, "binary-upload+");
+}
+
+void rsp_set_address_size(struct rsp_client *client, unsigned size)
+{
+    client->memory.address_mask = size < 8 ? (UINT64_C(1) << 8 * size) - 1 : UINT64_MAX;
+}
+
+static struct rsp_page *page_at(struct rsp_client *client, uint64_t address)
+{
+    struct rsp_pages *pages = &client->memory.pages;
+    struct rsp_page *page = rsp_pages_find(pages, address);
+    if (page || client->wish_failed)
+        return page;
+    if (rsp_pages_are_full(pages))
+        rsp_pages_evict(pages);
+    if (rsp_pages_are_full(pages)) {
+        client->wish_failed = true;
+        rsp_fail(&client->wish_error, RSP_LIMIT, "more than %d MiB of memory are needed at once",
+                 RSP_CACHE_LIMIT >> 20);
+    } else if (!(page = rsp_pages_add(pages, address))) {
+        rsp_wish_lacks_memory(client);
+    }
+    return page;
+}
+
+static enum rsp_datum wish(struct rsp_client *client, struct rsp_page *page, struct rsp_range range)
+{
+    struct rsp_memory *memory = &client->memory;
+    for (const struct rsp_wish *other = page->wishes; other; other = other->next_in_page)
+        if (rsp_range_holds(other->range, range))
+            return RSP_MISSING;
+    struct rsp_wish *added = rsp_arena_take(&memory->wish_arena, sizeof *added);
+    if (!added)
+        return rsp_wish_lacks_memory(client);
+    *added = (struct rsp_wish){.next_in_page = page->wishes, .page = page, .range = range};
+    *(memory->wishes ? &memory->last_wish->next : &memory->wishes) = added;
+    memory->last_wish = page->wishes = added;
+    return RSP_MISSING;
+}
+
+/* Asks for the largest surroundings of `range` that are not known to fail. */
+static enum rsp_datum peek_page(struct rsp_client *client, struct rsp_page *page,
+                                struct rsp_range range)
+{
+    range = rsp_page_absent(page, range);
+    if (range.start == range.end)
+        return RSP_PRESENT;
+    size_t page_size = client->memory.pages.page_size;
+    size_t grains[] = {page_size, page_size < RETRY_SIZE ? page_size : RETRY_SIZE, 1};
+    size_t count = client->quirks->maps_whole_pages ? 1 : sizeof grains / sizeof *grains;
+    for (size_t i = 0; i < count; i++) {
+        size_t mask = grains[i] - 1;
+        struct rsp_range around = {range.start & ~mask, (range.end + mask) & ~mask};
+        if (!rsp_page_fails(page, around))
+            return wish(client, page, rsp_page_absent(page, around));
+    }
+    return RSP_UNAVAILABLE;
+}
+
+/* The more of a stack lies behind us, the more of it is likely to lie ahead. */
+static size_t pages_to_read_ahead(struct rsp_pages *pages, uint64_t address)
+{
+    size_t count = FIRST_READ_AHEAD / pages->page_size;
+    while (count < READ_AHEAD_PAGES && address > 0) {
+        address -= pages->page_size;
+        const struct rsp_page *page = rsp_pages_find(pages, address);
+        if (!page || !page->is_whole)
+            break;
+        count += READ_AHEAD_GROWTH;
+    }
+    return count < READ_AHEAD_PAGES ? count : READ_AHEAD_PAGES;
+}
+
+static void read_ahead(struct rsp_client *client, uint64_t address)
+{
+    struct rsp_pages *pages = &client->memory.pages;
+    struct rsp_range whole = {0, pages->page_size};
+    for (size_t count = pages_to_read_ahead(pages, address); count > 0; count--) {
+        address = (address + pages->page_size) & client->memory.address_mask;
+        if (address == 0 || rsp_pages_are_full(pages))
+            return;
+        struct rsp_page *page = page_at(client, address);
+        if (!page || rsp_page_fails(page, whole))
+            return;
+        peek_page(client, page, whole);
+    }
+}
+
+static enum rsp_datum peek_part(struct rsp_client *client, uint64_t address, struct rsp_range range,
+                                uint8_t *bytes, enum rsp_access access)
+{
+    struct rsp_page *page = page_at(client, address);
+    if (!page)
+        return RSP_MISSING;
+    enum rsp_datum datum = peek_page(client, page, range);
+    if (datum == RSP_PRESENT)
+        memcpy(bytes, page->bytes + range.start, range.end - range.start);
+    /* Without pipelining, each page read ahead would be a round trip of its own. */
+    if (datum == RSP_MISSING && access == RSP_ACCESS_STACK && client->exchange.pipelines &&
+        page->failures.size == 0 && !page->present)
+        read_ahead(client, address);
+    return datum;
+}
+
+enum rsp_datum rsp_peek_memory(struct rsp_client *client, uint64_t address, void *bytes,
+                               size_t size, enum rsp_access access)
+{
+    size_t page_size = client->memory.pages.page_size;
+    enum rsp_datum result = RSP_PRESENT;
+    for (size_t done = 0; done < size && result != RSP_UNAVAILABLE;) {
+        uint64_t next = (address + done) & client->memory.address_mask;
+        size_t start = (size_t)(next & (page_size - 1));
+        size_t part = size - done < page_size - start ? size - done : page_size - start;
+        enum rsp_datum datum =
+            peek_part(client, next - start, (struct rsp_range){start, start + part},
+                      (uint8_t *)bytes + done, access);
+        if (datum != RSP_PRESENT)
+            result = datum;
+        done += part;
+    }
+    struct rsp_stats *stats = &client->exchange.wire.stats;
+    ++*(result == RSP_MISSING ? &stats->cache_misses : &stats->cache_hits);
+    return result;
+}
+
+/* Turns a reply into its bytes, in place. Hex data ends where "xx" marks unavailable bytes. */
+static bool decode(struct rsp_packet *reply, bool is_binary)
+{
+    if (is_binary) {
+        if (reply->text[0] != 'b' || !rsp_unescape(reply))
+            return false;
+        *reply = (struct rsp_packet){reply->text + 1, reply->size - 1};
+        return true;
+    }
+    size_t digits = strspn(reply->text, "0123456789abcdefABCDEF");
+    if (digits % 2 || (digits < reply->size && reply->text[digits] != 'x'))
+        return false;
+    reply->size = digits / 2;
+    return rsp_decode_hex(reply->text, (uint8_t *)reply->text, reply->size);
+}
+
+static bool take_bytes(struct rsp_client *client, const struct rsp_request *request,
+                       struct rsp_packet reply, struct rsp_error *error)
+{
+    const struct rsp_wish *wished = request->subject;
+    struct rsp_range range = wished->range;
+    if (reply.size == 0 || rsp_is_error(reply))
+        reply.size = 0;
+    else if (!decode(&reply, client->memory.reads_binary))
+        return rsp_fail_reply(error, request->text, reply);
+    if (reply.size == 0)
+        return rsp_page_note_failure(wished->page, range) || rsp_fail_no_memory(error);
+    if (reply.size > range.end - range.start)
+        return rsp_fail(error, RSP_PROTOCOL, "the stub answered '%s' with %zu bytes", request->text,
+                        reply.size);
+    range.end = range.start + reply.size; /* a reply may be short */
+    memcpy(wished->page->bytes + range.start, reply.text, reply.size);
+    return rsp_page_note_present(&client->memory.pages, wished->page, range) ||
+           rsp_fail_no_memory(error);
+}
+
+void rsp_memory_plan(struct rsp_client *client, struct rsp_batch *batch)
+{
+    for (struct rsp_wish *next = client->memory.wishes; next; next = next->next)
+        rsp_batch_add(batch, take_bytes, next, "%c%" PRIx64 ",%zx",
+                      client->memory.reads_binary ? 'x' : 'm',
+                      next->page->address + next->range.start, next->range.end - next->range.start);
+}
+
+void rsp_memory_drop_wishes(struct rsp_memory *memory)
+{
+    if (memory->wishes)
+        memory->pages.round++;
+    for (; memory->wishes; memory->wishes = memory->wishes->next)
+        memory->wishes->page->wishes = NULL;
+    rsp_arena_free(&memory->wish_arena);
+}
+
+void rsp_memory_forget(struct rsp_memory *memory)
+{
+    rsp_memory_drop_wishes(memory);
+    rsp_pages_clear(&memory->pages);
+}

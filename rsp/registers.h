@@ -1,0 +1,27 @@
+/* The registers of one stop, from the stop reply, from `g`, or else from `p`. */
+#ifndef RSP_REGISTERS_H
+#define RSP_REGISTERS_H
+
+#include "rsp/batch.h"
+
+enum { RSP_THREAD_BUCKETS = 256 };
+
+/* Starts out zeroed. All that it points to lies in the stop's arena. */
+struct rsp_registers {
+    struct rsp_bank *banks[RSP_THREAD_BUCKETS];
+    struct rsp_bank *wishes, *last_wish;
+    struct rsp_bank *selected; /* the stub's thread for `g` and `p`; NULL if we cannot be sure */
+    unsigned stray_stops;      /* their count when it was selected: each selects its own thread */
+    bool lacks_p;
+};
+
+/* These two give false when out of memory. */
+bool rsp_registers_note_selected(struct rsp_client *client, int64_t thread);
+bool rsp_registers_note_value(struct rsp_client *client, int64_t thread, uint64_t number,
+                              const char *hex, size_t digits);
+
+void rsp_registers_doubt_selection(struct rsp_registers *registers);
+void rsp_registers_plan(struct rsp_client *client, struct rsp_batch *batch);
+void rsp_registers_drop_wishes(struct rsp_registers *registers);
+
+#endif

@@ -1,0 +1,175 @@
+#include "rsp/run.h"
+
+#include "rsp/session.h"
+#include "rsp/text.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum { COMMAND_SIZE = 64 };
+
+static bool take_passing(struct rsp_client *client, const struct rsp_request *request,
+                         struct rsp_packet reply, struct rsp_error *error)
+{
+    (void)request, (void)reply, (void)error; /* a refusal only means more stops */
+    client->run.passes_signals = true;
+    return true;
+}
+
+void rsp_plan_passing_signals(struct rsp_client *client, struct rsp_batch *batch)
+{
+    if (client->run.passes_signals || !rsp_supports(client, "QPassSignals+"))
+        return;
+    char list[3 * RSP_LAST_SIGNAL + 1];
+    size_t size = 0;
+    /* SIGINT has to stop the target, since that is how it is interrupted. */
+    for (int signal = 1; signal <= RSP_LAST_SIGNAL; signal++)
+        if (signal != RSP_SIGINT && !rsp_signal_is_crash(signal) && rsp_signal_name(signal))
+            size += (size_t)snprintf(list + size, sizeof list - size, ";%x", (unsigned)signal);
+    if (size + sizeof "$QPassSignals#00" <= client->packet_size)
+        rsp_batch_add(batch, take_passing, NULL, "QPassSignals:%s", list + 1);
+}
+
+static bool learn_vcont(struct rsp_client *client, struct rsp_error *error)
+{
+    if (client->quirks->has_vcont)
+        client->run.vcont = RSP_VCONT_PRESENT;
+    if (client->run.vcont != RSP_VCONT_UNKNOWN)
+        return true;
+    struct rsp_packet reply;
+    if (!rsp_ask(client, "vCont?", &reply, error))
+        return false;
+    bool complete = true;
+    for (const char *action = "cCsS"; *action; action++)
+        complete = complete && rsp_lists(reply.text, action, 1);
+    client->run.vcont = complete ? RSP_VCONT_PRESENT : RSP_VCONT_ABSENT;
+    return true;
+}
+
+static bool choose_command(struct rsp_client *client, int signal, char command[COMMAND_SIZE],
+                           struct rsp_error *error)
+{
+    const struct rsp_run *run = &client->run;
+    char action[4] = {run->stepping ? 's' : 'c'};
+    if (signal)
+        snprintf(action, sizeof action, "%c%02x", run->stepping ? 'S' : 'C', signal & 0xff);
+    bool names_thread = (run->stepping || signal) && !client->threads.has_none;
+    if (names_thread && !learn_vcont(client, error))
+        return false;
+    struct rsp_thread_text thread = rsp_spell_thread(client, run->thread);
+    if (names_thread && run->vcont == RSP_VCONT_PRESENT) {
+        snprintf(command, COMMAND_SIZE, "vCont;%s:%s%s", action, thread.text,
+                 run->stepping ? "" : ";c");
+        return true;
+    }
+    /* Hc stays in force, so it has to be undone for the next run of all threads. */
+    if (names_thread || run->is_confined) {
+        struct rsp_packet reply;
+        snprintf(command, COMMAND_SIZE, "Hc%s", run->stepping ? thread.text : "0");
+        if (!rsp_ask(client, command, &reply, error))
+            return false;
+        if (rsp_is_error(reply) && run->stepping)
+            return rsp_fail_reply(error, command, reply);
+        client->run.is_confined = run->stepping;
+    }
+    snprintf(command, COMMAND_SIZE, "%s", action);
+    return true;
+}
+
+/* The command travels alone: whatever followed it would be lost, or would pause qemu-system. */
+bool rsp_resume(struct rsp_client *client, bool step, int64_t thread, int signal,
+                struct rsp_error *error)
+{
+    char command[COMMAND_SIZE];
+    if (!rsp_check_stopped(client, error))
+        return false;
+    client->run.stepping = step;
+    client->run.thread = thread;
+    if (!rsp_run_batch(client, rsp_plan_passing_signals, error) ||
+        !choose_command(client, signal, command, error) ||
+        !rsp_exchange_settle(&client->exchange, error) ||
+        !rsp_wire_send(&client->exchange.wire, command, error))
+        return false;
+    rsp_forget_stop(client);
+    client->run.running = true;
+    client->run.interrupted = false;
+    return true;
+}
+
+bool rsp_interrupt(struct rsp_client *client, struct rsp_error *error)
+{
+    if (client->quirks->traits.ignores_interrupt)
+        return rsp_fail(error, RSP_UNSUPPORTED, "%s ignores interrupts",
+                        client->quirks->traits.name);
+    if (!client->run.running || client->run.interrupted)
+        return true;
+    client->run.interrupted = true;
+    return rsp_wire_send_break(&client->exchange.wire, error);
+}
+
+static bool poll_stopped(struct rsp_client *client, double seconds, bool *stopped,
+                         struct rsp_stop *stop, struct rsp_error *error)
+{
+    char *exit_reply = client->exchange.stray_exit;
+    if (!rsp_exchange_idle(&client->exchange, seconds, error))
+        return false;
+    if (!exit_reply[0])
+        return true;
+    *stopped = rsp_take_stop(client, (struct rsp_packet){exit_reply, strlen(exit_reply)}, error);
+    *stop = client->run.stop;
+    exit_reply[0] = '\0';
+    return *stopped;
+}
+
+/* Whether the last stop is just the echo of an interrupt that came too late for an earlier run. */
+static bool is_stale_interrupt(struct rsp_client *client)
+{
+    struct rsp_run *run = &client->run;
+    bool is_interrupt = run->stop.kind == RSP_STOPPED && run->stop.signal == RSP_SIGINT;
+    bool is_stale = is_interrupt && run->owes_interrupt && !run->interrupted;
+    if (is_interrupt)
+        run->owes_interrupt = false;
+    else if (run->interrupted)
+        run->owes_interrupt = client->quirks->remembers_interrupt;
+    return is_stale;
+}
+
+static bool take_packet(struct rsp_client *client, struct rsp_packet packet,
+                        struct rsp_error *error)
+{
+    struct rsp_run *run = &client->run;
+    if (rsp_is_stop(packet))
+        return rsp_take_stop(client, packet, error) &&
+               (!is_stale_interrupt(client) ||
+                rsp_resume(client, run->stepping, run->thread, 0, error));
+    if (packet.text[0] == 'F') /* semihosting; the answer is ENOENT, whatever it asks for */
+        return rsp_wire_send(&client->exchange.wire, "F-1,2", error);
+    if (packet.size > 0 && !rsp_is_error(packet))
+        return true;
+    run->running = false;
+    return rsp_fail_reply(error, run->stepping ? "step" : "continue", packet);
+}
+
+bool rsp_poll(struct rsp_client *client, double seconds, bool *stopped, struct rsp_stop *stop,
+              struct rsp_error *error)
+{
+    struct rsp_wire *wire = &client->exchange.wire;
+    *stopped = false;
+    if (!client->run.running)
+        return poll_stopped(client, seconds, stopped, stop, error);
+    struct rsp_deadline deadline = rsp_deadline_in(wire, seconds, seconds);
+    while (client->run.running) {
+        struct rsp_packet packet;
+        enum rsp_outcome outcome = rsp_wire_receive(wire, &deadline, &packet, error);
+        if (outcome == RSP_QUIET || outcome == RSP_FAILED)
+            return outcome == RSP_QUIET;
+        if (outcome == RSP_GARBLED) {
+            wire->broken = true; /* nothing can tell us now whether the target runs */
+            return rsp_fail(error, RSP_PROTOCOL, "a damaged packet came while the target ran");
+        }
+        if (!take_packet(client, packet, error))
+            return false;
+    }
+    *stopped = rsp_complete_stop(client, stop, error);
+    return *stopped;
+}

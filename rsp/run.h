@@ -1,0 +1,31 @@
+/* The state of run control, shared by stop.c, run.c, detach.c and breakpoints.c. */
+#ifndef RSP_RUN_H
+#define RSP_RUN_H
+
+#include "rsp/batch.h"
+
+enum { RSP_LAST_SIGNAL = 78 };
+
+/* Starts out zeroed. */
+struct rsp_run {
+    bool running;
+    struct rsp_stop stop; /* the last; its thread is 0 until it is known */
+    bool stepping;        /* how the target was last resumed, and for which thread */
+    int64_t thread;
+    bool interrupted;    /* we have asked this run to stop */
+    bool owes_interrupt; /* the target stopped for another reason, and the stub has kept ours */
+    bool is_confined;    /* Hc has picked one thread */
+    bool passes_signals;
+    enum { RSP_VCONT_UNKNOWN, RSP_VCONT_PRESENT, RSP_VCONT_ABSENT } vcont;
+    struct rsp_buffer breakpoints;
+};
+
+/* Takes in a packet for which rsp_is_stop() holds. It sends nothing. */
+bool rsp_take_stop(struct rsp_client *client, struct rsp_packet reply, struct rsp_error *error);
+/* Gives the last stop, asking for its thread if the stub has not named it. */
+bool rsp_complete_stop(struct rsp_client *client, struct rsp_stop *stop, struct rsp_error *error);
+
+/* Tells the stub which signals need not stop the target, unless it knows or cannot be told. */
+void rsp_plan_passing_signals(struct rsp_client *client, struct rsp_batch *batch);
+
+#endif

@@ -1,0 +1,74 @@
+/* Stop replies: "S05", "T05thread:p1.2;0d:00f0ff7f;", "W0;process:1f" and "X0b". */
+#include "rsp/session.h"
+#include "rsp/text.h"
+
+enum { FIELD_LIMIT = 1024 };
+
+static int64_t named_thread(struct rsp_client *client, const char *fields)
+{
+    const char *field;
+    int64_t thread;
+    for (size_t size; rsp_scan_item(&fields, ";", &field, &size);)
+        if (rsp_scan_prefix(&field, "thread:") &&
+            rsp_scan_thread(&field, &client->threads.process, &thread))
+            return thread == -1 ? 0 : thread;
+    return 0;
+}
+
+static bool take_registers(struct rsp_client *client, int64_t thread, const char *fields)
+{
+    const char *field;
+    size_t size;
+    for (int i = 0; i < FIELD_LIMIT && rsp_scan_item(&fields, ";", &field, &size); i++) {
+        uint64_t number;
+        if (rsp_scan_hex(&field, &number) && rsp_scan_prefix(&field, ":") &&
+            !rsp_registers_note_value(client, thread, number, field, (size_t)(fields - field)))
+            return false;
+    }
+    return true;
+}
+
+static void take_exit(struct rsp_stop *stop, const char *text)
+{
+    const char *digits = text + 1;
+    uint64_t value = 0;
+    rsp_scan_hex(&digits, &value);
+    if (text[0] == 'W')
+        *stop = (struct rsp_stop){.kind = RSP_EXITED, .exit_code = (int)(value & 0xff)};
+    else
+        *stop = (struct rsp_stop){.kind = RSP_KILLED, .signal = (int)(value & 0xff)};
+}
+
+bool rsp_take_stop(struct rsp_client *client, struct rsp_packet reply, struct rsp_error *error)
+{
+    struct rsp_stop *stop = &client->run.stop;
+    client->run.running = false;
+    if (rsp_is_exit(reply)) {
+        take_exit(stop, reply.text);
+        return true;
+    }
+    uint8_t signal = 0;
+    rsp_decode_hex(reply.text + 1, &signal, 1);
+    const char *fields = reply.text + 3;
+    int64_t thread = named_thread(client, fields);
+    *stop = (struct rsp_stop){.kind = RSP_STOPPED, .signal = signal, .thread = thread};
+    if (thread)
+        client->threads.has_none = false;
+    else if (client->threads.has_none)
+        thread = RSP_ONLY_THREAD;
+    else
+        return true;
+    if (client->quirks->selects_stopped_thread && !rsp_registers_note_selected(client, thread))
+        return rsp_fail_no_memory(error);
+    return take_registers(client, thread, fields) || rsp_fail_no_memory(error);
+}
+
+bool rsp_complete_stop(struct rsp_client *client, struct rsp_stop *stop, struct rsp_error *error)
+{
+    struct rsp_stop *last = &client->run.stop;
+    if (last->kind == RSP_STOPPED && !last->thread &&
+        !rsp_ask_current_thread(client, &last->thread, error))
+        return false;
+    *stop = *last;
+    return true;
+}

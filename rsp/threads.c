@@ -1,0 +1,157 @@
+#include "rsp/threads.h"
+
+#include "rsp/session.h"
+#include "rsp/text.h"
+#include "rsp/xml.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { THREAD_LIMIT = 1 << 14 };
+
+struct rsp_thread_text rsp_spell_thread(const struct rsp_client *client, int64_t thread)
+{
+    struct rsp_thread_text id;
+    int size = 0;
+    if (client->threads.process)
+        size =
+            snprintf(id.text, sizeof id.text, "p%" PRIx64 ".", (uint64_t)client->threads.process);
+    snprintf(id.text + size, sizeof id.text - (size_t)size, "%s%" PRIx64, thread < 0 ? "-" : "",
+             thread < 0 ? 0 - (uint64_t)thread : (uint64_t)thread);
+    return id;
+}
+
+static bool is_listed(const struct rsp_threads *threads, int64_t id)
+{
+    const struct rsp_thread *list = threads->list.data;
+    for (size_t i = 0; i < threads->list.size / sizeof *list; i++)
+        if (list[i].id == id)
+            return true;
+    return false;
+}
+
+/* Leaves out repeats, and the threads of other processes. */
+static bool add_thread(struct rsp_client *client, const char *id, const char *name,
+                       struct rsp_error *error)
+{
+    struct rsp_threads *threads = &client->threads;
+    struct rsp_thread thread = {0};
+    int64_t process = threads->process;
+    const char *rest = id;
+    if (!rsp_scan_thread(&rest, &process, &thread.id))
+        return rsp_fail(error, RSP_PROTOCOL, "the stub lists a thread as '%.40s'", id);
+    if (!threads->process)
+        threads->process = process;
+    if (thread.id == 0 || process != threads->process || is_listed(threads, thread.id))
+        return true;
+    if (threads->list.size / sizeof thread == THREAD_LIMIT)
+        return rsp_fail(error, RSP_LIMIT, "the stub lists more than %d threads", THREAD_LIMIT);
+    if (name && *name && !(thread.name = rsp_arena_copy(&client->this_stop, name, strlen(name))))
+        return rsp_fail_no_memory(error);
+    return rsp_buffer_add(&threads->list, &thread, sizeof thread) || rsp_fail_no_memory(error);
+}
+
+static bool open_element(void *client, const char *element, const char **attributes,
+                         struct rsp_error *error)
+{
+    const char *id = rsp_xml_attribute(attributes, "id");
+    return strcmp(element, "thread") != 0 || !id ||
+           add_thread(client, id, rsp_xml_attribute(attributes, "name"), error);
+}
+
+/* A name cut short in the middle of a character is enough to spoil gdbserver's XML, so a bad
+ * document only means that the plain list has to complete it. */
+static bool digest(struct rsp_client *client, const char *text, size_t size,
+                   struct rsp_error *error)
+{
+    static const struct rsp_xml_reader reader = {"thread list", open_element, NULL};
+    client->threads.complete = rsp_xml_read(&reader, client, text, size, error);
+    return client->threads.complete || error->kind == RSP_PROTOCOL;
+}
+
+/* The list ends with 'l', with an empty reply (kgdb), or when it only repeats itself. */
+static bool take_ids(struct rsp_client *client, const struct rsp_request *request,
+                     struct rsp_packet reply, struct rsp_error *error)
+{
+    struct rsp_threads *threads = &client->threads;
+    const char *text = reply.text, *id;
+    if (!rsp_scan_prefix(&text, "m")) {
+        threads->complete = text[0] == 'l' || reply.size == 0 || rsp_is_error(reply);
+        return threads->complete || rsp_fail_reply(error, request->text, reply);
+    }
+    size_t before = threads->list.size;
+    for (size_t size; rsp_scan_item(&text, ",", &id, &size);)
+        if (!add_thread(client, id, NULL, error))
+            return false;
+    bool is_repeat = threads->begun && reply.text[1] && threads->list.size == before;
+    threads->complete = is_repeat || !reply.text[1];
+    threads->begun = true;
+    return true;
+}
+
+void rsp_threads_plan(struct rsp_client *client, struct rsp_batch *batch)
+{
+    struct rsp_threads *threads = &client->threads;
+    rsp_transfer_plan(client, &threads->transfer, batch);
+    if (threads->wanted)
+        rsp_batch_add(batch, take_ids, NULL, threads->begun ? "qsThreadInfo" : "qfThreadInfo");
+}
+
+/* Wishes for the rest of the list unless it is complete. */
+static bool peek_list(struct rsp_client *client)
+{
+    static const struct rsp_object object = {"threads", digest};
+    struct rsp_threads *threads = &client->threads;
+    if (threads->has_none || threads->complete)
+        return true;
+    threads->wanted = rsp_transfer_peek(client, &threads->transfer, &object, "") != RSP_MISSING;
+    return false;
+}
+
+enum rsp_datum rsp_peek_threads(struct rsp_client *client, const struct rsp_thread **threads,
+                                size_t *count)
+{
+    struct rsp_buffer *list = &client->threads.list;
+    struct rsp_thread stopped = {.id = client->run.stop.thread};
+    if (!peek_list(client))
+        return RSP_MISSING;
+    if (!is_listed(&client->threads, stopped.id) && !rsp_buffer_add(list, &stopped, sizeof stopped))
+        return rsp_wish_lacks_memory(client);
+    *threads = list->data;
+    *count = list->size / sizeof stopped;
+    return RSP_PRESENT;
+}
+
+bool rsp_ask_current_thread(struct rsp_client *client, int64_t *thread, struct rsp_error *error)
+{
+    struct rsp_threads *threads = &client->threads;
+    if (!threads->has_none) {
+        struct rsp_packet reply;
+        if (!rsp_ask(client, "qC", &reply, error))
+            return false;
+        const char *text = reply.text;
+        if (rsp_scan_prefix(&text, "QC") && rsp_scan_thread(&text, &threads->process, thread) &&
+            *thread != 0 && *thread != -1)
+            return true;
+    }
+    while (!peek_list(client))
+        if (!rsp_fetch(client, error))
+            return false;
+    const struct rsp_thread *first = threads->list.data;
+    threads->has_none = threads->list.size == 0;
+    *thread = threads->has_none ? RSP_ONLY_THREAD : first->id;
+    return true;
+}
+
+void rsp_threads_drop_wishes(struct rsp_threads *threads)
+{
+    threads->wanted = threads->transfer.wanted = false;
+}
+
+void rsp_threads_forget(struct rsp_threads *threads)
+{
+    rsp_buffer_free(&threads->list);
+    rsp_transfer_reset(&threads->transfer);
+    threads->begun = threads->complete = false;
+}

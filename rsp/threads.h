@@ -1,0 +1,33 @@
+/* The list of threads, from qXfer:threads or else from qfThreadInfo. */
+#ifndef RSP_THREADS_H
+#define RSP_THREADS_H
+
+#include "rsp/transfer.h"
+
+enum { RSP_ONLY_THREAD = 1 };
+
+/* Starts out zeroed. */
+struct rsp_threads {
+    int64_t process; /* nonzero once the stub has used the multiprocess form of ids */
+    bool has_none;   /* the stub knows nothing of threads */
+
+    struct rsp_buffer list; /* of struct rsp_thread */
+    struct rsp_transfer transfer;
+    bool wanted, begun, complete; /* of qfThreadInfo and its sequels */
+};
+
+struct rsp_thread_text {
+    char text[40];
+};
+
+/* The id in the form that the stub uses. */
+struct rsp_thread_text rsp_spell_thread(const struct rsp_client *client, int64_t thread);
+
+/* Finds out which thread is meant by a stop reply that names none. */
+bool rsp_ask_current_thread(struct rsp_client *client, int64_t *thread, struct rsp_error *error);
+
+void rsp_threads_plan(struct rsp_client *client, struct rsp_batch *batch);
+void rsp_threads_drop_wishes(struct rsp_threads *threads);
+void rsp_threads_forget(struct rsp_threads *threads);
+
+#endif

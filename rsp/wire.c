@@ -1,0 +1,192 @@
+#include "rsp/wire.h"
+
+#include "rsp/failure.h"
+
+#include <string.h>
+
+enum { RESEND_LIMIT = 3 };
+
+void rsp_wire_free(struct rsp_wire *wire)
+{
+    rsp_buffer_free(&wire->output);
+    rsp_buffer_free(&wire->decoder.body);
+}
+
+static void log_packet(const struct rsp_wire *wire, bool sent, const char *text, size_t size)
+{
+    if (wire->link.log)
+        wire->link.log(wire->link.context, sent, (const uint8_t *)text, size);
+}
+
+static bool hang_up(struct rsp_wire *wire, struct rsp_error *error)
+{
+    wire->broken = true;
+    return rsp_fail(error, RSP_DISCONNECTED, "the stub closed the connection%s",
+                    wire->decoder.place == RSP_BETWEEN ? "" : " in the middle of a reply");
+}
+
+static bool put(struct rsp_wire *wire, const void *bytes, size_t size)
+{
+    wire->stats.bytes += size;
+    return !wire->broken && wire->link.send(wire->link.context, bytes, size);
+}
+
+static bool drop_queue(struct rsp_wire *wire, struct rsp_error *error)
+{
+    wire->queued = wire->last_count = 0;
+    return rsp_fail_no_memory(error);
+}
+
+bool rsp_wire_queue(struct rsp_wire *wire, const char *text, struct rsp_error *error)
+{
+    if (wire->queued++ == 0)
+        wire->output.size = 0;
+    if (!rsp_encode(&wire->output, text))
+        return drop_queue(wire, error);
+    log_packet(wire, true, text, strlen(text));
+    return true;
+}
+
+bool rsp_wire_queue_ack(struct rsp_wire *wire, struct rsp_error *error)
+{
+    return rsp_buffer_add(&wire->output, "+", 1) || drop_queue(wire, error);
+}
+
+bool rsp_wire_flush(struct rsp_wire *wire, struct rsp_error *error)
+{
+    wire->stats.packets += wire->queued;
+    wire->stats.round_trips++;
+    wire->last_count = wire->queued;
+    wire->unacked = wire->no_ack ? 0 : wire->queued;
+    wire->queued = 0;
+    wire->resends = 0;
+    return put(wire, wire->output.data, wire->output.size) || hang_up(wire, error);
+}
+
+bool rsp_wire_send(struct rsp_wire *wire, const char *text, struct rsp_error *error)
+{
+    return rsp_wire_queue(wire, text, error) && rsp_wire_flush(wire, error);
+}
+
+bool rsp_wire_send_break(struct rsp_wire *wire, struct rsp_error *error)
+{
+    log_packet(wire, true, "\x03", 1);
+    return put(wire, "\x03", 1) || hang_up(wire, error);
+}
+
+static double now(const struct rsp_wire *wire)
+{
+    return wire->link.now(wire->link.context);
+}
+
+struct rsp_deadline rsp_deadline_in(const struct rsp_wire *wire, double seconds, double at_most)
+{
+    double start = now(wire);
+    return (struct rsp_deadline){
+        .until = start + seconds, .renewal = seconds, .latest = start + at_most};
+}
+
+static void renew(const struct rsp_wire *wire, struct rsp_deadline *deadline)
+{
+    double until = now(wire) + deadline->renewal;
+    deadline->until = until < deadline->latest ? until : deadline->latest;
+}
+
+static enum rsp_outcome refill(struct rsp_wire *wire, struct rsp_deadline *deadline,
+                               struct rsp_error *error)
+{
+    double left = deadline->until - now(wire);
+    if (left <= 0 && deadline->polled)
+        return RSP_QUIET;
+    deadline->polled = true;
+    size_t size = 0;
+    enum rsp_arrival arrival = RSP_CLOSED;
+    if (!wire->broken)
+        arrival = wire->link.receive(wire->link.context, wire->input, sizeof wire->input, &size,
+                                     left > 0 ? left : 0);
+    if (arrival == RSP_SILENCE)
+        return RSP_QUIET;
+    if (arrival == RSP_CLOSED) {
+        hang_up(wire, error);
+        return RSP_FAILED;
+    }
+    wire->input_used = 0;
+    wire->input_size = size;
+    wire->stats.bytes += size;
+    return RSP_DONE;
+}
+
+/* A stub can repeat only its last packet, and we cannot tell which of several it refused. */
+static bool may_resend(struct rsp_wire *wire)
+{
+    return !wire->no_ack && wire->last_count == 1 && wire->resends++ < RESEND_LIMIT;
+}
+
+/* Gives RSP_QUIET for a token that leaves nothing to report. A write that fails here is ignored:
+ * the stub's last words still count, and the next read notices that it has gone. */
+static enum rsp_outcome take_token(struct rsp_wire *wire, enum rsp_token token,
+                                   struct rsp_deadline *deadline, struct rsp_error *error)
+{
+    struct rsp_packet packet = rsp_decoded(&wire->decoder);
+    switch (token) {
+    case RSP_TOKEN_NONE:
+        if (wire->decoder.place != RSP_BETWEEN) /* a long reply on a slow link */
+            renew(wire, deadline);
+        return RSP_QUIET;
+    case RSP_TOKEN_ACK:
+        wire->stub_acks = true;
+        wire->unacked -= wire->unacked > 0;
+        return RSP_QUIET;
+    case RSP_TOKEN_NAK:
+        if (wire->unacked == 0)
+            return RSP_QUIET;
+        if (!may_resend(wire))
+            return RSP_GARBLED;
+        put(wire, wire->output.data, wire->output.size);
+        return RSP_QUIET;
+    case RSP_TOKEN_CORRUPT:
+        if (may_resend(wire)) {
+            put(wire, "-", 1);
+            return RSP_QUIET;
+        }
+        if (!wire->no_ack) /* or the stub would wait for ever */
+            put(wire, "+", 1);
+        return RSP_GARBLED;
+    case RSP_TOKEN_PACKET:
+    case RSP_TOKEN_NOTIFICATION:
+        log_packet(wire, false, packet.text, packet.size);
+        if (token == RSP_TOKEN_PACKET && !wire->no_ack)
+            put(wire, "+", 1);
+        if (token == RSP_TOKEN_PACKET && !rsp_is_output(packet))
+            return RSP_DONE;
+        renew(wire, deadline);
+        return RSP_QUIET;
+    case RSP_TOKEN_OVERSIZE:
+        rsp_fail(error, RSP_PROTOCOL, "the stub sent a packet of more than %d bytes",
+                 RSP_PACKET_LIMIT);
+        break;
+    case RSP_TOKEN_NO_MEMORY:
+        rsp_fail_no_memory(error);
+        break;
+    }
+    wire->broken = true; /* the rest of the packet would pass for acks and other packets */
+    wire->input_used = wire->input_size;
+    return RSP_FAILED;
+}
+
+enum rsp_outcome rsp_wire_receive(struct rsp_wire *wire, struct rsp_deadline *deadline,
+                                  struct rsp_packet *packet, struct rsp_error *error)
+{
+    enum rsp_outcome outcome = RSP_QUIET;
+    while (outcome == RSP_QUIET) {
+        if (wire->input_used == wire->input_size &&
+            (outcome = refill(wire, deadline, error)) != RSP_DONE)
+            return outcome;
+        const uint8_t *next = wire->input + wire->input_used;
+        enum rsp_token token = rsp_decode(&wire->decoder, &next, wire->input + wire->input_size);
+        wire->input_used = (size_t)(next - wire->input);
+        outcome = take_token(wire, token, deadline, error);
+    }
+    *packet = rsp_decoded(&wire->decoder);
+    return outcome;
+}

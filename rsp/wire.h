@@ -1,0 +1,54 @@
+/* Packets over a link: acks, resends, deadlines, the log and the counts. */
+#ifndef RSP_WIRE_H
+#define RSP_WIRE_H
+
+#include "rsp/client.h"
+#include "rsp/packet.h"
+
+/* Starts out zeroed but for `link`. */
+struct rsp_wire {
+    struct rsp_link link;
+    struct rsp_stats stats;
+    bool no_ack;
+    bool broken;
+    bool stub_acks;    /* it has been seen to */
+    size_t unacked;    /* packets of the last write */
+    size_t last_count; /* all the packets of the last write */
+    unsigned resends;  /* in either direction, since the last write */
+    size_t queued;     /* packets in `output` that await rsp_wire_flush() */
+    struct rsp_buffer output;
+    struct rsp_decoder decoder;
+    size_t input_used, input_size;
+    uint8_t input[1 << 14];
+};
+
+/* A time limit. Progress pushes `until` out to `renewal` seconds from now, never past `latest`. */
+struct rsp_deadline {
+    double until, renewal, latest;
+    bool polled; /* the link is asked once even when the time is over */
+};
+
+enum rsp_outcome {
+    RSP_DONE,
+    RSP_QUIET,   /* the deadline has passed */
+    RSP_GARBLED, /* packets were lost or doubled, so requests and replies no longer pair up */
+    RSP_FAILED,  /* the error tells why */
+};
+
+void rsp_wire_free(struct rsp_wire *wire);
+
+/* Packets are queued, and then leave in one write. A failure drops the queue. */
+bool rsp_wire_queue(struct rsp_wire *wire, const char *text, struct rsp_error *error);
+bool rsp_wire_queue_ack(struct rsp_wire *wire, struct rsp_error *error);
+bool rsp_wire_flush(struct rsp_wire *wire, struct rsp_error *error);
+bool rsp_wire_send(struct rsp_wire *wire, const char *text, struct rsp_error *error);
+bool rsp_wire_send_break(struct rsp_wire *wire, struct rsp_error *error);
+
+struct rsp_deadline rsp_deadline_in(const struct rsp_wire *wire, double seconds, double at_most);
+
+/* The next packet, acknowledged, and valid until the next call. Console output and notifications
+ * are skipped, and count as progress. */
+enum rsp_outcome rsp_wire_receive(struct rsp_wire *wire, struct rsp_deadline *deadline,
+                                  struct rsp_packet *packet, struct rsp_error *error);
+
+#endif
