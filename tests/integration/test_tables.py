@@ -1,0 +1,159 @@
+"""Our rows against those that readelf decodes from the same tables."""
+
+import functools
+import re
+import subprocess
+
+import pytest
+
+from harness import PROCESSORS, TIMEOUT, TOOLS, build
+
+ONE_FOR_EACH_ARCH = {processor.arch: processor for processor in PROCESSORS.values()}
+
+
+def output_of(*command, text=""):
+    return subprocess.run(command, input=text, stdout=subprocess.PIPE, text=True, check=True,
+                          timeout=TIMEOUT).stdout
+
+
+def libc_of(processor):
+    return output_of(processor.tool("gcc"), "-print-file-name=libc.so.6").strip()
+
+
+def our_rows(table, path, addresses):
+    """The names of the tracked DWARF columns, and the text of each address's row."""
+    columns, *rows = output_of(TOOLS / "dump_rows", table, path,
+                               text="".join(f"{address:x}\n" for address in addresses)).splitlines()
+    assert len(rows) == len(addresses)
+    return {int(number): name for name, number in re.findall(r"(\w+)=(\d+)", columns)}, rows
+
+
+def rules_of(row):
+    """{register: rule} in readelf's terms, which hide expressions and drop `undefined`."""
+    rules = dict(re.findall(r"(\w+)=(\S+)", re.sub(r"\{\w*\}", "{}", row)))
+    return {name: rule for name, rule in rules.items() if rule != "undefined"}
+
+
+def readelf_cfi(path, table):
+    """{address: (return column, headings, line)} at both ends of every row of every FDE."""
+    dump = output_of("readelf", "--debug-dump=frames-interp,no-follow-links", path)
+    section = dump.partition(f"Contents of the {table} section:")[2].partition("Contents of")[0]
+    cies, rows = {}, {}
+    for entry in section.strip().split("\n\n"):
+        title, *lines = entry.strip().splitlines()
+        if cie := re.match(r"(\w+) .* CIE .* ra=(\d+)", title):
+            cies[int(cie[1], 16)] = int(cie[2]), lines
+        elif fde := re.search(r"FDE cie=(\w+) pc=(\w+)\.\.(\w+)", title):
+            cie_offset, start, end = (int(field, 16) for field in fde.groups())
+            return_column, cie_lines = cies[cie_offset]
+            headings, *lines = lines or cie_lines
+            starts = [start] + [int(line.split(None, 1)[0], 16) for line in lines[1:]]
+            for first, after, line in zip(starts, starts[1:] + [end], lines):
+                if first < min(after, end):
+                    row = return_column, headings, line.split(None, 1)[1]
+                    rows[first] = rows[min(after, end) - 1] = row
+    return rows
+
+
+def translate_cfi(names, return_column, headings, line):
+    def name_of(heading):
+        if heading == "ra":
+            return names[return_column]
+        if numbered := re.fullmatch(r"([rv])(\d+)", heading):
+            return names.get(int(numbered[2]) + (64 if numbered[1] == "v" else 0))
+        return heading if heading in names.values() else None
+
+    def rule_of(cell):
+        if cell[0] in "cv" and cell[1] in "+-":
+            return f"[cfa{cell[1:]}]" if cell[0] == "c" else f"cfa{cell[1:]}"
+        if cell[0] == "r":
+            return f"{name_of(cell) or 'untracked'}+0"
+        return {"s": "same", "exp": "[{}]", "vexp": "{}"}[cell]
+
+    cfa, *cells = re.sub(r" \(\w+\)", "", line).split()
+    rules = {"cfa": "{}" if cfa == "exp" else re.sub(r"^\w+", lambda m: name_of(m[0]), cfa),
+             "return": names[return_column]}
+    for heading, cell in zip(headings.split()[2:], cells, strict=True):
+        if cell != "u" and (name := name_of(heading)):
+            rules[name] = rule_of(cell)
+    return rules
+
+
+def check_cfi(path, table, at_least):
+    theirs = readelf_cfi(path, table)
+    assert len(theirs) >= at_least
+    names, ours = our_rows(table, path, theirs)
+
+    @functools.cache
+    def check(our_row, their_row):
+        return rules_of(our_row) == translate_cfi(names, *their_row)
+
+    for (address, their_row), our_row in zip(theirs.items(), ours):
+        assert check(our_row, their_row), f"at {address:#x}: {our_row}, but {their_row}"
+
+
+@pytest.mark.parametrize("arch", [arch for arch in ONE_FOR_EACH_ARCH if arch != "arm"])
+def test_every_fde_of_libc(arch):
+    check_cfi(libc_of(ONE_FOR_EACH_ARCH[arch]), ".eh_frame", at_least=20000)
+
+
+def test_eh_frame_without_a_header():
+    guest = build("crash.c", "aarch64", "-static")
+    assert ".eh_frame_hdr" not in guest.tool("readelf", "-SW")
+    check_cfi(guest.path, ".eh_frame", at_least=5000)
+
+
+@pytest.mark.parametrize("name, compiler, flags", [
+    ("thumb", "gcc", ()),
+    ("arm", "clang", ()),
+    ("ppc64", "gcc", ("-gdwarf64", "-fno-dwarf2-cfi-asm", "-fno-asynchronous-unwind-tables")),
+    ("ppc", "gcc", ("-gz", "-fno-asynchronous-unwind-tables")),
+], ids=["gcc", "clang", "64-bit", "compressed"])
+def test_debug_frame(name, compiler, flags):
+    check_cfi(build("crash.c", name, *flags, compiler=compiler).path, ".debug_frame", at_least=20)
+
+
+def translate_exidx(names, entry):
+    """Follows the virtual stack pointer through readelf's listing of the opcodes."""
+    if "[cantunwind]" in entry:
+        return {}
+    base, offset, rules = "sp", 0, {"return": "lr"}
+    for operation in re.findall(r"^  (?:0x\w\w +)+(.*)", entry, re.M):
+        if move := re.fullmatch(r"vsp = vsp ([+-]) (\d+)", operation):
+            offset += int(move[1] + move[2])
+        elif source := re.fullmatch(r"vsp = r(\d+)", operation):
+            base, offset = names[int(source[1])], 0
+        elif operation != "finish":
+            assert operation.startswith("pop {")
+            numbers = [int(number) for number in re.findall(r"\d+", operation)]
+            size = 8 if "D" in operation else 4
+            for column in range(256 + numbers[0], 257 + numbers[-1]) if size == 8 else numbers:
+                rules[names.get(column)] = f"[{base}{offset:+}]"
+                offset += size
+    rules.pop(None, None)
+    rules["cfa"] = rules.pop("sp", f"{base}{offset:+}")
+    if "pc" in rules:
+        rules["return"] = "pc"
+    return rules
+
+
+def check_exidx(path, at_least):
+    """Gives the entries compared. readelf decodes a personality's only if it can name it."""
+    entries = {int(re.match(r"\w+", entry)[0], 16): entry
+               for entry in re.split(r"\n(?=0x)", output_of("readelf", "-u", path))[1:]
+               if "[cantunwind]" in entry or "\n  0x" in entry}
+    assert len(entries) >= at_least
+    names, ours = our_rows(".ARM.exidx", path, entries)
+    for entry, our_row in zip(entries.values(), ours):
+        assert our_row == "none" or our_row.startswith("cfa=")
+        assert rules_of(our_row) == translate_exidx(names, entry), entry
+    return entries.values()
+
+
+def test_exidx_of_libc():
+    check_exidx(libc_of(PROCESSORS["arm"]), at_least=500)
+
+
+def test_exidx_with_personality_routines():
+    entries = check_exidx(build("crash.c", "thumb", "-static").path, at_least=100)
+    assert any("Personality routine" in entry for entry in entries)
