@@ -11,7 +11,7 @@
 
 /* clang-format off */
 /* A word-sized register whose DWARF number is the one in its name. */
-#define NUMBERED(prefix, number) {prefix #number, number, 0, NULL}
+#define NUMBERED(prefix, number) {prefix #number, (number), 0, NULL}
 
 #define NUMBERED_0_TO_7(prefix) \
     NUMBERED(prefix, 0), NUMBERED(prefix, 1), NUMBERED(prefix, 2), NUMBERED(prefix, 3), \

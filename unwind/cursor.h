@@ -40,10 +40,9 @@ static inline uint64_t bytes_to_uint(const uint8_t *bytes, size_t size, bool big
     return value;
 }
 
-/* `size` is 1 to 8. */
 static inline uint64_t low_bytes(uint64_t value, size_t size)
 {
-    return value & UINT64_MAX >> (64 - 8 * size);
+    return size < 8 ? value & ((UINT64_C(1) << 8 * size) - 1) : value;
 }
 
 /* The low `bits` (1 to 64) of `value`, read as two's complement. */
