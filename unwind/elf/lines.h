@@ -1,0 +1,31 @@
+/* One unit's line table.
+ *
+ * libdw's is of no use here: it sorts the rows of all sequences together, so those of discarded
+ * functions, which start at 0, cannot be told from the live ones that they overlap. Nor do we store
+ * rows: a look-up runs the program on from a nearby checkpoint. */
+#ifndef UNWIND_ELF_LINES_H
+#define UNWIND_ELF_LINES_H
+
+#include "unwind/elf/line_header.h"
+
+struct lines {
+    struct line_header header;
+    struct vector checkpoints;
+    struct ranges sure;      /* to checkpoints */
+    struct ranges from_zero; /* likewise, for sequences that start at 0 and may still be dead */
+};
+
+struct position {
+    uint64_t file; /* for line_header_path() */
+    unsigned line, column;
+};
+
+/* Fills in a zeroed `lines` for the unit at `root`, as far as that can be done. */
+void lines_index(struct lines *lines, struct debug_info *info, Dwarf_Die *root);
+void lines_free(struct lines *lines);
+
+/* `known_live` says that the unit is known to have code at `address`. */
+bool lines_find(const struct lines *lines, uint64_t address, bool known_live,
+                struct position *position);
+
+#endif

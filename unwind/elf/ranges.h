@@ -1,0 +1,31 @@
+/* A growing array, and on top of it a map from address ranges, which may overlap, to numbers. */
+#ifndef UNWIND_ELF_RANGES_H
+#define UNWIND_ELF_RANGES_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Starts zeroed; free `items` when done. */
+struct vector {
+    void *items;
+    size_t count, capacity;
+};
+
+/* False when out of memory. */
+bool vector_push(struct vector *vector, const void *item, size_t item_size);
+
+struct ranges {
+    struct vector vector;
+};
+
+/* Add all, then sort, then find. An empty range is left out. False when out of memory. */
+bool ranges_add(struct ranges *ranges, uint64_t start, uint64_t end, uint64_t value);
+void ranges_sort(struct ranges *ranges);
+
+/* Of the ranges that hold `address`, the one that starts last, and then the shortest. */
+bool ranges_find(const struct ranges *ranges, uint64_t address, uint64_t *value);
+
+void ranges_free(struct ranges *ranges);
+
+#endif

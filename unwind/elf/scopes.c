@@ -1,0 +1,200 @@
+#include "unwind/elf/scopes.h"
+
+#include "unwind/elf/private.h"
+
+#include <dwarf.h>
+#include <string.h>
+
+enum { ORIGIN_LIMIT = 8, QUALIFIER_LIMIT = 32 };
+
+static bool is_c(Dwarf_Die *root)
+{
+    int language = dwarf_srclang(root);
+    return language == DW_LANG_C89 || language == DW_LANG_C || language == DW_LANG_C99 ||
+           language == DW_LANG_C11;
+}
+
+static bool is_class(int tag)
+{
+    return tag == DW_TAG_class_type || tag == DW_TAG_structure_type || tag == DW_TAG_union_type;
+}
+
+static bool is_block(int tag)
+{
+    return tag == DW_TAG_lexical_block || tag == DW_TAG_try_block || tag == DW_TAG_catch_block;
+}
+
+static bool first_child(struct debug_info *info, Dwarf_Die *parent, Dwarf_Die *child)
+{
+    return debug_info_step(info) && dwarf_child(parent, child) == 0;
+}
+
+static bool next_child(struct debug_info *info, Dwarf_Die *child)
+{
+    return debug_info_step(info) && dwarf_siblingof(child, child) == 0;
+}
+
+struct indexer {
+    struct debug_info *info;
+    struct ranges *functions;
+    bool has_methods;
+};
+
+/* Functions nest: lambdas, the methods of local classes, and GNU C's nested functions. */
+static void index_children(const struct indexer *indexer, Dwarf_Die *parent, unsigned depth)
+{
+    struct debug_info *info = indexer->info;
+    Dwarf_Die child;
+    for (bool more = depth < SCOPE_DEPTH_LIMIT && first_child(info, parent, &child); more;
+         more = next_child(info, &child)) {
+        int tag = dwarf_tag(&child);
+        if (tag == DW_TAG_subprogram) {
+            if (dwarf_hasattr(&child, DW_AT_low_pc) || dwarf_hasattr(&child, DW_AT_ranges))
+                debug_info_add_ranges(info, &child, indexer->functions, dwarf_dieoffset(&child));
+        } else if (tag != DW_TAG_namespace && tag != DW_TAG_module && !is_block(tag) &&
+                   !(indexer->has_methods && is_class(tag))) {
+            continue;
+        }
+        index_children(indexer, &child, depth + 1);
+    }
+}
+
+void scopes_index_functions(struct debug_info *info, Dwarf_Die *root, struct ranges *functions)
+{
+    index_children(&(struct indexer){info, functions, !is_c(root)}, root, 0);
+    ranges_sort(functions);
+}
+
+/* Adds the inlined calls under `parent` that hold `address`. Gives whether there are any. */
+static bool descend(struct debug_info *info, Dwarf_Die *parent, uint64_t address, unsigned depth,
+                    struct scopes *scopes)
+{
+    Dwarf_Die child;
+    for (bool more = depth < SCOPE_DEPTH_LIMIT && first_child(info, parent, &child); more;
+         more = next_child(info, &child)) {
+        int tag = dwarf_tag(&child);
+        if (tag == DW_TAG_inlined_subroutine && dwarf_haspc(&child, address) > 0) {
+            scopes->entries[scopes->count++] = child;
+            descend(info, &child, address, depth + 1, scopes);
+            return true;
+        }
+        /* A block need not have ranges of its own, so we look inside each. */
+        if (is_block(tag) && descend(info, &child, address, depth + 1, scopes))
+            return true;
+    }
+    return false;
+}
+
+void scopes_find(struct debug_info *info, const struct ranges *functions, uint64_t address,
+                 struct scopes *scopes)
+{
+    scopes->count = 0;
+    uint64_t offset;
+    Dwarf_Die *function = &scopes->entries[0];
+    if (!ranges_find(functions, address, &offset) || !dwarf_offdie(info->dwarf, offset, function))
+        return;
+    /* A function at 0 is live only if it is the one that the symbol table has there. */
+    if (dwarf_haspc(function, 0) > 0) {
+        const struct symbol *first = contents_symbol_at(&info->image->contents, 0);
+        if (!first || !first->sized || dwarf_haspc(function, first->size) > 0)
+            return;
+    }
+    scopes->count = 1;
+    descend(info, function, address, 1, scopes);
+}
+
+struct declaration {
+    Dwarf_Die entry;
+    const char *name, *linkage_name;
+};
+
+static void find_string(Dwarf_Die *entry, unsigned name, const char **string)
+{
+    Dwarf_Attribute attribute;
+    if (!*string)
+        *string = dwarf_formstring(dwarf_attr(entry, name, &attribute));
+}
+
+static struct declaration find_declaration(struct debug_info *info, Dwarf_Die *entry)
+{
+    struct declaration found = {.entry = *entry};
+    for (unsigned i = 0; i < ORIGIN_LIMIT; i++) {
+        find_string(&found.entry, DW_AT_name, &found.name);
+        find_string(&found.entry, DW_AT_linkage_name, &found.linkage_name);
+        find_string(&found.entry, DW_AT_MIPS_linkage_name, &found.linkage_name);
+        Dwarf_Die origin;
+        if (!debug_info_follow(info, &found.entry, DW_AT_abstract_origin, &origin) &&
+            !debug_info_follow(info, &found.entry, DW_AT_specification, &origin))
+            break;
+        found.entry = origin;
+    }
+    return found;
+}
+
+/* The nearest entry around `entry` that qualifies its name. Entries have no link to their parents,
+ * but each lies between its ancestor and that ancestor's next sibling. */
+static bool find_qualifier(struct debug_info *info, Dwarf_Die *entry, Dwarf_Die *qualifier)
+{
+    Dwarf_Off wanted = dwarf_dieoffset(entry);
+    Dwarf_Die ancestor, child;
+    if (!dwarf_diecu(entry, &ancestor, NULL, NULL) || is_c(&ancestor))
+        return false;
+    bool found = false;
+    while (first_child(info, &ancestor, &child)) {
+        do
+            ancestor = child;
+        while (next_child(info, &child) && dwarf_dieoffset(&child) <= wanted);
+        if (dwarf_dieoffset(&ancestor) >= wanted)
+            break;
+        if (!is_block(dwarf_tag(&ancestor))) {
+            *qualifier = ancestor;
+            found = true;
+        }
+    }
+    return found;
+}
+
+static void add_text(struct spelling *spelling, const char *text)
+{
+    spelling_add(spelling, text, strlen(text));
+}
+
+/* gcc gives no mangled name to what has internal linkage, so we qualify that ourselves. */
+static void add_qualifiers(struct debug_info *info, struct declaration *inner, unsigned depth,
+                           struct spelling *spelling)
+{
+    Dwarf_Die entry;
+    if (depth == QUALIFIER_LIMIT || !find_qualifier(info, &inner->entry, &entry))
+        return;
+    struct declaration outer = find_declaration(info, &entry);
+    if (!outer.linkage_name || !spell_mangled(spelling, outer.linkage_name)) {
+        spelling->length = 0;
+        add_qualifiers(info, &outer, depth + 1, spelling);
+        if (outer.name)
+            add_text(spelling, outer.name);
+        else if (dwarf_tag(&entry) == DW_TAG_namespace)
+            add_text(spelling, "(anonymous namespace)");
+        else if (inner->name && strncmp(inner->name, "operator()", strlen("operator()")) == 0)
+            add_text(spelling, "{lambda}");
+        else
+            add_text(spelling, "{unnamed type}");
+    }
+    add_text(spelling, "::");
+}
+
+bool scopes_spell(struct debug_info *info, Dwarf_Die *scope, const char *symbol,
+                  struct spelling *spelling)
+{
+    struct declaration function = find_declaration(info, scope);
+    if ((function.linkage_name && spell_mangled(spelling, function.linkage_name)) ||
+        (symbol && spell_mangled(spelling, symbol)))
+        return true;
+    if (!function.name || !*function.name)
+        return false;
+    spelling->length = 0;
+    /* A plain symbol means extern "C", which is spelled alike without debug information. */
+    if (!symbol || strncmp(symbol, "_Z", 2) == 0)
+        add_qualifiers(info, &function, 0, spelling);
+    add_text(spelling, function.name);
+    return true;
+}

@@ -1,0 +1,28 @@
+/* From an address to its compilation unit.
+ *
+ * dwarf_addrdie() trusts .debug_aranges, which clang leaves out. We use it where it answers, and
+ * read the other units' own ranges on the first miss. */
+#ifndef UNWIND_ELF_UNITS_H
+#define UNWIND_ELF_UNITS_H
+
+#include "unwind/elf/lines.h"
+
+struct unit {
+    bool is_assembly;
+    struct lines lines;
+    struct ranges functions; /* to the offsets of their entries */
+};
+
+/* Starts zeroed. */
+struct units {
+    struct vector slots;
+    struct ranges listed, unlisted; /* to slots */
+    struct ranges listed_offsets;
+    bool has_listed, has_unlisted;
+};
+
+/* With its lines and functions indexed. NULL if no unit covers `address`. */
+const struct unit *units_find(struct units *units, struct debug_info *info, uint64_t address);
+void units_free(struct units *units);
+
+#endif
