@@ -11,6 +11,7 @@
 
 /* clang-format off */
 /* A word-sized register whose DWARF number is the one in its name. */
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): `prefix` is joined to a string literal */
 #define NUMBERED(prefix, number) {prefix #number, (number), 0, NULL}
 
 #define NUMBERED_0_TO_7(prefix) \
