@@ -27,6 +27,13 @@ struct rsp_request *rsp_batch_add(struct rsp_batch *batch, rsp_handler *handler,
     return &requests[batch->requests.size / sizeof request - 1];
 }
 
+/* The stub may have acted on requests whose replies we have not taken in. */
+static void doubt_stub_state(struct rsp_client *client)
+{
+    rsp_registers_doubt_selection(&client->registers);
+    rsp_threads_restart(&client->threads);
+}
+
 static enum rsp_outcome exchange(struct rsp_client *client, struct rsp_request *requests,
                                  size_t count, struct rsp_arena *arena, struct rsp_error *error)
 {
@@ -34,7 +41,7 @@ static enum rsp_outcome exchange(struct rsp_client *client, struct rsp_request *
         return RSP_FAILED;
     enum rsp_outcome outcome = rsp_exchange_run(&client->exchange, requests, count, arena, error);
     if (outcome != RSP_DONE)
-        rsp_registers_doubt_selection(&client->registers);
+        doubt_stub_state(client);
     return outcome;
 }
 
@@ -66,8 +73,8 @@ bool rsp_run_batch(struct rsp_client *client, rsp_planner *plan, struct rsp_erro
         rsp_buffer_free(&batch.requests);
         rsp_arena_free(&batch.arena);
     }
-    if (outcome != RSP_DONE) /* an Hg may have been sent, and its reply not handled */
-        rsp_registers_doubt_selection(&client->registers);
+    if (outcome != RSP_DONE)
+        doubt_stub_state(client);
     return outcome == RSP_DONE;
 }
 

@@ -46,7 +46,7 @@ static struct rsp_page *page_at(struct rsp_client *client, uint64_t address)
     if (rsp_pages_are_full(pages))
         rsp_pages_evict(pages);
     if (rsp_pages_are_full(pages)) {
-        client->wish_failed = true;
+        client->wish_failed = client->memory.overflowed = true;
         rsp_fail(&client->wish_error, RSP_LIMIT, "more than %d MiB of memory are needed at once",
                  RSP_CACHE_LIMIT >> 20);
     } else if (!(page = rsp_pages_add(pages, address))) {
@@ -206,6 +206,9 @@ void rsp_memory_drop_wishes(struct rsp_memory *memory)
     for (; memory->wishes; memory->wishes = memory->wishes->next)
         memory->wishes->page->wishes = NULL;
     rsp_arena_free(&memory->wish_arena);
+    if (memory->overflowed)
+        rsp_pages_clear(&memory->pages);
+    memory->overflowed = false;
 }
 
 void rsp_memory_forget(struct rsp_memory *memory)

@@ -8,6 +8,7 @@
 struct rsp_memory {
     uint64_t address_mask;
     bool reads_binary;
+    bool overflowed; /* the cache is full of pages for a fetch that is going to fail */
     struct rsp_arena wish_arena;
     struct rsp_wish *wishes, *last_wish;
     struct rsp_pages pages;

@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { THREAD_LIMIT = 1 << 14 };
+enum { THREAD_LIMIT = 1 << 14, REPEAT_LIMIT = 16 };
 
 struct rsp_thread_text rsp_spell_thread(const struct rsp_client *client, int64_t thread)
 {
@@ -80,14 +80,17 @@ static bool take_ids(struct rsp_client *client, const struct rsp_request *reques
         threads->complete = text[0] == 'l' || reply.size == 0 || rsp_is_error(reply);
         return threads->complete || rsp_fail_reply(error, request->text, reply);
     }
-    size_t before = threads->list.size;
     for (size_t size; rsp_scan_item(&text, ",", &id, &size);)
         if (!add_thread(client, id, NULL, error))
             return false;
-    bool is_repeat = threads->begun && reply.text[1] && threads->list.size == before;
-    threads->complete = is_repeat || !reply.text[1];
-    threads->begun = true;
+    size_t count = threads->list.size / sizeof(struct rsp_thread);
+    threads->complete = ++threads->replies > count + REPEAT_LIMIT;
     return true;
+}
+
+void rsp_threads_restart(struct rsp_threads *threads)
+{
+    threads->replies = 0;
 }
 
 void rsp_threads_plan(struct rsp_client *client, struct rsp_batch *batch)
@@ -95,7 +98,7 @@ void rsp_threads_plan(struct rsp_client *client, struct rsp_batch *batch)
     struct rsp_threads *threads = &client->threads;
     rsp_transfer_plan(client, &threads->transfer, batch);
     if (threads->wanted)
-        rsp_batch_add(batch, take_ids, NULL, threads->begun ? "qsThreadInfo" : "qfThreadInfo");
+        rsp_batch_add(batch, take_ids, NULL, threads->replies ? "qsThreadInfo" : "qfThreadInfo");
 }
 
 /* Wishes for the rest of the list unless it is complete. */
@@ -153,5 +156,6 @@ void rsp_threads_forget(struct rsp_threads *threads)
 {
     rsp_buffer_free(&threads->list);
     rsp_transfer_reset(&threads->transfer);
-    threads->begun = threads->complete = false;
+    rsp_threads_restart(threads);
+    threads->complete = false;
 }

@@ -13,7 +13,9 @@ struct rsp_threads {
 
     struct rsp_buffer list; /* of struct rsp_thread */
     struct rsp_transfer transfer;
-    bool wanted, begun, complete; /* of qfThreadInfo and its sequels */
+    bool wanted;    /* the next part of the plain list */
+    size_t replies; /* since qfThreadInfo */
+    bool complete;
 };
 
 struct rsp_thread_text {
@@ -26,6 +28,8 @@ struct rsp_thread_text rsp_spell_thread(const struct rsp_client *client, int64_t
 /* Finds out which thread is meant by a stop reply that names none. */
 bool rsp_ask_current_thread(struct rsp_client *client, int64_t *thread, struct rsp_error *error);
 
+/* A reply to qsThreadInfo that was lost cannot be asked for again, so the list starts anew. */
+void rsp_threads_restart(struct rsp_threads *threads);
 void rsp_threads_plan(struct rsp_client *client, struct rsp_batch *batch);
 void rsp_threads_drop_wishes(struct rsp_threads *threads);
 void rsp_threads_forget(struct rsp_threads *threads);
