@@ -8,6 +8,7 @@
  *   tables ADDRESS         the unwind tables that have something for the address
  *   functions NAME         the functions that the name means
  *   symbol NAME            the address of a symbol
+ *   imports NAME           whether the symbol comes from another module
  *   warnings
  */
 #include "unwind/dwarf/cfi.h"
@@ -146,6 +147,11 @@ static json_t *find_symbol(char *name)
     return image_find_symbol(image, name, &address) ? json_integer(address) : json_null();
 }
 
+static json_t *find_import(char *name)
+{
+    return json_boolean(image_imports(image, name));
+}
+
 static json_t *list_warnings(char *unused)
 {
     (void)unused;
@@ -159,9 +165,9 @@ static const struct {
     const char *name;
     json_t *(*run)(char *operands);
 } commands[] = {
-    {"open", open_file},         {"memory", open_memory},       {"names", find_names},
-    {"tables", find_tables},     {"functions", find_functions}, {"symbol", find_symbol},
-    {"warnings", list_warnings},
+    {"open", open_file},      {"memory", open_memory},       {"names", find_names},
+    {"tables", find_tables},  {"functions", find_functions}, {"symbol", find_symbol},
+    {"imports", find_import}, {"warnings", list_warnings},
 };
 
 static void obey(char *line)

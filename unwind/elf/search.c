@@ -141,3 +141,14 @@ bool image_find_symbol(struct image *image, const char *name, uint64_t *address)
     }
     return found;
 }
+
+bool image_imports(struct image *image, const char *name)
+{
+    const struct symbol_table *table = &image->dynamic_symbols;
+    for (size_t i = 0; i < symbol_table_count(table); i++) {
+        struct symbol_entry entry = symbol_table_entry(table, i);
+        if (!entry.defined && is_own_name(entry.name, name))
+            return true;
+    }
+    return false;
+}
