@@ -14,7 +14,7 @@ from harness import PROCESSORS, Farstack, Processes, Stubs  # noqa: E402
 
 def pytest_configure():
     # Guests crash on purpose, and QEMU would leave a core file for each.
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
 
 
 @pytest.fixture
