@@ -10,6 +10,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import PROCESSORS, Farstack, Processes, Stubs  # noqa: E402
+from harness.names import Names  # noqa: E402
 
 
 def pytest_configure():
@@ -64,6 +65,14 @@ def crash(farstack, stubs):
         stub = stubs.qemu_user(guest, *arguments)
         return farstack.bt(stub, guest, "--continue", *options)["threads"][0]
     return run
+
+
+@pytest.fixture
+def names(processes):
+    """A running tests/tools/dump_names, which must end cleanly."""
+    tool = Names(processes)
+    yield tool
+    tool.finish()
 
 
 @pytest.fixture(params=PROCESSORS)

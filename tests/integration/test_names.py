@@ -1,136 +1,197 @@
-"""Functions, files and lines, however a program was built and wherever its parts are."""
+"""Names for addresses, and addresses for names, in what real compilers produce."""
 
-import re
-import shutil
+import json
+import os
+import subprocess
 
 import pytest
 
-from harness import GUESTS, build, chain, functions, to_main
-from harness.scenes import DEEP, check_deep, check_inline
+from harness import GUESTS, HOST, PROCESSORS, build
+from harness.names import code_ranges
+
+INLINES = ["names/inlines.c", "names/helper.c"]
+BARE = ("-nostdlib", "-static", "-fno-pie")
 
 
-def build_plugin(processor):
-    return build("plugin.c", processor, "-shared", "-fPIC", "-Wl,-soname,libplugin.so",
-                 name="libplugin.so")
+def llvm_places(guest, addresses):
+    output = subprocess.run(["llvm-symbolizer", "--output-style=JSON", "--functions=short",
+                             f"--obj={guest}"], input="".join(f"{at:#x}\n" for at in addresses),
+                            check=True, stdout=subprocess.PIPE, text=True).stdout
+    return [[(place["FunctionName"], os.path.normpath(place["FileName"]), place["Line"],
+              place["Column"] if place["Line"] else 0) for place in json.loads(line)["Symbol"]]
+            for line in output.splitlines()]
 
 
-def split(guest, folder):
-    """A stripped copy of the guest, and its debug file, which is where nobody would look."""
-    stripped = guest.copy(folder / "bin")
-    debug = folder / "crash.debug"
-    guest.tool("objcopy", "--only-keep-debug", after=[debug])
-    stripped.tool("strip")
-    return stripped, debug
+def check_against_llvm(names, guest, reference=None):
+    reference = reference or guest
+    addresses = [address for name, code in code_ranges(reference).items()
+                 if name.startswith(("main", "cloned", "long_function", "helper"))
+                 for address in code[::2]]
+    expected = llvm_places(reference, addresses)
+    assert any(len(places) >= 3 for places in expected)
+    names.open(guest)
+    for address, places in zip(addresses, expected, strict=True):
+        assert names.places(address) == places, hex(address)
+    assert names.ask("warnings") == []
 
 
-def test_frame_is_described_in_full(crash, processor):
-    guest = build("crash.c", processor)
-    frame = crash(guest, "deep")["frames"][1]
-    assert (frame["module"], frame["function"], frame["symbol"]) == ("crash", "second", "second")
-    assert frame["file"] == str(GUESTS / "crash.c")
-    source = (GUESTS / "crash.c").read_text().splitlines()[frame["line"] - 1]
-    assert source[frame["column"] - 1:].startswith("third(")
-
-    listing = guest.tool("objdump", "--disassemble")
-    start, code = re.search(r"^(\w+) <\.?second>:\n(.*?)\n\n", listing, re.M | re.S).groups()
-    after_call = re.search(r"<\.?third[+>].*\n *(\w+):", code)[1]
-    assert int(frame["fileAddress"], 16) == int(after_call, 16)
-    assert frame["offset"] == int(after_call, 16) - int(start, 16)
+def test_every_address_is_named_as_llvm_names_it(names, processor):
+    check_against_llvm(names, build(INLINES, processor))
 
 
-@pytest.mark.parametrize("compiler, version", [("gcc", 4), ("clang", 4), ("clang", 5)])
-def test_compilers_and_dwarf_versions(crash, processor, compiler, version):
-    guest = build("crash.c", processor, f"-gdwarf-{version}", compiler=compiler)
-    check_inline(crash(guest, "inline"), guest)
+@pytest.mark.parametrize("compiler, flags", [
+    ("gcc", "-O0"), ("gcc", "-gdwarf-2"), ("gcc", "-gdwarf-4"), ("gcc", "-flto"),
+    ("gcc", "-gdwarf64 -gno-as-loc-support"), ("gcc", "-static -ffunction-sections"),
+    ("clang", "-gdwarf-4"), ("clang", "-gdwarf-5 -ffunction-sections"),
+    ("clang", "-flto -fuse-ld=lld"),
+])
+def test_kinds_of_debug_information(names, compiler, flags):
+    check_against_llvm(names, build(INLINES, HOST, *flags.split(), compiler=compiler))
 
 
-@pytest.mark.parametrize("flag", ["-static", "-no-pie"])
-def test_programs_at_fixed_addresses(crash, processor, flag):
-    guest = build("crash.c", processor, flag)
-    thread = crash(guest, "deep")
-    check_deep(thread, guest)
-    assert all(frame["pc"] == frame["fileAddress"] for frame in to_main(thread))
+def test_a_unit_missing_from_the_address_table_is_found(names):
+    helper = build(INLINES[1], HOST, "-c", compiler="clang", name="helper.o")
+    check_against_llvm(names, build(INLINES[0], HOST, helper))
 
 
-@pytest.mark.parametrize("flag", ["-O0", "-Os", "-gz", "-flto"])
+@pytest.mark.parametrize("form", ["zlib-gabi", "zlib-gnu"])
 @pytest.mark.parametrize("name", ["thumb", "ppc64"])
-def test_other_ways_to_build(crash, name, flag):
-    guest = build("crash.c", name, flag)
-    check_inline(crash(guest, "inline"), guest)
+def test_compressed_sections(names, folder, name, form):
+    guest = build(INLINES, name, "-fno-asynchronous-unwind-tables")
+    packed = guest.copy(folder)
+    packed.tool("objcopy", f"--compress-debug-sections={form}")
+    assert packed.path.stat().st_size < guest.path.stat().st_size
+    check_against_llvm(names, packed, guest)
+    code = code_ranges(guest)["long_function"]
+    assert names.ask("tables", code.start + 8)[".debug_frame"] == [code.start, code.stop]
 
 
-def test_static_pie(crash):
-    guest = build("crash.c", "aarch64", "-static-pie")
-    check_deep(crash(guest, "deep"), guest)
+@pytest.mark.parametrize("version", [4, 5])
+def test_a_relative_source_gets_an_absolute_path(names, folder, version):
+    subprocess.run(["gcc", "-g", f"-gdwarf-{version}", "-shared", "-fPIC", "./names/helper.c",
+                    "-o", folder / "helper.so"], cwd=GUESTS, check=True)
+    names.open(folder / "helper.so")
+    assert names.places(names.ask("symbol", "helper"))[0][1] == str(GUESTS / "names/helper.c")
 
 
-def test_linked_library(crash, processor):
-    plugin = build_plugin(processor)
-    guest = build("plugin_user.c", processor, plugin, f"-Wl,-rpath,{plugin.path.parent}")
-    thread = crash(guest)
-    assert chain(thread) == plugin.chain("plugin_helper", "plugin_entry") + guest.chain("main")
+@pytest.mark.parametrize("compiler, flags", [
+    ("gcc", "-g"), ("gcc", "-g0"), ("gcc", "-O0"), ("clang", "-g"), ("clang", "-g0")])
+def test_cxx_is_spelled_alike_with_and_without_debug_information(names, compiler, flags):
+    guest = build("names/scopes.cpp", HOST, flags, compiler=compiler)
+    names.open(guest)
+    found = {names.function(code.start) for code in code_ranges(guest).values()}
+    assert found - {"_start", "_dl_relocate_static_pie"} == {
+        "main", "internal", "plain", "outer::internal", "outer::overloaded",
+        "outer::(anonymous namespace)::Hidden::kept", "outer::Box<long>::Box",
+        "outer::Box<long>::operator<", "outer::Box<long>::get<3>",
+        "main::{lambda(int)#1}::operator()" if compiler == "gcc" else "main::$_0::operator()"}
 
 
-def test_library_loaded_with_dlopen(crash, processor):
-    plugin = build_plugin(processor)
-    guest = build("plugin_loader.c", processor)
-    thread = crash(guest, plugin)
-    assert chain(thread) == plugin.chain("plugin_helper", "plugin_entry") + guest.chain("main")
-    assert [frame["module"] for frame in to_main(thread)] == ["libplugin.so"] * 2 + [
-        "plugin_loader"]
+@pytest.mark.parametrize("compiler, flags", [("gcc", "-g"), ("gcc", "-flto"), ("clang", "-g")])
+def test_an_inlined_cxx_function_is_qualified(names, compiler, flags):
+    guest = build("names/scopes.cpp", HOST, flags, compiler=compiler)
+    names.open(guest)
+    [code] = [code for name, code in code_ranges(guest).items() if "kept" in name]
+    assert [(f"outer::(anonymous namespace)::Hidden::{mark}", guest.line(mark))
+            for mark in ("merged", "kept")] in [names.chain(address) for address in code]
 
 
-@pytest.mark.parametrize("name", ["thumb", "ppc64", "x86_64"])
-def test_debug_file_found_by_build_id(crash, folder, name):
-    guest, debug = split(build("crash.c", name, "-Wl,--build-id"), folder)
-    build_id = re.search(r"Build ID: (\w+)", guest.tool("readelf", "--notes"))[1]
-    home = folder / "debug" / ".build-id" / build_id[:2]
-    home.mkdir(parents=True)
-    debug.rename(home / f"{build_id[2:]}.debug")
-    check_deep(crash(guest, "deep", options=["--debug-dir", folder / "debug"]), guest)
+@pytest.mark.parametrize("name, expected", [
+    ("outer::overloaded", ["_ZN5outer10overloadedEPKc", "_ZN5outer10overloadedEi"]),
+    ("_ZN5outer10overloadedEi", ["_ZN5outer10overloadedEi"]),
+    ("internal", ["_Z8internali"]),
+    ("Hidden::kept", ["_ZN5outer12_GLOBAL__N_16Hidden4keptEi"]),
+    ("outer::Box::get", ["_ZN5outer3BoxIlE3getILi3EEEll"]),
+    ("outer::Box<long>::get<3>", ["_ZN5outer3BoxIlE3getILi3EEEll"]),
+    ("Box::operator<", ["_ZNK5outer3BoxIlEltERKS1_"]),
+    ("loaded", []), ("sink", []),
+])
+def test_finding_cxx_functions(names, name, expected):
+    names.open(build("names/scopes.cpp", HOST, "-O0"))
+    assert sorted(symbol["name"] for symbol in names.ask("functions", name)) == expected
 
 
-@pytest.mark.parametrize("place", [".", ".debug"])
-@pytest.mark.parametrize("name", ["thumb", "ppc64"])
-def test_debug_file_found_by_link(crash, folder, name, place):
-    guest, debug = split(build("crash.c", name, "-Wl,--build-id=none"), folder)
-    guest.tool("objcopy", f"--add-gnu-debuglink={debug}")
-    (guest.path.parent / place).mkdir(exist_ok=True)
-    shutil.move(debug, guest.path.parent / place)
-    check_deep(crash(guest, "deep"), guest)
+@pytest.mark.parametrize("start", [0, 0x40])
+@pytest.mark.parametrize("compiler, flags", [
+    ("gcc", "-gdwarf-4"), ("gcc", "-gdwarf-5"), ("clang", "-fuse-ld=lld")])
+def test_discarded_code_does_not_hide_live_code(names, compiler, flags, start):
+    guest = build("names/dead.c", "arm", *BARE, "-ffunction-sections", flags,
+                  f"-Wl,--gc-sections,--build-id=none,-Ttext={start:#x}", compiler=compiler)
+    ranges = code_ranges(guest)
+    assert min(code.start for code in ranges.values()) == start
+    names.open(guest)
+    for function in ("first", "_start"):
+        code = ranges[function]
+        chains = [names.chain(address) for address in code]
+        assert guest.chain(function) in chains
+        assert all(name == function and not 0 < line <= guest.line("dead")
+                   for [(name, line)] in chains)
+        assert names.ask("tables", code.start)[".debug_frame"] == [code.start, code.stop]
+    beyond = max(code.stop for code in ranges.values()) + 16
+    assert names.chain(beyond) == [(None, 0)]
+    assert ".debug_frame" not in names.ask("tables", beyond)
 
 
-def test_debug_file_of_another_build_is_not_believed(crash, folder):
-    guest, debug = split(build("crash.c", "aarch64"), folder)
-    guest.tool("objcopy", f"--add-gnu-debuglink={debug}")
-    build("crash.c", "aarch64", "-O0").tool("objcopy", "--only-keep-debug",
-                                            after=[guest.path.parent / debug.name])
-    assert chain(crash(guest, "deep"))[:len(DEEP)] == [(None, None)] * len(DEEP)
+@pytest.fixture
+def labels(names):
+    guest = build("names/symbols.S", "arm", *BARE, "-g0")
+    names.open(guest)
+    return guest
 
 
-def test_symbols_alone_give_functions_without_lines(crash):
-    thread = crash(build("crash.c", "ppc64", "-g0"), "deep")
-    assert chain(thread) == [(name, None) for name in ("third", "second", "first", "main")]
+def test_the_best_alias_names_an_address(names, labels):
+    start = labels.symbol("put")
+    assert [names.symbol(start + offset)["name"] for offset in (0, 4, 8)] == ["put"] * 3
+    assert names.symbol(labels.symbol("NMI_Handler"))["name"] == "Default_Handler"
+    assert names.symbol(labels.symbol("NMI_Handler") + 4) is None
+    assert [symbol["address"] for symbol in names.ask("functions", "local_alias")] == [start]
 
 
-def test_stripped_program_gives_the_same_addresses(crash, folder):
-    guest = build("crash.c", "ppc")
-    named = to_main(crash(guest, "deep"))
-    bare = crash(split(guest, folder)[0], "deep")["frames"][:len(named)]
-    assert [frame["fileAddress"] for frame in bare] == [frame["fileAddress"] for frame in named]
-    assert not any("function" in frame for frame in bare)
+def test_labels_reach_to_the_next_symbol_or_the_end_of_their_section(names, labels):
+    def summary(address):
+        symbol = names.symbol(address)
+        return symbol and (symbol["name"], symbol["size"], symbol["isa"], symbol["sized"])
+
+    assert summary(labels.symbol("thumb_function") & ~1) == ("thumb_function", 2, 1, True)
+    assert summary(labels.symbol("thumb_label") + 4) == ("thumb_label", 6, 1, False)
+    assert summary(labels.symbol("_start") + 7) == ("_start", 8, 0, False)
+    assert summary(labels.symbol("past_the_end")) is None
+    assert summary(labels.symbol("variable")) is None
+    assert names.ask("symbol", "variable") == labels.symbol("variable")
 
 
-@pytest.mark.parametrize("debug", ["-g", "-g0"])
-@pytest.mark.parametrize("name, compiler", [("thumb", "gcc"), ("x86_64", "clang")])
-def test_cxx_names_are_demangled(crash, name, compiler, debug):
-    guest = build("shapes.cpp", name, debug, "-funwind-tables", compiler=compiler)
-    thread = crash(guest)
-    expected = ["shapes::Square::area", "shapes::measure<int>", "shapes::Ruler::operator()", "main"]
-    assert len(functions(thread)) == len(expected)
-    for function, source_name in zip(functions(thread), expected):
-        assert source_name in function
-    assert thread["frames"][0]["symbol"] == "_ZNK6shapes6Square4areaEi"
-    if debug == "-g":
-        lines = [guest.line(mark) for mark in ("area", "measure", "operator", "main")]
-        assert [line for _, line in chain(thread)] == lines
+def test_symbols_are_spelled_as_in_the_source(names, labels):
+    for symbol, function in {
+        "parse.part.0.isra.1": "parse",
+        "parse.cold": "parse",
+        "main.serve": "main.serve",
+        "_ZN4demo5parse17h0123456789abcdefE": "demo::parse",
+        "_ZN4demo4work17h0123456789abcdefE.llvm.123456": "demo::work",
+        "_ZN42_$LT$demo..Job$u20$as$u20$demo..Runner$GT$3run17h0123456789abcdefE":
+            "<demo::Job as demo::Runner>::run",
+        "_RNvNtCs1234_4demo5inner4step": "demo::inner::step",
+        "_ZN4demo4stepEi.constprop.0": "demo::step",
+        "_Znot_mangled": "_Znot_mangled",
+    }.items():
+        assert names.function(labels.symbol(symbol)) == function
+    assert [symbol["name"] for symbol in names.ask("functions", "parse")] == ["parse.part.0.isra.1"]
+
+
+def test_symbols_lead_to_code(names, processor):
+    guest = build(INLINES, processor, "-g0")
+    ranges = code_ranges(guest)
+    assert names.open(guest)["entry"] == names.ask("symbol", "_start")
+    [found] = names.ask("functions", "long_function")
+    assert found == {"name": "long_function", "address": ranges["long_function"].start,
+                     "size": len(ranges["long_function"]), "sized": True,
+                     "isa": int(processor.name == "thumb"),
+                     "localEntry": 8 if processor.name == "ppc64le" else 0}
+    assert (names.ask("imports", "abort"), names.ask("imports", "main")) == (True, False)
+
+
+@pytest.mark.parametrize("name", ["arm", "ppc64", "x86_64"])
+def test_the_c_library_has_its_public_names(names, name):
+    names.open(subprocess.check_output([PROCESSORS[name].tool("gcc"), "-print-file-name=libc.so.6"],
+                                       text=True).strip())
+    for function in ("raise", "free", "puts", "__libc_start_main"):
+        assert names.symbol(names.ask("symbol", function) + 4)["name"] == function
