@@ -27,6 +27,15 @@ FRAME int first(int value)
     return second(value + 1) + 1; /* at first */
 }
 
+/* Faults in a function that is no leaf, and so has a whole frame. */
+FRAME int framed(int depth)
+{
+    if (depth > 0)
+        return framed(depth - 1) + 1;
+    *nowhere = depth;
+    return 0;
+}
+
 FRAME int compare(const void *left, const void *right)
 {
     *nowhere = 1; /* at compare */
@@ -91,6 +100,8 @@ FRAME int main(int argc, char **argv)
 
     if (strcmp(how, "deep") == 0)
         sink = first(argc); /* at main.deep */
+    else if (strcmp(how, "framed") == 0)
+        sink = framed(number);
     else if (strcmp(how, "qsort") == 0)
         sink = sort(argc); /* at main.qsort */
     else if (strcmp(how, "null") == 0)

@@ -7,14 +7,11 @@ struct planet {
     int moons;
 };
 
-static int moons_of(const struct planet *planet)
-{
-    return planet->moons;
-}
-
 static int by_moons(const void *left, const void *right)
 {
-    return moons_of(*(struct planet *const *)left) - moons_of(*(struct planet *const *)right);
+    const struct planet *const *first = left;
+    const struct planet *const *second = right;
+    return (*first)->moons - (*second)->moons;
 }
 
 static void print_ranking(struct planet **planets, size_t count)

@@ -11,7 +11,8 @@ FRAME int overrun(volatile char *buffer, char filler)
 {
     for (int i = 0; i < OVERRUN; i++)
         buffer[i] = filler;
-    return *nowhere; /* at overrun */
+    *nowhere = 1; /* at overrun */
+    return 0;
 }
 
 FRAME int victim(char filler)

@@ -44,7 +44,8 @@ FRAME void *work(void *argument)
 
 FRAME int fault(void)
 {
-    return *nowhere; /* at fault */
+    *nowhere = 1; /* at fault */
+    return 0;
 }
 
 FRAME int main(int argc, char **argv)

@@ -55,8 +55,8 @@ def test_program_without_tables_unwinds_by_its_chain(crash, processor):
     compiler = "clang" if processor.name == "thumb" else "gcc"
     guest = build("crash.c", processor, "-O0", "-fno-omit-frame-pointer", *NO_TABLES,
                   compiler=compiler)
-    thread = crash(guest, "deep")
-    assert functions(thread) == ["third", "second", "first", "main"]
+    thread = crash(guest, "framed", 3)
+    assert functions(thread) == ["framed"] * 4 + ["main"]
     assert {frame["method"] for frame in to_main(thread)[1:]} <= {"chain", "link", "analysis"}
 
 

@@ -91,7 +91,7 @@ def test_peer_that_is_no_stub(busy_client, stubs, guest, reply):
     assert error.kind in ("disconnected", "protocol")
 
 
-@pytest.mark.parametrize("prefix", ["qXfer:features", "?", "vCont;c", "g"])
+@pytest.mark.parametrize("prefix", ["qXfer:features", "?", ("c", "vCont;c"), "g"], ids=str)
 def test_stub_dies_mid_reply(farstack, stubs, guest, prefix):
     relay = stubs.relay(stubs.qemu_user(guest, "deep"), dying_at(prefix))
     result = farstack.run("bt", relay.endpoint, guest, "--continue", status=1)
