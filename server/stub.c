@@ -32,11 +32,20 @@ bool stub_fetch(struct stub *stub, struct error *error)
     return rsp_fetch(stub->rsp, &failure) || stub_fail(stub, &failure, error);
 }
 
-enum presence presence_of(enum rsp_datum datum)
+static enum presence presence_of(enum rsp_datum datum)
 {
     if (datum == RSP_PRESENT)
         return PRESENT;
     return datum == RSP_MISSING ? MISSING : ABSENT;
+}
+
+enum presence stub_peek_memory(struct stub *stub, uint64_t address, void *bytes, size_t size,
+                               enum memory_use use)
+{
+    /* Past the top of a machine's stack there may be a device. */
+    bool ahead = use == MEMORY_STACK && rsp_traits(stub->rsp)->is_process;
+    return presence_of(rsp_peek_memory(stub->rsp, address, bytes, size,
+                                       ahead ? RSP_ACCESS_STACK : RSP_ACCESS_DATA));
 }
 
 enum presence stub_peek_register(struct stub *stub, int64_t thread, const char *names, size_t size,
@@ -56,13 +65,12 @@ enum presence stub_peek_register(struct stub *stub, int64_t thread, const char *
 enum reading stub_read(struct stub *stub, uint64_t address, void *bytes, size_t size,
                        struct error *error)
 {
-    enum rsp_datum datum;
-    while ((datum = rsp_peek_memory(stub->rsp, address, bytes, size, RSP_ACCESS_DATA)) ==
-           RSP_MISSING) {
+    enum presence presence;
+    while ((presence = stub_peek_memory(stub, address, bytes, size, MEMORY_OTHER)) == MISSING) {
         if (!stub_fetch(stub, error))
             return READ_FAILED;
     }
-    return datum == RSP_PRESENT ? READ_OK : READ_ABSENT;
+    return presence == PRESENT ? READ_OK : READ_ABSENT;
 }
 
 enum reading stub_read_words(struct stub *stub, uint64_t address, uint64_t *words, size_t count,

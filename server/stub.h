@@ -22,7 +22,9 @@ bool stub_fail(const struct stub *stub, const struct rsp_error *failure, struct 
 /* Serves the wishes of all peeks so far. A task that was cancelled fails here. */
 bool stub_fetch(struct stub *stub, struct error *error);
 
-enum presence presence_of(enum rsp_datum datum);
+/* It does not wait. */
+enum presence stub_peek_memory(struct stub *stub, uint64_t address, void *bytes, size_t size,
+                               enum memory_use use);
 
 /* The low `size` bytes of a register. It does not wait. */
 enum presence stub_peek_register(struct stub *stub, int64_t thread, const char *names, size_t size,

@@ -88,7 +88,7 @@ struct task *task_spawn(void (*body)(void *argument), void *argument)
 static void run_ready_tasks(void)
 {
     const struct task *last = ready.last;
-    for (bool more = last != NULL; more;) {
+    for (bool more = true; more && ready.first;) {
         current = ready.first;
         more = current != last;
         dequeue(current);

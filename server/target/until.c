@@ -110,8 +110,9 @@ static void find_dlopen(void *argument)
     struct import_search *search = argument;
     for (size_t i = 0; i < search->list->count && !search->found; i++) {
         struct image *image = search->list->modules[i]->image;
-        search->found =
-            !image || !image_info(image)->path ? !search->list->modules[i]->has_no_file : true;
+        search->found = !image || !image_info(image)->path
+                            ? !search->list->modules[i]->has_no_file
+                            : image_imports(image, "dlopen") || image_imports(image, "dlmopen");
     }
 }
 

@@ -19,8 +19,7 @@ static enum presence read_memory(void *context, uint64_t address, void *bytes, s
                                  enum memory_use use)
 {
     const struct lookout *lookout = context;
-    return presence_of(rsp_peek_memory(lookout->target->stub.rsp, address, bytes, size,
-                                       use == MEMORY_STACK ? RSP_ACCESS_STACK : RSP_ACCESS_DATA));
+    return stub_peek_memory(&lookout->target->stub, address, bytes, size, use);
 }
 
 static enum presence read_register(void *context, const char *names, size_t size, uint64_t *value)
