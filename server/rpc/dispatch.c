@@ -51,18 +51,25 @@ static bool follows_attach(const struct request *request)
     return earlier != NULL;
 }
 
-/* A script may send `attach` and what depends on it in one go. */
+static bool is_alive(const struct target *target)
+{
+    enum target_state state = target_status(target).state;
+    return state == TARGET_RUNNING || state == TARGET_STOPPED;
+}
+
+/* A script may send `attach` and what depends on it in one go. Unless it names a target, it does
+ * not mean the dead one that an earlier run has left. */
 static struct target *find_target(const struct request *request, struct error *error)
 {
     int64_t id = param_integer(request->envelope.params, "target");
-    struct target *target;
-    while (!(target = target_find(id, error)) && follows_attach(request)) {
-        if (task_wait(&request->dispatcher->progress, FOREVER) == WAKE_CANCELLED) {
-            error_cancelled(error);
-            break;
-        }
-    }
-    return target;
+    do {
+        struct target *target = target_find(id, error);
+        if ((target && (id || is_alive(target))) || !follows_attach(request))
+            return target;
+        target_release(target);
+    } while (task_wait(&request->dispatcher->progress, FOREVER) != WAKE_CANCELLED);
+    error_cancelled(error);
+    return NULL;
 }
 
 static json_t *call_method(const struct request *request, struct error *error)

@@ -104,8 +104,12 @@ def test_a_client_at_its_limit_is_refused_but_can_cancel(client, spinner):
     assert all(client.result(request) == stop for request in waiting[1:])
 
 
-def test_a_script_may_send_everything_and_close_its_half(client, stubs):
+@pytest.mark.parametrize("after_an_exit", [False, True])
+def test_a_script_may_send_everything_and_close_its_half(client, stubs, after_an_exit):
     guest = build("crash.c", "thumb")
+    if after_an_exit:
+        client.attach(stubs.qemu_user(guest, "exit", 0), guest)
+        assert client.call("resume", wait=True)["state"] == "exited"
     stub = stubs.qemu_user(guest, "deep")
     client.send("attach", endpoint=stub.endpoint, elf=[guest], sysroot=guest.processor.sysroot)
     request = client.send("resume", wait=True)
