@@ -18,6 +18,7 @@ struct channel {
     const struct framing *framing;
     struct inbox inbox;
     struct buffer output;
+    size_t longest; /* message that was queued since the output was last empty */
     ev_io writable; /* active while there is output */
     struct wait_queue flushed;
     bool broken;
@@ -32,6 +33,7 @@ static void finish_output(struct channel *channel)
 {
     ev_io_stop(task_loop(), &channel->writable);
     buffer_free(&channel->output);
+    channel->longest = 0;
     task_wake_all(&channel->flushed);
 }
 
@@ -117,10 +119,13 @@ void channel_send(struct channel *channel, const json_t *message)
 {
     if (channel->broken)
         return;
-    /* The limit is on what is left unread, so that one reply of any size gets through. */
-    bool has_room = channel->output.size <= RPC_OUTPUT_LIMIT;
+    /* One reply may be of any size, and does not show that the peer has stopped reading. */
+    bool has_room = channel->output.size <= channel->longest + RPC_OUTPUT_LIMIT;
     char *text = message && has_room ? json_dumps(message, JSON_COMPACT) : NULL;
-    if (text && channel->framing->put(&channel->output, (struct text){text, strlen(text)}))
+    size_t size = text ? strlen(text) : 0;
+    if (size > channel->longest)
+        channel->longest = size;
+    if (text && channel->framing->put(&channel->output, (struct text){text, size}))
         write_output(channel);
     else
         break_off(channel);

@@ -2,6 +2,7 @@
 
 import json
 import resource
+import socket
 
 import pytest
 
@@ -123,3 +124,19 @@ def test_more_requests_than_may_be_under_way_are_all_served(client, stubs):
     batch = [hello(method="backtrace", params={"maxFrames": 1})] * 256
     client.write((json.dumps(batch) + "\n").encode() * 6)
     assert all("result" in reply for _ in range(6) for reply in client.read())
+
+
+def test_the_results_of_a_batch(server, client, stubs):
+    guest = build("crash.c", "thumb")
+    client.attach(stubs.qemu_user(guest, "deep"), guest)
+    stack = int(client.call("backtrace")["threads"][0]["frames"][0]["sp"], 16)
+    read = hello(method="readMemory", params={"address": stack - 2 * MIB, "length": MIB})
+    client.write([read] * 34)
+    client.socket.recv(1, socket.MSG_PEEK)
+    # So long an answer, still unread, must not get the client closed at its next reply.
+    request = client.send("hello")
+    server.connect().call("hello")
+    batch = client.read()
+    assert [len(reply["result"]["data"]) for reply in batch[:32]] == [2 * MIB] * 32
+    assert [reply["error"]["data"]["kind"] for reply in batch[32:]] == ["limit"] * 2
+    assert client.result(request)
