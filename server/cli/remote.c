@@ -10,8 +10,6 @@
 #include <string.h>
 #include <unistd.h>
 
-static const double retry_seconds = 0.02;
-
 /* The server has a working directory of its own. */
 static json_t *absolute_path(const char *prefix, const char *path)
 {
@@ -79,19 +77,14 @@ static json_t *attach_params(const struct attach_options *attach)
 static json_t *call_attach(const char *socket, const struct attach_options *attach,
                            struct error *error)
 {
-    json_t *params = attach_params(attach), *result = NULL;
+    json_t *params = attach_params(attach);
     if (!params) {
         error_no_memory(error);
         return NULL;
     }
-    for (double deadline = task_now() + attach->patience;;) {
-        task_shield(); /* or we would not know what to detach */
-        result = rpc_call(socket, "attach", params, error);
-        task_unshield();
-        if (result || error->kind != ERROR_CONNECT_FAILED || task_now() > deadline ||
-            task_sleep(retry_seconds) == WAKE_CANCELLED)
-            break;
-    }
+    task_shield(); /* or we would not know what to detach */
+    json_t *result = rpc_call(socket, "attach", params, error);
+    task_unshield();
     json_decref(params);
     return result;
 }

@@ -1,0 +1,209 @@
+"""The command line: usage, `bt` with a stub and with a server, `serve` and `call`."""
+
+import os
+import re
+import signal
+import time
+
+import pytest
+
+from harness import GUESTS, HOST, ROOT, build, chain, functions
+
+DEEP = ("third", "second", "first", "main.deep")
+
+
+@pytest.fixture
+def guest():
+    return build("crash.c", "aarch64")
+
+
+@pytest.fixture
+def native():
+    return build("crash.c", HOST)
+
+
+def operands(stub, guest):
+    return stub.endpoint, guest, "--sysroot", guest.processor.sysroot
+
+
+@pytest.mark.parametrize("command", ["bt", "run", "serve", "call"])
+def test_help_and_the_manual_agree(farstack, command):
+    assert f"\n  {command} " in farstack.run("--help").stdout
+    text = farstack.run(command, "--help").stdout
+    assert text.startswith(f"Usage: farstack {command} ")
+    manual = (ROOT / "docs" / "usage.md").read_text()
+    assert [option for option in re.findall(r"--[a-z-]+", text) if option not in manual] == []
+
+
+def test_version(farstack):
+    assert re.match(r"farstack \d+\.\d+\.\d+\n.* aarch64 ", farstack.run("--version").stdout)
+
+
+@pytest.mark.parametrize("arguments, complaint", [
+    ("", "Usage:"),
+    ("trace", "unknown command 'trace'"),
+    ("bt", "ENDPOINT is missing"),
+    ("run --json", "PROGRAM is missing"),
+    ("call", "METHOD is missing"),
+    ("bt ./stub --colour", "unknown option '--colour'"),
+    ("bt ./stub -x", "unknown option '-x'"),
+    ("serve --continue", "unknown option '--continue'"),
+    ("bt ./stub --until", "--until must be followed by PLACE"),
+    ("bt ./stub --json=yes", "--json takes no value"),
+    ("bt ./stub --timeout 1s", "'1s'"),
+    ("bt ./stub --timeout nan", "'nan'"),
+    ("bt ./stub --timeout -1", "'-1'"),
+    ("bt ./stub --max-frames 0", "from 1 to"),
+    ("bt ./stub --thread main", "'main'"),
+    ("bt ./stub --arch vax", "'vax'"),
+    ("bt ./stub demo@0xzz", "'0xzz' is no bias"),
+    ("call hello {", "not JSON"),
+    ("call hello [1]", "must be a JSON object"),
+    ("call hello {} {}", "too many operands"),
+])
+def test_bad_usage(farstack, arguments, complaint):
+    result = farstack.run(*arguments.split(), status=2)
+    assert complaint in result.stderr and result.stdout == ""
+
+
+def test_text_of_a_crash(farstack, stubs, guest):
+    stub = stubs.qemu_user(guest, "inline")
+    result = farstack.run("bt", "--continue", *operands(stub, guest), "--stats", cwd=GUESTS)
+    heading, *lines = re.sub(r"0x[0-9a-f]{16}", "PC", result.stdout).splitlines()
+    assert re.fullmatch(r'Thread \d+( "crash")? stopped by SIGSEGV', heading)
+    assert lines == [
+        f"#0  PC in third at crash.c:{guest.line('third')}",
+        f"#1  PC in inner at crash.c:{guest.line('inner')} (inlined)",
+        f"#2  PC in outer at crash.c:{guest.line('outer')} (inlined)",
+        f"#3  PC in inlines at crash.c:{guest.line('inlines')}",
+        f"#4  PC in main at crash.c:{guest.line('main.inline')}",
+    ]
+    assert re.search(r"[1-9]\d* packets, [1-9]\d* round trips", result.stderr)
+    assert stub.process.status() == -signal.SIGSEGV
+
+
+def test_recursion_is_folded_unless_refused(farstack, stubs, guest):
+    def text(*options):
+        stub = stubs.qemu_user(guest, "recurse", 50)
+        return farstack.run("bt", *operands(stub, guest), "--continue", *options).stdout
+
+    assert "\n    ... #3 to #50: the frame above repeats 48 more times\n#51 " in text()
+    assert text("--no-fold").count(" in recurse at ") == 50
+    assert text("--max-frames", 2).splitlines()[3].startswith("Backtrace stopped: ")
+
+
+def test_a_guest_that_exits_first(farstack, stubs, guest):
+    stub = stubs.qemu_user(guest, "exit", 7)
+    result = farstack.run("bt", *operands(stub, guest), "--continue", "--json", status=1)
+    assert (result.json["threads"], result.json["exitCode"]) == ([], 7)
+    assert "exited with status 7" in result.stderr
+
+
+def test_time_out_is_no_failure(farstack, stubs, native):
+    result = farstack.bt(stubs.gdbserver(native, "spin"), native, "--continue", "--timeout", 1)
+    assert functions(result["threads"][0]) == ["spin", "main"]
+
+
+def test_waits_for_a_stub_that_starts_late(farstack, stubs, guest, folder):
+    stub = stubs.qemu_user(guest, "deep")
+    process = farstack.start("bt", "unix:late", guest, "--until", "second")
+    time.sleep(0.2)
+    os.rename(stub.endpoint.removeprefix("unix:"), folder / "late")
+    assert process.status() == 0 and " in second at " in process.output()
+
+
+def test_a_file_name_may_hold_an_at_sign(farstack, stubs, guest, folder):
+    guest.copy(folder).path.rename(folder / "crash@2")
+    stub = stubs.qemu_user(guest, "deep")
+    assert " in third at " in farstack.run("bt", stub.endpoint, "crash@2", "--continue").stdout
+
+
+def test_output_file(farstack, stubs, guest, folder):
+    stub = stubs.scripted({})
+    for path in "absent/out", ".":
+        assert "cannot write" in farstack.run("bt", stub.endpoint, "-o", path, status=1).stderr
+    assert stub.requests == []
+
+    out = folder / "results" / "out"
+    out.parent.mkdir()
+    out.write_text("earlier")
+    out.chmod(0o640)
+    farstack.run("bt", stub.endpoint, "absent.elf", "-o", out, status=1)
+    assert out.read_text() == "earlier"
+
+    stub = stubs.qemu_user(guest, "deep")
+    assert farstack.run("bt", *operands(stub, guest), "--continue", "-o", out).stdout == ""
+    assert " in third at " in out.read_text()
+    assert out.stat().st_mode & 0o777 == 0o640 and list(out.parent.iterdir()) == [out]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_takes_our_breakpoint_away(farstack, stubs, native, number):
+    stub = stubs.gdbserver(native, "spin")
+    process = farstack.start("bt", stub.endpoint, native, "--until", "third", "--verbose")
+    stub.process.wait_for_output("spinning")
+    process.send_signal(number)
+    assert process.status() == -number
+    log = process.output()
+    assert set(re.findall(r"Z0,(\w+)", log)) == set(re.findall(r"z0,(\w+)", log)) != set()
+    assert re.search(r"\bD(;\w+)?$", log, re.M)
+
+
+def test_closed_pipes_do_not_strand_the_target(farstack, stubs, guest):
+    stub = stubs.qemu_user(guest, "exit", 5)
+    reader, writer = os.pipe()
+    os.close(reader)
+    process = farstack.start("bt", *operands(stub, guest), "--until", "main", "--verbose",
+                             stdout=writer, stderr=writer)
+    os.close(writer)
+    assert (process.status(), stub.process.status()) == (1, 5)
+
+
+def states(client):
+    return [target["state"] for target in client.call("targets")["targets"]]
+
+
+def test_serve_and_call_meet_at_the_default_socket(farstack, stubs, native):
+    assert "farstack serve" in farstack.run("call", "hello", status=1).stderr
+    stub = stubs.gdbserver(native, "spin")
+    server = farstack.start("serve", stub.endpoint, native)
+    server.wait_for_output("listening on")
+    stub.process.wait_for_output("spinning")
+    assert farstack.run("call", "targets").json["targets"][0]["state"] == "running"
+    thread = farstack.run("call", "backtrace", '{"maxFrames": 1}').json["threads"][0]
+    assert len(thread["frames"]) == 1
+    assert "(noTarget)" in farstack.run("call", "threads", '{"target": 99}', status=1).stderr
+
+    other = stubs.scripted({})
+    assert "already listening" in farstack.run("serve", other.endpoint, status=1).stderr
+    assert other.requests == []
+    server.send_signal(signal.SIGINT)
+    assert server.status() == 0
+
+
+def test_bt_has_the_server_attach_and_detach(farstack, server, client, stubs, guest, folder):
+    stub = stubs.qemu_user(guest, "deep")
+    guest.copy(folder / "elsewhere")
+    endpoint = os.path.relpath(stub.endpoint.removeprefix("unix:"), folder / "elsewhere")
+    result = farstack.run("bt", "--socket", server.path, endpoint, "crash", "--continue", "--json",
+                          cwd=folder / "elsewhere")
+    assert chain(result.json["threads"][0]) == guest.chain(*DEEP)
+    assert states(client) == []
+    assert "has 0 targets" in farstack.run("bt", "--socket", server.path, status=1).stderr
+
+
+def test_bt_reuses_a_target_and_keeps_its_state(farstack, server, client, stubs, native):
+    def bt(*arguments):
+        return farstack.run("bt", "--socket", server.path, "--json", *arguments).json["threads"][0]
+
+    stub = stubs.gdbserver(native, "spin", tcp=True)
+    client.attach(stub, native)
+    assert functions(bt("--until", "spin")) == ["spin", "main"]
+    assert states(client) == ["stopped"]
+    client.call("resume")
+    stub.process.wait_for_output("spinning")
+    for arguments in [], ["tcp:" + stub.endpoint], ["--continue", "--timeout", 0.05]:
+        assert "spin" in functions(bt(*arguments))
+        assert states(client) == ["running"]
+    bt("--stay")
+    assert states(client) == ["stopped"]
