@@ -1,14 +1,16 @@
 #include "server/cli/commands.h"
 
+#include "rsp/client.h"
 #include "server/cli/output.h"
 #include "server/cli/signals.h"
 #include "server/launch/launch.h"
 #include "server/loop/task.h"
 
+#include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* How long an emulator has to end by itself, once its stub has failed or has said that it will. */
+/* How long an emulator has to end by itself, once its stub has said that it will. */
 static const double grace_seconds = 2;
 
 struct run {
@@ -16,7 +18,7 @@ struct run {
     struct launch *launch;
     struct target *target;
     double deadline;
-    bool timed_out;
+    bool timed_out, abandoned;
     struct stop stop;         /* the latest */
     int crash_signal;         /* of the latest crash, which the guest may have survived */
     struct stacks *stacks;    /* of that crash, or of the time-out */
@@ -28,6 +30,7 @@ static void collect(struct run *run)
     struct backtrace_options wanted = options_for_backtrace(run->options);
     stacks_free(run->stacks);
     run->stacks = target_collect(run->target, &wanted, &run->stack_error);
+    run->crash_signal = run->stop.signal;
 }
 
 static bool resume(struct run *run, struct error *error)
@@ -40,15 +43,16 @@ static bool resume(struct run *run, struct error *error)
 
 /* Whether a crash signal is fatal shows only once it is delivered, and then the stacks are gone.
  * So they are collected at each one. False if the stub is lost. */
-static bool follow_stub(struct run *run, struct error *error)
+static bool follow_stub(struct run *run, struct error *loss)
 {
-    while (resume(run, error)) {
-        if (run->stop.state == TARGET_DISCONNECTED)
-            return error_set(error, ERROR_DISCONNECTED, "the stub closed the connection");
-        if (run->stop.state != TARGET_STOPPED)
+    while (resume(run, loss)) {
+        if (run->stop.state == TARGET_EXITED) {
+            launch_wait(run->launch, grace_seconds);
             return true;
+        }
         collect(run);
-        run->crash_signal = run->stop.signal;
+        if (target_status(run->target).state == TARGET_DISCONNECTED)
+            return error_set(loss, ERROR_PROTOCOL, "the stub failed while the stacks were read");
         /* A guest that handles one crash signal after another may never be caught running. */
         run->timed_out =
             run->stop.reason == STOP_TIMEOUT || task_now() > run->deadline + grace_seconds;
@@ -58,30 +62,48 @@ static bool follow_stub(struct run *run, struct error *error)
     return false;
 }
 
-/* The stub goes when the guest calls exec or closes its descriptors, and the program lives on. */
-static bool follow_process(struct run *run, const struct error *loss)
+static void forget_stacks(struct run *run, const char *reason)
 {
     stacks_free(run->stacks);
     run->stacks = NULL;
-    run->stack_error = *loss;
-    if (loss->kind != ERROR_DISCONNECTED) {
-        run->timed_out = task_now() >= run->deadline;
-        return run->timed_out;
-    }
-    error_set(&run->stack_error, ERROR_DISCONNECTED,
-              "the program had left the stub, as it does when it calls exec");
-    run->timed_out = launch_wait(run->launch, fmax(run->deadline - task_now(), 0)) == WAKE_TIMEOUT;
-    return true;
+    run->crash_signal = 0;
+    error_set(&run->stack_error, ERROR_DISCONNECTED, "%s", reason);
 }
 
-static bool follow(struct run *run, struct error *error)
+/* qemu-user's stub has no lock, and breaks when threads take signals at the same moment. Once we
+ * hang up, the program goes on without it, and a fault comes again. */
+static void abandon_stub(struct run *run, const struct error *loss)
 {
+    struct error ignored;
+    report("warning: lost QEMU's stub, as happens when threads take signals at the same moment; "
+           "the program runs on without it (%s)",
+           loss->message);
+    json_decref(target_detach(run->target, true, &ignored));
+    run->abandoned = true;
+}
+
+static void follow_process(struct run *run, const struct error *loss)
+{
+    if (loss->kind == ERROR_TIMEOUT && task_now() >= run->deadline) {
+        forget_stacks(run, "the program did not stop for SIGTRAP, which it may block or ignore");
+        run->timed_out = true;
+        return;
+    }
+    if (loss->kind == ERROR_DISCONNECTED)
+        forget_stacks(run, "the program had left the stub, as it does when it calls exec");
+    else
+        abandon_stub(run, loss);
+    run->timed_out = launch_wait(run->launch, fmax(run->deadline - task_now(), 0)) == WAKE_TIMEOUT;
+    if (run->timed_out && run->abandoned)
+        forget_stacks(run, "the stub was lost");
+}
+
+static void follow(struct run *run)
+{
+    struct error loss;
     run->deadline = run->options->timeout > 0 ? task_now() + run->options->timeout : FOREVER;
-    if (!follow_stub(run, error))
-        return follow_process(run, error);
-    if (!run->timed_out)
-        launch_wait(run->launch, grace_seconds);
-    return true;
+    if (!follow_stub(run, &loss))
+        follow_process(run, &loss);
 }
 
 static void print_stacks(struct run *run, const struct output *output)
@@ -106,27 +128,27 @@ static int conclude(struct run *run, int wait_status, const struct output *outpu
         print_stacks(run, output);
         return STATUS_TIMED_OUT;
     }
-    bool reported = run->stop.state == TARGET_EXITED;
-    if (reported && run->stop.signal && run->stop.signal == run->crash_signal)
+    int death = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0;
+    int status = death ? 128 + death : WEXITSTATUS(wait_status);
+    if (run->stop.state == TARGET_EXITED) {
+        death = run->stop.signal ? rsp_signal_on_host(run->stop.signal) : 0;
+        status = run->stop.exit_code;
+    }
+    if (death && run->crash_signal && death == rsp_signal_on_host(run->crash_signal))
         print_stacks(run, output);
-    if (reported)
-        return run->stop.exit_code;
-    return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+    /* That is how QEMU ends if it writes to the stub after we have hung up. */
+    return run->abandoned && death == SIGPIPE ? STATUS_RUN_FAILED : status;
 }
 
 /* The stacks are printed last, after all that the guest and the emulator have to say. */
 static int supervise(struct run *run, const struct output *output)
 {
-    struct error error;
     signals_forward_to(launch_process(run->launch));
-    bool followed = follow(run, &error);
+    if (!signals_interrupted())
+        follow(run);
     signals_forward_to(0);
     json_t *stats = run->options->stats ? target_stats(run->target) : NULL;
-    int wait_status = launch_end(run->launch);
-
-    int status = followed ? conclude(run, wait_status, output) : STATUS_RUN_FAILED;
-    if (!followed)
-        report_error(&error);
+    int status = conclude(run, launch_end(run->launch), output);
     report_stats(stats);
     json_decref(stats);
     stacks_free(run->stacks);

@@ -1,11 +1,14 @@
 """`farstack run`: the guest must not notice it, and it must leave nothing behind."""
 
+import fcntl
 import json
 import os
+import pty
 import resource
 import shutil
 import signal
 import subprocess
+import termios
 from pathlib import Path
 
 import pytest
@@ -108,6 +111,16 @@ def test_signals_reach_the_guests_handler(farstack, guest, number):
     process = start_hanging(farstack, guest, "catch", int(number))
     process.send_signal(number)
     assert process.status() == 100 + number
+
+
+def test_ctrl_c_on_a_terminal_reaches_the_guest(farstack, guest, cleanup):
+    keyboard, terminal = pty.openpty()
+    for fd in keyboard, terminal:
+        cleanup.callback(os.close, fd)
+    process = start_hanging(farstack, guest, "catch", int(signal.SIGINT), stdin=terminal,
+                            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0))
+    os.write(keyboard, b"\x03")
+    assert process.status() == 100 + signal.SIGINT
 
 
 def test_an_ignored_signal_stays_ignored(farstack, guest):
