@@ -67,6 +67,21 @@ def test_compressed_sections(names, folder, name, form):
 
 
 @pytest.mark.parametrize("version", [4, 5])
+def test_sections_are_inflated_as_far_as_each_unit_needs(names, folder, version):
+    unit = build(INLINES[0], HOST, "-c", "-fPIC", f"-gdwarf-{version}").copy(folder)
+    unit.tool("objcopy", "--keep-global-symbol=none")
+    for output, compression in (("plain", "none"), ("packed", "zlib")):
+        subprocess.run(["ld", "-shared", f"--compress-debug-sections={compression}",
+                        "-o", folder / output, *[unit] * 200], check=True)
+    answers = []
+    for output in ("plain", "packed"):
+        names.open(folder / output)
+        starts = sorted(found["address"] for found in names.ask("functions", "long_function"))
+        answers.append([names.places(start + 40) for start in starts])
+    assert answers[0][0][-1][2] and answers == [[answers[0][0]] * 200] * 2
+
+
+@pytest.mark.parametrize("version", [4, 5])
 def test_a_relative_source_gets_an_absolute_path(names, folder, version):
     subprocess.run(["gcc", "-g", f"-gdwarf-{version}", "-shared", "-fPIC", "./names/helper.c",
                     "-o", folder / "helper.so"], cwd=GUESTS, check=True)

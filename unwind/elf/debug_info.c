@@ -3,13 +3,14 @@
 #include "unwind/elf/private.h"
 
 #include <dwarf.h>
+#include <errno.h>
 #include <setjmp.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
     STEP_BUDGET = 1 << 23,
-    SHED_INTERVAL = 2 << 20,
+    SHED_INTERVAL = 1 << 20,
     NAME_SIZE = 24,
     NAMES_INDEX = DEBUG_SECTION_COUNT + 1, /* among the facade's sections, after the null one */
 };
@@ -88,7 +89,7 @@ static bool open_sections(struct debug_info *info)
         Elf_Scn *shown = elf_getscn(info->elf, i + 1);
         /* Which of the two kinds of data libdw asks for depends on its version. */
         if (!section_open(section, info->image, info->file, section_names[i]) ||
-            (i >= DEBUG_ABBREV && !section_fill(section, UINT64_MAX)) ||
+            (i >= DEBUG_STR && !section_fill(section, UINT64_MAX)) ||
             !lend(elf_rawdata(shown, NULL), section->whole) ||
             !lend(elf_getdata(shown, NULL), section->whole))
             return false;
@@ -180,27 +181,53 @@ struct cursor debug_info_record(struct debug_info *info, enum debug_section sect
     return record;
 }
 
+struct unit_header {
+    Dwarf_Off end, abbreviations;
+    size_t size;
+};
+
+static bool read_unit_header(struct debug_info *info, uint64_t offset, struct unit_header *header)
+{
+    size_t offset_size;
+    return !debug_info_record(info, DEBUG_INFO, offset, &offset_size).failed &&
+           dwarf_nextcu(info->dwarf, offset, &header->end, &header->size, &header->abbreviations,
+                        NULL, NULL) == 0 &&
+           header->end > offset;
+}
+
+/* A table of abbreviations has no length, but it ends before any other that starts later. */
+static bool fill_abbreviations(struct debug_info *info, const struct unit_header *header)
+{
+    struct section *section = &info->sections[DEBUG_ABBREV];
+    struct unit_header next;
+    bool bounded = section->filled < section->whole.size &&
+                   read_unit_header(info, header->end, &next) &&
+                   next.abbreviations > header->abbreviations;
+    return debug_info_allocated(info,
+                                section_fill(section, bounded ? next.abbreviations : UINT64_MAX));
+}
+
 /* libdw meets units in order, touching each. Leading it lets us inflate just ahead of it, and drop
  * the pages behind it, which would otherwise add up to most of a kernel's debug information. */
 static bool meet_next_unit(struct debug_info *info)
 {
     uint64_t offset = info->units_end;
-    size_t offset_size, header_size;
-    Dwarf_Off end;
+    struct unit_header header;
     Dwarf_Die root;
     if (offset >= info->sections[DEBUG_INFO].whole.size || !debug_info_step(info))
         return false;
-    if (debug_info_record(info, DEBUG_INFO, offset, &offset_size).failed ||
-        dwarf_nextcu(info->dwarf, offset, &end, &header_size, NULL, NULL, NULL) != 0 ||
-        end <= offset || !dwarf_offdie(info->dwarf, offset + header_size, &root)) {
-        debug_info_warn_damaged(info);
+    errno = 0; /* libdw's error numbers are private */
+    if (!read_unit_header(info, offset, &header) || !fill_abbreviations(info, &header) ||
+        !dwarf_offdie(info->dwarf, offset + header.size, &root)) {
+        if (debug_info_allocated(info, errno != ENOMEM))
+            debug_info_warn_damaged(info);
         return false;
     }
-    struct unit_start start = {offset, offset + header_size};
+    struct unit_start start = {offset, offset + header.size};
     if (!debug_info_allocated(info, vector_push(&info->units, &start, sizeof start)))
         return false;
-    info->units_end = end;
-    if (offset / SHED_INTERVAL != end / SHED_INTERVAL)
+    info->units_end = header.end;
+    if (offset / SHED_INTERVAL != header.end / SHED_INTERVAL)
         mapping_shed(&info->file->mapping);
     return true;
 }

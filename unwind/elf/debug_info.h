@@ -14,8 +14,8 @@ enum debug_section {
     DEBUG_INFO,
     DEBUG_LINE,
     DEBUG_ARANGES,
-    DEBUG_ABBREV, /* this and those below are inflated whole */
-    DEBUG_STR,
+    DEBUG_ABBREV,
+    DEBUG_STR, /* this and those below are inflated whole */
     DEBUG_LINE_STR,
     DEBUG_STR_OFFSETS,
     DEBUG_ADDR,

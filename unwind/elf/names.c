@@ -102,8 +102,10 @@ static void answer(void *context)
     scopes.count = 0;
     if (unit)
         scopes_find(info, &unit->functions, query->address, &scopes);
-    if (!debug_info_allocated(info, make_places(names, scopes.count ? scopes.count : 1)))
+    if (!make_places(names, scopes.count ? scopes.count : 1)) {
+        info->out_of_memory = true;
         return;
+    }
 
     struct position position;
     if (unit &&

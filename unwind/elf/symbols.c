@@ -180,7 +180,7 @@ static bool append(struct builder *builder, const struct candidate *candidate)
     if (!is_function(&candidate->entry))
         symbol.isa = builder->isa;
 
-    const char *version = strchr(symbol.name, '@');
+    const char *version = strchr(candidate->entry.name, '@');
     if (version)
         symbol.name =
             image_copy_string(builder->image, symbol.name, (size_t)(version - symbol.name));
@@ -233,5 +233,6 @@ bool symbols_index(struct image *image)
     }
     bool built = !count || build(&builder, sort_keys(keys, keys + count, count), count);
     free(keys);
+    mapping_shed(&walk->tables[0].file->mapping);
     return built;
 }
