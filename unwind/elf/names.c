@@ -28,7 +28,7 @@ struct query {
 
 void names_free(struct names *names)
 {
-    for (size_t i = 0; i < names->place_count; i++) {
+    for (size_t i = 0; names->places && i < names->place_count; i++) {
         free(names->places[i].function);
         free(names->places[i].file);
     }
