@@ -5,8 +5,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-enum { TRIES = 3 };
-
 struct rsp_request *rsp_batch_add(struct rsp_batch *batch, rsp_handler *handler, void *subject,
                                   const char *format, ...)
 {
@@ -66,7 +64,7 @@ static enum rsp_outcome serve(struct rsp_client *client, struct rsp_batch *batch
 bool rsp_run_batch(struct rsp_client *client, rsp_planner *plan, struct rsp_error *error)
 {
     enum rsp_outcome outcome = RSP_GARBLED;
-    for (int i = 0; i < TRIES && outcome == RSP_GARBLED; i++) {
+    for (int i = 0; i < RSP_TRIES && outcome == RSP_GARBLED; i++) {
         struct rsp_batch batch = {0};
         plan(client, &batch);
         outcome = serve(client, &batch, error);
@@ -84,7 +82,7 @@ bool rsp_ask(struct rsp_client *client, const char *text, struct rsp_packet *rep
     struct rsp_request request = {.text = text};
     enum rsp_outcome outcome = RSP_GARBLED;
     rsp_arena_free(&client->last_reply);
-    for (int i = 0; i < TRIES && outcome == RSP_GARBLED; i++)
+    for (int i = 0; i < RSP_TRIES && outcome == RSP_GARBLED; i++)
         outcome = exchange(client, &request, 1, &client->last_reply, error);
     *reply = request.reply;
     return outcome == RSP_DONE;

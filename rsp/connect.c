@@ -32,6 +32,7 @@ static bool learn_features(struct rsp_client *client, struct rsp_error *error)
     client->features = features;
     client->quirks = rsp_recognise(features);
     client->packet_size = announced_packet_size(features);
+    client->exchange.threads_share_link = client->quirks->threads_share_link;
     client->exchange.marker = OFFER;
     client->exchange.marker_reply = features;
     rsp_memory_configure(client);

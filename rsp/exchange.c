@@ -13,17 +13,25 @@ enum {
     /* So many requests fit in any socket's buffer, so we never block while the stub does. */
     WINDOW = 256,
     STRAY_STOP_LIMIT = 4096,
+    /* With these ahead of it, a request still fits in one of qemu-user's reads of 256 bytes. */
+    SPARE_ACKS = 128,
 };
 
-static const double LULL_SECONDS = 0.05;
+static const double LULL_SECONDS = 0.05, ACK_SECONDS = 0.5;
 
 /* qemu-user reports each thread that meets a signal, even during another's stop, and qemu-system
- * 7.2 reports the pause that connecting causes. */
+ * 7.2 reports the pause that connecting causes.
+ *
+ * All of qemu-user's stopped threads read the one socket. An idle one may take the ack that another
+ * waits for, which then eats our next request, and repeats its reply for every byte of it. So from
+ * here on spare acks go first, and we make sure that each request has arrived. */
 static bool note_stray_stop(struct rsp_exchange *exchange, struct rsp_packet packet,
                             struct rsp_error *error)
 {
     if (rsp_is_exit(packet) && !exchange->stray_exit[0])
         snprintf(exchange->stray_exit, sizeof exchange->stray_exit, "%s", packet.text);
+    if (exchange->threads_share_link)
+        exchange->wire.padding = SPARE_ACKS;
     if (++exchange->stray_stops <= STRAY_STOP_LIMIT)
         return true;
     exchange->wire.broken = true;
@@ -87,10 +95,55 @@ static bool resynchronise(struct rsp_exchange *exchange, struct rsp_error *error
     return true;
 }
 
-bool rsp_exchange_settle(struct rsp_exchange *exchange, struct rsp_error *error)
+static bool get_in_step(struct rsp_exchange *exchange, struct rsp_error *error)
 {
-    return rsp_exchange_idle(exchange, 0, error) && check_alive(exchange, error) &&
+    return check_alive(exchange, error) &&
            (!exchange->out_of_step || resynchronise(exchange, error));
+}
+
+/* Where requests get lost, waits a short while for the ack of the last. */
+static enum rsp_outcome confirm_arrival(struct rsp_exchange *exchange, struct rsp_error *error)
+{
+    struct rsp_wire *wire = &exchange->wire;
+    if (!wire->padding)
+        return RSP_DONE;
+    struct rsp_deadline deadline = rsp_deadline_in(wire, ACK_SECONDS, ACK_SECONDS);
+    deadline.ends_at_ack = true;
+    for (;;) {
+        struct rsp_packet packet;
+        enum rsp_outcome outcome = rsp_wire_receive(wire, &deadline, &packet, error);
+        if (outcome == RSP_QUIET)
+            return wire->unacked ? RSP_GARBLED : RSP_DONE;
+        if (outcome != RSP_DONE)
+            return outcome;
+        if (!rsp_is_stop(packet))
+            return RSP_GARBLED;
+        if (!note_stray_stop(exchange, packet, error) || !check_alive(exchange, error))
+            return RSP_FAILED;
+    }
+}
+
+static enum rsp_outcome conclude(struct rsp_exchange *exchange, enum rsp_outcome outcome,
+                                 struct rsp_error *error)
+{
+    exchange->out_of_step = outcome != RSP_DONE;
+    if (outcome == RSP_GARBLED)
+        rsp_fail(error, RSP_PROTOCOL,
+                 "the stub's replies keep arriving damaged or doubled (bad checksums or acks)");
+    return outcome;
+}
+
+bool rsp_exchange_launch(struct rsp_exchange *exchange, const char *command,
+                         struct rsp_error *error)
+{
+    enum rsp_outcome outcome = RSP_GARBLED;
+    for (int i = 0; i < RSP_TRIES && outcome == RSP_GARBLED; i++) {
+        if (!rsp_exchange_idle(exchange, 0, error) || !get_in_step(exchange, error) ||
+            !rsp_wire_send(&exchange->wire, command, error))
+            return false;
+        outcome = conclude(exchange, confirm_arrival(exchange, error), error);
+    }
+    return outcome == RSP_DONE;
 }
 
 /* `later` counts the requests that were sent behind this one. */
@@ -100,7 +153,9 @@ static enum rsp_outcome await_reply(struct rsp_exchange *exchange, struct rsp_re
     struct rsp_wire *wire = &exchange->wire;
     struct rsp_deadline deadline = rsp_deadline_in(wire, REPLY_SECONDS, KEEP_ALIVE_SECONDS);
     for (;;) {
-        enum rsp_outcome outcome = rsp_wire_receive(wire, &deadline, &request->reply, error);
+        enum rsp_outcome outcome = confirm_arrival(exchange, error);
+        if (outcome == RSP_DONE)
+            outcome = rsp_wire_receive(wire, &deadline, &request->reply, error);
         if (outcome == RSP_QUIET) {
             rsp_fail(error, RSP_TIMEOUT, "the stub did not answer '%.*s' within %d seconds",
                      (int)strcspn(request->text, ":"), request->text, REPLY_SECONDS);
@@ -145,7 +200,7 @@ static enum rsp_outcome run_window(struct rsp_exchange *exchange, struct rsp_req
 enum rsp_outcome rsp_exchange_run(struct rsp_exchange *exchange, struct rsp_request *requests,
                                   size_t count, struct rsp_arena *arena, struct rsp_error *error)
 {
-    if (!check_alive(exchange, error) || (exchange->out_of_step && !resynchronise(exchange, error)))
+    if (!get_in_step(exchange, error))
         return RSP_FAILED;
     size_t window = exchange->pipelines ? WINDOW : 1;
     enum rsp_outcome outcome = RSP_DONE;
@@ -154,9 +209,5 @@ enum rsp_outcome rsp_exchange_run(struct rsp_exchange *exchange, struct rsp_requ
         outcome =
             run_window(exchange, requests + done, left < window ? left : window, arena, error);
     }
-    exchange->out_of_step = outcome != RSP_DONE;
-    if (outcome == RSP_GARBLED)
-        rsp_fail(error, RSP_PROTOCOL,
-                 "the stub's replies keep arriving damaged or doubled (bad checksums or acks)");
-    return outcome;
+    return conclude(exchange, outcome, error);
 }

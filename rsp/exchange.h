@@ -6,6 +6,9 @@
 
 #include "rsp/wire.h"
 
+/* How often to send what gets RSP_GARBLED. */
+enum { RSP_TRIES = 5 };
+
 struct rsp_request;
 
 /* Takes in a reply, which it may change but not keep. */
@@ -25,6 +28,7 @@ struct rsp_request {
 struct rsp_exchange {
     struct rsp_wire wire;
     bool pipelines;
+    bool threads_share_link; /* as in rsp_quirks */
     bool out_of_step;
     /* A harmless request and its known reply, by which to resynchronise. Borrowed. */
     const char *marker, *marker_reply;
@@ -40,7 +44,8 @@ enum rsp_outcome rsp_exchange_run(struct rsp_exchange *exchange, struct rsp_requ
 /* Takes in, for so long, what a stopped target sends unasked. Ends early at its exit. */
 bool rsp_exchange_idle(struct rsp_exchange *exchange, double seconds, struct rsp_error *error);
 
-/* Makes sure that the next packet to arrive answers the next one sent. */
-bool rsp_exchange_settle(struct rsp_exchange *exchange, struct rsp_error *error);
+/* Sends a command that sets the target running, so that the next packet to arrive answers it. */
+bool rsp_exchange_launch(struct rsp_exchange *exchange, const char *command,
+                         struct rsp_error *error);
 
 #endif

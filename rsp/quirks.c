@@ -8,10 +8,10 @@
     .selects_stopped_thread = true, .has_vcont = true
 /* Never pipelined: it reads each ack straight from the socket, and repeats its reply for every
  * other byte that it finds there. */
-#define QEMU_USER                                                                          \
-    QEMU, .maps_whole_pages = true, .traits.name = "qemu-user", .traits.is_process = true, \
-          .traits.ignores_interrupt = true, .traits.stops_one_thread = true,               \
-          .traits.runs_on_close = true
+#define QEMU_USER                                                                           \
+    QEMU, .threads_share_link = true, .maps_whole_pages = true, .traits.name = "qemu-user", \
+          .traits.is_process = true, .traits.ignores_interrupt = true,                      \
+          .traits.stops_one_thread = true, .traits.runs_on_close = true
 
 /* The first row that fits counts. */
 static const struct rsp_quirks rows[] = {

@@ -8,11 +8,12 @@ struct rsp_quirks {
     /* Items that the reply to qSupported must and must not have, with spaces between. */
     const char *announces, *lacks;
     struct rsp_traits traits;
-    bool pipelines_with_acks;    /* it never waits for an ack */
-    bool pipelines_negotiation;  /* requests may follow QStartNoAckMode before its reply is in */
-    bool fills_packets;          /* data may take up all of PacketSize, with the frame on top */
-    bool maps_whole_pages;       /* where a page fails, so does every part of it */
-    bool only_core_in_g;         /* `g` holds just the first file of the description */
+    bool pipelines_with_acks;   /* it never waits for an ack */
+    bool pipelines_negotiation; /* requests may follow QStartNoAckMode before its reply is in */
+    bool threads_share_link; /* each thread that stops serves it, and they compete for its bytes */
+    bool fills_packets;      /* data may take up all of PacketSize, with the frame on top */
+    bool maps_whole_pages;   /* where a page fails, so does every part of it */
+    bool only_core_in_g;     /* `g` holds just the first file of the description */
     bool selects_stopped_thread; /* a stop reply does the work of Hg */
     bool has_vcont;              /* no need to ask */
     bool remembers_interrupt;    /* one that comes too late ends the next run */

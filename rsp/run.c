@@ -87,8 +87,7 @@ bool rsp_resume(struct rsp_client *client, bool step, int64_t thread, int signal
     client->run.thread = thread;
     if (!rsp_run_batch(client, rsp_plan_passing_signals, error) ||
         !choose_command(client, signal, command, error) ||
-        !rsp_exchange_settle(&client->exchange, error) ||
-        !rsp_wire_send(&client->exchange.wire, command, error))
+        !rsp_exchange_launch(&client->exchange, command, error))
         return false;
     rsp_forget_stop(client);
     client->run.running = true;

@@ -41,6 +41,9 @@ bool rsp_wire_queue(struct rsp_wire *wire, const char *text, struct rsp_error *e
 {
     if (wire->queued++ == 0)
         wire->output.size = 0;
+    while (wire->output.size < wire->padding)
+        if (!rsp_wire_queue_ack(wire, error))
+            return false;
     if (!rsp_encode(&wire->output, text))
         return drop_queue(wire, error);
     log_packet(wire, true, text, strlen(text));
@@ -179,6 +182,8 @@ enum rsp_outcome rsp_wire_receive(struct rsp_wire *wire, struct rsp_deadline *de
 {
     enum rsp_outcome outcome = RSP_QUIET;
     while (outcome == RSP_QUIET) {
+        if (deadline->ends_at_ack && wire->unacked == 0)
+            return RSP_QUIET;
         if (wire->input_used == wire->input_size &&
             (outcome = refill(wire, deadline, error)) != RSP_DONE)
             return outcome;

@@ -16,6 +16,7 @@ struct rsp_wire {
     size_t last_count; /* all the packets of the last write */
     unsigned resends;  /* in either direction, since the last write */
     size_t queued;     /* packets in `output` that await rsp_wire_flush() */
+    size_t padding;    /* spare acks to send ahead of each write */
     struct rsp_buffer output;
     struct rsp_decoder decoder;
     size_t input_used, input_size;
@@ -25,7 +26,8 @@ struct rsp_wire {
 /* A time limit. Progress pushes `until` out to `renewal` seconds from now, never past `latest`. */
 struct rsp_deadline {
     double until, renewal, latest;
-    bool polled; /* the link is asked once even when the time is over */
+    bool ends_at_ack; /* it is over as soon as all that we sent is acknowledged */
+    bool polled;      /* the link is asked once even when the time is over */
 };
 
 enum rsp_outcome {

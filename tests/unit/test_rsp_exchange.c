@@ -174,6 +174,19 @@ static void registers_behind_a_stray_stop_are_read_again(void **state)
     assert_string_equal(stub_heard(), "g|Hgp1.1|g");
 }
 
+static void among_several_stopped_threads_a_lost_request_is_repeated(void **state)
+{
+    stub_connect(QEMU_USER);
+    stub_once("g", "!{T0bthread:p1.2;}");
+    stub_always("g", "111122223333");
+    stub_once("c", "!");
+    stub_once("c", "!+");
+    assert_register(1, "r0", "1111");
+    assert_true(rsp_resume(stub.client, false, 1, 0, &stub.error));
+    assert_string_equal(stub_heard(), "g|" OFFER "|Hgp1.1|g|c|" OFFER "|c");
+    assert_true(stub.clock < 2);
+}
+
 static void an_exit_during_a_stop_is_reported(void **state)
 {
     bool stopped;
@@ -222,6 +235,7 @@ int main(void)
         STUB_TEST(a_doubled_reply_spoils_its_whole_batch),
         STUB_TEST(a_reply_ahead_of_its_ack_is_an_old_one),
         STUB_TEST(registers_behind_a_stray_stop_are_read_again),
+        STUB_TEST(among_several_stopped_threads_a_lost_request_is_repeated),
         STUB_TEST(an_exit_during_a_stop_is_reported),
         STUB_TEST(an_oversize_packet_ends_the_connection),
         STUB_TEST(nonsense_is_quoted_as_plain_text),
