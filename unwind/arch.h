@@ -9,7 +9,10 @@
 #include "unwind/row.h"
 
 struct attempt;
+struct boundary;
+struct decoder;
 struct frame;
+struct position;
 struct registers;
 
 enum { NO_DWARF_NUMBER = -1 };
@@ -48,13 +51,15 @@ struct arch {
 
     /* Registers. A slot is an index into `registers`. */
     const struct register_info *registers;
-    uint8_t register_count;
+    uint8_t register_count; /* less than SLOT_LIMIT */
     uint8_t pc, sp;
     uint8_t link;       /* NO_SLOT where a call pushes the return address */
     uint64_t preserved; /* SLOT_BIT of each callee-saved register */
 
     /* Frames. */
-    int16_t cfa_bias; /* CFA less the caller's SP */
+    int16_t cfa_bias;      /* CFA less the caller's SP */
+    uint8_t return_offset; /* from a saved return address to where the caller goes on */
+    uint8_t delay_slot;    /* bytes between a call and where the caller goes on */
     enum cfa_vendor_op cfa_vendor_op;
     bool chain_is_mandatory; /* the ABI makes every function that calls keep the chain */
 
@@ -62,6 +67,16 @@ struct arch {
     uint8_t isa_mask;
     /* The kind for a Z0 packet at `code`, the instruction's first two bytes (NULL if unknown). */
     unsigned (*breakpoint_kind)(uint8_t isa, const uint8_t *code);
+
+    /* Optional: for instruction analysis. */
+    const struct decoder *decoder;
+
+    /* Optional, on bare machines: whether an exception entered this frame, rather than a call. It
+     * is asked of every frame. `boundary` comes zeroed, but for its kind. */
+    bool (*find_trap)(struct attempt *attempt, const struct position *position,
+                      struct boundary *boundary);
+    /* Optional: whether a return address is a value that tells the processor to leave a handler. */
+    bool (*is_magic_address)(uint64_t pointer);
 
     /* Optional: the instruction set of a frame that was stopped rather than called. */
     uint8_t (*stopped_isa)(struct attempt *attempt, const struct registers *registers);

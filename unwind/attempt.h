@@ -15,6 +15,7 @@ struct attempt {
     const struct view *view;
     struct row_cache *rows; /* may be NULL */
     bool missed;
+    bool starved; /* of memory; this too voids the attempt, and sets `missed` */
 
     /* The last read that failed. */
     enum { FAILED_NOTHING, FAILED_MEMORY, FAILED_REGISTER } failure;

@@ -3,11 +3,27 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+const char *frame_kind_name(enum frame_kind kind)
+{
+    static const char *const names[] = {
+        [FRAME_CALL] = "call", [FRAME_SIGNAL] = "signal", [FRAME_EXCEPTION] = "exception"};
+    return names[kind];
+}
+
 const char *method_name(enum method method)
 {
     static const char *const names[] = {
-        [METHOD_REGISTERS] = "registers", [METHOD_CFI] = "cfi",   [METHOD_EXIDX] = "exidx",
-        [METHOD_CHAIN] = "chain",         [METHOD_LINK] = "link",
+        [METHOD_REGISTERS] = "registers",
+        [METHOD_CFI] = "cfi",
+        [METHOD_EXIDX] = "exidx",
+        [METHOD_CHAIN] = "chain",
+        [METHOD_LINK] = "link",
+        [METHOD_SFRAME] = "sframe",
+        [METHOD_PDR] = "pdr",
+        [METHOD_SIGNAL] = "signal",
+        [METHOD_EXCEPTION] = "exception",
+        [METHOD_ANALYSIS] = "analysis",
+        [METHOD_SCAN] = "scan",
     };
     return names[method];
 }

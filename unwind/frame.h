@@ -8,16 +8,41 @@
 struct module;
 
 /* How a frame was found from the one before it. */
-enum method { METHOD_REGISTERS, METHOD_CFI, METHOD_EXIDX, METHOD_CHAIN, METHOD_LINK };
+enum method {
+    METHOD_REGISTERS,
+    METHOD_CFI,
+    METHOD_SFRAME,
+    METHOD_EXIDX,
+    METHOD_PDR,
+    METHOD_SIGNAL,
+    METHOD_EXCEPTION,
+    METHOD_ANALYSIS,
+    METHOD_CHAIN,
+    METHOD_LINK,
+    METHOD_SCAN,
+};
+
+enum frame_kind { FRAME_CALL, FRAME_SIGNAL, FRAME_EXCEPTION };
+
+/* Why a signal or an exception came. An empty text is not known. */
+struct cause {
+    char name[32];
+    bool has_address;
+    uint64_t address;
+    char message[208];
+};
 
 struct frame {
     uint64_t pc;
     uint64_t sp;                 /* if has_sp */
     const struct module *module; /* may be NULL */
+    uint8_t kind;
+    uint8_t cause; /* of a boundary: its index among the walk's */
     uint8_t method;
     uint8_t isa;
     bool has_sp;
     bool exact; /* stopped at pc, rather than waiting for a call to return there */
+    bool magic; /* pc is no address, but a value that tells the processor to leave a handler */
     bool guess; /* not confirmed, or resting on a frame that is not */
 };
 
@@ -43,6 +68,7 @@ struct ending {
 };
 
 /* The names in the RPC interface. */
+const char *frame_kind_name(enum frame_kind kind);
 const char *method_name(enum method method);
 const char *end_reason_name(enum end_reason reason);
 

@@ -4,6 +4,7 @@
 #define UNWIND_REGISTERS_H
 
 #include "unwind/attempt.h"
+#include "unwind/frame.h"
 
 /* A slot's bit is in at most one mask, which says what its value means. */
 struct registers {
@@ -11,6 +12,12 @@ struct registers {
     uint64_t in_memory; /* the address where it was saved */
     uint64_t in_thread; /* the slot of the stopped thread that still holds it */
     uint64_t values[SLOT_LIMIT];
+};
+
+/* A frame, with all that is needed to go on from it. */
+struct position {
+    struct frame frame;
+    struct registers registers;
 };
 
 /* Those of the stopped thread itself. */

@@ -2,19 +2,19 @@
 #ifndef UNWIND_STEP_H
 #define UNWIND_STEP_H
 
-#include "unwind/frame.h"
-#include "unwind/registers.h"
+#include "unwind/boundary.h"
 
-/* A frame, with all that is needed to go on from it. */
-struct position {
-    struct frame frame;
-    struct registers registers;
+enum step {
+    STEP_ENDED,    /* with the reason in `end` */
+    STEP_CALLER,   /* in `caller` */
+    STEP_BOUNDARY, /* in `boundary` */
 };
 
-/* Fills in the frame that `position->registers` stand in. False, with the reason, if it cannot. */
-bool step_begin(struct attempt *attempt, struct position *position, struct ending *end);
+enum step step_from(struct attempt *attempt, const struct position *callee, struct position *caller,
+                    struct boundary *boundary, struct ending *end);
 
-/* False, with the reason, if there is no caller or it cannot be found. */
+/* The same for a frame that is taken to have been called, with no look for a boundary. False, with
+ * the reason, if there is no caller or it cannot be found. */
 bool step_to_caller(struct attempt *attempt, const struct position *callee, struct position *caller,
                     struct ending *end);
 

@@ -1,10 +1,12 @@
 #include "unwind/walk.h"
 
+#include "unwind/follow.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 
 /* Signals, traps and coroutines change stacks, but no real stack does so this often. */
-enum { STACK_SWITCH_LIMIT = 64, SAME_SP_LIMIT = 16 };
+enum { STACK_SWITCH_LIMIT = 64, SAME_SP_LIMIT = 16, BOUNDARY_LIMIT = 256 };
 
 void walk_init(struct walk *walk, const struct registers *first, bool keep_registers)
 {
@@ -15,6 +17,7 @@ void walk_init(struct walk *walk, const struct registers *first, bool keep_regis
 void walk_free(struct walk *walk)
 {
     free(walk->frames);
+    free(walk->causes);
     free(walk->registers);
 }
 
@@ -55,24 +58,78 @@ static bool makes_progress(struct walk *walk, const struct frame *caller)
     return true;
 }
 
+static bool begin(struct walk *walk, struct attempt *attempt, struct position *first)
+{
+    first->registers = walk->positions[walk->last].registers;
+    return follow_stopped(attempt, METHOD_REGISTERS, first, &walk->end);
+}
+
+static void append(struct walk *walk, const struct position *position)
+{
+    if (walk->keeps_registers)
+        walk->registers[walk->count] = position->registers;
+    walk->frames[walk->count++] = position->frame;
+}
+
+/* Gives false if the attempt missed something, and then leaves the walk as it was. */
+static bool cross(struct walk *walk, struct attempt *attempt, struct boundary *boundary)
+{
+    struct position *last = &walk->positions[walk->last], *next = &walk->positions[!walk->last];
+    enum method method = boundary->kind == FRAME_SIGNAL ? METHOD_SIGNAL : METHOD_EXCEPTION;
+    next->registers = boundary->interrupted;
+    bool crossed = boundary->crossed && follow_stopped(attempt, method, next, &boundary->end);
+    if (attempt->missed)
+        return false;
+    struct cause *causes = realloc(walk->causes, (walk->cause_count + 1) * sizeof *causes);
+    if (!causes)
+        return !(attempt->missed = attempt->starved = true);
+    walk->causes = causes;
+    causes[walk->cause_count] = boundary->cause;
+
+    if (boundary->follows_frame) {
+        last->frame.method = (uint8_t)method;
+        append(walk, last);
+    }
+    walk->frames[walk->count - 1].kind = (uint8_t)boundary->kind;
+    walk->frames[walk->count - 1].cause = (uint8_t)walk->cause_count++;
+    next->frame.guess = last->frame.guess || boundary->guess;
+    walk->end = boundary->end;
+    walk->ended =
+        !crossed || (walk->cause_count == BOUNDARY_LIMIT &&
+                     !ending_set(&walk->end, END_LOOP, "handlers are nested without end"));
+    return true;
+}
+
+/* Finds the next frame, or the end. Gives false if the attempt missed something. */
+static bool advance(struct walk *walk, struct attempt *attempt)
+{
+    struct position *next = &walk->positions[!walk->last];
+    struct boundary boundary;
+    enum step step;
+    if (walk->count > 0)
+        step = step_from(attempt, &walk->positions[walk->last], next, &boundary, &walk->end);
+    else
+        step = begin(walk, attempt, next) ? STEP_CALLER : STEP_ENDED;
+    if (attempt->missed || (step == STEP_BOUNDARY && !cross(walk, attempt, &boundary)))
+        return false;
+    if (walk->ended || step == STEP_ENDED ||
+        (walk->count > 0 && !makes_progress(walk, &next->frame))) {
+        walk->ended = true;
+        return true;
+    }
+    append(walk, next);
+    walk->last = !walk->last;
+    return true;
+}
+
 enum walk_status walk_advance(struct walk *walk, struct attempt *attempt, size_t wanted)
 {
     while (!walk->ended && walk->count < wanted) {
-        if (walk->count == walk->capacity && !grow(walk))
+        if (walk->count + 2 > walk->capacity && !grow(walk))
             return WALK_NO_MEMORY;
-        struct position *next = &walk->positions[walk->count % 2];
-        const struct position *last = &walk->positions[(walk->count + 1) % 2];
-        attempt->missed = false;
-        bool found = walk->count == 0 ? step_begin(attempt, next, &walk->end)
-                                      : step_to_caller(attempt, last, next, &walk->end);
-        if (attempt->missed)
-            return WALK_MISSED;
-        walk->ended = !found || (walk->count > 0 && !makes_progress(walk, &next->frame));
-        if (walk->ended)
-            break;
-        if (walk->keeps_registers)
-            walk->registers[walk->count] = next->registers;
-        walk->frames[walk->count++] = next->frame;
+        attempt->missed = attempt->starved = false;
+        if (!advance(walk, attempt))
+            return attempt->starved ? WALK_NO_MEMORY : WALK_MISSED;
     }
     return WALK_SATISFIED;
 }

@@ -8,6 +8,8 @@
 struct walk {
     struct frame *frames;
     size_t count;
+    struct cause *causes;
+    size_t cause_count;
     bool ended;
     struct ending end; /* once ended */
 
@@ -17,6 +19,7 @@ struct walk {
 
     size_t capacity;
     unsigned stack_switches;
+    unsigned last;
     struct position positions[2]; /* the last frame's and its caller's, by turns */
 };
 

@@ -26,13 +26,25 @@ static bool connect_stub(struct target *target, const struct attach_options *opt
     return control_start(target, &first, error);
 }
 
+static bool copy_source_map(struct target *target, const struct attach_options *options,
+                            struct error *error)
+{
+    bool complete = options->source_map_count == 0 || (target->source_map = json_object());
+    for (size_t i = 0; complete && i < options->source_map_count; i++) {
+        const struct path_mapping *mapping = &options->source_map[i];
+        complete = json_object_set_new_nocheck(target->source_map, mapping->from,
+                                               json_string_nocheck(mapping->to)) == 0;
+    }
+    return complete || error_no_memory(error);
+}
+
 static bool attach(struct target *target, const struct attach_options *options, struct error *error)
 {
     struct files *files = &target->modules.files;
     const char *source = options->elf_count ? options->elf[0].path : "--arch";
     target->emulator = options->emulator;
     /* Files come first, so that a wrong one does not disturb the target. */
-    if (!files_init(files, options, error) ||
+    if (!copy_source_map(target, options, error) || !files_init(files, options, error) ||
         !identify_from_files(files, options->arch, &target->stub.arch, error) ||
         !targets_reserve(target, error) || !task_lock(&target->lock))
         return task_cancelled() ? error_cancelled(error) : false;

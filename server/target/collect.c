@@ -14,10 +14,13 @@ void stacks_free(struct stacks *stacks)
         for (size_t j = 0; j < stack->count; j++)
             module_release(module_of(stack->frames[j].module));
         free(stack->frames);
+        free(stack->causes);
+        free(stack->registers);
         free(stack->name);
     }
     free(stacks->threads);
     json_decref(stacks->warnings);
+    json_decref(stacks->source_map);
     free(stacks);
 }
 
@@ -25,6 +28,12 @@ void stacks_free(struct stacks *stacks)
 static size_t frames_needed(const struct stacks *stacks)
 {
     return stacks->start + stacks->max_frames + 1;
+}
+
+static void *copy_of(const void *items, size_t count, size_t size)
+{
+    void *copy = malloc((count + 1) * size);
+    return copy && count ? memcpy(copy, items, count * size) : copy;
 }
 
 static bool copy_stack(struct target *target, const struct rsp_thread *thread,
@@ -39,12 +48,14 @@ static bool copy_stack(struct target *target, const struct rsp_thread *thread,
     if (!walk->ended)
         ending_set(&stack->end, END_UNREADABLE, "the link to the target failed");
     if ((thread->name && !(stack->name = strdup(thread->name))) ||
-        !(stack->frames = malloc((count + 1) * sizeof *stack->frames)))
+        !(stack->frames = copy_of(walk->frames, count, sizeof *walk->frames)) ||
+        !(stack->causes = copy_of(walk->causes, walk->cause_count, sizeof *walk->causes)) ||
+        (stacks->shows_registers &&
+         !(stack->registers = copy_of(walk->registers, count, sizeof *walk->registers))))
         return false;
     const struct module *last = NULL;
     for (; stack->count < count; stack->count++) {
-        const struct module *place =
-            (stack->frames[stack->count] = walk->frames[stack->count]).module;
+        const struct module *place = stack->frames[stack->count].module;
         const struct target_module *module = place ? module_retain(place) : NULL;
         if (module && place != last)
             warnings_append(stacks->warnings, module->warnings);
@@ -102,19 +113,31 @@ static bool has_frames(const struct walks *walks)
     return false;
 }
 
+/* A saved context is one stack, whatever the number of threads. */
+static void choose_threads(struct target *target, const struct backtrace_options *options)
+{
+    struct walks *walks = &target->walks;
+    int64_t only = options->thread ? *options->thread : walks->threads[0].thread;
+    for (size_t i = 0; !options->thread && i < walks->count; i++)
+        only = walks->threads[i].thread == target->control.thread ? target->control.thread : only;
+    for (size_t i = 0; i < walks->count; i++)
+        walks->threads[i].wanted =
+            walks->threads[i].thread == only || (!options->thread && !options->from_count);
+}
+
 static bool collect(struct target *target, const struct backtrace_options *options,
                     struct stacks *stacks, struct error *error)
 {
     struct walks *walks = &target->walks;
     const struct rsp_thread *threads;
     size_t count;
-    if (!walks_begin(target, error) ||
+    if (!walks_begin(target, options, error) ||
         (options->thread && !threads_check(target, *options->thread, error)) ||
         !stub_read_threads(&target->stub, &threads, &count, error))
         return false;
-    for (size_t i = 0; i < walks->count; i++)
-        walks->threads[i].wanted = !options->thread || walks->threads[i].thread == *options->thread;
-    if (!walks_advance(target, frames_needed(stacks), error)) {
+    choose_threads(target, options);
+    if (!walks_advance(target, frames_needed(stacks), error) ||
+        (options->registers && !walks_fetch_registers(target, frames_needed(stacks), error))) {
         if (error->kind == ERROR_CANCELLED || !has_frames(walks))
             return false;
         warn(stacks->warnings, error_kind_name(error->kind), "%s", error->message);
@@ -132,12 +155,14 @@ static struct stacks *new_stacks(const struct target *target,
         return NULL;
     }
     struct stacks *stacks = calloc(1, sizeof *stacks);
-    if (!stacks || !(stacks->warnings = json_array())) {
-        free(stacks);
+    if (!stacks || !(stacks->warnings = json_array()) ||
+        (target->source_map && !(stacks->source_map = json_deep_copy(target->source_map)))) {
+        stacks_free(stacks);
         error_no_memory(error);
         return NULL;
     }
     stacks->arch = target->stub.arch;
+    stacks->shows_registers = options->registers;
     stacks->start = options->start;
     stacks->max_frames = max_frames;
     return stacks;

@@ -7,7 +7,9 @@
 #include "unwind/elf/names.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
+#include <string.h>
 
 struct description {
     const struct stacks *stacks;
@@ -21,34 +23,66 @@ static bool put_number(json_t *object, const char *key, uint64_t number)
     return json_put(object, key, json_integer((json_int_t)number));
 }
 
-static bool put_place(json_t *entry, const struct place *place)
+/* The longest prefix wins, and only whole folder names match. */
+static bool put_file(json_t *entry, json_t *source_map, const char *file)
 {
-    return json_put_text(entry, "file", place->file) &&
+    const char *from, *best = NULL;
+    size_t best_size = 0;
+    json_t *to;
+    json_object_foreach(file ? source_map : NULL, from, to)
+    {
+        size_t size = strlen(from);
+        while (size > 0 && from[size - 1] == '/')
+            size--;
+        if (strncmp(file, from, size) == 0 && (file[size] == '/' || !file[size]) &&
+            (!best || size > best_size)) {
+            best = json_string_value(to);
+            best_size = size;
+        }
+    }
+    char mapped[2 * PATH_MAX];
+    if (best) {
+        size_t size = strlen(best);
+        size -= size > 0 && best[size - 1] == '/';
+        snprintf(mapped, sizeof mapped, "%.*s%s", (int)size, best, file + best_size);
+    }
+    return json_put_text(entry, "file", best ? mapped : file);
+}
+
+static bool put_place(json_t *entry, const struct stacks *stacks, const struct place *place)
+{
+    return put_file(entry, stacks->source_map, place->file) &&
            (!place->line || put_number(entry, "line", place->line)) &&
            (!place->column || put_number(entry, "column", place->column));
 }
 
-static bool put_names(json_t *entry, const struct arch *arch, const struct frame *frame,
+static bool put_names(json_t *entry, const struct stacks *stacks, const struct frame *frame,
                       const struct names *names, size_t index)
 {
-    uint64_t address = module_file_address(arch, frame->module, frame->pc);
+    uint64_t address = module_file_address(stacks->arch, frame->module, frame->pc);
     const struct symbol *symbol = names->symbol;
-    return json_put_text(entry, "module", module_name(module_of(frame->module))) &&
-           json_put(entry, "fileAddress", json_address(address)) &&
-           json_put_text(entry, "function", names->places[index].function) &&
+    return json_put_text(entry, "function", names->places[index].function) &&
            (!symbol || (json_put_text(entry, "symbol", symbol->name) &&
                         put_number(entry, "offset", address - symbol->address))) &&
-           put_place(entry, &names->places[index]);
+           put_place(entry, stacks, &names->places[index]);
 }
 
-static json_t *new_entry(const struct frame *frame, const char *kind)
+static bool put_module(json_t *entry, const struct arch *arch, const struct frame *frame)
+{
+    return json_put_text(entry, "module", module_name(module_of(frame->module))) &&
+           json_put(entry, "fileAddress",
+                    json_address(module_file_address(arch, frame->module, frame->pc)));
+}
+
+static json_t *new_entry(const struct arch *arch, const struct frame *frame, const char *kind)
 {
     json_t *entry = json_object();
     return json_finish(entry, json_put(entry, "pc", json_address(frame->pc)) &&
                                   (!frame->has_sp || json_put(entry, "sp", json_null())) &&
                                   json_put_text(entry, "kind", kind) &&
                                   json_put_text(entry, "method", method_name(frame->method)) &&
-                                  (!frame->guess || json_put(entry, "guess", json_true())));
+                                  (!frame->guess || json_put(entry, "guess", json_true())) &&
+                                  (!frame->module || put_module(entry, arch, frame)));
 }
 
 static bool add_named_entries(struct description *description, const struct frame *frame,
@@ -57,13 +91,15 @@ static bool add_named_entries(struct description *description, const struct fram
     const struct arch *arch = description->stacks->arch;
     struct image *image = module_of(frame->module)->image;
     struct names names;
-    if (!names_find(image, module_file_address(arch, frame->module, frame_lookup_address(frame)),
-                    &names))
+    /* A delay slot may hold an instruction of another line. */
+    uint64_t address = frame_lookup_address(frame) - (frame->exact ? 0 : arch->delay_slot);
+    if (!names_find(image, module_file_address(arch, frame->module, address), &names))
         return false;
     bool complete = true;
     for (size_t i = 0; complete && i < names.place_count; i++) {
-        json_t *entry = new_entry(frame, i + 1 < names.place_count ? "inline" : "call");
-        complete = json_push(entries, json_finish(entry, put_names(entry, arch, frame, &names, i)));
+        json_t *entry = new_entry(arch, frame, i + 1 < names.place_count ? "inline" : "call");
+        complete = json_push(
+            entries, json_finish(entry, put_names(entry, description->stacks, frame, &names, i)));
     }
     names_free(&names);
     const char *warning;
@@ -76,22 +112,54 @@ static bool add_named_entries(struct description *description, const struct fram
 static json_t *entries_of(struct description *description, const struct frame *frame)
 {
     char key[48];
-    snprintf(key, sizeof key, "%" PRIx64 " %x %d%d%d", frame->pc, frame->method, frame->exact,
-             frame->guess, frame->has_sp);
+    snprintf(key, sizeof key, "%" PRIx64 " %x %x %d%d%d", frame->pc, frame->kind, frame->method,
+             frame->exact, frame->guess, frame->has_sp);
     json_t *entries = json_object_get(description->named, key);
     if (entries)
         return entries;
     entries = json_array();
-    bool complete = frame->module ? add_named_entries(description, frame, entries)
-                                  : json_push(entries, new_entry(frame, "call"));
+    bool complete = frame->module && frame->kind == FRAME_CALL
+                        ? add_named_entries(description, frame, entries)
+                        : json_push(entries, new_entry(description->stacks->arch, frame,
+                                                       frame_kind_name(frame->kind)));
     return json_put(description->named, key, json_finish(entries, complete)) ? entries : NULL;
 }
 
-static json_t *copy_entry(json_t *entry, const struct frame *frame)
+static json_t *cause_to_json(const struct cause *cause)
 {
+    json_t *object = json_object();
+    return json_finish(
+        object,
+        json_put_text(object, "name", *cause->name ? cause->name : NULL) &&
+            (!cause->has_address || json_put(object, "address", json_address(cause->address))) &&
+            json_put_text(object, "message", *cause->message ? cause->message : NULL));
+}
+
+static json_t *registers_to_json(const struct arch *arch, const struct registers *registers)
+{
+    json_t *object = json_object();
+    bool complete = true;
+    for (uint8_t slot = 0; complete && slot < arch->register_count; slot++) {
+        complete =
+            !(registers->known & SLOT_BIT(slot)) ||
+            json_put(object, arch->registers[slot].name, json_address(registers->values[slot]));
+    }
+    return json_finish(object, complete);
+}
+
+/* Adds to an entry what differs between frames of one address. */
+static json_t *copy_entry(json_t *entry, const struct arch *arch, const struct thread_stack *stack,
+                          size_t index)
+{
+    const struct frame *frame = &stack->frames[index];
     json_t *copy = json_copy(entry);
-    return json_finish(copy, json_object_size(copy) == json_object_size(entry) &&
-                                 (!frame->has_sp || json_put(copy, "sp", json_address(frame->sp))));
+    return json_finish(
+        copy, json_object_size(copy) == json_object_size(entry) &&
+                  (!frame->has_sp || json_put(copy, "sp", json_address(frame->sp))) &&
+                  (frame->kind == FRAME_CALL ||
+                   json_put(copy, "cause", cause_to_json(&stack->causes[frame->cause]))) &&
+                  (!stack->registers ||
+                   json_put(copy, "registers", registers_to_json(arch, &stack->registers[index]))));
 }
 
 /* Fills in the page of frames that was asked for, and tells how it ends. */
@@ -109,7 +177,7 @@ static bool add_frames(struct description *description, const struct thread_stac
             if (level == stacks->start + stacks->max_frames)
                 return !ending_set(end, END_LIMIT, "more frames follow; raise --max-frames");
             if (level >= stacks->start &&
-                !json_push(frames, copy_entry(json_array_get(entries, j), &stack->frames[i])))
+                !json_push(frames, copy_entry(json_array_get(entries, j), stacks->arch, stack, i)))
                 return false;
         }
     }

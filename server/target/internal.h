@@ -28,7 +28,8 @@ struct target {
     struct until until;
     struct module_list modules;
     struct walks walks;
-    json_t *warnings; /* for the stacks of the next stop */
+    json_t *source_map; /* {from: to}, or NULL */
+    json_t *warnings;   /* for the stacks of the next stop */
 };
 
 static inline bool target_is_alive(const struct target *target)

@@ -39,6 +39,7 @@ void target_release(struct target *target)
     walks_free(&target->walks);
     modules_free(&target->modules);
     json_decref(target->warnings);
+    json_decref(target->source_map);
     free(target->until.function);
     free(target->name);
     free(target);

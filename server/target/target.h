@@ -27,6 +27,20 @@ struct elf_operand {
     uint64_t bias;
 };
 
+struct address_range {
+    uint64_t start, end;
+};
+
+struct named_value {
+    const char *name;
+    uint64_t value;
+};
+
+/* Source paths that begin with `from` are shown as beginning with `to`. */
+struct path_mapping {
+    const char *from, *to;
+};
+
 /* All but `endpoint` may be zero. Nothing here needs to outlive the call. */
 struct attach_options {
     const char *endpoint;
@@ -35,10 +49,21 @@ struct attach_options {
     const char *sysroot;
     const char *const *debug_dirs;
     size_t debug_dir_count;
+    const struct path_mapping *source_map;
+    size_t source_map_count;
     const char *arch;
-    double patience; /* seconds to keep trying an endpoint where nothing listens yet */
-    pid_t emulator;  /* a qemu-user that we started, and so may interrupt with a signal */
-    bool verbose;    /* log packets to standard error */
+    unsigned baud;
+    const struct address_range *ram; /* where a machine's stacks may lie */
+    size_t ram_count;
+    const struct named_value *registers; /* values for registers that the stub lacks */
+    size_t register_count;
+    const char *const *monitor; /* commands for the stub, sent on connecting */
+    size_t monitor_count;
+    bool allow_writes;
+    const char *share; /* an endpoint at which a debugger may reach the stub through us */
+    double patience;   /* seconds to keep trying an endpoint where nothing listens yet */
+    pid_t emulator;    /* a qemu-user that we started, and so may interrupt with a signal */
+    bool verbose;      /* log packets to standard error */
 };
 
 enum target_state { TARGET_RUNNING, TARGET_STOPPED, TARGET_EXITED, TARGET_DISCONNECTED };
@@ -115,6 +140,9 @@ struct backtrace_options {
     const int64_t *thread; /* NULL for all */
     size_t start;          /* frames to leave out, inlined ones counted */
     size_t max_frames;     /* 0 for the default */
+    bool registers;
+    const struct named_value *from; /* a saved context to start from, in place of the thread's */
+    size_t from_count;
 };
 
 /* Stacks as addresses. They hold what naming them needs, and outlive the stop and the target. */

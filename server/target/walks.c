@@ -54,25 +54,68 @@ static void report_damage(void *context, const struct module *place, const struc
     module_note_damage(module_of(place), damage);
 }
 
-bool walks_begin(struct target *target, struct error *error)
+static bool read_context(const struct arch *arch, const struct backtrace_options *options,
+                         struct registers *first, struct error *error)
+{
+    *first = (struct registers){0};
+    for (size_t i = 0; i < options->from_count; i++) {
+        uint8_t slot = arch_slot_of_name(arch, options->from[i].name);
+        if (slot == NO_SLOT)
+            return error_set(
+                error, ERROR_INVALID_PARAMS,
+                "'from': %s has no register '%s'; use the names that 'registers' gives", arch->name,
+                options->from[i].name);
+        registers_set(first, slot, options->from[i].value);
+    }
+    /* A context that a call saved goes on where that call returns. */
+    if (!(first->known & SLOT_BIT(arch->pc)) && arch->link != NO_SLOT &&
+        first->known & SLOT_BIT(arch->link)) {
+        registers_set(first, arch->pc, first->values[arch->link] + arch->return_offset);
+        registers_keep(first, ~SLOT_BIT(arch->link));
+    }
+    return first->known & SLOT_BIT(arch->pc) ||
+           error_set(error, ERROR_INVALID_PARAMS, "'from' needs at least %s and %s",
+                     arch->registers[arch->pc].name, arch->registers[arch->sp].name);
+}
+
+bool walks_begin(struct target *target, const struct backtrace_options *options,
+                 struct error *error)
 {
     struct walks *walks = &target->walks;
     const struct rsp_thread *threads;
     size_t count;
+    if (walks->from_context || options->from_count ||
+        (options->registers && !walks->keep_registers))
+        walks_clear(walks);
     if (walks->threads)
         return true;
+    struct registers first;
+    registers_of_thread(&first, target->stub.arch);
+    if (options->from_count && !read_context(target->stub.arch, options, &first, error))
+        return false;
     modules_anticipate(&target->modules, &target->stub);
     if (!stub_read_threads(&target->stub, &threads, &count, error))
         return false;
     if (!(walks->threads = calloc(count, sizeof *walks->threads)))
         return error_no_memory(error);
-    struct registers first;
-    registers_of_thread(&first, target->stub.arch);
+    walks->keep_registers = options->registers;
+    walks->from_context = options->from_count > 0;
     for (; walks->count < count; walks->count++) {
         walks->threads[walks->count].thread = threads[walks->count].id;
-        walk_init(&walks->threads[walks->count].walk, &first, false);
+        walk_init(&walks->threads[walks->count].walk, &first, options->registers);
     }
     return true;
+}
+
+static struct view view_of(struct target *target, struct lookout *lookout)
+{
+    return (struct view){.context = lookout,
+                         .read = read_memory,
+                         .read_register = read_register,
+                         .find_module = find_module,
+                         .want_parts = want_parts,
+                         .report_damage = report_damage,
+                         .is_process = rsp_traits(target->stub.rsp)->is_process};
 }
 
 /* Runs one walk as far as it goes without the stub. */
@@ -80,13 +123,7 @@ static bool advance(struct target *target, struct thread_walk *thread, size_t fr
                     struct lookout *lookout, struct error *error)
 {
     struct walks *walks = &target->walks;
-    struct view view = {.context = lookout,
-                        .read = read_memory,
-                        .read_register = read_register,
-                        .find_module = find_module,
-                        .want_parts = want_parts,
-                        .report_damage = report_damage,
-                        .is_process = rsp_traits(target->stub.rsp)->is_process};
+    struct view view = view_of(target, lookout);
     struct attempt attempt = {.arch = target->stub.arch, .view = &view, .rows = &walks->rows};
     if (walks->rows_generation != target->modules.generation)
         row_cache_clear(&walks->rows);
@@ -138,6 +175,32 @@ bool walks_advance(struct target *target, size_t frames, struct error *error)
                   : stub_fetch(&target->stub, error)))
             return false;
     }
+}
+
+static void settle_registers(struct attempt *attempt, struct registers *registers)
+{
+    for (uint8_t slot = 0; slot < attempt->arch->register_count; slot++) {
+        uint64_t value;
+        if (registers_get(attempt, registers, slot, &value))
+            registers_set(registers, slot, value);
+    }
+}
+
+bool walks_fetch_registers(struct target *target, size_t frames, struct error *error)
+{
+    struct lookout lookout = {.target = target};
+    struct view view = view_of(target, &lookout);
+    struct attempt attempt = {.arch = target->stub.arch, .view = &view};
+    do {
+        attempt.missed = false;
+        for (size_t i = 0; i < target->walks.count; i++) {
+            struct thread_walk *thread = &target->walks.threads[i];
+            lookout.thread = thread->thread;
+            for (size_t j = 0; thread->wanted && j < thread->walk.count && j < frames; j++)
+                settle_registers(&attempt, &thread->walk.registers[j]);
+        }
+    } while (attempt.missed && stub_fetch(&target->stub, error));
+    return !attempt.missed;
 }
 
 void walks_clear(struct walks *walks)

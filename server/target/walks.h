@@ -4,11 +4,9 @@
 #ifndef SERVER_TARGET_WALKS_H
 #define SERVER_TARGET_WALKS_H
 
-#include "server/error.h"
+#include "server/target/target.h"
 #include "unwind/row_cache.h"
 #include "unwind/walk.h"
-
-struct target;
 
 struct thread_walk {
     int64_t thread;
@@ -20,15 +18,21 @@ struct thread_walk {
 struct walks {
     struct thread_walk *threads; /* in the stub's order */
     size_t count;
+    bool keep_registers;
+    bool from_context; /* they do not start from the threads' own registers */
     struct row_cache rows;
     unsigned rows_generation; /* of the module list */
 };
 
-/* Makes one walk for each thread, unless this stop has them already. */
-bool walks_begin(struct target *target, struct error *error);
+/* Makes one walk for each thread, unless this stop has suitable ones already. */
+bool walks_begin(struct target *target, const struct backtrace_options *options,
+                 struct error *error);
 
 /* Takes each wanted walk to its end or to `frames` frames. A failure keeps the frames so far. */
 bool walks_advance(struct target *target, size_t frames, struct error *error);
+
+/* Fetches the deferred registers of the wanted walks' first `frames` frames. */
+bool walks_fetch_registers(struct target *target, size_t frames, struct error *error);
 
 /* Forgets the stop, but keeps the rows. */
 void walks_clear(struct walks *walks);

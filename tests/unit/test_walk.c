@@ -107,7 +107,7 @@ static void a_signal_frame_makes_its_caller_exact(void **state)
     emit_fde(&fake->eh_frame, cie, 0x1100, 0x100, "00 0f03770806 1010027700");
     describe(0x1200, "");
     fake_store(fake, 0x8800, "3010");
-    EXPECT_TRACE("1010 cfi:1111 cfi!:1200 cfi:3010 outermost");
+    EXPECT_TRACE("1010 cfi:1111 signal!:1200 cfi:3010 outermost");
 }
 
 static void addresses_wrap_at_32_bits(void **state)

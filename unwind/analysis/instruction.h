@@ -1,0 +1,137 @@
+/* An instruction, lowered to the few things that matter for finding a frame. Each processor has a
+ * decoder that makes these, and one analyser reads them.
+ *
+ * A decoder must be exact about flow, and about whatever can build, use or release a frame: moves,
+ * constants, additions, and loads and stores of tracked registers. For everything else it is enough
+ * to name the tracked registers that are written, in `clobbers`. Flags do not count. Signing and
+ * authenticating a return address do not change it. */
+#ifndef UNWIND_ANALYSIS_INSTRUCTION_H
+#define UNWIND_ANALYSIS_INSTRUCTION_H
+
+#include "unwind/arch.h"
+#include "unwind/cursor.h"
+
+enum {
+    EFFECT_LIMIT = 48,
+    SCRATCH_SLOT = SLOT_LIMIT - 1, /* for a value between two effects of one instruction */
+    LOOKAHEAD = 16,                /* bytes that a decoder is shown, if the code goes on so far */
+};
+
+/* `a` and `b` are slots, and NO_SLOT reads as 0. A decoder turns the pc into a constant. */
+enum effect_kind {
+    EFFECT_ADD,      /* slot = a + b + constant: also a move, or a constant alone */
+    EFFECT_SUBTRACT, /* slot = a - b + constant */
+    EFFECT_AND,      /* slot = a & constant */
+    EFFECT_OR,       /* slot = a | constant */
+    EFFECT_SHIFT,    /* slot = a << constant */
+    EFFECT_LOAD,     /* slot = the `size` bytes at a + b + constant; a literal has no registers */
+    EFFECT_STORE,    /* those bytes = slot; NO_SLOT is any other value */
+    EFFECT_COMPARE,  /* a with b; needed only where one is SP, as in a loop that probes the stack */
+};
+
+struct effect {
+    uint8_t kind;
+    uint8_t slot, a, b;
+    uint8_t size;
+    int64_t constant;
+};
+
+/* For the flows without a `target`, an effect puts the destination in the pc's slot, if it can. */
+enum flow {
+    FLOW_NEXT,
+    FLOW_JUMP,          /* to `target` */
+    FLOW_CALL,          /* to `target` */
+    FLOW_CALL_INDIRECT, /* a system call is FLOW_NEXT, with clobbers */
+    FLOW_RETURN,
+    FLOW_TAIL_CALL,   /* an indirect jump of a form that only leaves a function */
+    FLOW_SWITCH,      /* one that only stays inside; `target`, unless 0, is one of its cases */
+    FLOW_INDIRECT,    /* one that may be any of these */
+    FLOW_TRAP_RETURN, /* from an exception handler */
+    FLOW_STOP,        /* an unconditional trap, or no valid instruction */
+};
+
+struct instruction {
+    uint8_t size; /* never 0 */
+    uint8_t flow;
+    /* The effects and the flow happen only on some condition. A branch that always has effects,
+     * such as one that counts, puts those in `clobbers`. */
+    bool conditional;
+    enum { DELAY_NONE, DELAY_ALWAYS, DELAY_IF_TAKEN } delay; /* the next one runs before the flow */
+    bool is_padding; /* a no-op of the kind that aligns code */
+    uint8_t link;    /* where a call leaves its return address, with no effect saying so; NO_SLOT
+                        if it pushes it. The analyser knows what else a call destroys */
+    uint8_t target_isa;
+    uint8_t next_state; /* what the next instruction in line is decoded with, such as an IT block */
+    uint64_t target;
+    uint64_t clobbers; /* SLOT_BIT of each register that is unknown after the effects */
+    uint8_t effect_count;
+    struct effect effects[EFFECT_LIMIT]; /* they happen in order, each seeing those before it */
+};
+
+struct decoder {
+    /* `code` holds at least one byte, at its address in the target. `state` is 0 at a jump's
+     * target. The instruction comes as instruction_decode() prepares it. What is cut short or is no
+     * instruction gets FLOW_STOP, and a size by which to skip it. */
+    void (*decode)(const struct arch *arch, struct span code, uint8_t isa, uint8_t state,
+                   struct instruction *instruction);
+    uint8_t alignment;       /* of instructions, in bytes */
+    uint16_t call_sizes;     /* bit N is set if a call can take N bytes, its delay slot included */
+    uint64_t frame_pointers; /* SLOT_BIT of the registers that compilers use as one */
+};
+
+/* Starts from a FLOW_NEXT of the least size with no effects, `link` as the processor has it and
+ * `target_isa` as `isa`, and lets the processor's decoder fill in the rest. */
+void instruction_decode(const struct arch *arch, struct span code, uint8_t isa, uint8_t state,
+                        struct instruction *instruction);
+
+/* For decoders. An effect that would write NO_SLOT, a register that is not tracked, is dropped. */
+
+static inline void emit(struct instruction *instruction, struct effect effect)
+{
+    bool writes = effect.kind != EFFECT_STORE && effect.kind != EFFECT_COMPARE;
+    if (instruction->effect_count < EFFECT_LIMIT && !(writes && effect.slot == NO_SLOT))
+        instruction->effects[instruction->effect_count++] = effect;
+}
+
+static inline void emit_operation(struct instruction *instruction, enum effect_kind kind,
+                                  uint8_t slot, uint8_t a, uint8_t b, int64_t constant)
+{
+    emit(instruction, (struct effect){(uint8_t)kind, slot, a, b, 0, constant});
+}
+
+static inline void emit_add(struct instruction *instruction, uint8_t slot, uint8_t a,
+                            int64_t constant)
+{
+    emit_operation(instruction, EFFECT_ADD, slot, a, NO_SLOT, constant);
+}
+
+static inline void emit_constant(struct instruction *instruction, uint8_t slot, int64_t constant)
+{
+    emit_add(instruction, slot, NO_SLOT, constant);
+}
+
+static inline void emit_load(struct instruction *instruction, uint8_t slot, uint8_t base,
+                             int64_t offset, uint8_t size)
+{
+    emit(instruction, (struct effect){EFFECT_LOAD, slot, base, NO_SLOT, size, offset});
+}
+
+static inline void emit_store(struct instruction *instruction, uint8_t slot, uint8_t base,
+                              int64_t offset, uint8_t size)
+{
+    emit(instruction, (struct effect){EFFECT_STORE, slot, base, NO_SLOT, size, offset});
+}
+
+static inline void emit_clobber(struct instruction *instruction, uint8_t slot)
+{
+    if (slot < SLOT_LIMIT)
+        instruction->clobbers |= SLOT_BIT(slot);
+}
+
+/* Bits `high` down to `low` of an encoding. */
+static inline uint32_t bit_field(uint32_t word, unsigned high, unsigned low)
+{
+    return word >> low & (UINT32_MAX >> (31 - high + low));
+}
+
+#endif

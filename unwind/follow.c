@@ -1,0 +1,100 @@
+#include "unwind/follow.h"
+
+#include "unwind/evaluate.h"
+#include "unwind/outermost.h"
+#include "unwind/signal.h"
+
+#include <inttypes.h>
+
+bool end_at_failed_read(const struct attempt *attempt, const struct frame *frame,
+                        struct ending *end)
+{
+    if (attempt->missed)
+        return false;
+    if (attempt->failure == FAILED_MEMORY)
+        return ending_set(end, END_UNREADABLE, "cannot read memory at 0x%" PRIx64,
+                          attempt->failed_address);
+    if (attempt->failure == FAILED_REGISTER)
+        return ending_set(end, END_MISSING_REGISTER, "the value of %s is not known",
+                          attempt->failed_slot < attempt->arch->register_count
+                              ? attempt->arch->registers[attempt->failed_slot].name
+                              : "a register that the unwind table uses");
+    return ending_set(end, END_NO_UNWIND_INFO, "the unwind rules for 0x%" PRIx64 " are invalid",
+                      frame->pc);
+}
+
+void position_settle(struct attempt *attempt, struct position *position, uint64_t pointer,
+                     const struct module *likely)
+{
+    const struct arch *arch = attempt->arch;
+    struct frame *frame = &position->frame;
+    struct code_address code = arch_code_address(arch, pointer);
+    frame->magic = arch->is_magic_address && arch->is_magic_address(pointer);
+    frame->pc = frame->magic ? pointer : code.address;
+    frame->isa = frame->exact && arch->stopped_isa && !code.isa
+                     ? arch->stopped_isa(attempt, &position->registers)
+                     : code.isa;
+    frame->has_sp = registers_get(attempt, &position->registers, arch->sp, &frame->sp);
+    registers_set(&position->registers, arch->pc, frame->pc);
+
+    uint64_t address = frame_lookup_address(frame);
+    if (likely && address >= likely->start && address < likely->end)
+        frame->module = likely;
+    else
+        frame->module = frame->magic ? NULL : attempt_module(attempt, address);
+}
+
+bool follow_stopped(struct attempt *attempt, enum method method, struct position *position,
+                    struct ending *end)
+{
+    uint64_t pc;
+    position->frame = (struct frame){.method = (uint8_t)method, .exact = true};
+    if (!registers_get(attempt, &position->registers, attempt->arch->pc, &pc))
+        return end_at_failed_read(attempt, &position->frame, end);
+    position_settle(attempt, position, pc, NULL);
+    return true;
+}
+
+bool frame_in_known_code(const struct attempt *attempt, const struct frame *frame)
+{
+    return module_has_code_at(attempt->arch, frame->module, frame_lookup_address(frame));
+}
+
+bool frame_may_be_code(struct attempt *attempt, const struct frame *frame)
+{
+    uint8_t byte;
+    if (frame->module)
+        return frame_in_known_code(attempt, frame) || signal_is_trampoline(attempt, frame);
+    return !attempt->missed && attempt_read(attempt, frame->pc, &byte, 1, MEMORY_OTHER);
+}
+
+bool follow_row(struct attempt *attempt, const struct position *callee, const struct row *row,
+                enum method method, struct position *caller, struct ending *end)
+{
+    const struct arch *arch = attempt->arch;
+    const struct frame *frame = &callee->frame;
+    const struct rule *return_rule = row_find(row, row->return_slot);
+    if (return_rule && return_rule->kind == RULE_UNDEFINED)
+        return end_at_outermost(attempt, frame, end);
+    uint64_t pointer;
+    if (!row_evaluate(attempt, row, frame->module ? frame->module->bias : 0, &callee->registers,
+                      &caller->registers, &pointer))
+        return end_at_failed_read(attempt, frame, end);
+    if (arch->strip_return)
+        pointer = arch->strip_return(attempt, pointer);
+    if (pointer == 0 && !row->interrupted) {
+        if (frame_may_return_to_zero(attempt, frame))
+            return end_at_outermost(attempt, frame, end);
+        return ending_set(end, END_CORRUPT, "the return address is 0; the stack is damaged");
+    }
+
+    caller->frame =
+        (struct frame){.method = (uint8_t)method, .exact = row->interrupted, .guess = frame->guess};
+    position_settle(attempt, caller, pointer + (row->interrupted ? 0 : arch->return_offset),
+                    frame->module);
+    if (caller->frame.exact || caller->frame.magic || frame_may_be_code(attempt, &caller->frame))
+        return true;
+    return ending_set(end, END_CORRUPT,
+                      "the return address 0x%" PRIx64 " is not in code; the stack is damaged",
+                      pointer);
+}
