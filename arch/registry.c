@@ -2,7 +2,11 @@
 
 #include "arch/aarch64/aarch64.h"
 #include "arch/arm/arm.h"
+#include "arch/mips/mips.h"
 #include "arch/powerpc/powerpc.h"
+#include "arch/riscv/riscv.h"
+#include "arch/s390/s390.h"
+#include "arch/sparc/sparc.h"
 #include "arch/x86/x86.h"
 
 #include <string.h>
@@ -13,7 +17,11 @@ static const struct arch *const known[] = {
     &arch_arm,
     &arch_aarch64,
     &arch_ppc, &arch_ppc64, &arch_ppc64le,
-    &arch_x86_64,
+    &arch_x86_64, &arch_i386,
+    &arch_riscv64, &arch_riscv32,
+    &arch_s390x,
+    &arch_sparc64,
+    &arch_mips, &arch_mipsel,
     NULL,
 };
 /* clang-format on */

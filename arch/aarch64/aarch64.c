@@ -78,4 +78,5 @@ const struct arch arch_aarch64 = {
     .breakpoint_kind = breakpoint_kind,
     .strip_return = strip_return,
     .chain_row = chain_row,
+    .decoder = &aarch64_decoder,
 };

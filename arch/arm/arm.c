@@ -94,4 +94,5 @@ const struct arch arch_arm = {
     .breakpoint_kind = breakpoint_kind,
     .stopped_isa = stopped_isa,
     .chain_row = chain_row,
+    .decoder = &arm_decoder,
 };

@@ -60,7 +60,8 @@ static bool chain_row(struct attempt *attempt, const struct frame *frame,
     .registers = registers, .register_count = COUNT_OF(registers), .pc = PPC_PC, .sp = PPC_SP, \
     .link = PPC_LR,                                                                            \
     .preserved = SLOT_BIT(2) | SLOT_RANGE(13, 31) | SLOT_RANGE(PPC_F14, PPC_F14 + 17),         \
-    .chain_is_mandatory = true, .breakpoint_kind = breakpoint_kind, .chain_row = chain_row
+    .chain_is_mandatory = true, .breakpoint_kind = breakpoint_kind, .chain_row = chain_row,    \
+    .decoder = &powerpc_decoder
 
 #define POWERPC_64                                                                        \
     POWERPC, .described_as = "powerpc:common64", .elf_machine = EM_PPC64, .word_size = 8, \

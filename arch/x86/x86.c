@@ -12,11 +12,19 @@ static const struct register_info registers_64[] = {
     NUMBERED_8_TO_15("r"),
     {"rip", 16, 0, NULL}, {"eflags", 49, 4, "eflags rflags"},
 };
+
+static const struct register_info registers_32[] = {
+    {"eax", 0, 0, NULL}, {"ecx", 1, 0, NULL}, {"edx", 2, 0, NULL}, {"ebx", 3, 0, NULL},
+    {"esp", 4, 0, NULL}, {"ebp", 5, 0, NULL}, {"esi", 6, 0, NULL}, {"edi", 7, 0, NULL},
+    {"eip", 8, 0, NULL}, {"eflags", 9, 0, NULL},
+};
 /* clang-format on */
 
 #define GENERAL_64 "rax:8 rbx:8 rcx:8 rdx:8 rsi:8 rdi:8 rbp:8 rsp:8 r8-r15:8 rip:8 eflags:4"
 
 static const struct register_layout layouts_64[] = {{140, GENERAL_64}, {0}};
+static const struct register_layout layouts_32[] = {
+    {40, "eax:4 ecx:4 edx:4 ebx:4 esp:4 ebp:4 esi:4 edi:4 eip:4 eflags:4"}, {0}};
 
 static unsigned breakpoint_kind(uint8_t isa, const uint8_t *code)
 {
@@ -27,8 +35,11 @@ static unsigned breakpoint_kind(uint8_t isa, const uint8_t *code)
 static bool chain_row(struct attempt *attempt, const struct frame *frame,
                       const struct registers *frame_registers, struct row *row)
 {
-    static const struct frame_record record = {
-        .pointer = X64_RBP, .previous = 0, .return_address = 1, .cfa = 2};
+    const struct frame_record record = {.pointer =
+                                            attempt->arch->word_size == 8 ? X64_RBP : X86_EBP,
+                                        .previous = 0,
+                                        .return_address = 1,
+                                        .cfa = 2};
     return chain_record_row(attempt, frame, frame_registers, &record, row);
 }
 
@@ -47,4 +58,23 @@ const struct arch arch_x86_64 = {
     .preserved = SLOT_BIT(X64_RBX) | SLOT_BIT(X64_RBP) | SLOT_RANGE(12, 15),
     .breakpoint_kind = breakpoint_kind,
     .chain_row = chain_row,
+    .decoder = &x86_decoder,
+};
+
+const struct arch arch_i386 = {
+    .name = "i386",
+    .triplet = "i686-linux-gnu",
+    .described_as = "i386",
+    .elf_machine = EM_386,
+    .word_size = 4,
+    .layouts = layouts_32,
+    .registers = registers_32,
+    .register_count = COUNT_OF(registers_32),
+    .pc = X86_EIP,
+    .sp = X86_ESP,
+    .link = NO_SLOT,
+    .preserved = SLOT_BIT(X86_EBX) | SLOT_RANGE(X86_EBP, X86_EDI),
+    .breakpoint_kind = breakpoint_kind,
+    .chain_row = chain_row,
+    .decoder = &x86_decoder,
 };

@@ -175,7 +175,8 @@ static bool add_frames(struct description *description, const struct thread_stac
             return false;
         for (size_t j = 0; j < json_array_size(entries); j++, level++) {
             if (level == stacks->start + stacks->max_frames)
-                return !ending_set(end, END_LIMIT, "more frames follow; raise --max-frames");
+                return !ending_set(end, END_LIMIT,
+                                   "more frames follow; raise the limit (--max-frames, maxFrames)");
             if (level >= stacks->start &&
                 !json_push(frames, copy_entry(json_array_get(entries, j), stacks->arch, stack, i)))
                 return false;

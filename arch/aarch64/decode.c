@@ -1,0 +1,11 @@
+#include "arch/aarch64/aarch64.h"
+#include "unwind/analysis/instruction.h"
+
+static void decode(const struct arch *arch, struct span code, uint8_t isa, uint8_t state,
+                   struct instruction *instruction)
+{
+    (void)arch, (void)code, (void)isa, (void)state;
+    instruction->flow = FLOW_STOP;
+}
+
+const struct decoder aarch64_decoder = {.decode = decode, .alignment = 4};

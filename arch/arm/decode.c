@@ -1,0 +1,11 @@
+#include "arch/arm/arm.h"
+#include "unwind/analysis/instruction.h"
+
+static void decode(const struct arch *arch, struct span code, uint8_t isa, uint8_t state,
+                   struct instruction *instruction)
+{
+    (void)arch, (void)code, (void)isa, (void)state;
+    instruction->flow = FLOW_STOP;
+}
+
+const struct decoder arm_decoder = {.decode = decode, .alignment = 2};

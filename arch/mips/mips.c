@@ -1,0 +1,48 @@
+#include "arch/mips/mips.h"
+
+#include "arch/table.h"
+
+#include <elf.h>
+
+/* clang-format off */
+#define R(number, name) {name, number, 0, name " r" #number}
+
+static const struct register_info registers[] = {
+    R(0, "zero"), R(1, "at"), R(2, "v0"), R(3, "v1"), R(4, "a0"), R(5, "a1"), R(6, "a2"),
+    R(7, "a3"), R(8, "t0"), R(9, "t1"), R(10, "t2"), R(11, "t3"), R(12, "t4"), R(13, "t5"),
+    R(14, "t6"), R(15, "t7"), R(16, "s0"), R(17, "s1"), R(18, "s2"), R(19, "s3"), R(20, "s4"),
+    R(21, "s5"), R(22, "s6"), R(23, "s7"), R(24, "t8"), R(25, "t9"), R(26, "k0"), R(27, "k1"),
+    R(28, "gp"), R(29, "sp"), {"s8", 30, 0, "s8 fp r30"}, R(31, "ra"),
+    {"pc", NO_DWARF_NUMBER, 0, NULL},
+};
+/* clang-format on */
+
+#define GENERAL "r0-r31:4 status:4 lo:4 hi:4 badvaddr:4 cause:4 pc:4"
+
+static const struct register_layout layouts[] = {{152, GENERAL}, {292, GENERAL}, {0}};
+
+static unsigned breakpoint_kind(uint8_t isa, const uint8_t *code)
+{
+    (void)isa, (void)code;
+    return 4;
+}
+
+#define MIPS                                                                                  \
+    .described_as = "mips mips:isa32 mips:isa32r2", .elf_machine = EM_MIPS, .word_size = 4,   \
+    .layouts = layouts, .registers = registers, .register_count = COUNT_OF(registers),        \
+    .pc = MIPS_PC, .sp = MIPS_SP, .link = MIPS_RA,                                            \
+    .preserved = SLOT_RANGE(16, 23) | SLOT_BIT(MIPS_GP) | SLOT_BIT(MIPS_FP), .delay_slot = 4, \
+    .breakpoint_kind = breakpoint_kind, .decoder = &mips_decoder
+
+const struct arch arch_mips = {
+    MIPS,
+    .name = "mips",
+    .triplet = "mips-linux-gnu",
+    .big_endian = true,
+};
+
+const struct arch arch_mipsel = {
+    MIPS,
+    .name = "mipsel",
+    .triplet = "mipsel-linux-gnu",
+};

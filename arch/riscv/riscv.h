@@ -1,0 +1,12 @@
+/* RISC-V, 64-bit and 32-bit. The slots of x0 to x31 are their numbers. */
+#ifndef ARCH_RISCV_H
+#define ARCH_RISCV_H
+
+#include "unwind/arch.h"
+
+enum { RISCV_RA = 1, RISCV_SP, RISCV_FP = 8, RISCV_PC = 32, RISCV_FS0 };
+
+extern const struct arch arch_riscv64, arch_riscv32;
+extern const struct decoder riscv_decoder;
+
+#endif

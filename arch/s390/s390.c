@@ -1,0 +1,44 @@
+#include "arch/s390/s390.h"
+
+#include "arch/table.h"
+
+#include <elf.h>
+
+/* clang-format off */
+/* Leaf functions park general registers in these, so all are tracked. */
+#define F(column, number) {"f" #number, column, 8, NULL}
+
+static const struct register_info registers[] = {
+    NUMBERED_0_TO_7("r"), NUMBERED_8_TO_15("r"),
+    F(16, 0), F(17, 2), F(18, 4), F(19, 6), F(20, 1), F(21, 3), F(22, 5), F(23, 7),
+    F(24, 8), F(25, 10), F(26, 12), F(27, 14), F(28, 9), F(29, 11), F(30, 13), F(31, 15),
+    {"pc", 65, 0, "pswa pc"},
+};
+/* clang-format on */
+
+static const struct register_layout layouts[] = {{144, "pswm:8 pswa:8 r0-r15:8"}, {0}};
+
+static unsigned breakpoint_kind(uint8_t isa, const uint8_t *code)
+{
+    (void)isa, (void)code;
+    return 2;
+}
+
+const struct arch arch_s390x = {
+    .name = "s390x",
+    .triplet = "s390x-linux-gnu",
+    .described_as = "s390:64-bit",
+    .elf_machine = EM_S390,
+    .word_size = 8,
+    .big_endian = true,
+    .layouts = layouts,
+    .registers = registers,
+    .register_count = COUNT_OF(registers),
+    .pc = S390_PC,
+    .sp = S390_SP,
+    .link = S390_LINK,
+    .preserved = SLOT_RANGE(6, 13) | SLOT_RANGE(24, 31),
+    .cfa_bias = 160,
+    .breakpoint_kind = breakpoint_kind,
+    .decoder = &s390_decoder,
+};
