@@ -14,7 +14,7 @@ ELF_LIBRARIES = "dwarf.h elfutils/ gelf.h libelf.h libiberty/ lzma.h zlib.h"
 # A file belongs to the first folder that it is in. Each maps to the beginnings of the names that
 # it may include, and of those that it may not all the same; * stands for any system header.
 LAYERS = {
-    "rsp/": ("rsp/ expat.h", ""),
+    "rsp/": ("rsp/ expat.h signal.h", ""),
     "unwind/elf/": (f"unwind/ elf.h {ELF_LIBRARIES} {FILES}", ""),
     "unwind/": ("unwind/ elf.h dwarf.h", "unwind/elf/"),
     "arch/": ("arch/ unwind/ elf.h Zydis/", "unwind/elf/"),
@@ -24,7 +24,7 @@ LAYERS = {
     "server/": ("server/ rsp/ unwind/ arch/registry.h *", ""),
 }
 # How tables and packets are encoded is no business of the server's.
-HIDDEN_FROM_SERVER = f"expat.h Zydis/ unwind/dwarf/ rsp/state.h {ELF_LIBRARIES}"
+HIDDEN_FROM_SERVER = f"expat.h Zydis/ unwind/dwarf/ {ELF_LIBRARIES}"
 
 INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)')
 
