@@ -144,9 +144,9 @@ static _Noreturn void keep(const struct keeper_job *job, int channel, const sigs
     channel = dup2(channel, 0);
     closefrom(1);
     bool exited = watch(job, channel, emulator);
-    stub_socket_remove(job->stub);
     kill(emulator, SIGKILL);
     waitpid(emulator, NULL, 0);
+    stub_socket_remove(job->stub); /* only now, since the emulator may have been making it */
     while (!exited && kill_children())
         continue;
     _exit(EXIT_SUCCESS);

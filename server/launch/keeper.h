@@ -1,7 +1,7 @@
 /* The keeper is a small process between us and the emulator, which cleans up even if we are killed.
  *
  * It adopts the guest's orphans, and tells us what happens over a socket. When that closes, it
- * removes the stub's socket, kills what is left, and exits. Until then it does not reap the
+ * kills what is left, removes the stub's socket, and exits. Until then it does not reap the
  * emulator, so that no other process can get the id to which we send signals. */
 #ifndef SERVER_LAUNCH_KEEPER_H
 #define SERVER_LAUNCH_KEEPER_H

@@ -151,7 +151,8 @@ struct launch *launch_start(const struct launch_options *options, struct error *
     if (planning.made && stub_socket_prepare(&launch->stub, error)) {
         bool attached = start_keeper(launch, options, error) && await_stub(launch, error) &&
                         attach(launch, options->attach, error);
-        stub_socket_remove(&launch->stub);
+        if (attached || !launch->keeper) /* otherwise the keeper does, after the emulator ends */
+            stub_socket_remove(&launch->stub);
         if (attached)
             return launch;
     }
