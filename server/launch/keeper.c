@@ -19,9 +19,10 @@ static void tell(int channel, struct keeper_news news)
     send(channel, &news, sizeof news, MSG_NOSIGNAL);
 }
 
-static _Noreturn void fail(int channel)
+static _Noreturn void fail(const struct keeper_job *job, int channel)
 {
-    tell(channel, (struct keeper_news){KEEPER_FAILED, errno});
+    tell(channel, (struct keeper_news){.kind = KEEPER_FAILED, .value = errno});
+    stub_socket_remove(job->stub);
     _exit(EXIT_FAILURE);
 }
 
@@ -52,12 +53,12 @@ static _Noreturn void become_emulator(const struct keeper_job *job, int channel,
         _exit(EXIT_FAILURE);
     for (int fd = STDIN_FILENO; job->streams && fd <= STDERR_FILENO; fd++) {
         if (dup2(job->streams[fd], fd) < 0)
-            fail(channel);
+            fail(job, channel);
     }
     forbid_core_files();
     restore_signals(mask);
     execv(job->command[0], (char *const *)job->command);
-    fail(channel);
+    fail(job, channel);
 }
 
 /* Reaps orphans on the way. Gives true, and the status, once the emulator has ended. */
@@ -96,10 +97,10 @@ static bool watch(const struct keeper_job *job, int channel, pid_t emulator)
     do {
         if (!ended && has_ended(emulator, &status)) {
             ended = true;
-            tell(channel, (struct keeper_news){KEEPER_ENDED, status});
+            tell(channel, (struct keeper_news){.kind = KEEPER_ENDED, .value = status});
         } else if (!ended && !listening && access(job->stub->path, F_OK) == 0) {
             listening = true;
-            tell(channel, (struct keeper_news){KEEPER_LISTENING, emulator});
+            tell(channel, (struct keeper_news){KEEPER_LISTENING, emulator, *job->stub});
         }
     } while (ppoll(&closing, 1, listening || ended ? NULL : &look_again, &all_but_child) <= 0);
     return ended && WIFEXITED(status);
@@ -134,9 +135,11 @@ static _Noreturn void keep(const struct keeper_job *job, int channel, const sigs
     pid_t keeper = getpid();
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = on_child}, NULL);
+    if (!stub_socket_prepare(job->stub))
+        fail(job, channel);
     pid_t emulator = fork();
     if (emulator < 0)
-        fail(channel);
+        fail(job, channel);
     if (emulator == 0)
         become_emulator(job, channel, keeper, mask);
 

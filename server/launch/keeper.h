@@ -13,7 +13,7 @@
 struct keeper_job {
     const char *const *command; /* the emulator's path first; ends with NULL */
     const int *streams;         /* as in launch_options */
-    const struct stub_socket *stub;
+    struct stub_socket *stub;   /* chosen; the keeper prepares it, so `command` may hold its path */
 };
 
 /* One datagram each. KEEPER_FAILED or KEEPER_ENDED comes last. */
@@ -24,6 +24,7 @@ struct keeper_news {
         KEEPER_ENDED,     /* value: its status, as from waitpid() */
     } kind;
     int value;
+    struct stub_socket stub; /* with KEEPER_LISTENING */
 };
 
 /* Gives the keeper's id, and our end of its socket. On failure gives -1 and sets errno. */

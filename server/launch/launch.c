@@ -88,9 +88,10 @@ static bool take_news(struct launch *launch)
     if (size < 0 && (errno == EAGAIN || errno == EINTR))
         return true;
     if (size != sizeof news)
-        news = (struct keeper_news){KEEPER_ENDED, SIGKILL};
+        news = (struct keeper_news){.kind = KEEPER_ENDED, .value = SIGKILL};
     if (news.kind == KEEPER_LISTENING) {
         launch->emulator = news.value;
+        launch->stub = news.stub;
     } else if (!launch->ended) {
         launch->ended = true;
         *(news.kind == KEEPER_FAILED ? &launch->failure : &launch->status) = news.value;
@@ -148,13 +149,11 @@ struct launch *launch_start(const struct launch_options *options, struct error *
     }
     struct planning planning = {options, &launch->plan, error, false};
     pool_run(plan_on_worker, &planning);
-    if (planning.made && stub_socket_prepare(&launch->stub, error)) {
-        bool attached = start_keeper(launch, options, error) && await_stub(launch, error) &&
-                        attach(launch, options->attach, error);
-        if (attached || !launch->keeper) /* otherwise the keeper does, after the emulator ends */
-            stub_socket_remove(&launch->stub);
-        if (attached)
-            return launch;
+    if (planning.made && stub_socket_choose(&launch->stub, error) &&
+        start_keeper(launch, options, error) && await_stub(launch, error) &&
+        attach(launch, options->attach, error)) {
+        stub_socket_remove(&launch->stub); /* now, in case the keeper is killed along with us */
+        return launch;
     }
     launch_end(launch);
     return NULL;

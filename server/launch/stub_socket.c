@@ -6,24 +6,28 @@
 #include <string.h>
 #include <unistd.h>
 
-static bool prepare_in(const char *parent, struct stub_socket *place)
+static bool fits_in(const char *parent, struct stub_socket *place)
 {
-    if (!parent || parent[0] != '/')
-        return false;
-    int length = snprintf(place->folder, sizeof place->folder, "%s/farstack-XXXXXX", parent);
-    if (length >= (int)sizeof place->folder || !mkdtemp(place->folder))
-        return false;
-    snprintf(place->path, sizeof place->path, "%s/stub", place->folder);
-    return true;
+    return parent && parent[0] == '/' && access(parent, W_OK | X_OK) == 0 &&
+           snprintf(place->folder, sizeof place->folder, "%s/farstack-XXXXXX", parent) <
+               (int)sizeof place->folder;
 }
 
-bool stub_socket_prepare(struct stub_socket *place, struct error *error)
+bool stub_socket_choose(struct stub_socket *place, struct error *error)
 {
-    return prepare_in(getenv("TMPDIR"), place) || prepare_in(getenv("XDG_RUNTIME_DIR"), place) ||
-           prepare_in("/tmp", place) ||
+    return fits_in(getenv("TMPDIR"), place) || fits_in(getenv("XDG_RUNTIME_DIR"), place) ||
+           fits_in("/tmp", place) ||
            error_set(error, ERROR_INTERNAL,
-                     "cannot make a folder in /tmp: %s; set TMPDIR to a short, writable path",
+                     "cannot write to /tmp: %s; set TMPDIR to a short, writable path",
                      strerror(errno));
+}
+
+bool stub_socket_prepare(struct stub_socket *place)
+{
+    if (!mkdtemp(place->folder))
+        return false;
+    memcpy(stpcpy(place->path, place->folder), "/stub", sizeof "/stub");
+    return true;
 }
 
 void stub_socket_remove(const struct stub_socket *place)

@@ -11,10 +11,12 @@ struct stub_socket {
     char path[STUB_SOCKET_PATH_SIZE];
 };
 
-/* Makes the folder. The socket is for the emulator to make. */
-bool stub_socket_prepare(struct stub_socket *place, struct error *error);
+/* Finds where the folder can be made. */
+bool stub_socket_choose(struct stub_socket *place, struct error *error);
 
-/* Safe to repeat, and safe after fork(). */
+/* These are safe after fork(). The first makes the folder and completes the names, or gives false
+ * and sets errno; the socket is for the emulator to make. The second is safe to repeat. */
+bool stub_socket_prepare(struct stub_socket *place);
 void stub_socket_remove(const struct stub_socket *place);
 
 #endif
