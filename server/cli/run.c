@@ -66,7 +66,6 @@ static void forget_stacks(struct run *run, const char *reason)
 {
     stacks_free(run->stacks);
     run->stacks = NULL;
-    run->crash_signal = 0;
     error_set(&run->stack_error, ERROR_DISCONNECTED, "%s", reason);
 }
 
@@ -89,13 +88,11 @@ static void follow_process(struct run *run, const struct error *loss)
         run->timed_out = true;
         return;
     }
-    if (loss->kind == ERROR_DISCONNECTED)
-        forget_stacks(run, "the program had left the stub, as it does when it calls exec");
-    else
+    if (loss->kind != ERROR_DISCONNECTED)
         abandon_stub(run, loss);
     run->timed_out = launch_wait(run->launch, fmax(run->deadline - task_now(), 0)) == WAKE_TIMEOUT;
-    if (run->timed_out && run->abandoned)
-        forget_stacks(run, "the stub was lost");
+    if (run->timed_out)
+        forget_stacks(run, "the stub had gone, as it does when the program calls exec");
 }
 
 static void follow(struct run *run)
@@ -134,8 +131,12 @@ static int conclude(struct run *run, int wait_status, const struct output *outpu
         death = run->stop.signal ? rsp_signal_on_host(run->stop.signal) : 0;
         status = run->stop.exit_code;
     }
-    if (death && run->crash_signal && death == rsp_signal_on_host(run->crash_signal))
+    if (death && run->crash_signal && death == rsp_signal_on_host(run->crash_signal)) {
+        if (run->stop.state != TARGET_EXITED && !run->abandoned)
+            report("warning: the stub went away after this crash, so a later one may have been "
+                   "the fatal one");
         print_stacks(run, output);
+    }
     /* That is how QEMU ends if it writes to the stub after we have hung up. */
     return run->abandoned && death == SIGPIPE ? STATUS_RUN_FAILED : status;
 }

@@ -98,6 +98,12 @@ def test_shows_the_crash_that_was_fatal(farstack, guest):
     assert "stopped by SIGBUS" in result.stderr and " fault " not in result.stderr
 
 
+def test_a_crash_before_exec_is_not_passed_off_as_the_fatal_one(farstack, guest):
+    steps = "survive", "exec", "/bin/sh", "-c", "kill -SEGV $$"
+    message = farstack.run("run", guest, *steps, status=139).stderr
+    assert "a later one may have been the fatal one" in message and " in fault " in message
+
+
 def test_finds_the_users_library(farstack, guest, folder):
     library = build("crash.c", "aarch64", "-shared", "-fPIC", name="libcrash.so")
     library.copy(folder / "lib")
