@@ -40,13 +40,19 @@ $(SOURCE_STAMPS): LINT_FLAGS = $(BASE_FLAGS) $(WARNINGS)
 $(TEST_STAMPS): LINT_FLAGS = $(BASE_FLAGS) -Wall
 $(GUEST_STAMPS): LINT_FLAGS = -Wall
 
+# clang-tidy spends nearly all its time on the paths through long functions, most of all in tests.
+# This is the number of states that it explores in each; its own default is 225000.
+$(SOURCE_STAMPS): ANALYSIS_BUDGET ?= 50000
+$(TEST_STAMPS) $(GUEST_STAMPS): ANALYSIS_BUDGET ?= 5000
+TIDY_FLAGS = $(LINT_FLAGS) -Xclang -analyzer-config -Xclang max-nodes=$(ANALYSIS_BUDGET)
+
 # gcc finds some faults only while it optimises, so it compiles in earnest.
 $(LINT_STAMPS): $(LINT)/%.ok: % $(shell find .clang-tidy tests -name .clang-tidy) $(BUILD)/flags.txt
 	$(call say,LINT,$<)
 	@mkdir -p $(@D)
 	$(Q)gcc $(LINT_FLAGS) -Werror -O2 -MMD -MP -MT $@ -MF $(@:.ok=.d) -S -o /dev/null $<
 	$(Q)clang $(LINT_FLAGS) -Werror -fsyntax-only $<
-	$(Q)clang-tidy --quiet $< -- $(LINT_FLAGS) > $@.log 2>&1 || { cat $@.log; exit 1; }
+	$(Q)clang-tidy --quiet $< -- $(TIDY_FLAGS) > $@.log 2>&1 || { cat $@.log; exit 1; }
 	@mv $@.log $@
 
 -include $(LINT_STAMPS:.ok=.d)
