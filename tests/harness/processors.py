@@ -44,6 +44,21 @@ PROCESSORS = by_name(
     Processor("ppc64", "ppc64", "powerpc64-linux-gnu"),
     Processor("ppc64le", "ppc64le", "powerpc64le-linux-gnu"),
     Processor("x86_64", "x86_64", "x86_64-linux-gnu"),
+    Processor("i386", "i386", "i686-linux-gnu"),
+    Processor("armel", "arm", "arm-linux-gnueabi"),
+    Processor("riscv64", "riscv64", "riscv64-linux-gnu"),
+    Processor("s390x", "s390x", "s390x-linux-gnu"),
+    Processor("sparc64", "sparc64", "sparc64-linux-gnu"),
+    Processor("mips", "mips", "mips-linux-gnu"),
+    Processor("mipsel", "mipsel", "mipsel-linux-gnu"),
+)
+
+# Debian has no C library for these. Their guests run under qemu-user with system calls alone.
+FREESTANDING = by_name(
+    Processor("riscv32", "riscv32", "riscv64-linux-gnu", ("-march=rv32imac", "-mabi=ilp32")),
+    Processor("armeb", "armeb", "arm-linux-gnueabihf", ("-mbig-endian", "-marm")),
+    Processor("thumbeb", "armeb", "arm-linux-gnueabihf", ("-mbig-endian", "-mthumb")),
+    Processor("armeb-be32", "armeb", "arm-linux-gnueabi", ("-mbig-endian",)),
 )
 
 # What gdbserver runs.
