@@ -53,7 +53,10 @@ static bool choose_command(struct rsp_client *client, int signal, char command[C
     char action[4] = {run->stepping ? 's' : 'c'};
     if (signal)
         snprintf(action, sizeof action, "%c%02x", run->stepping ? 'S' : 'C', signal & 0xff);
-    bool names_thread = (run->stepping || signal) && !client->threads.has_none;
+    /* qemu-user gives the signal to whichever thread reads the command, and refuses one that names
+     * a thread that has slipped away meanwhile. */
+    bool aims_signal = signal && !client->quirks->threads_share_link;
+    bool names_thread = (run->stepping || aims_signal) && !client->threads.has_none;
     if (names_thread && !learn_vcont(client, error))
         return false;
     struct rsp_thread_text thread = rsp_spell_thread(client, run->thread);
@@ -143,8 +146,10 @@ static bool take_packet(struct rsp_client *client, struct rsp_packet packet,
                 rsp_resume(client, run->stepping, run->thread, 0, error));
     if (packet.text[0] == 'F') /* semihosting; the answer is ENOENT, whatever it asks for */
         return rsp_wire_send(&client->exchange.wire, "F-1,2", error);
-    if (packet.size > 0 && !rsp_is_error(packet))
+    if (rsp_is_ok(packet))
         return true;
+    /* Anything else but a refusal leaves us unable to tell whether the target runs. */
+    client->exchange.wire.broken = packet.size > 0 && !rsp_is_error(packet);
     run->running = false;
     return rsp_fail_reply(error, run->stepping ? "step" : "continue", packet);
 }

@@ -73,7 +73,7 @@ static void a_running_target_gets_nothing_but_one_interrupt(void **state)
 
 static void steps_and_signals_name_their_thread(void **state)
 {
-    stub_connect(QEMU_USER);
+    stub_connect(GDBSERVER);
     stub_always("vCont", "T05thread:p1.1;");
     resume(true, 26, 0);
     assert_true(stops_within(0));
@@ -110,6 +110,16 @@ static void a_refused_resume_leaves_the_target_stopped(void **state)
     resume(false, 1, 0);
     assert_fails(rsp_poll(stub.client, 1, &stopped, &stub.stop, &stub.error), RSP_REFUSED, "E22");
     assert_memory_reads(0x1000, 1, RSP_ACCESS_DATA);
+}
+
+static void a_stale_reply_to_a_resume_ends_the_connection(void **state)
+{
+    bool stopped;
+    stub_connect(QEMU_USER);
+    stub_once("c", "!{0000}");
+    resume(false, 1, 0);
+    assert_fails(rsp_poll(stub.client, 1, &stopped, &stub.stop, &stub.error), RSP_PROTOCOL, "0000");
+    assert_true(rsp_broken(stub.client));
 }
 
 static void a_hang_up_is_noticed_while_stopped(void **state)
@@ -165,10 +175,10 @@ static void breakpoints_fall_back_to_hardware(void **state)
 static void qemu_user_is_given_the_signal_until_it_dies(void **state)
 {
     stub_connect(QEMU_USER);
-    stub_once("vCont", "T06thread:p1.1;");
-    stub_once("vCont", "!+{X06}~");
+    stub_once("C", "T06thread:p1.1;");
+    stub_once("C", "!+{X06}~");
     assert_true(detach(11));
-    assert_string_equal(stub_heard(), "vCont;C0b:p1.1;c|vCont;C06:p1.1;c");
+    assert_string_equal(stub_heard(), "C0b|C06");
 }
 
 static void gdbserver_delivers_the_signal_itself(void **state)
@@ -199,6 +209,7 @@ int main(void)
         STUB_TEST(without_vcont_a_step_does_not_confine_the_next_run),
         STUB_TEST(harmless_signals_are_passed_once),
         STUB_TEST(a_refused_resume_leaves_the_target_stopped),
+        STUB_TEST(a_stale_reply_to_a_resume_ends_the_connection),
         STUB_TEST(a_hang_up_is_noticed_while_stopped),
         STUB_TEST(a_late_interrupt_does_not_end_the_next_run),
         STUB_TEST(a_late_interrupt_is_not_left_behind),
