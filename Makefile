@@ -15,8 +15,9 @@ BASE_FLAGS := -std=c11 -D_XOPEN_SOURCE=700 -D_DEFAULT_SOURCE -D_FILE_OFFSET_BITS
 	-DFARSTACK_VERSION='"$(VERSION)"'
 WARNINGS := -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wformat=2 -Wvla -Wundef \
 	-Wstrict-prototypes -Wmissing-prototypes -Wwrite-strings
-LIBS := -lev -ljansson -lexpat -ldw -lelf -liberty -lz -llzma -lm
-LIBRARY_HEADERS := ev.h jansson.h expat.h elfutils/libdw.h libiberty/demangle.h lzma.h zlib.h
+LIBS := -lev -ljansson -lexpat -ldw -lelf -liberty -lz -llzma -lZydis -lm
+LIBRARY_HEADERS := ev.h jansson.h expat.h elfutils/libdw.h libiberty/demangle.h lzma.h zlib.h \
+	Zydis/Zydis.h
 
 LAYERS := rsp unwind arch server
 SOURCES := $(sort $(shell find $(LAYERS) -name '*.c'))

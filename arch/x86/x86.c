@@ -58,7 +58,7 @@ const struct arch arch_x86_64 = {
     .preserved = SLOT_BIT(X64_RBX) | SLOT_BIT(X64_RBP) | SLOT_RANGE(12, 15),
     .breakpoint_kind = breakpoint_kind,
     .chain_row = chain_row,
-    .decoder = &x86_decoder,
+    .decoder = &x86_64_decoder,
 };
 
 const struct arch arch_i386 = {
@@ -76,5 +76,5 @@ const struct arch arch_i386 = {
     .preserved = SLOT_BIT(X86_EBX) | SLOT_RANGE(X86_EBP, X86_EDI),
     .breakpoint_kind = breakpoint_kind,
     .chain_row = chain_row,
-    .decoder = &x86_decoder,
+    .decoder = &i386_decoder,
 };

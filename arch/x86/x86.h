@@ -8,6 +8,6 @@ enum { X64_RBX = 3, X64_RBP = 6, X64_RSP = 7, X64_RIP = 16 };
 enum { X86_EBX = 3, X86_ESP, X86_EBP, X86_ESI, X86_EDI, X86_EIP };
 
 extern const struct arch arch_x86_64, arch_i386;
-extern const struct decoder x86_decoder;
+extern const struct decoder x86_64_decoder, i386_decoder;
 
 #endif
