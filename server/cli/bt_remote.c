@@ -25,7 +25,7 @@ static json_t *resume_params(const struct options *options)
 static json_t *backtrace_params(const struct options *options)
 {
     json_int_t max_frames = (json_int_t)options->max_frames;
-    json_t *params = json_object();
+    json_t *params = json_pack("{sb}", "registers", options->registers);
     return json_finish(
         params, (!options->thread.given ||
                  json_put(params, "thread", json_integer(options->thread.value))) &&

@@ -31,16 +31,10 @@ bool operands_read(const struct options *options, struct attach_options *attach,
 {
     const struct word_list *operands = &options->operands;
     struct elf_operand *elf = calloc(operands->count, sizeof *elf);
-    *attach = (struct attach_options){
-        .endpoint = operands->words[0],
-        .elf = elf,
-        .sysroot = options->sysroot,
-        .debug_dirs = options->debug_dirs.words,
-        .debug_dir_count = options->debug_dirs.count,
-        .arch = options->arch,
-        .patience = patience_seconds,
-        .verbose = options->verbose,
-    };
+    *attach = options_for_attach(options);
+    attach->endpoint = operands->words[0];
+    attach->elf = elf;
+    attach->patience = patience_seconds;
     if (!elf)
         return error_no_memory(error);
     for (size_t i = 1; i < operands->count; i++) {

@@ -65,6 +65,56 @@ static const char *read_id(const char *text, void *field)
     return NULL;
 }
 
+static const char *read_baud(const char *text, void *field)
+{
+    uint64_t baud;
+    if (!parse_address(text, &baud) || baud < 1 || baud > INT32_MAX)
+        return "bits a second, such as 115200";
+    *(unsigned *)field = (unsigned)baud;
+    return NULL;
+}
+
+static const char *read_range(const char *text, void *field)
+{
+    struct range_list *list = field;
+    struct address_range *range = &list->ranges[list->count++];
+    char start[32];
+    size_t length = strcspn(text, "-");
+    snprintf(start, sizeof start, "%.*s", (int)length, text);
+    bool valid = text[length] && length < sizeof start && parse_address(start, &range->start) &&
+                 parse_address(text + length + 1, &range->end) && range->start < range->end;
+    return valid ? NULL : "two rising addresses, as in 0x20000000-0x20010000";
+}
+
+/* Gives the value, or NULL if either side is missing. */
+static const char *split_pair(const char *text, struct pair_list *list, const char **key)
+{
+    size_t length = strcspn(text, "=");
+    if (length == 0 || !text[length] || !text[length + 1])
+        return NULL;
+    *key = memcpy(list->keys_end, text, length);
+    list->keys_end += length + 1;
+    return text + length + 1;
+}
+
+static const char *read_mapping(const char *text, void *field)
+{
+    struct pair_list *list = field;
+    struct path_mapping *mapping = (struct path_mapping *)list->pairs + list->count++;
+    mapping->to = split_pair(text, list, &mapping->from);
+    return mapping->to ? NULL : "two directories, as in /build=/home/me/src";
+}
+
+static const char *read_register(const char *text, void *field)
+{
+    struct pair_list *list = field;
+    struct named_value *named = (struct named_value *)list->pairs + list->count++;
+    const char *value = split_pair(text, list, &named->name);
+    return value && parse_address(value, &named->value)
+               ? NULL
+               : "a register and a number, as in psp=0x20001000";
+}
+
 struct option_row {
     const char *name;
     char letter;
@@ -77,7 +127,12 @@ struct option_row {
 
 #define FIELD(name) offsetof(struct options, name)
 
-enum { FOR_STACKS = FOR_BT | FOR_RUN, FOR_TARGETS = FOR_STACKS | FOR_SERVE, FOR_ALL = 0xffff };
+enum {
+    FOR_STACKS = FOR_BT | FOR_RUN,
+    FOR_STUBS = FOR_BT | FOR_SERVE, /* that someone else has started */
+    FOR_TARGETS = FOR_STUBS | FOR_RUN,
+    FOR_ALL = 0xffff,
+};
 
 /* clang-format off */
 static const struct option_row table[] = {
@@ -85,8 +140,22 @@ static const struct option_row table[] = {
      "where the target's libraries are"},
     {"debug-dir", 0, "DIR", FOR_TARGETS, read_list, FIELD(debug_dirs),
      "where separate debug files are; may be repeated"},
-    {"arch", 0, "NAME", FOR_BT | FOR_SERVE, read_arch, FIELD(arch),
+    {"source-map", 0, "FROM=TO", FOR_TARGETS, read_mapping, FIELD(source_map),
+     "sources built in FROM are in TO; may be repeated"},
+    {"arch", 0, "NAME", FOR_STUBS, read_arch, FIELD(arch),
      "the processor, for a stub that cannot tell"},
+    {"baud", 0, "N", FOR_STUBS, read_baud, FIELD(baud),
+     "the speed of a serial device"},
+    {"ram", 0, "START-END", FOR_STUBS, read_range, FIELD(ram),
+     "where a machine's stacks may lie; may be repeated"},
+    {"reg", 0, "NAME=VALUE", FOR_STUBS, read_register, FIELD(register_values),
+     "a register that the stub lacks; may be repeated"},
+    {"monitor", 0, "COMMAND", FOR_STUBS, read_list, FIELD(monitor),
+     "send this to the stub first; may be repeated"},
+    {"allow-writes", 0, NULL, FOR_TARGETS, read_flag, FIELD(allow_writes),
+     "permit writes that are undone afterwards"},
+    {"share", 0, "ENDPOINT", FOR_SERVE, read_text, FIELD(share),
+     "let a debugger reach the stub here"},
     {"continue", 0, NULL, FOR_BT, read_flag, FIELD(run_first),
      "first run until a crash signal"},
     {"until", 0, "PLACE", FOR_BT, read_text, FIELD(until),
@@ -99,6 +168,8 @@ static const struct option_row table[] = {
      "only this thread"},
     {"max-frames", 0, "N", FOR_STACKS, read_frame_count, FIELD(max_frames),
      "at most this many frames a thread (default 1024)"},
+    {"registers", 0, NULL, FOR_STACKS, read_flag, FIELD(registers),
+     "show each frame's recovered registers"},
     {"no-fold", 0, NULL, FOR_STACKS, read_flag, FIELD(no_fold),
      "do not fold recursion or identical threads"},
     {"json", 0, NULL, FOR_STACKS, read_flag, FIELD(json),
@@ -177,27 +248,39 @@ static bool take_option(const struct option_row *row, const char *text, struct o
                                 wanted, text);
 }
 
-static struct word_list *list_of_row(const struct option_row *row, struct options *options)
+static bool allocate_words(struct word_list *list, size_t capacity)
 {
-    return row->read == read_list ? (void *)((char *)options + row->field) : NULL;
+    list->words = calloc(capacity, sizeof *list->words);
+    return list->words != NULL;
 }
 
-static bool allocate_lists(struct options *options, size_t capacity)
+static bool allocate_pairs(struct pair_list *list, size_t capacity, size_t pair_size,
+                           size_t text_size)
 {
-    for (size_t i = 0; i < ROW_COUNT; i++) {
-        struct word_list *list = list_of_row(&table[i], options);
-        if (list && !(list->words = calloc(capacity, sizeof *list->words)))
-            return false;
-    }
-    options->operands.words = calloc(capacity, sizeof *options->operands.words);
-    return options->operands.words != NULL;
+    list->pairs = calloc(capacity, pair_size);
+    list->keys = list->keys_end = calloc(text_size, 1);
+    return list->pairs && list->keys;
+}
+
+/* Each has room for all the arguments, so that reading one cannot fail for lack of memory. */
+static bool allocate_lists(struct options *options, size_t count, char **arguments)
+{
+    size_t text_size = 1;
+    for (size_t i = 0; i < count; i++)
+        text_size += strlen(arguments[i]);
+    options->ram.ranges = calloc(count, sizeof *options->ram.ranges);
+    return options->ram.ranges && allocate_words(&options->operands, count) &&
+           allocate_words(&options->debug_dirs, count) &&
+           allocate_words(&options->monitor, count) &&
+           allocate_pairs(&options->source_map, count, sizeof(struct path_mapping), text_size) &&
+           allocate_pairs(&options->register_values, count, sizeof(struct named_value), text_size);
 }
 
 bool options_parse(unsigned command, int argc, char **argv, struct options *options,
                    struct error *error)
 {
     *options = (struct options){0};
-    if (!allocate_lists(options, (size_t)argc))
+    if (!allocate_lists(options, (size_t)argc, argv))
         return error_no_memory(error);
     struct word_list *operands = &options->operands;
     struct grammar grammar;
@@ -220,14 +303,20 @@ bool options_parse(unsigned command, int argc, char **argv, struct options *opti
     return true;
 }
 
+static void free_pairs(struct pair_list *list)
+{
+    free(list->pairs);
+    free(list->keys);
+}
+
 void options_free(struct options *options)
 {
-    for (size_t i = 0; i < ROW_COUNT; i++) {
-        struct word_list *list = list_of_row(&table[i], options);
-        if (list)
-            free(list->words);
-    }
     free(options->operands.words);
+    free(options->debug_dirs.words);
+    free(options->monitor.words);
+    free(options->ram.ranges);
+    free_pairs(&options->source_map);
+    free_pairs(&options->register_values);
 }
 
 void options_print_help(unsigned command, FILE *stream)
@@ -242,10 +331,33 @@ void options_print_help(unsigned command, FILE *stream)
     }
 }
 
+struct attach_options options_for_attach(const struct options *options)
+{
+    return (struct attach_options){
+        .sysroot = options->sysroot,
+        .debug_dirs = options->debug_dirs.words,
+        .debug_dir_count = options->debug_dirs.count,
+        .source_map = options->source_map.pairs,
+        .source_map_count = options->source_map.count,
+        .arch = options->arch,
+        .baud = options->baud,
+        .ram = options->ram.ranges,
+        .ram_count = options->ram.count,
+        .registers = options->register_values.pairs,
+        .register_count = options->register_values.count,
+        .monitor = options->monitor.words,
+        .monitor_count = options->monitor.count,
+        .allow_writes = options->allow_writes,
+        .share = options->share,
+        .verbose = options->verbose,
+    };
+}
+
 struct backtrace_options options_for_backtrace(const struct options *options)
 {
     return (struct backtrace_options){
         .thread = options->thread.given ? &options->thread.value : NULL,
         .max_frames = options->max_frames,
+        .registers = options->registers,
     };
 }

@@ -19,12 +19,31 @@ struct optional_id {
     int64_t value;
 };
 
+/* Options of the form KEY=VALUE. */
+struct pair_list {
+    void *pairs;
+    size_t count;
+    char *keys, *keys_end; /* copies, since a key does not end where its argument does */
+};
+
+struct range_list {
+    struct address_range *ranges;
+    size_t count;
+};
+
 /* Zero stands for what was not given. Texts point into the arguments. */
 struct options {
     struct word_list operands;
     const char *sysroot;
     struct word_list debug_dirs;
+    struct pair_list source_map; /* of struct path_mapping */
     const char *arch;
+    unsigned baud;
+    struct range_list ram;
+    struct pair_list register_values; /* of struct named_value */
+    struct word_list monitor;
+    bool allow_writes;
+    const char *share;
     bool run_first;
     const char *until;
     double timeout;
@@ -33,7 +52,7 @@ struct options {
     const char *output;
     struct optional_id thread;
     size_t max_frames;
-    bool no_fold;
+    bool registers, no_fold;
     const char *socket;
     bool stats, verbose, help;
 };
@@ -46,6 +65,8 @@ void options_free(struct options *options);
 
 void options_print_help(unsigned command, FILE *stream);
 
+/* These borrow from `options`. The first leaves out what the operands say. */
+struct attach_options options_for_attach(const struct options *options);
 struct backtrace_options options_for_backtrace(const struct options *options);
 
 #endif

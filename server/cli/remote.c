@@ -56,22 +56,51 @@ static json_t *elf_param(const struct elf_operand *elf)
                            (!elf->has_bias || json_put(param, "bias", json_address(elf->bias))));
 }
 
-static json_t *attach_params(const struct attach_options *attach)
+static bool add_files(json_t *params, const struct attach_options *attach)
 {
-    const char *path = path_of_endpoint(attach->endpoint);
-    const char *scheme = path == attach->endpoint ? "" : "unix:";
-    json_t *params = json_pack("{s[] s[]}", "elf", "debugDirs");
     bool complete =
-        json_put(params, "endpoint",
-                 path ? absolute_path(scheme, path) : json_text(attach->endpoint)) &&
-        json_put_text(params, "arch", attach->arch) &&
-        (!attach->sysroot || json_put(params, "sysroot", absolute_path("", attach->sysroot)));
+        !attach->sysroot || json_put(params, "sysroot", absolute_path("", attach->sysroot));
     for (size_t i = 0; complete && i < attach->elf_count; i++)
         complete = json_push(json_object_get(params, "elf"), elf_param(&attach->elf[i]));
     for (size_t i = 0; complete && i < attach->debug_dir_count; i++)
         complete = json_push(json_object_get(params, "debugDirs"),
                              absolute_path("", attach->debug_dirs[i]));
-    return json_finish(params, complete);
+    for (size_t i = 0; complete && i < attach->source_map_count; i++)
+        complete = json_put_text(json_object_get(params, "sourceMap"), attach->source_map[i].from,
+                                 attach->source_map[i].to);
+    return complete;
+}
+
+static json_t *range_param(const struct address_range *range)
+{
+    json_t *param = json_wrap("start", json_address(range->start));
+    return json_finish(param, json_put(param, "end", json_address(range->end)));
+}
+
+static bool add_board(json_t *params, const struct attach_options *attach)
+{
+    bool complete = json_put_text(params, "arch", attach->arch) &&
+                    (!attach->baud || json_put(params, "baud", json_integer(attach->baud)));
+    for (size_t i = 0; complete && i < attach->ram_count; i++)
+        complete = json_push(json_object_get(params, "ram"), range_param(&attach->ram[i]));
+    for (size_t i = 0; complete && i < attach->register_count; i++)
+        complete = json_put(json_object_get(params, "registers"), attach->registers[i].name,
+                            json_address(attach->registers[i].value));
+    for (size_t i = 0; complete && i < attach->monitor_count; i++)
+        complete = json_push(json_object_get(params, "monitor"), json_text(attach->monitor[i]));
+    return complete;
+}
+
+static json_t *attach_params(const struct attach_options *attach)
+{
+    const char *path = path_of_endpoint(attach->endpoint);
+    const char *scheme = path == attach->endpoint ? "" : "unix:";
+    json_t *params = json_pack("{s[] s[] s{} s[] s{} s[] sb}", "elf", "debugDirs", "sourceMap",
+                               "ram", "registers", "monitor", "allowWrites", attach->allow_writes);
+    return json_finish(params,
+                       json_put(params, "endpoint",
+                                path ? absolute_path(scheme, path) : json_text(attach->endpoint)) &&
+                           add_files(params, attach) && add_board(params, attach));
 }
 
 static json_t *call_attach(const char *socket, const struct attach_options *attach,

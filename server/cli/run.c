@@ -161,10 +161,7 @@ int command_run(const struct options *options)
     struct output output = {options->output, STDERR_FILENO};
     struct launch_options launch_options = {
         .arguments = options->operands.words,
-        .attach = {.sysroot = options->sysroot,
-                   .debug_dirs = options->debug_dirs.words,
-                   .debug_dir_count = options->debug_dirs.count,
-                   .verbose = options->verbose},
+        .attach = options_for_attach(options),
     };
     struct run run = {.options = options};
     struct error error;

@@ -19,7 +19,8 @@ static bool check_socket_is_free(const char *socket, struct error *error)
 static bool attach_operands(const struct options *options, struct error *error)
 {
     if (options->operands.count == 0)
-        return true;
+        return !options->share ||
+               error_set(error, ERROR_INVALID_PARAMS, "--share needs the ENDPOINT of a stub");
     if (!check_socket_is_free(options->socket, error))
         return false;
     struct target *target = operands_attach(options, error);

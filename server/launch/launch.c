@@ -135,6 +135,7 @@ static bool attach(struct launch *launch, struct attach_options options, struct 
     options.elf_count = 1;
     options.sysroot = *launch->plan.sysroot ? launch->plan.sysroot : NULL;
     options.emulator = launch->emulator;
+    options.allow_writes = true;
     options.patience = start_seconds / 10; /* the socket appears just before it listens */
     launch->target = target_attach(&options, error);
     return launch->target != NULL;

@@ -11,7 +11,8 @@ struct launch;
 struct launch_options {
     const char *const *arguments; /* the program first; ends with NULL */
     const int *streams;           /* three descriptors above 2, or NULL to share our own streams */
-    /* The endpoint, the program and the emulator are filled in, and the sysroot if it is NULL. */
+    /* The endpoint, the program and the emulator are filled in, and the sysroot if it is NULL.
+     * Writes are allowed. */
     struct attach_options attach;
 };
 

@@ -28,11 +28,11 @@ static json_t *run_hello(const struct call *call, struct error *error)
 
 static json_t *run_attach(const struct call *call, struct error *error)
 {
-    struct attach_request request;
-    if (!attach_request_read(&request, call->params, error))
+    struct attach_options options;
+    if (!attach_options_read(&options, call->params, error))
         return NULL;
-    struct target *target = target_attach(&request.options, error);
-    attach_request_free(&request);
+    struct target *target = target_attach(&options, error);
+    attach_options_free(&options);
     if (!target)
         return NULL;
     json_t *result = task_cancelled() ? NULL : target_summary(target);
@@ -70,8 +70,10 @@ static json_t *run_modules(const struct call *call, struct error *error)
 static json_t *run_backtrace(const struct call *call, struct error *error)
 {
     struct backtrace_request request;
-    backtrace_request_read(&request, call->params);
+    if (!backtrace_request_read(&request, call->params))
+        return NULL;
     struct stacks *stacks = target_collect(call->target, &request.options, error);
+    backtrace_request_free(&request);
     json_t *result = stacks ? stacks_describe(stacks, error) : NULL;
     stacks_free(stacks);
     return result;

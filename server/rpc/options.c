@@ -11,15 +11,29 @@ static const struct param elf_fields[] = {
     {0},
 };
 static const struct param elf_item = {.type = PARAM_RECORD, .parts = elf_fields};
-static const struct param text_item = {.type = PARAM_TEXT};
+static const struct param range_fields[] = {
+    {"start", PARAM_ADDRESS, "the first address", .required = true},
+    {"end", PARAM_ADDRESS, "the address after the last", .required = true},
+    {0},
+};
+static const struct param range_item = {.type = PARAM_RECORD, .parts = range_fields};
+static const struct param address_item = {.type = PARAM_ADDRESS};
+const struct param text_item = {.type = PARAM_TEXT};
 
 const struct param attach_params[] = {
     {"endpoint", PARAM_TEXT, "where the stub listens, such as \"localhost:1234\"",
      .required = true},
     {"elf", PARAM_LIST, "the target's ELF files, the main program first", .parts = &elf_item},
-    {"sysroot", PARAM_TEXT, .summary = "the directory that holds the target's libraries"},
-    {"debugDirs", PARAM_LIST, "directories of separate debug files", .parts = &text_item},
+    SYSROOT_PARAM,
+    DEBUG_DIRS_PARAM,
+    SOURCE_MAP_PARAM,
     {"arch", PARAM_TEXT, .summary = "the processor, for a stub that cannot tell"},
+    {"baud", PARAM_INTEGER, "the speed of a serial device", .least = 1, .most = INT32_MAX},
+    {"ram", PARAM_LIST, "where a machine's stacks may lie", .parts = &range_item},
+    {"registers", PARAM_MAP, "values for registers that the stub lacks", .parts = &address_item},
+    {"monitor", PARAM_LIST, "commands for the stub, sent on connecting", .parts = &text_item},
+    {"allowWrites", PARAM_BOOLEAN, .summary = "permit writes that are undone afterwards"},
+    {"share", PARAM_TEXT, .summary = "an endpoint at which a debugger may reach the stub"},
     {0},
 };
 
@@ -29,60 +43,136 @@ const struct param backtrace_params[] = {
     {"start", PARAM_INTEGER, "how many of the innermost frames to leave out", .most = FRAME_LIMIT},
     {"maxFrames", PARAM_INTEGER, "the most frames to give for each thread", .least = 1,
      .most = FRAME_LIMIT},
+    {"registers", PARAM_BOOLEAN, .summary = "give each frame's recovered registers"},
+    {"from", PARAM_MAP, "registers to start from, in place of the thread's",
+     .parts = &address_item},
     {0},
 };
 
-static struct elf_operand read_elf_operand(const json_t *item)
+/* `key` is NULL for an item of a list. */
+typedef void item_reader(const char *key, const json_t *value, void *item);
+
+static void read_text(const char *key, const json_t *value, void *item)
 {
-    if (json_is_string(item))
-        return (struct elf_operand){.path = json_string_value(item)};
-    return (struct elf_operand){
-        .path = param_text(item, "path"),
-        .has_bias = param_value(item, "bias") != NULL,
-        .bias = param_address(item, "bias"),
+    (void)key;
+    *(const char **)item = json_string_value(value);
+}
+
+static void read_elf(const char *key, const json_t *value, void *item)
+{
+    (void)key;
+    *(struct elf_operand *)item = (struct elf_operand){
+        .path = json_is_string(value) ? json_string_value(value) : param_text(value, "path"),
+        .has_bias = param_value(value, "bias") != NULL,
+        .bias = param_address(value, "bias"),
     };
 }
 
-bool attach_request_read(struct attach_request *request, const json_t *params, struct error *error)
+static void read_range(const char *key, const json_t *value, void *item)
 {
-    const json_t *elf = param_value(params, "elf");
-    const json_t *debug_dirs = param_value(params, "debugDirs");
+    (void)key;
+    *(struct address_range *)item =
+        (struct address_range){param_address(value, "start"), param_address(value, "end")};
+}
+
+static void read_mapping(const char *key, const json_t *value, void *item)
+{
+    *(struct path_mapping *)item = (struct path_mapping){key, json_string_value(value)};
+}
+
+static void read_register(const char *key, const json_t *value, void *item)
+{
+    *(struct named_value *)item = (struct named_value){key, address_value(value)};
+}
+
+/* Makes an array of a list or a map, which may be left out. NULL when out of memory. */
+static void *read_items(const json_t *params, const char *name, item_reader *read, size_t item_size,
+                        size_t *count)
+{
+    json_t *all = param_value(params, name);
+    *count = json_array_size(all) + json_object_size(all);
     /* One spare, since an allocation of nothing may look like a failure. */
-    request->elf = calloc(json_array_size(elf) + 1, sizeof *request->elf);
-    request->debug_dirs = calloc(json_array_size(debug_dirs) + 1, sizeof *request->debug_dirs);
-    if (!request->elf || !request->debug_dirs) {
-        attach_request_free(request);
-        return error_no_memory(error);
+    char *items = calloc(*count + 1, item_size), *item = items;
+    if (!items)
+        return NULL;
+    for (size_t i = 0; i < json_array_size(all); i++, item += item_size)
+        read(NULL, json_array_get(all, i), item);
+    for (void *at = json_object_iter(all); at; at = json_object_iter_next(all, at)) {
+        read(json_object_iter_key(at), json_object_iter_value(at), item);
+        item += item_size;
     }
-    for (size_t i = 0; i < json_array_size(elf); i++)
-        request->elf[i] = read_elf_operand(json_array_get(elf, i));
-    for (size_t i = 0; i < json_array_size(debug_dirs); i++)
-        request->debug_dirs[i] = json_string_value(json_array_get(debug_dirs, i));
-    request->options = (struct attach_options){
-        .endpoint = param_text(params, "endpoint"),
-        .elf = request->elf,
-        .elf_count = json_array_size(elf),
-        .sysroot = param_text(params, "sysroot"),
-        .debug_dirs = request->debug_dirs,
-        .debug_dir_count = json_array_size(debug_dirs),
-        .arch = param_text(params, "arch"),
-        .patience = attach_patience,
-    };
+    return items;
+}
+
+static bool read_lists(struct attach_options *to, const json_t *params)
+{
+    to->elf = read_items(params, "elf", read_elf, sizeof *to->elf, &to->elf_count);
+    to->debug_dirs =
+        read_items(params, "debugDirs", read_text, sizeof *to->debug_dirs, &to->debug_dir_count);
+    to->source_map = read_items(params, "sourceMap", read_mapping, sizeof *to->source_map,
+                                &to->source_map_count);
+    to->ram = read_items(params, "ram", read_range, sizeof *to->ram, &to->ram_count);
+    to->registers =
+        read_items(params, "registers", read_register, sizeof *to->registers, &to->register_count);
+    to->monitor = read_items(params, "monitor", read_text, sizeof *to->monitor, &to->monitor_count);
+    return to->elf && to->debug_dirs && to->source_map && to->ram && to->registers && to->monitor;
+}
+
+static bool check_ram(const struct attach_options *options, struct error *error)
+{
+    for (size_t i = 0; i < options->ram_count; i++) {
+        if (options->ram[i].end <= options->ram[i].start)
+            return error_set(error, ERROR_INVALID_PARAMS,
+                             "parameter 'ram[%zu].end' must be above its 'start'", i);
+    }
     return true;
 }
 
-void attach_request_free(struct attach_request *request)
+bool attach_options_read(struct attach_options *options, const json_t *params, struct error *error)
 {
-    free(request->elf);
-    free(request->debug_dirs);
+    *options = (struct attach_options){
+        .endpoint = param_text(params, "endpoint"),
+        .sysroot = param_text(params, "sysroot"),
+        .arch = param_text(params, "arch"),
+        .baud = (unsigned)param_integer(params, "baud"),
+        .allow_writes = param_flag(params, "allowWrites"),
+        .share = param_text(params, "share"),
+        .patience = attach_patience,
+    };
+    if (read_lists(options, params) ? check_ram(options, error) : error_no_memory(error))
+        return true;
+    attach_options_free(options);
+    return false;
 }
 
-void backtrace_request_read(struct backtrace_request *request, const json_t *params)
+void attach_options_free(struct attach_options *options)
 {
+    free((void *)options->elf);
+    free((void *)options->debug_dirs);
+    free((void *)options->source_map);
+    free((void *)options->ram);
+    free((void *)options->registers);
+    free((void *)options->monitor);
+}
+
+bool backtrace_request_read(struct backtrace_request *request, const json_t *params)
+{
+    struct backtrace_options *options = &request->options;
     request->thread = param_integer(params, "thread");
-    request->options = (struct backtrace_options){
+    *options = (struct backtrace_options){
         .thread = param_value(params, "thread") ? &request->thread : NULL,
         .start = (size_t)param_integer(params, "start"),
         .max_frames = (size_t)param_integer(params, "maxFrames"),
+        .registers = param_flag(params, "registers"),
     };
+    if (json_object_size(param_value(params, "from")) == 0)
+        return true;
+    options->from =
+        read_items(params, "from", read_register, sizeof *options->from, &options->from_count);
+    return options->from != NULL;
+}
+
+void backtrace_request_free(struct backtrace_request *request)
+{
+    free((void *)request->options.from);
 }

@@ -12,18 +12,27 @@
         "target", PARAM_INTEGER, "the target's id; needless if only one is attached", .least = 1 \
     }
 
+#define SYSROOT_PARAM                                                                       \
+    {                                                                                       \
+        "sysroot", PARAM_TEXT, .summary = "the directory that holds the target's libraries" \
+    }
+#define DEBUG_DIRS_PARAM                                                                    \
+    {                                                                                       \
+        "debugDirs", PARAM_LIST, "directories of separate debug files", .parts = &text_item \
+    }
+#define SOURCE_MAP_PARAM                                                             \
+    {                                                                                \
+        "sourceMap", PARAM_MAP, "for directories of the build, where they are here", \
+            .parts = &text_item                                                      \
+    }
+
+extern const struct param text_item;
 extern const struct param attach_params[];
 extern const struct param backtrace_params[];
 
-struct attach_request {
-    struct attach_options options; /* its texts are borrowed from the parameters */
-    struct elf_operand *elf;
-    const char **debug_dirs;
-};
-
-/* False when out of memory; there is then nothing to free. */
-bool attach_request_read(struct attach_request *request, const json_t *params, struct error *error);
-void attach_request_free(struct attach_request *request);
+/* The options borrow their texts from the parameters. After a failure there is nothing to free. */
+bool attach_options_read(struct attach_options *options, const json_t *params, struct error *error);
+void attach_options_free(struct attach_options *options);
 
 /* The options point into it, so it must not be copied. */
 struct backtrace_request {
@@ -31,6 +40,8 @@ struct backtrace_request {
     int64_t thread;
 };
 
-void backtrace_request_read(struct backtrace_request *request, const json_t *params);
+/* False when out of memory; there is then nothing to free. */
+bool backtrace_request_read(struct backtrace_request *request, const json_t *params);
+void backtrace_request_free(struct backtrace_request *request);
 
 #endif

@@ -58,10 +58,15 @@ int64_t param_integer(const json_t *params, const char *name)
     return read_integer(param_value(params, name), &integer) ? integer : 0;
 }
 
-uint64_t param_address(const json_t *params, const char *name)
+uint64_t address_value(const json_t *value)
 {
     uint64_t address;
-    return read_address(param_value(params, name), &address) ? address : 0;
+    return read_address(value, &address) ? address : 0;
+}
+
+uint64_t param_address(const json_t *params, const char *name)
+{
+    return address_value(param_value(params, name));
 }
 
 bool param_flag(const json_t *params, const char *name)
@@ -93,14 +98,38 @@ static bool check_integer(const struct param *param, const json_t *value, const 
     return true;
 }
 
+static bool check_count(size_t count, const char *path, struct error *error)
+{
+    return count <= RPC_LIST_LIMIT ||
+           error_set(error, ERROR_LIMIT, "parameter '%s' has more than %d items; give fewer", path,
+                     RPC_LIST_LIMIT);
+}
+
+static bool check_map(const struct param *item, json_t *map, const char *path, struct error *error)
+{
+    if (!json_is_object(map))
+        return must_be(path, "an object", error);
+    if (!check_count(json_object_size(map), path, error))
+        return false;
+    for (void *at = json_object_iter(map); at; at = json_object_iter_next(map, at)) {
+        const char *key = json_object_iter_key(at);
+        if (!*key)
+            return must_be(path, "an object with no empty key", error);
+        char item_path[PATH_SIZE];
+        snprintf(item_path, sizeof item_path, "%.64s.%.48s", path, key);
+        if (!check_value(item, json_object_iter_value(at), item_path, error))
+            return false;
+    }
+    return true;
+}
+
 static bool check_list(const struct param *item, const json_t *list, const char *path,
                        struct error *error)
 {
     if (!json_is_array(list))
         return must_be(path, "a list", error);
-    if (json_array_size(list) > RPC_LIST_LIMIT)
-        return error_set(error, ERROR_LIMIT, "parameter '%s' has more than %d items; give fewer",
-                         path, RPC_LIST_LIMIT);
+    if (!check_count(json_array_size(list), path, error))
+        return false;
     for (size_t i = 0; i < json_array_size(list); i++) {
         char item_path[PATH_SIZE];
         snprintf(item_path, sizeof item_path, "%.64s[%zu]", path, i);
@@ -152,11 +181,20 @@ static bool check_names(const struct param *table, json_t *object, const char *p
     return true;
 }
 
+bool param_first_suffices(const struct param *fields)
+{
+    const struct param *field = fields + 1;
+    while (field->name && !field->required)
+        field++;
+    return !field->name;
+}
+
 static bool check_record(const struct param *fields, json_t *value, const char *path,
                          struct error *error)
 {
     if (!json_is_object(value))
-        return check_value(&fields[0], value, path, error);
+        return param_first_suffices(fields) ? check_value(&fields[0], value, path, error)
+                                            : must_be(path, "an object", error);
     char prefix[PATH_SIZE];
     snprintf(prefix, sizeof prefix, "%.64s.", path);
     return check_names(fields, value, prefix, error) && check_fields(fields, value, prefix, error);
@@ -184,6 +222,8 @@ static bool check_value(const struct param *param, json_t *value, const char *pa
                must_be(path, "a string or a number", error);
     case PARAM_LIST:
         return check_list(param->parts, value, path, error);
+    case PARAM_MAP:
+        return check_map(param->parts, value, path, error);
     case PARAM_RECORD:
         break;
     }

@@ -15,7 +15,8 @@ enum param_type {
     PARAM_PLACE,   /* a name or an address */
     PARAM_ID,      /* a string or a number */
     PARAM_LIST,    /* of what `parts` describes */
-    PARAM_RECORD,  /* an object of the fields in `parts`, or the first of them alone */
+    PARAM_MAP,     /* an object with any keys, whose values `parts` describes */
+    PARAM_RECORD,  /* an object of the fields in `parts`, or the first alone if that suffices */
 };
 
 /* A table of them ends with one that has no name. */
@@ -40,6 +41,12 @@ const char *param_text(const json_t *params, const char *name);
 int64_t param_integer(const json_t *params, const char *name);
 uint64_t param_address(const json_t *params, const char *name);
 bool param_flag(const json_t *params, const char *name);
+
+/* Whether a record of these fields may be given as its first one. */
+bool param_first_suffices(const struct param *fields);
+
+/* Reads what has been checked as PARAM_ADDRESS. */
+uint64_t address_value(const json_t *value);
 
 /* NULL unless `value` is a string that C can hold, which is one without a NUL. */
 const char *plain_text(const json_t *value);
