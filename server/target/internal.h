@@ -49,5 +49,7 @@ struct target *target_new(const char *name, struct error *error);
 bool targets_reserve(struct target *target, struct error *error);
 bool targets_publish(struct target *target, struct error *error);
 void targets_remove(struct target *target);
+/* Tells the watchers of `target->stop`, once that is complete. Nothing for one without an id. */
+void targets_announce(const struct target *target);
 
 #endif

@@ -9,6 +9,7 @@
 static struct target *targets;
 static int last_id;
 static bool closed;
+static struct state_watcher *watchers;
 
 struct target *target_new(const char *name, struct error *error)
 {
@@ -106,7 +107,31 @@ bool targets_publish(struct target *target, struct error *error)
     if (!check_open(error))
         return false;
     target->stop.target = ++last_id;
+    targets_announce(target);
     return true;
+}
+
+void targets_watch(struct state_watcher *watcher)
+{
+    watcher->next = watchers;
+    watchers = watcher;
+}
+
+void targets_unwatch(struct state_watcher *watcher)
+{
+    struct state_watcher **link = &watchers;
+    while (*link && *link != watcher)
+        link = &(*link)->next;
+    if (*link)
+        *link = watcher->next;
+}
+
+void targets_announce(const struct target *target)
+{
+    if (!target->stop.target)
+        return;
+    for (const struct state_watcher *watcher = watchers; watcher; watcher = watcher->next)
+        watcher->on_change(watcher->context, &target->stop);
 }
 
 /* Dead targets stay listed so that clients can learn their fate, but yield to a living one. */

@@ -108,6 +108,18 @@ json_t *target_detach(struct target *target, bool stay, struct error *error);
 /* Detaches from every target, and refuses new ones. Their tasks then end. */
 void targets_close(bool stay);
 
+/* Is told of each change in any target's state, from its attach on. `on_change` must not wait, and
+ * must not add or remove a watcher. */
+struct state_watcher {
+    void (*on_change)(void *context, const struct stop *stop);
+    void *context;
+    struct state_watcher *next;
+};
+
+/* The watcher is borrowed until it is removed. Removing one that is not there does nothing. */
+void targets_watch(struct state_watcher *watcher);
+void targets_unwatch(struct state_watcher *watcher);
+
 /* These do not wait. */
 json_t *targets_list(void);
 json_t *target_summary(const struct target *target); /* target, endpoint, arch, state */
