@@ -20,11 +20,8 @@ struct span contents_bytes_at(const struct contents *contents, uint64_t address)
     return (struct span){0};
 }
 
-const struct symbol *contents_symbol_at(const struct contents *contents, uint64_t address)
+static size_t count_symbols_up_to(const struct contents *contents, uint64_t address)
 {
-    /* Assembly nests entry points, so the nearest symbol may end before one that encloses it. */
-    enum { NESTING_LIMIT = 8 };
-
     size_t low = 0, high = contents->symbol_count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
@@ -33,8 +30,23 @@ const struct symbol *contents_symbol_at(const struct contents *contents, uint64_
         else
             high = middle;
     }
-    for (size_t back = 1; back <= low && back <= NESTING_LIMIT; back++) {
-        const struct symbol *symbol = &contents->symbols[low - back];
+    return low;
+}
+
+const struct symbol *contents_symbol_after(const struct contents *contents, uint64_t address)
+{
+    size_t count = count_symbols_up_to(contents, address);
+    return count < contents->symbol_count ? &contents->symbols[count] : NULL;
+}
+
+const struct symbol *contents_symbol_at(const struct contents *contents, uint64_t address)
+{
+    /* Assembly nests entry points, so the nearest symbol may end before one that encloses it. */
+    enum { NESTING_LIMIT = 8 };
+
+    size_t count = count_symbols_up_to(contents, address);
+    for (size_t back = 1; back <= count && back <= NESTING_LIMIT; back++) {
+        const struct symbol *symbol = &contents->symbols[count - back];
         if (address - symbol->address < symbol->size)
             return symbol;
     }

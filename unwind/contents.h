@@ -7,6 +7,7 @@
 #include <stdatomic.h>
 
 struct cfi_table;
+struct pdr_table;
 
 struct segment {
     uint64_t address, size; /* in memory */
@@ -25,9 +26,10 @@ struct symbol {
 
 /* Parts cost time to index, so each is made when it is first needed. */
 enum part {
-    PART_TABLES = 1,      /* eh_frame, exidx */
+    PART_TABLES = 1,      /* eh_frame, sframe, exidx */
     PART_DEBUG_FRAME = 2, /* debug_frame, perhaps from a separate file */
     PART_SYMBOLS = 4,     /* symbols */
+    PART_PDR = 8,         /* pdr, which takes its lengths from the symbols */
 };
 
 /* A part's fields may be read once its bit is in `ready`, and never change after that. */
@@ -40,7 +42,8 @@ struct contents {
     atomic_uint ready;
     const struct cfi_table *eh_frame; /* NULL if the file has none */
     const struct cfi_table *debug_frame;
-    struct span exidx;
+    struct span sframe, exidx;
+    const struct pdr_table *pdr;
     const struct symbol *symbols; /* of code; by address, with the best name for each */
     size_t symbol_count;
 };
@@ -53,6 +56,7 @@ static inline bool contents_ready(const struct contents *contents, unsigned part
 /* Each gives NULL, or an empty span, where nothing covers `address`. */
 const struct segment *contents_segment_at(const struct contents *contents, uint64_t address);
 const struct symbol *contents_symbol_at(const struct contents *contents, uint64_t address);
+const struct symbol *contents_symbol_after(const struct contents *contents, uint64_t address);
 /* The bytes from `address` to the end of what its segment holds. */
 struct span contents_bytes_at(const struct contents *contents, uint64_t address);
 

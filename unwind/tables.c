@@ -2,6 +2,8 @@
 
 #include "unwind/dwarf/cfi.h"
 #include "unwind/exidx.h"
+#include "unwind/pdr.h"
+#include "unwind/sframe.h"
 
 static enum lookup find_in_eh_frame(const struct contents *contents, const struct arch *arch,
                                     uint64_t address, struct row *row, struct damage *damage)
@@ -17,16 +19,36 @@ static enum lookup find_in_debug_frame(const struct contents *contents, const st
                                  : LOOKUP_NONE;
 }
 
+static bool start_in_eh_frame(const struct contents *contents, const struct arch *arch,
+                              uint64_t address, uint64_t *start)
+{
+    (void)arch;
+    uint64_t end;
+    return contents->eh_frame && cfi_find_range(contents->eh_frame, address, start, &end);
+}
+
+static bool start_in_debug_frame(const struct contents *contents, const struct arch *arch,
+                                 uint64_t address, uint64_t *start)
+{
+    (void)arch;
+    uint64_t end;
+    return contents->debug_frame && cfi_find_range(contents->debug_frame, address, start, &end);
+}
+
 /* DWARF leads because its ranges are exact and it is right at every instruction. */
 static const struct table {
     enum method method;
     enum part part;
     enum lookup (*find_row)(const struct contents *contents, const struct arch *arch,
                             uint64_t address, struct row *row, struct damage *damage);
+    bool (*find_start)(const struct contents *contents, const struct arch *arch, uint64_t address,
+                       uint64_t *start);
 } tables[] = {
-    {METHOD_CFI, PART_TABLES, find_in_eh_frame},
-    {METHOD_CFI, PART_DEBUG_FRAME, find_in_debug_frame},
-    {METHOD_EXIDX, PART_TABLES, exidx_find_row},
+    {METHOD_CFI, PART_TABLES, find_in_eh_frame, start_in_eh_frame},
+    {METHOD_CFI, PART_DEBUG_FRAME, find_in_debug_frame, start_in_debug_frame},
+    {METHOD_SFRAME, PART_TABLES, sframe_find_row, sframe_find_start},
+    {METHOD_EXIDX, PART_TABLES, exidx_find_row, NULL}, /* linkers merge its entries */
+    {METHOD_PDR, PART_PDR, pdr_find_row, pdr_find_start},
 };
 
 bool tables_find_row(struct attempt *attempt, const struct frame *frame, struct row *row,
@@ -48,6 +70,24 @@ bool tables_find_row(struct attempt *attempt, const struct frame *frame, struct 
         }
         if (found == LOOKUP_DAMAGED)
             attempt->view->report_damage(attempt->view->context, module, &damage);
+    }
+    return false;
+}
+
+bool tables_function_start(struct attempt *attempt, const struct frame *frame, uint64_t *start)
+{
+    const struct module *module = frame->module;
+    if (!module_has_code_at(attempt->arch, module, frame_lookup_address(frame)))
+        return false;
+    uint64_t address = module_file_address(attempt->arch, module, frame_lookup_address(frame));
+    for (size_t i = 0; i < sizeof tables / sizeof *tables; i++) {
+        const struct contents *contents = attempt_contents(attempt, module, tables[i].part);
+        if (!contents)
+            return false;
+        if (tables[i].find_start && tables[i].find_start(contents, attempt->arch, address, start)) {
+            *start = arch_wrap(attempt->arch, *start + module->bias);
+            return true;
+        }
     }
     return false;
 }

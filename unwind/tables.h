@@ -9,4 +9,8 @@
 bool tables_find_row(struct attempt *attempt, const struct frame *frame, struct row *row,
                      enum method *method);
 
+/* Where the frame's function starts in the target, according to an FDE, an SFrame function or a
+ * .pdr record. A function's cold part counts as one of its own, and so may a whole PLT. */
+bool tables_function_start(struct attempt *attempt, const struct frame *frame, uint64_t *start);
+
 #endif

@@ -5,6 +5,8 @@
 #include "unwind/dwarf/cfi.h"
 #include "unwind/elf/image.h"
 #include "unwind/exidx.h"
+#include "unwind/pdr.h"
+#include "unwind/sframe.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,6 +18,10 @@ static enum lookup find_row(const struct contents *contents, const struct arch *
 {
     if (strcmp(table, ".ARM.exidx") == 0)
         return exidx_find_row(contents, arch, address, row, damage);
+    if (strcmp(table, ".sframe") == 0)
+        return sframe_find_row(contents, arch, address, row, damage);
+    if (strcmp(table, ".pdr") == 0)
+        return pdr_find_row(contents, arch, address, row, damage);
     const struct cfi_table *cfi =
         strcmp(table, ".eh_frame") == 0 ? contents->eh_frame : contents->debug_frame;
     return cfi ? cfi_find_row(cfi, arch, address, row, damage) : LOOKUP_NONE;
@@ -25,8 +31,8 @@ static bool dump(struct image *image, const char *table)
 {
     const struct image_info *info = image_info(image);
     const struct arch *arch = arch_by_elf(info->machine, info->word_size, info->big_endian);
-    unsigned part = strcmp(table, ".debug_frame") == 0 ? PART_DEBUG_FRAME : PART_TABLES;
-    if (!arch || !image_prepare(image, part)) {
+    unsigned parts = strcmp(table, ".debug_frame") == 0 ? PART_DEBUG_FRAME : PART_TABLES | PART_PDR;
+    if (!arch || !image_prepare(image, parts)) {
         fprintf(stderr, "%s: %s\n", info->path, arch ? "out of memory" : "unknown processor");
         return false;
     }
@@ -48,7 +54,7 @@ static bool dump(struct image *image, const char *table)
 int main(int argc, char **argv)
 {
     if (argc != 3) {
-        fputs("usage: dump_rows .eh_frame|.debug_frame|.ARM.exidx FILE < ADDRESSES\n", stderr);
+        fputs("usage: dump_rows SECTION FILE < ADDRESSES\n", stderr);
         return 2;
     }
     struct image_error error;

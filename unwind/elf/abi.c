@@ -7,7 +7,7 @@ static const struct abi abis[] = {
     {.machine = EM_ARM, .isa_mask = 1, .mapping_letters = "at", .exidx = true},
     {.machine = EM_AARCH64, .mapping_letters = "x"},
     {.machine = EM_RISCV, .mapping_letters = "x"},
-    {.machine = EM_MIPS, .isa_mask = 1},
+    {.machine = EM_MIPS, .isa_mask = 1, .pdr = true},
     {.machine = EM_PPC64, .flags_mask = EF_PPC64_ABI, .flags = 2, .local_entries = true},
     {.machine = EM_PPC64, .descriptors = true},
 };

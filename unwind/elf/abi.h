@@ -15,6 +15,7 @@ struct abi {
     bool descriptors;   /* a function's symbol points at a word that holds the code's address */
     bool local_entries; /* st_other gives the distance to a second entry */
     bool exidx;         /* the section and segment types of the ARM EHABI are in use */
+    bool pdr;           /* .pdr holds procedure descriptors */
 };
 
 /* Never NULL: most processors add nothing. */

@@ -144,6 +144,16 @@ const Elf64_Shdr *elf_file_section(const struct elf_file *file, const char *name
     return NULL;
 }
 
+const Elf64_Shdr *elf_file_code_section_at(const struct elf_file *file, uint64_t address)
+{
+    for (size_t i = 0; i < file->section_count; i++) {
+        const Elf64_Shdr *section = &file->sections[i];
+        if (section->sh_flags & SHF_EXECINSTR && address - section->sh_addr < section->sh_size)
+            return section;
+    }
+    return NULL;
+}
+
 const Elf64_Shdr *elf_file_section_of_type(const struct elf_file *file, uint32_t type)
 {
     for (size_t i = 0; i < file->section_count; i++) {

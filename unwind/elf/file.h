@@ -29,6 +29,7 @@ void elf_file_close(struct elf_file *file);
 const Elf64_Phdr *elf_file_segment(const struct elf_file *file, uint32_t type);
 const Elf64_Shdr *elf_file_section(const struct elf_file *file, const char *name);
 const Elf64_Shdr *elf_file_section_of_type(const struct elf_file *file, uint32_t type);
+const Elf64_Shdr *elf_file_code_section_at(const struct elf_file *file, uint64_t address);
 
 /* As much as the file really has, as it is stored. Both take NULL. */
 struct span elf_file_segment_bytes(const struct elf_file *file, const Elf64_Phdr *segment);

@@ -75,6 +75,7 @@ void image_free(struct image *image)
     if (image->debug_frame_table)
         cfi_table_free(image->debug_frame_table);
     section_close(&image->debug_frame);
+    free(image->pdr_table);
     free(image->symbols);
     elf_file_close(&image->debug_file);
     elf_file_close(&image->file);
@@ -119,6 +120,7 @@ bool image_lay_out(struct image *image, const char *name, struct image_error *er
                                       .big_endian = file->big_endian,
                                       .movable = header->e_type == ET_DYN,
                                       .header_entry = header->e_entry};
+    image->contents.ready = image->abi->pdr ? 0 : PART_PDR; /* there is nothing to wait for */
     image->contents.big_endian = file->big_endian;
     image->segments = image_allocate(image, file->segment_count * sizeof *image->segments);
     image->contents.segments = image->segments;

@@ -3,6 +3,7 @@
 #include "unwind/elf/failure.h"
 #include "unwind/elf/private.h"
 #include "unwind/exidx.h"
+#include "unwind/sframe.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -146,6 +147,7 @@ static bool load(struct loader *loader, uint64_t header, struct image_error *err
 
     fetch_build_id(loader);
     fetch_eh_frame(loader);
+    image->contents.sframe = fetch_segment(loader, SFRAME_SEGMENT_TYPE);
     if (image->abi->exidx)
         fetch_exidx(loader);
     image->dynamic_symbols = symbol_table_by_segment(&image->file, loader->bias, fetch, loader);

@@ -2,6 +2,7 @@
 #include "unwind/dwarf/cfi.h"
 #include "unwind/elf/failure.h"
 #include "unwind/elf/private.h"
+#include "unwind/sframe.h"
 
 #include <string.h>
 #include <time.h>
@@ -38,6 +39,10 @@ static void locate_tables(struct image *image)
     if (image->abi->exidx)
         image->contents.exidx =
             find_table(file, elf_file_section_of_type(file, SHT_ARM_EXIDX), PT_ARM_EXIDX);
+    image->contents.sframe =
+        find_table(file, elf_file_section(file, ".sframe"), SFRAME_SEGMENT_TYPE);
+    if (image->abi->pdr)
+        image->pdr = elf_file_section_bytes(file, elf_file_section(file, ".pdr"));
 
     image->dynamic_symbols = symbol_table_by_section(file, SHT_DYNSYM);
     if (!image->dynamic_symbols.entries.size)

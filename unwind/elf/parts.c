@@ -2,6 +2,7 @@
 #include "unwind/dwarf/cfi.h"
 #include "unwind/elf/private.h"
 #include "unwind/elf/symbols.h"
+#include "unwind/pdr.h"
 
 static bool prepare_locked(struct image *image, unsigned parts);
 
@@ -61,6 +62,31 @@ static bool make_debug_frame(struct image *image)
     return image->debug_frame_table != NULL;
 }
 
+static uint64_t function_limit(const void *context, uint64_t start)
+{
+    const struct image *image = context;
+    const struct symbol *own = contents_symbol_at(&image->contents, start);
+    if (own && own->sized)
+        return own->address + own->size;
+    const Elf64_Shdr *section = elf_file_code_section_at(&image->file, start);
+    if (!section)
+        return 0;
+    const struct symbol *next = contents_symbol_after(&image->contents, start);
+    uint64_t end = section->sh_addr + section->sh_size;
+    return next && next->address < end ? next->address : end;
+}
+
+static bool make_pdr(struct image *image)
+{
+    if (!image->pdr.size)
+        return true;
+    if (!prepare_locked(image, PART_SYMBOLS))
+        return false;
+    image->contents.pdr = image->pdr_table = pdr_table_new(
+        &(struct pdr_source){image->pdr, image->file.big_endian, function_limit, image});
+    return image->pdr_table != NULL;
+}
+
 static const struct {
     enum part part;
     bool (*make)(struct image *image); /* false when out of memory */
@@ -68,6 +94,7 @@ static const struct {
     {PART_TABLES, make_tables},
     {PART_DEBUG_FRAME, make_debug_frame},
     {PART_SYMBOLS, symbols_index},
+    {PART_PDR, make_pdr},
 };
 
 static bool prepare_locked(struct image *image, unsigned parts)

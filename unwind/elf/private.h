@@ -18,7 +18,7 @@ struct image {
     struct contents contents;
     struct segment *segments;
     struct image_search search;
-    struct span eh_frame, eh_frame_header;
+    struct span eh_frame, eh_frame_header, pdr;
     struct symbol_table dynamic_symbols;
     struct span descriptors;   /* of functions, in an image from memory */
     uint64_t descriptors_bias; /* what the loader added to them */
@@ -37,6 +37,7 @@ struct image {
 
     pthread_mutex_t parts_lock;
     struct cfi_table *eh_frame_table, *debug_frame_table;
+    struct pdr_table *pdr_table;
     struct section debug_frame;
     struct symbol *symbols;
 
