@@ -1,42 +1,90 @@
 #include "unwind/step.h"
 
+#include "unwind/analysis/analysis.h"
 #include "unwind/follow.h"
 #include "unwind/outermost.h"
 #include "unwind/row_cache.h"
+#include "unwind/scan.h"
 #include "unwind/signal.h"
 #include "unwind/tables.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
-static const struct row *find_row(struct attempt *attempt, const struct frame *frame,
-                                  struct row *scratch, enum method *method)
+static void remember(struct attempt *attempt, const struct frame *frame, const struct row *row,
+                     enum method method)
 {
-    const struct row *row = attempt->rows ? row_cache_find(attempt->rows, frame, method) : NULL;
-    if (row)
-        return row;
-    if (!tables_find_row(attempt, frame, scratch, method))
-        return NULL;
-    if (attempt->rows && !attempt->missed)
-        row_cache_store(attempt->rows, frame, scratch, *method);
-    return scratch;
+    enum method known;
+    if (attempt->rows && !attempt->missed && !row_cache_find(attempt->rows, frame, &known))
+        row_cache_store(attempt->rows, frame, row, method);
 }
 
-/* After a call through a bad pointer nothing has run, so all is as the call left it. */
+/* Rows that a person wrote for unusual code say more than analysis can. */
+static bool is_ordinary(const struct arch *arch, const struct row *row)
+{
+    const struct rule *back = row_find(row, row->return_slot);
+    return !row->interrupted && row->cfa.kind == RULE_REGISTER_PLUS &&
+           row->return_slot == (arch->link == NO_SLOT ? arch->pc : arch->link) &&
+           (!back || (back->kind != RULE_UNDEFINED && back->kind < RULE_EXPRESSION));
+}
+
+/* EXIDX and .pdr describe only a function's body, and clang's CFI leaves out epilogues on most
+ * processors. So a frame that was stopped, or whose table leads astray, gets a second opinion. */
+static bool follow_table(struct attempt *attempt, const struct position *callee,
+                         const struct row *row, enum method method, struct position *caller,
+                         struct ending *end)
+{
+    const struct frame *frame = &callee->frame;
+    bool followed = follow_row(attempt, callee, row, method, caller, end);
+    bool astray = !followed && (end->reason == END_CORRUPT || end->reason == END_UNREADABLE);
+    if ((frame->exact || astray) && !attempt->missed && is_ordinary(attempt->arch, row)) {
+        struct position other;
+        struct row other_row;
+        struct ending ignored;
+        bool body_only = method == METHOD_EXIDX || method == METHOD_PDR;
+        enum finding finding =
+            analysis_step(attempt, callee, body_only || astray ? EFFORT_SOUND : EFFORT_CERTAIN,
+                          &other, &other_row, &ignored);
+        if (finding >= FINDING_CALLER && !(followed && other.frame.pc == caller->frame.pc &&
+                                           other.frame.sp == caller->frame.sp)) {
+            if (finding == FINDING_ROW)
+                remember(attempt, frame, &other_row, METHOD_ANALYSIS);
+            *caller = other;
+            return true;
+        }
+        /* The two may have agreed by chance, on a stale copy of the return address. */
+        if (body_only && frame->exact) {
+            if (followed && finding < FINDING_CALLER)
+                caller->frame.guess |=
+                    analysis_judge_call(attempt, frame, &caller->frame) < CALL_ONWARD;
+            return followed;
+        }
+    }
+    if (followed || end->reason == END_OUTERMOST)
+        remember(attempt, frame, row, method);
+    return followed;
+}
+
+/* After a call through a bad pointer nothing has run, so all is as the call left it. A wild return
+ * also lands here, and then the link is stale or the word on top of the stack is mere data. */
 static bool follow_link(struct attempt *attempt, const struct position *callee,
                         struct position *caller)
 {
-    if (!callee->frame.exact || frame_in_known_code(attempt, &callee->frame))
+    enum { NULL_PAGE = 4096 };
+    const struct frame *frame = &callee->frame;
+    if (!frame->exact || frame_in_known_code(attempt, frame) || attempt->missed)
         return false;
     struct row row;
     struct ending ignored;
     arch_entry_row(attempt->arch, &row);
-    /* A wild return also lands here, and then the word on top of the stack is mere data. */
-    if (!follow_row(attempt, callee, &row, METHOD_LINK, caller, &ignored) ||
-        !frame_in_known_code(attempt, &caller->frame))
+    if (!follow_row(attempt, callee, &row, METHOD_LINK, caller, &ignored))
         return false;
-    caller->frame.guess |= frame_may_be_code(attempt, &callee->frame);
-    return true;
+    if (caller->frame.magic)
+        return true;
+    enum call_fit fit = analysis_judge_call(attempt, frame, &caller->frame);
+    caller->frame.guess |=
+        frame->pc >= NULL_PAGE && (fit != CALL_FITS || frame_may_be_code(attempt, frame));
+    return fit >= CALL_ONWARD;
 }
 
 static bool follow_chain(struct attempt *attempt, const struct position *callee,
@@ -45,7 +93,8 @@ static bool follow_chain(struct attempt *attempt, const struct position *callee,
     const struct arch *arch = attempt->arch;
     struct row row;
     struct ending chain_end = {.reason = END_NO_UNWIND_INFO};
-    if (!arch->chain_row || !arch->chain_row(attempt, &callee->frame, &callee->registers, &row))
+    if (attempt->missed || !arch->chain_row ||
+        !arch->chain_row(attempt, &callee->frame, &callee->registers, &row))
         return false;
     bool certain = arch->chain_is_mandatory && !callee->frame.exact;
     if (!follow_row(attempt, callee, &row, METHOD_CHAIN, caller, &chain_end)) {
@@ -55,31 +104,61 @@ static bool follow_chain(struct attempt *attempt, const struct position *callee,
         return false;
     }
     caller->frame.guess |= !certain;
-    return certain || !callee->frame.module || frame_in_known_code(attempt, &caller->frame);
+    return certain || analysis_is_return_site(attempt, &caller->frame);
+}
+
+static bool follow_code(struct attempt *attempt, const struct position *callee,
+                        struct position *caller, struct ending *end)
+{
+    const struct frame *frame = &callee->frame;
+    struct row row;
+    struct position guessed;
+    enum finding finding = FINDING_NONE;
+    bool is_code = frame_may_be_code(attempt, frame);
+    if (is_code)
+        finding = analysis_step(attempt, callee, EFFORT_ALL, &guessed, &row, end);
+    /* Code that no module claims may be gone by the next stop. */
+    if (finding == FINDING_ROW && frame->module)
+        remember(attempt, frame, &row, METHOD_ANALYSIS);
+    if (finding == FINDING_END || attempt->missed)
+        return false;
+    bool chain_is_better = attempt->arch->chain_is_mandatory && !frame->exact;
+    if (finding == FINDING_GUESS && chain_is_better && follow_chain(attempt, callee, caller, end))
+        return true;
+    if (finding >= FINDING_GUESS) {
+        *caller = guessed;
+        return true;
+    }
+    return follow_link(attempt, callee, caller) || follow_chain(attempt, callee, caller, end) ||
+           (is_code && end->reason == END_NO_UNWIND_INFO && !attempt->missed &&
+            scan_for_caller(attempt, callee, caller));
 }
 
 bool step_to_caller(struct attempt *attempt, const struct position *callee, struct position *caller,
                     struct ending *end)
 {
     const struct frame *frame = &callee->frame;
-    struct row scratch;
     enum method method;
-    const struct row *row = find_row(attempt, frame, &scratch, &method);
-    if (row) {
-        if (follow_row(attempt, callee, row, method, caller, end))
-            return true;
-        if (attempt->missed || end->reason == END_OUTERMOST)
-            return false;
-    } else {
+    const struct row *known = attempt->rows ? row_cache_find(attempt->rows, frame, &method) : NULL;
+    if (known && follow_row(attempt, callee, known, method, caller, end) &&
+        (method != METHOD_ANALYSIS || analysis_is_return_site(attempt, &caller->frame)))
+        return true;
+    if (attempt->missed || (known && end->reason == END_OUTERMOST && method != METHOD_ANALYSIS))
+        return false;
+
+    struct row row;
+    if (!tables_find_row(attempt, frame, &row, &method))
         ending_set(end, END_NO_UNWIND_INFO, "no unwind information for 0x%" PRIx64, frame->pc);
-    }
+    else if (follow_table(attempt, callee, &row, method, caller, end))
+        return true;
+    if (attempt->missed || end->reason == END_OUTERMOST)
+        return false;
     if (frame_starts_thread(attempt, frame))
         return end_at_outermost(attempt, frame, end);
     /* What a table led to is the truth about a damaged stack; weaker methods would only hide it. */
     if (attempt->missed || end->reason == END_CORRUPT || end->reason == END_UNREADABLE)
         return false;
-    return follow_link(attempt, callee, caller) ||
-           (!attempt->missed && follow_chain(attempt, callee, caller, end));
+    return follow_code(attempt, callee, caller, end);
 }
 
 static bool find_boundary(struct attempt *attempt, const struct position *position,

@@ -76,6 +76,7 @@ struct decoder {
                    struct instruction *instruction);
     uint8_t alignment;       /* of instructions, in bytes */
     uint16_t call_sizes;     /* bit N is set if a call can take N bytes, its delay slot included */
+    bool callee_may_pop;     /* a return may take arguments off the stack */
     uint64_t frame_pointers; /* SLOT_BIT of the registers that compilers use as one */
 };
 

@@ -1,0 +1,299 @@
+#include "unwind/analysis/analysis.h"
+
+#include "unwind/analysis/exits.h"
+#include "unwind/analysis/starts.h"
+#include "unwind/follow.h"
+#include "unwind/signal.h"
+#include "unwind/tables.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { SCAN_WORDS = 1024, NEAR = 32 << 10, TRIED_LIMIT = 24 };
+
+/* One frame's analysis. Rows are put to the stack one after another, and the best is kept. */
+struct inquiry {
+    struct attempt *attempt;
+    const struct position *callee;
+    struct code code;
+
+    enum finding finding;
+    struct position *caller;
+    struct row *row;
+    struct ending *end;
+
+    struct {
+        uint64_t address;
+        enum reach reach;
+    } tried[TRIED_LIMIT]; /* the entries that calls have led to */
+    size_t tried_count;
+};
+
+/* What a row gives for the stack at hand. */
+struct outcome {
+    struct position caller;
+    struct ending end;
+    bool has_call;
+    struct operation call;
+};
+
+static bool call_before(struct attempt *attempt, const struct frame *frame, struct operation *call)
+{
+    struct code code = code_around(attempt, frame);
+    return !frame->magic &&
+           code_call_before(&code, (struct code_address){frame->pc, frame->isa}, call);
+}
+
+bool analysis_is_return_site(struct attempt *attempt, const struct frame *frame)
+{
+    struct operation call;
+    return frame->magic || call_before(attempt, frame, &call) ||
+           (attempt->view->is_process && signal_is_trampoline(attempt, frame));
+}
+
+enum call_fit analysis_judge_call(struct attempt *attempt, const struct frame *callee,
+                                  const struct frame *caller)
+{
+    struct operation call;
+    if (!call_before(attempt, caller, &call))
+        return CALL_ABSENT;
+    if (call.main.flow == FLOW_CALL_INDIRECT || call.main.target == callee->pc)
+        return CALL_FITS;
+    struct code code = code_around(attempt, caller);
+    struct entry entry = entry_of_call(&call.main);
+    struct row row;
+    enum reach reach = entry_analyse(&code, callee, &entry, &row);
+    if (reach == REACH_NEVER)
+        return CALL_ELSEWHERE;
+    return reach == REACH_PERHAPS || reach == REACH_ASSUMED ? CALL_ONWARD : CALL_FITS;
+}
+
+static bool is_over(const struct inquiry *inquiry)
+{
+    return inquiry->finding >= FINDING_CALLER || inquiry->attempt->missed;
+}
+
+static void keep(struct inquiry *inquiry, enum finding finding, const struct row *row,
+                 const struct outcome *outcome)
+{
+    if (finding <= inquiry->finding)
+        return;
+    inquiry->finding = finding;
+    *inquiry->caller = outcome->caller;
+    inquiry->caller->frame.guess |= finding == FINDING_GUESS;
+    memcpy(inquiry->row, row, row_size(row));
+}
+
+/* Only a routine with a link of its own, such as an out-of-line prologue, leaves more on the stack
+ * than it found. */
+static bool moves_rightly(const struct inquiry *inquiry, const struct row *row,
+                          const struct frame *caller)
+{
+    const struct frame *callee = &inquiry->callee->frame;
+    const struct arch *arch = inquiry->attempt->arch;
+    return !callee->has_sp || !caller->has_sp || caller->sp >= callee->sp ||
+           (row->return_slot != arch->link && row->return_slot != arch->pc);
+}
+
+static bool try_row(struct inquiry *inquiry, const struct row *row, struct outcome *outcome)
+{
+    struct attempt *attempt = inquiry->attempt;
+    const struct frame *caller = &outcome->caller.frame;
+    if (attempt->missed || !follow_row(attempt, inquiry->callee, row, METHOD_ANALYSIS,
+                                       &outcome->caller, &outcome->end))
+        return false;
+    outcome->has_call = call_before(attempt, caller, &outcome->call);
+    if (!moves_rightly(inquiry, row, caller))
+        return ending_set(&outcome->end, END_CORRUPT, "the stack pointer moves the wrong way");
+    return outcome->has_call || analysis_is_return_site(attempt, caller) ||
+           ending_set(&outcome->end, END_CORRUPT,
+                      "the return address 0x%" PRIx64 " follows no call; the stack is damaged",
+                      caller->pc);
+}
+
+/* Start-up code gives a thread's first function the start of another as its return address. */
+static bool returns_to_start(struct inquiry *inquiry, const struct row *row,
+                             struct outcome *outcome)
+{
+    struct ending ignored;
+    const struct frame *caller = &outcome->caller.frame;
+    if (!follow_row(inquiry->attempt, inquiry->callee, row, METHOD_ANALYSIS, &outcome->caller,
+                    &ignored))
+        return false;
+    struct code code = code_around(inquiry->attempt, caller);
+    uint64_t start;
+    return code_symbol(&code, caller->pc, &start) && start == caller->pc;
+}
+
+/* For a row that is beyond doubt, so that its failure is the stack's. */
+static void take_sure_row(struct inquiry *inquiry, const struct row *row)
+{
+    struct outcome outcome;
+    if (try_row(inquiry, row, &outcome) || returns_to_start(inquiry, row, &outcome)) {
+        keep(inquiry, FINDING_ROW, row, &outcome);
+    } else if (inquiry->finding == FINDING_NONE && !inquiry->attempt->missed &&
+               outcome.end.reason != END_MISSING_REGISTER) {
+        inquiry->finding = FINDING_END;
+        *inquiry->end = outcome.end;
+    }
+}
+
+static bool calls(const struct outcome *outcome, uint64_t address)
+{
+    return outcome->has_call && outcome->call.main.flow == FLOW_CALL &&
+           outcome->call.main.target == address;
+}
+
+/* A direct call's target is a true entry, even if that call is long over. */
+static enum reach try_called_entry(struct inquiry *inquiry, const struct instruction *call)
+{
+    for (size_t i = 0; i < inquiry->tried_count; i++) {
+        if (inquiry->tried[i].address == call->target)
+            return inquiry->tried[i].reach;
+    }
+    if (inquiry->tried_count == TRIED_LIMIT || !code_contains(&inquiry->code, call->target))
+        return REACH_PERHAPS;
+    struct entry entry = entry_of_call(call);
+    struct row row;
+    struct outcome outcome;
+    enum reach reach = entry_analyse(&inquiry->code, &inquiry->callee->frame, &entry, &row);
+    inquiry->tried[inquiry->tried_count].address = call->target;
+    inquiry->tried[inquiry->tried_count++].reach = reach;
+    if (reach < REACH_ASSUMED || !try_row(inquiry, &row, &outcome))
+        return reach;
+    if (calls(&outcome, call->target) && reach > REACH_ASSUMED)
+        keep(inquiry, FINDING_ROW, &row, &outcome);
+    else if (reach == REACH_DIRECTLY)
+        keep(inquiry, FINDING_CALLER, &row, &outcome);
+    else if (calls(&outcome, call->target) || reach == REACH_BY_CALLS)
+        keep(inquiry, FINDING_GUESS, &row, &outcome);
+    return reach;
+}
+
+/* For a row that may rest on a path that does not exist. It is worth `unconfirmed` where the call
+ * before its return address neither proves nor refutes it. */
+static void weigh_row(struct inquiry *inquiry, const struct row *row, enum finding unconfirmed)
+{
+    struct outcome outcome;
+    if (!try_row(inquiry, row, &outcome))
+        return;
+    bool is_direct = outcome.has_call && outcome.call.main.flow == FLOW_CALL;
+    bool is_ours = outcome.caller.frame.module == inquiry->callee->frame.module;
+    enum reach reach = REACH_PERHAPS;
+    if (is_direct && is_ours)
+        reach = try_called_entry(inquiry, &outcome.call.main);
+    if (reach != REACH_NEVER)
+        keep(inquiry, unconfirmed, row, &outcome);
+}
+
+static void try_exits(struct inquiry *inquiry, struct exits *exits, enum exit_kind worst)
+{
+    struct row row;
+    enum exit_kind kind;
+    while (!is_over(inquiry) && (kind = exits_next(exits, worst, &row)) != EXIT_NONE) {
+        if (kind == EXIT_DIRECT)
+            take_sure_row(inquiry, &row);
+        else
+            weigh_row(inquiry, &row, kind == EXIT_BY_CALLS ? FINDING_CALLER : FINDING_GUESS);
+    }
+}
+
+/* Gives true if `row` is a weaker one, to be tried after the ways out. */
+static bool try_symbol(struct inquiry *inquiry, enum effort effort, struct row *row)
+{
+    const struct frame *frame = &inquiry->callee->frame;
+    struct entry entry;
+    if (is_over(inquiry) || !entry_from_symbol(&inquiry->code, frame, &entry))
+        return false;
+    enum reach reach = entry_analyse(&inquiry->code, frame, &entry, row);
+    if (reach >= (effort == EFFORT_CERTAIN ? REACH_DIRECTLY : REACH_BY_CALLS))
+        take_sure_row(inquiry, row);
+    if (reach == REACH_LOST && inquiry->finding == FINDING_NONE) {
+        inquiry->finding = FINDING_END;
+        ending_set(inquiry->end, END_NO_UNWIND_INFO,
+                   "the function at 0x%" PRIx64 " does not keep its return address",
+                   entry.at.address);
+    }
+    return reach == REACH_ASSUMED || reach == REACH_DOUBTFUL;
+}
+
+static void try_entry(struct inquiry *inquiry, const struct entry *entry)
+{
+    struct row row;
+    enum reach reach = entry_analyse(&inquiry->code, &inquiry->callee->frame, entry, &row);
+    if (reach >= REACH_ASSUMED)
+        weigh_row(inquiry, &row, reach >= REACH_BY_CALLS ? FINDING_CALLER : FINDING_GUESS);
+}
+
+static void try_prologues(struct inquiry *inquiry)
+{
+    const struct frame *frame = &inquiry->callee->frame;
+    struct entry entry = {.at.isa = frame->isa, .link = inquiry->attempt->arch->link};
+    if (!is_over(inquiry) && tables_function_start(inquiry->attempt, frame, &entry.at.address))
+        try_entry(inquiry, &entry);
+    struct prologue_search search = prologues_before(&inquiry->code, frame);
+    while (!is_over(inquiry) && prologues_next(&search, &entry))
+        try_entry(inquiry, &entry);
+}
+
+static void try_return_address(struct inquiry *inquiry, uint64_t word, bool near)
+{
+    const struct arch *arch = inquiry->attempt->arch;
+    if (arch->strip_return) /* to ask it of every word would open every library */
+        word &= UINT64_MAX >> 16, word |= inquiry->callee->frame.pc & ~(UINT64_MAX >> 16);
+    struct code_address at = arch_code_address(arch, word + arch->return_offset);
+    struct operation call;
+    if (code_contains(&inquiry->code, at.address - 1) &&
+        code_call_before(&inquiry->code, at, &call) && call.main.flow == FLOW_CALL &&
+        (inquiry->callee->frame.pc - call.main.target < NEAR) == near)
+        try_called_entry(inquiry, &call.main);
+}
+
+/* Return addresses on the stack, stale ones too, lead to entries. A far one may own a cold part. */
+static void try_stack(struct inquiry *inquiry, bool near)
+{
+    struct attempt *attempt = inquiry->attempt;
+    const struct arch *arch = attempt->arch;
+    const struct frame *frame = &inquiry->callee->frame;
+    uint64_t word;
+    if (!is_over(inquiry) && frame->exact &&
+        registers_get(attempt, &inquiry->callee->registers, arch->link, &word))
+        try_return_address(inquiry, word, near);
+    uint64_t bottom = frame->sp + (uint64_t)(arch->cfa_bias % 2 ? arch->cfa_bias : 0);
+    for (size_t i = 0; frame->has_sp && i < SCAN_WORDS && !is_over(inquiry) &&
+                       attempt_load(attempt, bottom + i * arch->word_size, arch->word_size, &word);
+         i++)
+        try_return_address(inquiry, word, near);
+}
+
+enum finding analysis_step(struct attempt *attempt, const struct position *callee,
+                           enum effort effort, struct position *caller, struct row *row,
+                           struct ending *end)
+{
+    const struct frame *frame = &callee->frame;
+    struct inquiry inquiry = {.attempt = attempt,
+                              .callee = callee,
+                              .code = code_around(attempt, frame),
+                              .caller = caller,
+                              .row = row,
+                              .end = end};
+    struct exits exits;
+    struct row weaker;
+    exits_init(&exits, &inquiry.code, frame);
+    if (frame->exact)
+        try_exits(&inquiry, &exits, EXIT_DIRECT);
+    bool has_weaker = try_symbol(&inquiry, effort, &weaker);
+    if (effort >= EFFORT_SOUND) {
+        try_exits(&inquiry, &exits, EXIT_BY_CALLS);
+        if (has_weaker && !is_over(&inquiry))
+            weigh_row(&inquiry, &weaker, FINDING_CALLER);
+    }
+    if (effort == EFFORT_ALL && inquiry.finding != FINDING_END) {
+        try_prologues(&inquiry);
+        try_exits(&inquiry, &exits, EXIT_JUMP);
+        try_stack(&inquiry, true);
+        try_stack(&inquiry, false);
+    }
+    exits_free(&exits);
+    return inquiry.finding;
+}

@@ -1,0 +1,40 @@
+/* Finds a frame's caller by reading its code, and checks what it finds against the stack. */
+#ifndef UNWIND_ANALYSIS_ANALYSIS_H
+#define UNWIND_ANALYSIS_ANALYSIS_H
+
+#include "unwind/registers.h"
+
+enum finding {
+    FINDING_NONE,
+    FINDING_END,    /* the code is clear, and the stack ends or is damaged here */
+    FINDING_GUESS,  /* a caller that could not be confirmed */
+    FINDING_CALLER, /* one that holds for this stack */
+    FINDING_ROW,    /* and its row holds for every frame at this pc */
+};
+
+enum effort {
+    EFFORT_CERTAIN, /* only what no call and no guess at the function's start can have spoilt */
+    EFFORT_SOUND,   /* also paths past calls */
+    EFFORT_ALL,     /* also searches for the function's start */
+};
+
+/* `end` is set for FINDING_END, `caller` and `row` for the better ones. */
+enum finding analysis_step(struct attempt *attempt, const struct position *callee,
+                           enum effort effort, struct position *caller, struct row *row,
+                           struct ending *end);
+
+/* Whether a call, a signal or an exception can have left the frame's pc as a return address. */
+bool analysis_is_return_site(struct attempt *attempt, const struct frame *frame);
+
+enum call_fit {
+    CALL_ABSENT,
+    CALL_ELSEWHERE, /* it is direct, and cannot have led to the callee */
+    CALL_ONWARD,    /* it is direct, to code that jumps on to where we cannot follow */
+    CALL_FITS,      /* it is indirect, or leads to the callee */
+};
+
+/* How the call before the caller's pc goes with the callee. */
+enum call_fit analysis_judge_call(struct attempt *attempt, const struct frame *callee,
+                                  const struct frame *caller);
+
+#endif

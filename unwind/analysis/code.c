@@ -1,0 +1,103 @@
+#include "unwind/analysis/code.h"
+
+enum { UNOWNED_REACH = 1 << 20, SMALLEST_PAGE = 1024 };
+
+struct code code_around(struct attempt *attempt, const struct frame *frame)
+{
+    return (struct code){.attempt = attempt, .module = frame->module, .centre = frame->pc};
+}
+
+bool code_contains(const struct code *code, uint64_t address)
+{
+    if (address - code->held.address < code->held.size)
+        return true;
+    if (code->module)
+        return module_has_code_at(code->attempt->arch, code->module, address);
+    return address - code->centre + UNOWNED_REACH < 2 * (uint64_t)UNOWNED_REACH;
+}
+
+bool code_is_in_file(struct code *code, uint64_t address)
+{
+    if (address - code->held.address < code->held.size)
+        return true;
+    if (!code->module)
+        return false;
+    uint64_t in_file = module_file_address(code->attempt->arch, code->module, address);
+    const struct segment *segment = contents_segment_at(code->module->contents, in_file);
+    if (!segment || !segment->executable || in_file - segment->bytes.address >= segment->bytes.size)
+        return false;
+    code->held = segment->bytes;
+    code->held.address = address - (in_file - segment->bytes.address);
+    return true;
+}
+
+static struct span bytes_at(struct code *code, uint64_t address)
+{
+    if (code_is_in_file(code, address)) {
+        size_t skipped = (size_t)(address - code->held.address);
+        return (struct span){code->held.bytes + skipped, code->held.size - skipped, address};
+    }
+    struct span found = {code->fetched, LOOKAHEAD, address};
+    size_t in_page = SMALLEST_PAGE - address % SMALLEST_PAGE;
+    if (!code_contains(code, address))
+        found.size = 0;
+    else if (!attempt_read(code->attempt, address, code->fetched, LOOKAHEAD, MEMORY_OTHER))
+        found.size = in_page < LOOKAHEAD && attempt_read(code->attempt, address, code->fetched,
+                                                         in_page, MEMORY_OTHER)
+                         ? in_page
+                         : 0;
+    return found;
+}
+
+void code_decode(struct code *code, struct code_address at, uint8_t state,
+                 struct operation *operation)
+{
+    const struct arch *arch = code->attempt->arch;
+    instruction_decode(arch, bytes_at(code, at.address), at.isa, state, &operation->main);
+    operation->size = operation->main.size;
+    if (operation->main.delay == DELAY_NONE)
+        return;
+    instruction_decode(arch, bytes_at(code, at.address + operation->size), at.isa, 0,
+                       &operation->slot);
+    operation->size += operation->slot.size;
+}
+
+bool code_literal(struct code *code, uint64_t address, size_t size, int64_t *value)
+{
+    struct span bytes = bytes_at(code, arch_wrap(code->attempt->arch, address));
+    if (size == 0 || size > sizeof *value || bytes.size < size)
+        return false;
+    *value = sign_extend(bytes_to_uint(bytes.bytes, size, code->attempt->arch->big_endian),
+                         8 * (unsigned)size);
+    return true;
+}
+
+bool code_call_before(struct code *code, struct code_address at, struct operation *call)
+{
+    const struct decoder *decoder = code->attempt->arch->decoder;
+    unsigned indirect_size = 0;
+    for (unsigned size = 1; decoder->call_sizes >> size && at.address % decoder->alignment == 0;
+         size++) {
+        if (!(decoder->call_sizes >> size & 1))
+            continue;
+        code_decode(code, (struct code_address){at.address - size, at.isa}, 0, call);
+        if (call->size != size)
+            continue;
+        if (call->main.flow == FLOW_CALL &&
+            (!code->module || code_contains(code, call->main.target)))
+            return true;
+        if (flow_is_call(call->main.flow) && !indirect_size)
+            indirect_size = size;
+    }
+    if (indirect_size)
+        code_decode(code, (struct code_address){at.address - indirect_size, at.isa}, 0, call);
+    return indirect_size != 0;
+}
+
+const struct symbol *code_symbol(struct code *code, uint64_t address, uint64_t *start)
+{
+    const struct symbol *symbol = attempt_symbol(code->attempt, code->module, address);
+    if (symbol)
+        *start = arch_wrap(code->attempt->arch, symbol->address + code->module->bias);
+    return symbol;
+}

@@ -1,0 +1,139 @@
+#include "unwind/analysis/entry.h"
+
+#include "unwind/analysis/derive.h"
+#include "unwind/analysis/trace.h"
+
+#include <string.h>
+
+enum { PROBE_LOOP_SIZE = 32, UNBOUNDED_NODE_LIMIT = 8192, LARGEST_FUNCTION = 64 << 10 };
+
+/* gcc and clang move unlikely blocks to "name.cold" or "name.cold.1", which only jumps lead to.
+ * Static functions may share a name, so `skip` says how many namesakes to pass over. */
+static const struct symbol *owner_of_cold_part(const struct contents *contents, const char *name,
+                                               size_t length, size_t skip)
+{
+    for (size_t i = 0; i < contents->symbol_count; i++) {
+        const char *other = contents->symbols[i].name;
+        if (strncmp(other, name, length) == 0 && other[length] == '\0' && skip-- == 0)
+            return &contents->symbols[i];
+    }
+    return NULL;
+}
+
+static size_t earlier_namesakes(const struct contents *contents, const struct symbol *symbol)
+{
+    size_t count = 0;
+    for (const struct symbol *other = contents->symbols; other < symbol; other++)
+        count += strcmp(other->name, symbol->name) == 0;
+    return count;
+}
+
+bool entry_from_symbol(struct code *code, const struct frame *frame, struct entry *entry)
+{
+    const struct arch *arch = code->attempt->arch;
+    uint64_t start;
+    const struct symbol *symbol = code_symbol(code, frame_lookup_address(frame), &start);
+    if (!symbol)
+        return false;
+    *entry = (struct entry){.link = arch->link, .ranges = {{start, symbol->size}}};
+    const char *cold = strstr(symbol->name, ".cold");
+    if (cold) {
+        const struct contents *contents = code->module->contents;
+        symbol = owner_of_cold_part(contents, symbol->name, (size_t)(cold - symbol->name),
+                                    earlier_namesakes(contents, symbol));
+        if (!symbol)
+            return false;
+        start = arch_wrap(arch, symbol->address + code->module->bias);
+        entry->ranges[1] = (struct range){start, symbol->size};
+    }
+    entry->at = (struct code_address){start, symbol->isa};
+    return true;
+}
+
+/* A frame that was stopped in a delay slot has the state of the jump before it. */
+static uint32_t find_goal(struct graph *graph, const struct frame *frame)
+{
+    const struct arch *arch = graph->code->attempt->arch;
+    if (frame->exact) {
+        uint32_t goal = graph_find(graph, frame->pc);
+        return goal != NO_NODE || !arch->delay_slot
+                   ? goal
+                   : graph_find(graph, frame->pc - arch->decoder->alignment);
+    }
+    for (unsigned size = 1; arch->decoder->call_sizes >> size; size++) {
+        uint32_t call = graph_find(graph, frame->pc - size);
+        if (call != NO_NODE && graph->nodes[call].size == size &&
+            flow_is_call(graph->nodes[call].flow))
+            return call;
+    }
+    return NO_NODE;
+}
+
+/* The cases of a switch have the frame of its jump, and landing pads that of a call. */
+static uint32_t find_stand_in(const struct graph *graph, const struct frame *frame)
+{
+    uint32_t jump = NO_NODE, call = NO_NODE;
+    for (uint32_t i = 0; i < graph->count; i++) {
+        const struct node *node = &graph->nodes[i];
+        if (node->cost >= COST_OF_PADDING)
+            continue;
+        if ((node->flow == FLOW_SWITCH || node->flow == FLOW_INDIRECT) &&
+            (jump == NO_NODE || frame->pc - node->address < frame->pc - graph->nodes[jump].address))
+            jump = i;
+        if (flow_is_call(node->flow) && (call == NO_NODE || node->cost > graph->nodes[call].cost) &&
+            node->cost < 4 * COST_OF_CALL)
+            call = i;
+    }
+    return jump != NO_NODE ? jump : call;
+}
+
+static uint64_t steady_registers(const struct graph *graph, const struct frame *frame)
+{
+    const struct arch *arch = graph->code->attempt->arch;
+    if (graph->probe_limit < arch->register_count && frame->exact &&
+        frame->pc - graph->probe_address + PROBE_LOOP_SIZE / 2 < PROBE_LOOP_SIZE)
+        return SLOT_BIT(graph->probe_limit);
+    return graph->has_dynamic_frame ? arch->decoder->frame_pointers : 0;
+}
+
+static enum reach analyse(struct graph *graph, const struct frame *frame, const struct entry *entry,
+                          struct row *row)
+{
+    bool bounded = entry->ranges[0].size > 0;
+    bool complete = graph_explore(graph, bounded ? NODE_LIMIT : UNBOUNDED_NODE_LIMIT);
+    enum reach missed = complete && !graph->is_open ? REACH_NEVER : REACH_PERHAPS;
+    enum trace_end end = frame->exact ? TRACE_BEFORE : TRACE_IN_CALL;
+    uint32_t goal = find_goal(graph, frame);
+    enum reach reach = REACH_ASSUMED;
+    if (goal != NO_NODE) {
+        uint32_t cost = graph->nodes[goal].cost;
+        reach = cost >= COST_OF_PADDING ? REACH_DOUBTFUL : cost ? REACH_BY_CALLS : REACH_DIRECTLY;
+    } else if (bounded || frame->pc - entry->at.address < LARGEST_FUNCTION) {
+        goal = find_stand_in(graph, frame);
+        end = TRACE_BEFORE;
+    }
+    if (goal == NO_NODE)
+        return missed;
+
+    struct trace trace;
+    const struct arch *arch = graph->code->attempt->arch;
+    trace_init(&trace, graph->code);
+    if (!trace_run(&trace, graph, goal, end))
+        return REACH_PERHAPS;
+    if (reach == REACH_ASSUMED && !frame->exact)
+        machine_forget(&trace.machine, ~(arch->preserved | SLOT_BIT(arch->sp)));
+    if (derive_at_pc(&trace.machine, entry->link, steady_registers(graph, frame), row))
+        return reach;
+    return reach == REACH_ASSUMED ? missed : REACH_LOST;
+}
+
+enum reach entry_analyse(struct code *code, const struct frame *frame, const struct entry *entry,
+                         struct row *row)
+{
+    struct graph graph;
+    graph_init(&graph, code, entry->at);
+    memcpy(graph.ranges, entry->ranges, sizeof graph.ranges);
+    enum reach reach = analyse(&graph, frame, entry, row);
+    graph_free(&graph);
+    return reach;
+}

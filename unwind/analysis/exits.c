@@ -1,0 +1,163 @@
+#include "unwind/analysis/exits.h"
+
+#include "unwind/analysis/derive.h"
+#include "unwind/analysis/trace.h"
+
+/* Most frames are near a return, so the graph grows in stages. */
+enum { FIRST_STAGE = 96, SECOND_STAGE = 1536, TRACE_LIMIT = 24 };
+
+void exits_init(struct exits *exits, struct code *code, const struct frame *frame)
+{
+    struct code_address at = {frame->pc, frame->isa};
+    exits->frame = frame;
+    exits->after_call = !frame->exact && code_call_before(code, at, &exits->call);
+    exits->limit = exits->traces = 0;
+    exits->complete = false;
+    graph_init(&exits->graph, code, at);
+    /* Nothing follows a call at the end of a function. */
+    uint64_t start;
+    const struct symbol *symbol = frame->exact ? NULL : code_symbol(code, frame->pc - 1, &start);
+    if (symbol && frame->pc - start >= symbol->size)
+        exits->traces = TRACE_LIMIT;
+}
+
+void exits_free(struct exits *exits)
+{
+    graph_free(&exits->graph);
+}
+
+static bool grow(struct exits *exits, uint32_t most)
+{
+    if (exits->complete || exits->limit >= most)
+        return false;
+    exits->limit = exits->limit == 0             ? FIRST_STAGE
+                   : exits->limit == FIRST_STAGE ? SECOND_STAGE
+                                                 : NODE_LIMIT;
+    exits->complete = graph_explore(&exits->graph, exits->limit);
+    return true;
+}
+
+static enum exit_kind kind_of(const struct exits *exits, const struct node *node)
+{
+    if (node->tried || node->cost == NO_NODE)
+        return EXIT_NONE;
+    if (node->flow == FLOW_INDIRECT)
+        return EXIT_JUMP;
+    if (node->flow != FLOW_RETURN && node->flow != FLOW_TAIL_CALL)
+        return EXIT_NONE;
+    if (node->cost >= COST_OF_PADDING)
+        return EXIT_DOUBTFUL;
+    return node->cost == 0 && exits->frame->exact ? EXIT_DIRECT : EXIT_BY_CALLS;
+}
+
+static uint32_t best_exit(const struct exits *exits, enum exit_kind *kind)
+{
+    const struct node *nodes = exits->graph.nodes;
+    uint32_t best = NO_NODE;
+    *kind = EXIT_NONE;
+    for (uint32_t i = 0; i < exits->graph.count; i++) {
+        enum exit_kind each = kind_of(exits, &nodes[i]);
+        if (each < *kind ||
+            (each == *kind && each != EXIT_NONE && nodes[i].cost < nodes[best].cost)) {
+            *kind = each;
+            best = i;
+        }
+    }
+    return best;
+}
+
+static bool run_to(struct exits *exits, uint32_t last, struct trace *trace)
+{
+    const struct arch *arch = exits->graph.code->attempt->arch;
+    exits->graph.nodes[last].tried = true;
+    exits->traces++;
+    trace_init(trace, exits->graph.code);
+    if (exits->after_call)
+        trace_return_from(trace, &exits->call);
+    else if (!exits->frame->exact && arch->link != NO_SLOT)
+        machine_forget(&trace->machine, SLOT_BIT(arch->link));
+    return trace_run(trace, &exits->graph, last, TRACE_THROUGH);
+}
+
+/* Where the function that is jumped to will return. */
+static struct value pass_on_return(struct machine *machine)
+{
+    const struct arch *arch = machine->code->attempt->arch;
+    if (arch->link != NO_SLOT)
+        return machine->registers[arch->link];
+    machine_apply_effect(
+        machine, &(struct effect){EFFECT_LOAD, arch->pc, arch->sp, NO_SLOT, arch->word_size, 0});
+    return machine->registers[arch->pc];
+}
+
+static struct value find_destination(struct machine *machine, enum flow flow)
+{
+    const struct arch *arch = machine->code->attempt->arch;
+    struct value jump = machine->registers[arch->pc], sp = machine->registers[arch->sp];
+    jump.addend = (int32_t)((uint32_t)jump.addend - arch->return_offset);
+    /* Thumb-1 and s390x return through any register that the address was restored to. */
+    bool was_popped = jump.depth == 1 && jump.addend == 0 && arch->link != NO_SLOT &&
+                      (jump.base == arch->sp || jump.base == sp.base);
+    if (flow == FLOW_RETURN)
+        return jump;
+    struct value passed = pass_on_return(machine);
+    bool restored_link = passed.base < SLOT_LIMIT && passed.depth > 0;
+    bool released = !value_equal(sp, value_of_register(arch->sp));
+    return was_popped && !restored_link && (released || passed.base == BASE_UNKNOWN) ? jump
+                                                                                     : passed;
+}
+
+/* Where a call pushes its return address, the function that we ran into after one that never
+ * returns seems to be left with nothing on the stack. */
+static bool ran_into_another(const struct trace *trace, struct value destination)
+{
+    struct value at_call = trace->highest_call;
+    return trace->made_call && trace->machine.code->attempt->arch->link == NO_SLOT &&
+           destination.depth == 1 && at_call.depth == 0 && destination.base == at_call.base &&
+           destination.offsets[0] <= at_call.addend;
+}
+
+static bool is_settled(const struct exits *exits, enum exit_kind kind)
+{
+    return kind == EXIT_DIRECT || (kind == EXIT_BY_CALLS && exits->limit >= SECOND_STAGE);
+}
+
+enum exit_kind exits_next(struct exits *exits, enum exit_kind worst, struct row *row)
+{
+    while (exits->traces < TRACE_LIMIT && !exits->graph.code->attempt->starved) {
+        enum exit_kind kind;
+        uint32_t last = best_exit(exits, &kind);
+        if (!is_settled(exits, kind) &&
+            grow(exits, worst == EXIT_DIRECT ? FIRST_STAGE : NODE_LIMIT))
+            continue;
+        if (kind > worst || kind == EXIT_NONE)
+            break;
+        struct trace trace;
+        if (!run_to(exits, last, &trace))
+            continue;
+        struct value destination = find_destination(&trace.machine, exits->graph.nodes[last].flow);
+        if (kind < EXIT_DOUBTFUL && ran_into_another(&trace, destination))
+            kind = EXIT_DOUBTFUL;
+        /* A short routine's caller may count on registers that the ABI does not preserve. */
+        bool is_straight = exits->complete && exits->graph.count == last + 1 && !trace.made_call;
+        if (derive_at_exit(&trace.machine, destination, kind == EXIT_DIRECT && is_straight, row))
+            return kind;
+    }
+    return EXIT_NONE;
+}
+
+bool exits_to_trap_return(struct exits *exits, struct row *row)
+{
+    while (grow(exits, SECOND_STAGE))
+        continue;
+    uint32_t best = NO_NODE, best_cost = NO_NODE;
+    for (uint32_t i = 0; i < exits->graph.count; i++) {
+        const struct node *node = &exits->graph.nodes[i];
+        if (node->flow == FLOW_TRAP_RETURN && node->cost < best_cost)
+            best = i, best_cost = node->cost;
+    }
+    struct trace trace;
+    if (best == NO_NODE || exits->traces >= TRACE_LIMIT || !run_to(exits, best, &trace))
+        return false;
+    return derive_at_trap_return(&trace.machine, row);
+}

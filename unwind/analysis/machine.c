@@ -1,0 +1,193 @@
+#include "unwind/analysis/machine.h"
+
+#include <string.h>
+
+/* A loop that probes the stack moves by pages. */
+enum { SMALLEST_PROBE = 1024 };
+
+static const struct value unknown = {.base = BASE_UNKNOWN};
+
+static const struct arch *arch_of(const struct machine *machine)
+{
+    return machine->code->attempt->arch;
+}
+
+void machine_init(struct machine *machine, struct code *code)
+{
+    machine->code = code;
+    machine->store_count = 0;
+    machine->new_stacks = machine->last_growth = 0;
+    for (unsigned slot = 0; slot < SLOT_LIMIT; slot++)
+        machine->registers[slot] = value_of_register((uint8_t)slot);
+}
+
+static struct value plus(const struct machine *machine, struct value value, uint64_t amount)
+{
+    int64_t sum = sign_extend((uint64_t)value.addend + amount, 8u * arch_of(machine)->word_size);
+    if (value.base == BASE_UNKNOWN || sum < INT32_MIN || sum > INT32_MAX)
+        return unknown;
+    value.addend = (int32_t)sum;
+    return value;
+}
+
+static struct value constant(const struct machine *machine, uint64_t number)
+{
+    return plus(machine, (struct value){.base = BASE_CONSTANT}, number);
+}
+
+static struct value operand(const struct machine *machine, uint8_t slot)
+{
+    return slot < SLOT_LIMIT ? machine->registers[slot] : constant(machine, 0);
+}
+
+static struct value sum_of(const struct machine *machine, const struct effect *effect)
+{
+    struct value a = operand(machine, effect->a), b = operand(machine, effect->b);
+    if (b.base == BASE_CONSTANT)
+        return plus(machine, a, (uint64_t)b.addend + (uint64_t)effect->constant);
+    if (a.base == BASE_CONSTANT)
+        return plus(machine, b, (uint64_t)a.addend + (uint64_t)effect->constant);
+    return unknown;
+}
+
+static struct value compute(const struct machine *machine, const struct effect *effect)
+{
+    struct value a = operand(machine, effect->a), b = operand(machine, effect->b);
+    uint64_t number = (uint64_t)effect->constant, left = (uint64_t)a.addend;
+    if (effect->kind == EFFECT_ADD)
+        return sum_of(machine, effect);
+    if (effect->kind == EFFECT_SUBTRACT) {
+        if (value_is_akin(a, b))
+            return constant(machine, left - (uint64_t)b.addend + number);
+        return b.base == BASE_CONSTANT ? plus(machine, a, number - (uint64_t)b.addend) : unknown;
+    }
+    if (a.base != BASE_CONSTANT)
+        return effect->kind != EFFECT_AND && number == 0 ? a : unknown;
+    if (effect->kind == EFFECT_SHIFT)
+        return constant(machine, left << (number & 63));
+    return constant(machine, effect->kind == EFFECT_AND ? left & number : left | number);
+}
+
+static void write_register(struct machine *machine, uint8_t slot, struct value value)
+{
+    struct value *held = &machine->registers[slot];
+    if (slot == arch_of(machine)->sp) {
+        /* What is pushed afterwards can still be found, relative to the new value. */
+        if (value.base == BASE_UNKNOWN)
+            value = (struct value){.base = BASE_NEW_STACK, .offsets = {++machine->new_stacks}};
+        else if (value_is_akin(value, *held) && value.addend < held->addend)
+            machine->last_growth = (int32_t)((uint32_t)held->addend - (uint32_t)value.addend);
+    }
+    *held = value;
+}
+
+void machine_forget(struct machine *machine, uint64_t slots)
+{
+    for (; slots; slots &= slots - 1)
+        write_register(machine, (uint8_t)__builtin_ctzll(slots), unknown);
+}
+
+static bool overlaps(const struct store *store, struct value address, size_t size)
+{
+    int64_t distance = (int64_t)address.addend - store->address.addend;
+    return value_is_akin(store->address, address) && distance < store->size &&
+           -distance < (int64_t)size;
+}
+
+static struct value load(struct machine *machine, const struct effect *effect)
+{
+    int64_t literal;
+    if (effect->a == NO_SLOT && effect->b == NO_SLOT)
+        return code_literal(machine->code, (uint64_t)effect->constant, effect->size, &literal)
+                   ? constant(machine, (uint64_t)literal)
+                   : unknown;
+    const struct arch *arch = arch_of(machine);
+    struct value address = sum_of(machine, effect);
+    for (size_t i = 0; i < machine->store_count; i++) {
+        struct store *store = &machine->stores[i];
+        if (!overlaps(store, address, effect->size))
+            continue;
+        if (!value_equal(store->address, address) || store->size != effect->size)
+            return unknown;
+        store->reloaded = true;
+        return store->value;
+    }
+    size_t whole = effect->slot < arch->register_count ? arch_register_size(arch, effect->slot)
+                                                       : arch->word_size;
+    if (address.base >= SLOT_LIMIT || address.depth == 2 || effect->size != whole)
+        return unknown;
+    address.offsets[address.depth++] = address.addend;
+    address.addend = 0;
+    return address;
+}
+
+static void remove_store(struct machine *machine, size_t index)
+{
+    memmove(&machine->stores[index], &machine->stores[index + 1],
+            (--machine->store_count - index) * sizeof *machine->stores);
+}
+
+/* Stores through other pointers are taken not to hit what a function has saved. */
+static bool is_on_stack(const struct machine *machine, struct value address)
+{
+    const struct arch *arch = arch_of(machine);
+    uint64_t pointers = arch->decoder->frame_pointers | SLOT_BIT(arch->sp);
+    return value_is_akin(address, machine->registers[arch->sp]) || address.base == BASE_NEW_STACK ||
+           (address.base < SLOT_LIMIT && address.depth == 0 && pointers & SLOT_BIT(address.base));
+}
+
+static void store(struct machine *machine, const struct effect *effect)
+{
+    const struct arch *arch = arch_of(machine);
+    struct value address = sum_of(machine, effect);
+    if (!is_on_stack(machine, address))
+        return;
+    for (size_t i = machine->store_count; i-- > 0;) {
+        if (overlaps(&machine->stores[i], address, effect->size))
+            remove_store(machine, i);
+    }
+    /* The oldest are a prologue's, and the newest may be those of a function that we ran into. */
+    if (machine->store_count == STORE_LIMIT)
+        remove_store(machine, STORE_LIMIT / 2);
+    bool whole =
+        effect->slot < SLOT_LIMIT && effect->size >= (effect->slot < arch->register_count
+                                                          ? arch_register_size(arch, effect->slot)
+                                                          : arch->word_size);
+    machine->stores[machine->store_count++] =
+        (struct store){.address = address,
+                       .value = whole ? machine->registers[effect->slot] : unknown,
+                       .size = effect->size};
+}
+
+/* A path goes round a probing loop once at most, but the loop ends with SP at its limit. */
+static void finish_probing(struct machine *machine, const struct effect *comparison)
+{
+    uint8_t sp = arch_of(machine)->sp;
+    if (comparison->a != sp && comparison->b != sp)
+        return;
+    struct value limit = operand(machine, comparison->a == sp ? comparison->b : comparison->a);
+    struct value *now = &machine->registers[sp];
+    if (value_is_akin(limit, *now)
+            ? limit.addend < now->addend
+            : limit.base < SLOT_LIMIT && limit.depth == 0 && machine->last_growth >= SMALLEST_PROBE)
+        *now = limit;
+}
+
+void machine_apply_effect(struct machine *machine, const struct effect *effect)
+{
+    if (effect->kind == EFFECT_STORE)
+        store(machine, effect);
+    else if (effect->kind == EFFECT_COMPARE)
+        finish_probing(machine, effect);
+    else if (effect->slot < SLOT_LIMIT)
+        write_register(machine, effect->slot,
+                       effect->kind == EFFECT_LOAD ? load(machine, effect)
+                                                   : compute(machine, effect));
+}
+
+void machine_apply(struct machine *machine, const struct instruction *instruction)
+{
+    for (size_t i = 0; i < instruction->effect_count; i++)
+        machine_apply_effect(machine, &instruction->effects[i]);
+    machine_forget(machine, instruction->clobbers);
+}

@@ -1,0 +1,204 @@
+#include "unwind/analysis/trace.h"
+
+#include <stdlib.h>
+
+enum { INLINE_LIMIT = 48, RETURN_SEARCH_LIMIT = 1024 };
+
+void trace_init(struct trace *trace, struct code *code)
+{
+    machine_init(&trace->machine, code);
+    trace->made_call = false;
+}
+
+static uint64_t slots_written(const struct instruction *instruction)
+{
+    uint64_t slots = instruction->clobbers;
+    for (size_t i = 0; i < instruction->effect_count; i++) {
+        const struct effect *effect = &instruction->effects[i];
+        if (effect->kind != EFFECT_STORE && effect->kind != EFFECT_COMPARE)
+            slots |= SLOT_BIT(effect->slot);
+    }
+    return slots;
+}
+
+static void apply_operation(struct machine *machine, const struct operation *operation)
+{
+    machine_apply(machine, &operation->main);
+    if (operation->main.delay != DELAY_NONE)
+        machine_apply(machine, &operation->slot);
+}
+
+static void push(struct machine *machine, struct value value)
+{
+    const struct arch *arch = machine->code->attempt->arch;
+    machine->registers[SCRATCH_SLOT] = value;
+    machine_apply_effect(
+        machine, &(struct effect){EFFECT_ADD, arch->sp, arch->sp, NO_SLOT, 0, -arch->word_size});
+    machine_apply_effect(machine, &(struct effect){EFFECT_STORE, SCRATCH_SLOT, arch->sp, NO_SLOT,
+                                                   arch->word_size, 0});
+}
+
+/* Follows a routine that has no branches, on `machine` unless that is NULL. True if it returns. */
+static bool follow_straight(struct code *code, const struct instruction *call,
+                            struct machine *machine)
+{
+    struct code_address at = {call->target, call->target_isa};
+    struct operation operation;
+    for (unsigned count = 0; count < INLINE_LIMIT && code_is_in_file(code, at.address); count++) {
+        code_decode(code, at, 0, &operation);
+        enum flow flow = operation.main.flow;
+        if (operation.main.conditional || operation.main.next_state ||
+            (flow != FLOW_NEXT && flow != FLOW_JUMP && flow != FLOW_RETURN))
+            return false;
+        if (machine)
+            apply_operation(machine, &operation);
+        if (flow == FLOW_RETURN)
+            return true;
+        at = flow == FLOW_JUMP
+                 ? (struct code_address){operation.main.target, operation.main.target_isa}
+                 : (struct code_address){at.address + operation.size, at.isa};
+    }
+    return false;
+}
+
+static bool is_straight_routine(struct code *code, const struct instruction *call)
+{
+    return call->flow == FLOW_CALL && !call->conditional && follow_straight(code, call, NULL);
+}
+
+/* Out-of-line prologues and the like keep no ABI, so they are run rather than stepped over. */
+static void run_inline(struct machine *machine, const struct instruction *call)
+{
+    struct value mark = {.base = BASE_RETURN};
+    if (call->link == NO_SLOT)
+        push(machine, mark);
+    else
+        machine->registers[call->link] = mark;
+    follow_straight(machine->code, call, machine);
+    for (unsigned slot = 0; slot < SLOT_LIMIT; slot++) {
+        if (machine->registers[slot].base == BASE_RETURN)
+            machine_forget(machine, SLOT_BIT(slot));
+    }
+}
+
+/* Where a function may take arguments off the stack as it returns, any of its returns tells. */
+static void pop_arguments(struct machine *machine, const struct instruction *call)
+{
+    const struct arch *arch = machine->code->attempt->arch;
+    struct code_address at = {call->target, call->target_isa};
+    struct operation operation;
+    const struct instruction *found = &operation.main;
+    if (!arch->decoder->callee_may_pop || call->flow != FLOW_CALL)
+        return;
+    for (unsigned count = 0; count < RETURN_SEARCH_LIMIT; count++) {
+        if (!code_is_in_file(machine->code, at.address))
+            return;
+        code_decode(machine->code, at, 0, &operation);
+        if (found->flow == FLOW_RETURN)
+            break;
+        if (found->flow == FLOW_STOP || found->flow == FLOW_TAIL_CALL)
+            return;
+        /* A jump back may be a loop, and then the way out lies behind it. */
+        bool jumps = found->flow == FLOW_JUMP && !found->conditional &&
+                     (found->target > at.address || found->target < call->target);
+        at.address = jumps ? found->target : at.address + operation.size;
+    }
+    for (size_t i = 0; found->flow == FLOW_RETURN && i < found->effect_count; i++) {
+        struct effect release = found->effects[i];
+        release.constant -= arch->word_size;
+        if (release.kind == EFFECT_ADD && release.slot == arch->sp)
+            machine_apply_effect(machine, &release);
+    }
+}
+
+static void note_call(struct trace *trace)
+{
+    struct value sp = trace->machine.registers[trace->machine.code->attempt->arch->sp];
+    if (!trace->made_call || !value_is_akin(sp, trace->highest_call) ||
+        sp.addend > trace->highest_call.addend)
+        trace->highest_call = sp;
+    trace->made_call = true;
+}
+
+static uint64_t link_bit(const struct instruction *call)
+{
+    return call->link == NO_SLOT ? 0 : SLOT_BIT(call->link);
+}
+
+void trace_return_from(struct trace *trace, const struct operation *call)
+{
+    if (!is_straight_routine(trace->machine.code, &call->main))
+        note_call(trace);
+    machine_forget(&trace->machine, link_bit(&call->main));
+    pop_arguments(&trace->machine, &call->main);
+}
+
+static void run_call(struct trace *trace, const struct operation *operation, bool returns)
+{
+    struct machine *machine = &trace->machine;
+    const struct arch *arch = machine->code->attempt->arch;
+    const struct instruction *call = &operation->main;
+    machine_apply(machine, call);
+    machine_forget(machine, link_bit(call));
+    if (call->delay != DELAY_NONE)
+        machine_apply(machine, &operation->slot);
+    if (is_straight_routine(machine->code, call)) {
+        /* A routine with a link of its own is unwound to the state at its return. */
+        if (returns || call->link != arch->link)
+            run_inline(machine, call);
+        return;
+    }
+    note_call(trace);
+    machine_forget(machine, ~(arch->preserved | SLOT_BIT(arch->sp)));
+    if (returns)
+        pop_arguments(machine, call);
+}
+
+/* An instruction that releases the frame on a condition belongs to a jump on the same condition,
+ * and we follow the way on which neither happens. Gives true for such an instruction. */
+static bool run_conditional(struct machine *machine, const struct instruction *instruction)
+{
+    const struct arch *arch = machine->code->attempt->arch;
+    uint64_t written = slots_written(instruction);
+    if (written & SLOT_BIT(arch->sp))
+        return true;
+    machine_forget(machine, written);
+    return false;
+}
+
+static void run_untaken(struct machine *machine, const struct operation *operation)
+{
+    machine_forget(machine, operation->main.clobbers);
+    if (operation->main.delay == DELAY_ALWAYS)
+        machine_apply(machine, &operation->slot);
+}
+
+bool trace_run(struct trace *trace, struct graph *graph, uint32_t last, enum trace_end end)
+{
+    struct machine *machine = &trace->machine;
+    size_t length;
+    uint32_t *path = graph_path(graph, last, &length);
+    bool exists = path != NULL, skipped_release = false;
+    for (size_t i = 0; exists && i + (end == TRACE_BEFORE) < length; i++) {
+        const struct node *node = &graph->nodes[path[i]];
+        struct operation operation;
+        code_decode(graph->code, (struct code_address){node->address, node->isa}, node->state,
+                    &operation);
+        bool is_last = i + 1 == length;
+        if (flow_is_call(node->flow)) {
+            run_call(trace, &operation, !is_last || end != TRACE_IN_CALL);
+        } else if (node->flow == FLOW_NEXT && node->conditional) {
+            skipped_release |= run_conditional(machine, &operation.main);
+            continue;
+        } else if (node->conditional && !is_last && path[i + 1] == node->next) {
+            run_untaken(machine, &operation);
+        } else {
+            exists = !(node->conditional && skipped_release);
+            machine_forget(machine, SLOT_BIT(machine->code->attempt->arch->pc));
+            apply_operation(machine, &operation);
+        }
+        skipped_release = false;
+    }
+    free(path);
+    return exists;
+}

@@ -1,0 +1,40 @@
+#include "unwind/scan.h"
+
+#include "unwind/analysis/analysis.h"
+#include "unwind/follow.h"
+
+enum { SCAN_WORDS = 256, JUDGED_LIMIT = 16 };
+
+bool scan_for_caller(struct attempt *attempt, const struct position *callee,
+                     struct position *caller)
+{
+    const struct arch *arch = attempt->arch;
+    unsigned judged = 0;
+    for (int64_t i = 0; callee->frame.has_sp && i < SCAN_WORDS && judged < JUDGED_LIMIT; i++) {
+        int64_t offset = i * arch->word_size;
+        uint64_t word;
+        if (!attempt_load(attempt, callee->frame.sp + (uint64_t)offset, arch->word_size, &word) ||
+            attempt->missed)
+            return false;
+        if (arch->strip_return)
+            word = arch->strip_return(attempt, word);
+        if (!module_has_code_at(arch, attempt_module(attempt, word), word))
+            continue;
+        struct row row;
+        struct ending ignored;
+        row_init(&row, arch->sp, offset + arch->word_size + arch->cfa_bias, arch->pc);
+        row.partial = true;
+        row_set(&row, (struct rule){.kind = RULE_AT_REGISTER,
+                                    .slot = arch->pc,
+                                    .base = arch->sp,
+                                    .offset = offset});
+        if (!follow_row(attempt, callee, &row, METHOD_SCAN, caller, &ignored))
+            continue;
+        enum call_fit fit = analysis_judge_call(attempt, &callee->frame, &caller->frame);
+        judged += fit != CALL_ABSENT;
+        caller->frame.guess = true;
+        if (fit >= CALL_ONWARD)
+            return true;
+    }
+    return false;
+}
