@@ -71,6 +71,7 @@ static void disconnect(struct target *target, const struct error *cause)
 {
     set_state(target, TARGET_DISCONNECTED, STOP_NONE);
     close_link(target);
+    targets_announce(target);
     answer_waiters(target, cause);
 }
 
@@ -94,6 +95,7 @@ static void announce_exit(struct target *target, const struct rsp_stop *event)
     }
     until_abandon(target);
     close_link(target);
+    targets_announce(target);
     answer_waiters(target, NULL);
 }
 
@@ -106,6 +108,7 @@ static bool announce_stop(struct target *target, enum stop_reason reason, int si
     set_state(target, TARGET_STOPPED, reason);
     target->stop.thread = target->control.thread;
     target->stop.signal = signal;
+    targets_announce(target);
     answer_waiters(target, failure);
     return true;
 }
@@ -370,6 +373,7 @@ static bool set_running(struct target *target, struct error *error)
         return false;
     json_array_clear(target->warnings);
     set_state(target, TARGET_RUNNING, STOP_NONE);
+    targets_announce(target);
     return true;
 }
 
