@@ -1,11 +1,234 @@
+/* MIPS I to MIPS32 release 5, without MIPS16 and microMIPS. */
 #include "arch/mips/mips.h"
+#include "arch/table.h"
 #include "unwind/analysis/instruction.h"
+
+struct lowering {
+    struct instruction *out;
+    uint64_t address;
+    uint32_t word;
+    uint8_t rs, rt, rd; /* NO_SLOT for $zero, which reads as 0 and ignores writes */
+    uint8_t shift, function;
+    int64_t immediate;
+};
+
+enum outcome { NEVER, SOMETIMES, ALWAYS };
+
+static uint8_t slot_at(uint32_t word, unsigned low)
+{
+    uint8_t number = (uint8_t)bit_field(word, low + 4, low);
+    return number ? number : NO_SLOT;
+}
+
+static void stop_if(const struct lowering *m, bool condition)
+{
+    if (condition)
+        m->out->flow = FLOW_STOP;
+}
+
+/* `kind` says what is written: rd, rt, or '-' for no general register. '.' is no instruction. */
+static void clobber_result(const struct lowering *m, char kind)
+{
+    emit_clobber(m->out, kind == 'd' ? m->rd : kind == 't' ? m->rt : NO_SLOT);
+    stop_if(m, kind == '.');
+}
+
+static void lower_branch(const struct lowering *m, enum outcome taken, bool is_likely, bool links)
+{
+    uint64_t after_slot = m->address + 8, target = m->address + 4 + (uint64_t)(m->immediate * 4);
+    if (links && (taken == NEVER || target == after_slot)) { /* only reads the pc */
+        emit_clobber(m->out, MIPS_RA);
+        links = false;
+    }
+    if (taken == NEVER) {
+        m->out->flow = is_likely ? FLOW_JUMP : FLOW_NEXT;
+        m->out->target = is_likely ? after_slot : 0;
+        return;
+    }
+    m->out->flow = links ? FLOW_CALL : FLOW_JUMP;
+    m->out->target = target;
+    m->out->conditional = taken == SOMETIMES;
+    m->out->delay = is_likely && taken == SOMETIMES ? DELAY_IF_TAKEN : DELAY_ALWAYS;
+}
+
+/* beq, bne, blez and bgtz, and their likely forms. */
+static void lower_comparing_branch(const struct lowering *m, unsigned opcode)
+{
+    bool holds_if_equal = !(opcode & 1), against_zero = opcode & 2;
+    if (!against_zero && (m->rs == MIPS_SP || m->rt == MIPS_SP))
+        emit_operation(m->out, EFFECT_COMPARE, NO_SLOT, m->rs, m->rt, 0);
+    enum outcome taken = m->rs != m->rt ? SOMETIMES : holds_if_equal ? ALWAYS : NEVER;
+    lower_branch(m, taken, opcode & 16, false);
+    stop_if(m, against_zero && m->rt != NO_SLOT);
+}
+
+static void lower_regimm(const struct lowering *m)
+{
+    unsigned form = bit_field(m->word, 20, 16);
+    if (form % 16 < 4) /* bltz and bgez; +2 is likely, and +16 links */
+        lower_branch(m,
+                     m->rs != NO_SLOT ? SOMETIMES
+                     : form & 1       ? ALWAYS
+                                      : NEVER,
+                     form & 2, form & 16);
+    else if (form == 28) /* bposge32 */
+        lower_branch(m, SOMETIMES, false, false);
+    else /* conditional traps, synci */
+        stop_if(m, !((form >= 8 && form <= 12) || form == 14 || form == 31));
+}
+
+static void lower_jump(const struct lowering *m, bool links)
+{
+    m->out->flow = links ? FLOW_CALL : FLOW_JUMP;
+    m->out->target = ((m->address + 4) & 0xf0000000) | bit_field(m->word, 25, 0) << 2;
+    m->out->delay = DELAY_ALWAYS;
+}
+
+static void lower_register_jump(const struct lowering *m)
+{
+    emit_add(m->out, MIPS_PC, m->rs, 0);
+    m->out->delay = DELAY_ALWAYS;
+    if (m->rd != NO_SLOT) {
+        m->out->flow = FLOW_CALL_INDIRECT;
+        m->out->link = m->rd;
+    } else { /* the ABI has t9 hold the address of the function that is entered */
+        m->out->flow = m->rs == MIPS_RA   ? FLOW_RETURN
+                       : m->rs == MIPS_T9 ? FLOW_TAIL_CALL
+                                          : FLOW_INDIRECT;
+    }
+}
+
+/* The fields that each function of the SPECIAL opcode leaves at zero. */
+static uint32_t reserved_bits(unsigned function)
+{
+    enum { RS = 31 << 21, RT = 31 << 16, RD = 31 << 11, SHIFT = 31 << 6, LOW_TWO = 3 };
+    /* clang-format off */
+    switch (function) {
+    case 0: case 3: return RS;                             /* sll, sra */
+    case 2: return RS - (1 << 21);                         /* srl, rotr */
+    case 6: return SHIFT - (1 << 6);                       /* srlv, rotrv */
+    case 8: return RT | RD | (SHIFT >> 1 & SHIFT);         /* jr, jr.hb */
+    case 9: return RT | (SHIFT >> 1 & SHIFT);              /* jalr */
+    case 12: case 13: return 0;                            /* syscall, break */
+    case 15: return RS | RT | RD;                          /* sync */
+    case 16: case 18: return (RS - (LOW_TWO << 21)) | RT | SHIFT; /* mfhi, mflo */
+    case 17: case 19: return RT | (RD - (LOW_TWO << 11)) | SHIFT; /* mthi, mtlo */
+    case 24: case 25: case 26: case 27: return (RD - (LOW_TWO << 11)) | SHIFT; /* mult to divu */
+    default: return function < 48 ? SHIFT : 0;
+    }
+    /* clang-format on */
+}
+
+static void lower_special(const struct lowering *m)
+{
+    static const char results[] = "ddddd.dd--dd--.-d-d-....----...."
+                                  "dddddddd..dd....-----.-.........";
+    /* clang-format off */
+    switch (m->word & reserved_bits(m->function) ? 63 : m->function) {
+    case 0: /* sll */
+        emit_operation(m->out, EFFECT_SHIFT, m->rd, m->rt, NO_SLOT, m->shift);
+        m->out->is_padding = m->word == 0;
+        break;
+    case 8: case 9: lower_register_jump(m); break;
+    case 12: /* syscall: at, v0, v1, a3 and the temporaries */
+        m->out->clobbers = SLOT_RANGE(1, 3) | SLOT_RANGE(7, 15) | SLOT_RANGE(24, 25);
+        break;
+    case 13: case 63: m->out->flow = FLOW_STOP; break; /* break */
+    case 32: case 33: emit_operation(m->out, EFFECT_ADD, m->rd, m->rs, m->rt, 0); break;
+    case 34: case 35: emit_operation(m->out, EFFECT_SUBTRACT, m->rd, m->rs, m->rt, 0); break;
+    case 37: /* or, which with $zero is a move */
+        if (m->rs == NO_SLOT || m->rt == NO_SLOT)
+            emit_add(m->out, m->rd, m->rs == NO_SLOT ? m->rt : m->rs, 0);
+        else
+            emit_clobber(m->out, m->rd);
+        break;
+    case 48: case 49: case 52: stop_if(m, m->rs == m->rt); break; /* tge, tgeu, teq */
+    default: clobber_result(m, results[m->function]);
+    }
+    /* clang-format on */
+}
+
+static void lower_coprocessor(const struct lowering *m, unsigned unit)
+{
+    enum { BRANCH = 8, ERET = 0x18, DERET = 0x1f };
+    /* By the rs field: mfc, cfc, mfhc; mtc, ctc, mthc; rdpgpr, di and ei; then operations. */
+    static const char *const results[] = {"t..t-..-..dt..-.----------------",
+                                          "t.tt-.--...-...---..---.--------",
+                                          "t.tt-.--........----------------"};
+    unsigned form = bit_field(m->word, 25, 21);
+    if (unit != 0 && form == BRANCH)
+        lower_branch(m, SOMETIMES, bit_field(m->word, 17, 17), false);
+    else if (unit == 0 && form == 16 && (m->function == ERET || m->function == DERET))
+        m->out->flow = FLOW_TRAP_RETURN;
+    else
+        clobber_result(m, results[unit][form]);
+}
+
+static void lower(const struct lowering *m)
+{
+    /* madd, mul, msub; clz, clo. */
+    static const char special2[] = "--d.--.........................."
+                                   "dd..............................";
+    /* ext, ins; the DSP extension; wsbh, seb, seh; rdhwr. */
+    static const char special3[] = "t...t.....d.t...dddd....d......."
+                                   "d...............-t......t..t....";
+    unsigned opcode = m->word >> 26;
+    int64_t low_half = (uint16_t)m->word;
+    /* clang-format off */
+    switch (opcode) {
+    case 0: lower_special(m); break;
+    case 1: lower_regimm(m); break;
+    case 2: case 3: case 29: lower_jump(m, opcode != 2); break; /* j, jal, jalx */
+    case 4: case 5: case 6: case 7: case 20: case 21: case 22: case 23:
+        lower_comparing_branch(m, opcode);
+        break;
+    case 8: case 9: emit_add(m->out, m->rt, m->rs, m->immediate); break; /* addi, addiu */
+    case 12: emit_operation(m->out, EFFECT_AND, m->rt, m->rs, NO_SLOT, low_half); break;
+    case 13: emit_operation(m->out, EFFECT_OR, m->rt, m->rs, NO_SLOT, low_half); break;
+    case 15: /* lui */
+        emit_constant(m->out, m->rt, m->immediate * 0x10000);
+        stop_if(m, m->rs != NO_SLOT);
+        break;
+    case 16: case 17: case 18: lower_coprocessor(m, opcode - 16); break;
+    case 28: clobber_result(m, special2[m->function]); break;
+    case 31: clobber_result(m, special3[m->function]); break;
+    case 35: emit_load(m->out, m->rt, m->rs, m->immediate, 4); break;  /* lw */
+    case 43: emit_store(m->out, m->rt, m->rs, m->immediate, 4); break; /* sw */
+    case 40: emit_store(m->out, NO_SLOT, m->rs, m->immediate, 1); break; /* sb */
+    case 41: emit_store(m->out, NO_SLOT, m->rs, m->immediate, 2); break; /* sh */
+    case 57: emit_store(m->out, NO_SLOT, m->rs, m->immediate, 4); break; /* swc1 */
+    case 61: emit_store(m->out, NO_SLOT, m->rs, m->immediate, 8); break; /* sdc1 */
+    case 10: case 11: case 14: case 48: case 56:          /* slti, sltiu, xori, ll, sc */
+    case 32: case 33: case 34: case 36: case 37: case 38: /* lb, lh, lwl, lbu, lhu, lwr */
+        emit_clobber(m->out, m->rt);
+        break;
+    case 19: case 42: case 46: case 47: case 51:          /* cop1x, swl, swr, cache, pref */
+    case 49: case 50: case 53: case 54: case 58: case 62: /* coprocessors' loads and stores */
+        break;
+    default: m->out->flow = FLOW_STOP;
+    }
+    /* clang-format on */
+}
 
 static void decode(const struct arch *arch, struct span code, uint8_t isa, uint8_t state,
                    struct instruction *instruction)
 {
-    (void)arch, (void)code, (void)isa, (void)state;
-    instruction->flow = FLOW_STOP;
+    (void)isa, (void)state;
+    struct cursor cursor = cursor_over(code.bytes, code.size, arch->big_endian);
+    uint32_t word = cursor_u32(&cursor);
+    const struct lowering m = {.out = instruction,
+                               .address = code.address,
+                               .word = word,
+                               .rs = slot_at(word, 21),
+                               .rt = slot_at(word, 16),
+                               .rd = slot_at(word, 11),
+                               .shift = (uint8_t)bit_field(word, 10, 6),
+                               .function = word & 63,
+                               .immediate = sign_extend(word, 16)};
+    lower(&m);
+    if (cursor.failed || instruction->flow == FLOW_STOP)
+        *instruction = (struct instruction){.size = 4, .flow = FLOW_STOP, .link = arch->link};
 }
 
-const struct decoder mips_decoder = {.decode = decode, .alignment = 4};
+const struct decoder mips_decoder = {
+    .decode = decode, .alignment = 4, .call_sizes = 1 << 8, .frame_pointers = SLOT_BIT(MIPS_FP)};
