@@ -8,6 +8,14 @@
 const struct arch *arch_at(size_t index);
 
 const struct arch *arch_by_name(const char *name);
-const struct arch *arch_by_elf(uint16_t machine, uint8_t word_size, bool big_endian);
+/* Descriptors of one name may differ in what only a file tells, such as its ABI for floats. */
+const struct arch *arch_by_elf(uint16_t machine, uint32_t flags, uint8_t word_size,
+                               bool big_endian);
+
+/* What to call the processor of a file that has no descriptor, in a message. */
+struct arch_text {
+    char text[64];
+};
+struct arch_text arch_describe_unknown(uint16_t machine, uint8_t word_size);
 
 #endif

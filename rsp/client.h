@@ -62,6 +62,7 @@ struct rsp_stop {
 struct rsp_traits {
     const char *name;       /* "qemu-user", "gdbserver", or just "the stub" */
     bool is_process;        /* a program under an operating system, rather than a machine */
+    bool emulates_kernel;   /* so a stop leaves the processor as it is, as on a machine */
     bool ignores_interrupt; /* only a signal to the stub's own process stops it */
     bool stops_one_thread;  /* the others run on during a stop */
     bool runs_on_close;     /* it cannot be left halted */

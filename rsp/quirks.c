@@ -10,8 +10,9 @@
  * other byte that it finds there. */
 #define QEMU_USER                                                                           \
     QEMU, .threads_share_link = true, .maps_whole_pages = true, .traits.name = "qemu-user", \
-          .traits.is_process = true, .traits.ignores_interrupt = true,                      \
-          .traits.stops_one_thread = true, .traits.runs_on_close = true
+          .traits.is_process = true, .traits.emulates_kernel = true,                        \
+          .traits.ignores_interrupt = true, .traits.stops_one_thread = true,                \
+          .traits.runs_on_close = true
 
 /* The first row that fits counts. */
 static const struct rsp_quirks rows[] = {

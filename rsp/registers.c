@@ -157,6 +157,30 @@ enum rsp_datum rsp_peek_register_block_size(struct rsp_client *client, int64_t t
     return *size ? RSP_PRESENT : RSP_UNAVAILABLE;
 }
 
+enum rsp_datum rsp_registers_peek_selected_block(struct rsp_client *client, int64_t thread,
+                                                 struct rsp_bytes *block)
+{
+    const struct rsp_registers *registers = &client->registers;
+    struct rsp_bank *bank = bank_of(client, thread);
+    if (!bank)
+        return rsp_wish_lacks_memory(client);
+    bool is_selected =
+        client->threads.has_none ||
+        (registers->selected == bank && registers->stray_stops == client->exchange.stray_stops);
+    if (!is_selected || !bank->block.answered)
+        return wish(client, &bank->block);
+    return extract(&bank->block, 0, bank->block.size, block);
+}
+
+void rsp_registers_forget_thread(struct rsp_client *client, int64_t thread)
+{
+    struct rsp_bank *bank = bank_of(client, thread);
+    if (bank) {
+        bank->block = (struct value){.bank = bank};
+        bank->singles = NULL;
+    }
+}
+
 static bool take_selection(struct rsp_client *client, const struct rsp_request *request,
                            struct rsp_packet reply, struct rsp_error *error)
 {

@@ -3,6 +3,7 @@
 #define RSP_REGISTERS_H
 
 #include "rsp/batch.h"
+#include "rsp/state.h"
 
 enum { RSP_THREAD_BUCKETS = 256 };
 
@@ -19,6 +20,11 @@ struct rsp_registers {
 bool rsp_registers_note_selected(struct rsp_client *client, int64_t thread);
 bool rsp_registers_note_value(struct rsp_client *client, int64_t thread, uint64_t number,
                               const char *hex, size_t digits);
+
+/* The thread's whole `g` reply, given only while a `G` would go to that thread. */
+enum rsp_datum rsp_registers_peek_selected_block(struct rsp_client *client, int64_t thread,
+                                                 struct rsp_bytes *block);
+void rsp_registers_forget_thread(struct rsp_client *client, int64_t thread);
 
 void rsp_registers_doubt_selection(struct rsp_registers *registers);
 void rsp_registers_plan(struct rsp_client *client, struct rsp_batch *batch);

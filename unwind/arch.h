@@ -14,6 +14,7 @@ struct decoder;
 struct frame;
 struct position;
 struct registers;
+struct signal_abi;
 
 enum { NO_DWARF_NUMBER = -1 };
 
@@ -39,14 +40,27 @@ struct code_address {
     uint8_t isa; /* the instruction set, where there are several; otherwise 0 */
 };
 
+enum { WINDOW_REGISTERS = 16 };
+
+/* Each call gets fresh registers, and those of old calls are spilled to their frames' CFA. */
+struct register_windows {
+    uint8_t count;
+    uint8_t first;         /* the slot of the first that is spilled; the others follow */
+    uint8_t frame_pointer; /* the caller's SP. The return address is in the next slot */
+    const char *selector;  /* the stub's register that numbers the current window; calls count up */
+    uint8_t selector_mask;
+};
+
 struct arch {
     /* Identity. */
     const char *name;         /* as QEMU names it, and so the suffix of its qemu-user */
     const char *triplet;      /* Debian's, which names the cross sysroot; may be NULL */
     const char *described_as; /* the <architecture> texts of stubs, with spaces between */
     uint16_t elf_machine;
+    uint32_t elf_flags_mask, elf_flags; /* it fits only files whose e_flags have these bits */
     uint8_t word_size;
     bool big_endian;
+    bool code_is_little_endian;            /* even though the data is not */
     const struct register_layout *layouts; /* ends with a size of 0; may be NULL */
 
     /* Registers. A slot is an index into `registers`. */
@@ -62,6 +76,14 @@ struct arch {
     uint8_t delay_slot;    /* bytes between a call and where the caller goes on */
     enum cfa_vendor_op cfa_vendor_op;
     bool chain_is_mandatory; /* the ABI makes every function that calls keep the chain */
+
+    const struct register_windows *windows; /* may be NULL */
+
+    /* Linux. */
+    const struct signal_abi *signals;
+    /* Where the dynamic section is read-only, the tags that take DT_DEBUG's place: each gives the
+     * address of a word that points to r_debug, the second as a distance from its own entry. */
+    uint32_t debug_pointer_tag, relative_debug_pointer_tag;
 
     /* The low bits of a code pointer that choose the instruction set. */
     uint8_t isa_mask;
@@ -91,6 +113,11 @@ struct arch {
 static inline uint64_t arch_wrap(const struct arch *arch, uint64_t value)
 {
     return arch->word_size == 4 ? (uint32_t)value : value;
+}
+
+static inline bool arch_code_is_big_endian(const struct arch *arch)
+{
+    return arch->big_endian && !arch->code_is_little_endian;
 }
 
 static inline size_t arch_register_size(const struct arch *arch, uint8_t slot)

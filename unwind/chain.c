@@ -1,8 +1,5 @@
 #include "unwind/chain.h"
 
-/* A register that points further above SP than this is being used for something else. */
-enum { FRAME_SIZE_LIMIT = 8 << 20 };
-
 bool chain_pointer(struct attempt *attempt, const struct frame *frame,
                    const struct registers *registers, uint8_t slot, uint64_t *pointer)
 {

@@ -5,6 +5,9 @@
 #include "unwind/frame.h"
 #include "unwind/registers.h"
 
+/* A register that points further above SP than this is being used for something else. */
+enum { FRAME_SIZE_LIMIT = 8 << 20 };
+
 /* Offsets count in words from the frame pointer. */
 struct frame_record {
     uint8_t pointer; /* its slot */

@@ -1,13 +1,145 @@
 #include "unwind/signal.h"
 
+#include "unwind/follow.h"
+#include "unwind/signal_cause.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { CODE_LIMIT = TRAMPOLINE_UNITS * sizeof(uint32_t), SHORTEST_TAIL = 2 };
+
+/* One way in which the code at a frame's pc is a trampoline. */
+struct match {
+    const struct signal_frame *layout; /* NULL before the first */
+    uint8_t popped;
+};
+
+static size_t encode(const struct arch *arch, const struct trampoline *code,
+                     uint8_t bytes[CODE_LIMIT])
+{
+    size_t size = (size_t)code->unit_count * code->unit_size;
+    for (size_t i = 0; i < size; i++) {
+        size_t place = i % code->unit_size;
+        if (arch_code_is_big_endian(arch))
+            place = code->unit_size - 1 - place;
+        bytes[i] = (uint8_t)(code->units[i / code->unit_size] >> 8 * place);
+    }
+    return size;
+}
+
+/* `here` is the code at the pc. Nothing before it is read unless that fits, since a trampoline may
+ * begin its page. */
+static bool is_inside(struct attempt *attempt, const struct frame *frame,
+                      const uint8_t here[SHORTEST_TAIL], const struct trampoline *code,
+                      uint8_t *popped)
+{
+    uint8_t wanted[CODE_LIMIT] = {0}, found[CODE_LIMIT];
+    size_t size = encode(attempt->arch, code, wanted);
+    for (size_t i = 0; i <= (frame->exact ? LATER_INSTRUCTIONS : 0); i++) {
+        uint8_t offset = i ? code->later[i - 1].offset : 0;
+        *popped = i ? code->later[i - 1].popped : 0;
+        if (memcmp(here, wanted + offset, SHORTEST_TAIL) == 0 &&
+            attempt_read_code(attempt, frame->pc - offset, found, size) &&
+            memcmp(found, wanted, size) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool next_match(struct attempt *attempt, const struct frame *frame, struct match *match)
+{
+    const struct signal_abi *abi = attempt->arch->signals;
+    uint8_t here[SHORTEST_TAIL];
+    if (!abi || !attempt->view->is_process ||
+        !attempt_read_code(attempt, frame->pc, here, sizeof here))
+        return false;
+    for (match->layout = match->layout ? match->layout + 1 : abi->frames;
+         match->layout->code.unit_count > 0; match->layout++) {
+        if (match->layout->code.isa == frame->isa &&
+            is_inside(attempt, frame, here, &match->layout->code, &match->popped))
+            return true;
+    }
+    return false;
+}
+
 bool signal_is_trampoline(struct attempt *attempt, const struct frame *frame)
 {
-    (void)attempt, (void)frame;
-    return false;
+    struct match match = {0};
+    return next_match(attempt, frame, &match);
+}
+
+static bool find_context(struct attempt *attempt, struct signal_place *place)
+{
+    const struct arch *arch = attempt->arch;
+    uint64_t address = arch_wrap(arch, place->base + place->layout->context_at);
+    place->context = address;
+    if (place->layout->context_form == CONTEXT_IN_PLACE)
+        return true;
+    /* The kernel keeps the registers in the frame that points to them. */
+    enum { FRAME_LIMIT = 1 << 12 };
+    return attempt_load(attempt, address, arch->word_size, &place->context) &&
+           (place->layout->context_form == CONTEXT_AFTER_POINTER
+                ? place->context == address + arch->word_size
+                : place->context - place->base < FRAME_LIMIT);
+}
+
+static void locate_registers(const struct arch *arch, uint64_t context, struct registers *registers)
+{
+    const struct signal_context *layout = &arch->signals->context;
+    for (const struct saved_run *run = layout->runs; run->count > 0; run++) {
+        for (uint8_t i = 0; i < run->count; i++) {
+            uint8_t slot = run->slot + i;
+            uint64_t cell = run->cell + (uint64_t)i * run->step;
+            size_t low_part =
+                arch->big_endian ? layout->cell_size - arch_register_size(arch, slot) : 0;
+            registers_set_saved(registers, slot,
+                                arch_wrap(arch, context + cell * layout->cell_size + low_part));
+        }
+    }
+}
+
+/* Delivering a signal flushes the interrupted window to its own stack. */
+static bool locate_window(struct attempt *attempt, struct registers *registers)
+{
+    const struct arch *arch = attempt->arch;
+    uint64_t sp;
+    if (!registers_get(attempt, registers, arch->sp, &sp))
+        return false;
+    for (uint8_t i = 0; i < WINDOW_REGISTERS; i++)
+        registers_set_saved(registers, arch->windows->first + i,
+                            sp + (uint64_t)arch->cfa_bias + (uint64_t)i * arch->word_size);
+    return true;
+}
+
+static bool find_place(struct attempt *attempt, const struct position *trampoline,
+                       struct signal_place *place, struct ending *end)
+{
+    const struct frame *frame = &trampoline->frame;
+    if (!frame->has_sp)
+        return ending_set(end, END_MISSING_REGISTER,
+                          "the stack pointer at the signal frame is not known");
+    for (struct match match = {0}; next_match(attempt, frame, &match);) {
+        *place = (struct signal_place){.layout = match.layout,
+                                       .base = frame->sp - match.popped,
+                                       .in_module = frame->module != NULL};
+        if (find_context(attempt, place))
+            return true;
+    }
+    return ending_set(end, END_CORRUPT, "the signal frame at 0x%" PRIx64 " is damaged", frame->sp);
 }
 
 void signal_cross(struct attempt *attempt, const struct position *trampoline,
                   struct boundary *boundary)
 {
-    (void)attempt, (void)trampoline, (void)boundary;
+    const struct arch *arch = attempt->arch;
+    struct signal_place place = {0};
+    if (!find_place(attempt, trampoline, &place, &boundary->end))
+        return;
+    /* Preserved registers that lie in no fixed place have come through the handler unchanged. */
+    boundary->interrupted = trampoline->registers;
+    registers_keep(&boundary->interrupted, arch->preserved);
+    locate_registers(arch, place.context, &boundary->interrupted);
+    boundary->crossed = !arch->windows || locate_window(attempt, &boundary->interrupted) ||
+                        end_at_failed_read(attempt, &trampoline->frame, &boundary->end);
+    signal_find_cause(attempt, &place, &boundary->interrupted, &boundary->cause);
 }

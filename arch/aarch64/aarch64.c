@@ -78,5 +78,6 @@ const struct arch arch_aarch64 = {
     .breakpoint_kind = breakpoint_kind,
     .strip_return = strip_return,
     .chain_row = chain_row,
+    .signals = &aarch64_signals,
     .decoder = &aarch64_decoder,
 };

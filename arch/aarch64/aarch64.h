@@ -8,5 +8,6 @@ enum { A64_FP = 29, A64_LR, A64_SP, A64_PC, A64_CPSR, A64_VG, A64_D8 };
 
 extern const struct arch arch_aarch64;
 extern const struct decoder aarch64_decoder;
+extern const struct signal_abi aarch64_signals;
 
 #endif

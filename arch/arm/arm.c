@@ -77,22 +77,36 @@ static bool chain_row(struct attempt *attempt, const struct frame *frame,
            chain_record_row(attempt, frame, frame_registers, record, row);
 }
 
+#define ARM                                                                                      \
+    .described_as = "arm armv4t armv5te armv6 armv7 armv6-m armv7e-m armv8-m.main armv8-m.base", \
+    .elf_machine = EM_ARM, .word_size = 4, .layouts = layouts, .registers = registers,           \
+    .register_count = COUNT_OF(registers), .pc = ARM_PC, .sp = ARM_SP, .link = ARM_LR,           \
+    .preserved = SLOT_RANGE(4, 11) | SLOT_RANGE(ARM_D8, ARM_D8 + 7), .isa_mask = 1,              \
+    .breakpoint_kind = breakpoint_kind, .stopped_isa = stopped_isa, .chain_row = chain_row,      \
+    .decoder = &arm_decoder, .signals = &arm_signals
+
 const struct arch arch_arm = {
+    ARM,
     .name = "arm",
     .triplet = "arm-linux-gnueabihf",
-    .described_as = "arm armv4t armv5te armv6 armv7 armv6-m armv7e-m armv8-m.main armv8-m.base",
-    .elf_machine = EM_ARM,
-    .word_size = 4,
-    .layouts = layouts,
-    .registers = registers,
-    .register_count = COUNT_OF(registers),
-    .pc = ARM_PC,
-    .sp = ARM_SP,
-    .link = ARM_LR,
-    .preserved = SLOT_RANGE(4, 11) | SLOT_RANGE(ARM_D8, ARM_D8 + 7),
-    .isa_mask = 1,
-    .breakpoint_kind = breakpoint_kind,
-    .stopped_isa = stopped_isa,
-    .chain_row = chain_row,
-    .decoder = &arm_decoder,
+};
+
+const struct arch arch_arm_soft_float = {
+    ARM,
+    .name = "arm",
+    .triplet = "arm-linux-gnueabi",
+    .elf_flags_mask = EF_ARM_ABI_FLOAT_SOFT,
+    .elf_flags = EF_ARM_ABI_FLOAT_SOFT,
+};
+
+/* BE8, the form of ARMv6 and later. */
+const struct arch arch_armeb = {
+    ARM,
+    .name = "armeb",
+    .big_endian = true,
+    .code_is_little_endian = true,
+};
+
+const struct arch arch_armeb_be32 = {
+    ARM, .name = "armeb", .big_endian = true, .elf_flags_mask = EF_ARM_BE8, .elf_flags = 0,
 };

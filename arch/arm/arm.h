@@ -7,7 +7,8 @@
 enum { ARM_R7 = 7, ARM_R11 = 11, ARM_SP = 13, ARM_LR, ARM_PC, ARM_CPSR, ARM_D8 };
 enum { ARM_ISA_ARM, ARM_ISA_THUMB };
 
-extern const struct arch arch_arm;
+extern const struct arch arch_arm, arch_arm_soft_float, arch_armeb, arch_armeb_be32;
 extern const struct decoder arm_decoder;
+extern const struct signal_abi arm_signals;
 
 #endif

@@ -27,12 +27,17 @@ static unsigned breakpoint_kind(uint8_t isa, const uint8_t *code)
     return 4;
 }
 
+/* n32, and the values of the ABI field that mean o64 and the EABIs. */
+enum { FLAGS_OF_OTHER_ABIS = EF_MIPS_ABI2 | 0xe000 };
+
 #define MIPS                                                                                  \
     .described_as = "mips mips:isa32 mips:isa32r2", .elf_machine = EM_MIPS, .word_size = 4,   \
     .layouts = layouts, .registers = registers, .register_count = COUNT_OF(registers),        \
     .pc = MIPS_PC, .sp = MIPS_SP, .link = MIPS_RA,                                            \
     .preserved = SLOT_RANGE(16, 23) | SLOT_BIT(MIPS_GP) | SLOT_BIT(MIPS_FP), .delay_slot = 4, \
-    .breakpoint_kind = breakpoint_kind, .decoder = &mips_decoder
+    .breakpoint_kind = breakpoint_kind, .decoder = &mips_decoder, .signals = &mips_signals,   \
+    .elf_flags_mask = FLAGS_OF_OTHER_ABIS, .debug_pointer_tag = DT_MIPS_RLD_MAP,              \
+    .relative_debug_pointer_tag = DT_MIPS_RLD_MAP_REL
 
 const struct arch arch_mips = {
     MIPS,

@@ -8,5 +8,6 @@ enum { MIPS_T9 = 25, MIPS_GP = 28, MIPS_SP, MIPS_FP, MIPS_RA, MIPS_PC };
 
 extern const struct arch arch_mips, arch_mipsel;
 extern const struct decoder mips_decoder;
+extern const struct signal_abi mips_signals;
 
 #endif

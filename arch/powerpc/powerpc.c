@@ -65,7 +65,7 @@ static bool chain_row(struct attempt *attempt, const struct frame *frame,
 
 #define POWERPC_64                                                                        \
     POWERPC, .described_as = "powerpc:common64", .elf_machine = EM_PPC64, .word_size = 8, \
-             .layouts = layouts_64
+             .layouts = layouts_64, .signals = &ppc64_signals
 
 const struct arch arch_ppc = {
     POWERPC,
@@ -76,6 +76,7 @@ const struct arch arch_ppc = {
     .word_size = 4,
     .big_endian = true,
     .layouts = layouts_32,
+    .signals = &ppc32_signals,
 };
 
 const struct arch arch_ppc64 = {

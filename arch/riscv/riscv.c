@@ -52,8 +52,10 @@ const struct arch arch_riscv64 = {
     .described_as = "riscv:rv64",
     .word_size = 8,
     .layouts = layouts_64,
+    .signals = &riscv64_signals,
 };
 
 const struct arch arch_riscv32 = {
-    RISCV, .name = "riscv32", .described_as = "riscv:rv32", .word_size = 4, .layouts = layouts_32,
+    RISCV,          .name = "riscv32",     .described_as = "riscv:rv32",
+    .word_size = 4, .layouts = layouts_32, .signals = &riscv32_signals,
 };

@@ -8,5 +8,6 @@ enum { RISCV_RA = 1, RISCV_SP, RISCV_FP = 8, RISCV_PC = 32, RISCV_FS0 };
 
 extern const struct arch arch_riscv64, arch_riscv32;
 extern const struct decoder riscv_decoder;
+extern const struct signal_abi riscv64_signals, riscv32_signals;
 
 #endif

@@ -1,8 +1,11 @@
 #include "arch/s390/s390.h"
 
 #include "arch/table.h"
+#include "unwind/chain.h"
 
 #include <elf.h>
+
+enum { SAVE_AREA_SIZE = 160 };
 
 /* clang-format off */
 /* Leaf functions park general registers in these, so all are tracked. */
@@ -24,6 +27,25 @@ static unsigned breakpoint_kind(uint8_t isa, const uint8_t *code)
     return 2;
 }
 
+/* With -mbackchain the word at SP is the caller's SP, above which a function saves r14. */
+static bool chain_row(struct attempt *attempt, const struct frame *frame,
+                      const struct registers *frame_registers, struct row *row)
+{
+    (void)frame_registers;
+    uint64_t back;
+    if (!frame->has_sp || !attempt_load(attempt, frame->sp, 8, &back) ||
+        back - frame->sp < SAVE_AREA_SIZE || back - frame->sp > FRAME_SIZE_LIMIT)
+        return false;
+    row_init(row, S390_SP, 0, S390_LINK);
+    row->cfa.kind = RULE_AT_REGISTER;
+    row->cfa_addend = SAVE_AREA_SIZE;
+    row->partial = true;
+    row_set(row, (struct rule){.kind = RULE_AT_CFA,
+                               .slot = S390_LINK,
+                               .offset = 8 * S390_LINK - SAVE_AREA_SIZE});
+    return true;
+}
+
 const struct arch arch_s390x = {
     .name = "s390x",
     .triplet = "s390x-linux-gnu",
@@ -38,7 +60,9 @@ const struct arch arch_s390x = {
     .sp = S390_SP,
     .link = S390_LINK,
     .preserved = SLOT_RANGE(6, 13) | SLOT_RANGE(24, 31),
-    .cfa_bias = 160,
+    .cfa_bias = SAVE_AREA_SIZE,
     .breakpoint_kind = breakpoint_kind,
+    .chain_row = chain_row,
+    .signals = &s390x_signals,
     .decoder = &s390_decoder,
 };

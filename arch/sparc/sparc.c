@@ -1,10 +1,12 @@
 #include "arch/sparc/sparc.h"
 
 #include "arch/table.h"
+#include "unwind/chain.h"
 
 #include <elf.h>
 
 /* clang-format off */
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): `bank` is joined to a string literal */
 #define R(bank, first, number) {bank #number, (first) + (number), 0, NULL}
 #define SIX(bank, first) \
     R(bank, first, 0), R(bank, first, 1), R(bank, first, 2), R(bank, first, 3), R(bank, first, 4), \
@@ -30,6 +32,27 @@ static unsigned breakpoint_kind(uint8_t isa, const uint8_t *code)
     return 4;
 }
 
+static const struct register_windows windows = {.count = 8,
+                                                .first = SPARC_L0,
+                                                .frame_pointer = SPARC_FP,
+                                                .selector = "state",
+                                                .selector_mask = 0x1f};
+
+/* A function that calls has a window of its own, which is all that there is to its frame. */
+static bool chain_row(struct attempt *attempt, const struct frame *frame,
+                      const struct registers *frame_registers, struct row *row)
+{
+    (void)attempt, (void)frame, (void)frame_registers;
+    row_init(row, SPARC_FP, SPARC_STACK_BIAS, SPARC_O7);
+    for (uint8_t i = 0; i < 8; i++)
+        row_set(row, (struct rule){
+                         .kind = RULE_REGISTER_PLUS, .slot = SPARC_O0 + i, .base = SPARC_I0 + i});
+    for (uint8_t i = 0; i < WINDOW_REGISTERS; i++)
+        row_set(row,
+                (struct rule){.kind = RULE_AT_CFA, .slot = SPARC_L0 + i, .offset = (int64_t)8 * i});
+    return true;
+}
+
 const struct arch arch_sparc64 = {
     .name = "sparc64",
     .triplet = "sparc64-linux-gnu",
@@ -49,5 +72,9 @@ const struct arch arch_sparc64 = {
     .delay_slot = 4,
     .cfa_vendor_op = CFA_VENDOR_SAVE_WINDOW,
     .breakpoint_kind = breakpoint_kind,
+    .chain_is_mandatory = true,
+    .chain_row = chain_row,
+    .windows = &windows,
+    .signals = &sparc64_signals,
     .decoder = &sparc_decoder,
 };

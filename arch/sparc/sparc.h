@@ -19,5 +19,6 @@ enum { SPARC_STACK_BIAS = 2047 };
 
 extern const struct arch arch_sparc64;
 extern const struct decoder sparc_decoder;
+extern const struct signal_abi sparc64_signals;
 
 #endif

@@ -9,5 +9,6 @@ enum { X86_EBX = 3, X86_ESP, X86_EBP, X86_ESI, X86_EDI, X86_EIP };
 
 extern const struct arch arch_x86_64, arch_i386;
 extern const struct decoder x86_64_decoder, i386_decoder;
+extern const struct signal_abi x86_64_signals, i386_signals;
 
 #endif

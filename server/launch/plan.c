@@ -69,7 +69,7 @@ static struct image *open_image(const char *path, struct image_error *fault)
 static const struct arch *arch_of(const struct image *image)
 {
     const struct image_info *info = image_info(image);
-    return arch_by_elf(info->machine, info->word_size, info->big_endian);
+    return arch_by_elf(info->machine, info->flags, info->word_size, info->big_endian);
 }
 
 /* Several processors give their interpreters one name, such as /lib/ld.so.1. */
@@ -156,11 +156,12 @@ static bool find_sysroot(const char *chosen, const struct image *program, struct
 
 static bool check_program(const struct image *program, const char *path, struct error *error)
 {
+    const struct image_info *info = image_info(program);
     if (!arch_of(program))
         return error_set(error, ERROR_UNSUPPORTED,
-                         "%s is for an unknown processor (ELF machine %u); 'farstack --version' "
+                         "%s is for an unknown processor (%s); 'farstack --version' "
                          "lists the known ones",
-                         path, image_info(program)->machine);
+                         path, arch_describe_unknown(info->machine, info->word_size).text);
     return is_executable(path) ||
            error_set(error, ERROR_BAD_FILE, "%s is not executable; see chmod +x", path);
 }

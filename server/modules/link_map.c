@@ -7,6 +7,13 @@
 enum { MAP_BIAS, MAP_NAME, MAP_DYNAMIC, MAP_NEXT, MAP_PREVIOUS, MAP_WORDS };
 enum { DYNAMIC_ENTRY_LIMIT = 512 };
 
+static bool leads_to_record(const struct arch *arch, uint64_t tag)
+{
+    if (!arch->debug_pointer_tag)
+        return tag == DT_DEBUG;
+    return tag == arch->debug_pointer_tag || tag == arch->relative_debug_pointer_tag;
+}
+
 /* The index of the first entry of the file's own dynamic section that is worth reading. */
 static uint64_t first_likely_entry(const struct arch *arch, const struct target_module *program)
 {
@@ -15,7 +22,7 @@ static uint64_t first_likely_entry(const struct arch *arch, const struct target_
     struct cursor entries = cursor_over(held.bytes, held.size, arch->big_endian);
     for (uint64_t index = 0;; index++) {
         uint64_t tag = cursor_uint(&entries, arch->word_size);
-        if (tag == DT_DEBUG)
+        if (leads_to_record(arch, tag))
             return index;
         if (tag == DT_NULL || !cursor_skip(&entries, arch->word_size))
             return 0;
@@ -34,10 +41,15 @@ static enum reading find_debug_record(struct stub *stub, const struct target_mod
         enum reading reading = stub_read_words(stub, address, entry, 2, error);
         if (reading != READ_OK || entry[0] == DT_NULL)
             return reading == READ_FAILED ? READ_FAILED : READ_ABSENT;
-        if (entry[0] == DT_DEBUG) {
-            *record = entry[1];
-            return *record ? READ_OK : READ_ABSENT;
+        if (!leads_to_record(stub->arch, entry[0]))
+            continue;
+        *record = entry[1];
+        if (entry[0] != DT_DEBUG) {
+            uint64_t origin = entry[0] == stub->arch->relative_debug_pointer_tag ? address : 0;
+            reading =
+                stub_read_words(stub, arch_wrap(stub->arch, origin + entry[1]), record, 1, error);
         }
+        return reading == READ_OK && *record == 0 ? READ_ABSENT : reading;
     }
     return READ_ABSENT;
 }

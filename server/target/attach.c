@@ -43,6 +43,7 @@ static bool attach(struct target *target, const struct attach_options *options, 
     struct files *files = &target->modules.files;
     const char *source = options->elf_count ? options->elf[0].path : "--arch";
     target->emulator = options->emulator;
+    target->allows_writes = options->allow_writes;
     /* Files come first, so that a wrong one does not disturb the target. */
     if (!copy_source_map(target, options, error) || !files_init(files, options, error) ||
         !identify_from_files(files, options->arch, &target->stub.arch, error) ||

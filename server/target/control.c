@@ -141,10 +141,15 @@ static bool is_our_interrupt(const struct target *target, int signal)
 
 static bool take_trap(struct target *target, bool *explained, struct error *error)
 {
+    struct control *control = &target->control;
     enum until_verdict verdict;
     *explained = true;
-    if (target->control.stepping)
-        return announce_stop(target, STOP_STEP, 0, NULL, error);
+    if (control->stepping) {
+        bool unfinished;
+        return step_check(&control->step_origin, &target->stub, control->thread, &unfinished,
+                          error) &&
+               (unfinished || announce_stop(target, STOP_STEP, 0, NULL, error));
+    }
     if (!until_take_trap(target, &verdict, error)) {
         struct error failure = *error;
         return !rsp_broken(target->stub.rsp) &&
@@ -430,6 +435,8 @@ static bool step(struct target *target, const int64_t *thread, struct error *err
         control->thread = *thread;
         control->signal = 0; /* a fault comes again when its own thread runs */
     }
+    if (!step_begin(&control->step_origin, &target->stub, control->thread, error))
+        return false;
     control->stepping = true;
     control->stepping = set_running(target, error);
     return control->stepping;

@@ -5,6 +5,7 @@
 
 #include "rsp/client.h"
 #include "server/loop/task.h"
+#include "server/target/delay_slot.h"
 #include "server/target/target.h"
 
 struct stop_waiter;
@@ -14,6 +15,7 @@ struct control {
     int64_t thread; /* that stopped last */
     int signal;     /* to deliver to it on resuming */
     bool stepping;  /* for a client */
+    struct step_origin step_origin;
     /* We asked for a halt, and another stop came first. Ours may still come, and is swallowed. */
     bool interrupt_owed;
     double deadline; /* FOREVER if there is none */

@@ -3,6 +3,7 @@
 #include "arch/registry.h"
 
 #include <stdio.h>
+#include <string.h>
 
 static bool unknown_name(const char *name, struct error *error)
 {
@@ -22,17 +23,20 @@ bool identify_from_files(const struct files *files, const char *name, const stru
         return unknown_name(name, error);
     for (size_t i = 0; i < files->given_count; i++) {
         const struct image_info *info = image_info(files->given[i].image);
-        const struct arch *own = arch_by_elf(info->machine, info->word_size, info->big_endian);
+        const struct arch *own =
+            arch_by_elf(info->machine, info->flags, info->word_size, info->big_endian);
         if (!own)
             return error_set(error, ERROR_ARCH_MISMATCH,
-                             "%s is for a processor that farstack does not know (ELF machine %u, "
-                             "%u-bit); give the target's own file",
-                             info->path, info->machine, 8u * info->word_size);
-        if (*arch && own != *arch)
+                             "%s is for a processor that farstack does not know (%s); give the "
+                             "target's own file",
+                             info->path,
+                             arch_describe_unknown(info->machine, info->word_size).text);
+        if (*arch && strcmp(own->name, (*arch)->name) != 0)
             return error_set(error, ERROR_ARCH_MISMATCH,
                              "%s is for %s, not %s; give the target's own file", info->path,
                              own->name, (*arch)->name);
-        *arch = own;
+        if (i == 0)
+            *arch = own;
     }
     return true;
 }

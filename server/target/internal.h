@@ -19,6 +19,7 @@ struct target {
     char *name;          /* the endpoint as the user spelled it */
     struct endpoint endpoint;
     pid_t emulator;
+    bool allows_writes;
 
     struct task_lock lock;
     struct link link;

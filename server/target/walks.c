@@ -8,7 +8,7 @@ enum { FRAMES_PER_TURN = 8192 };
 /* The view of one thread, and the first thing that it missed besides bytes and registers. */
 struct lookout {
     struct target *target;
-    int64_t thread;
+    const struct thread_walk *thread;
     bool wants_module;
     uint64_t address;
     const struct module *module; /* whose `parts` are wanted, or NULL */
@@ -19,13 +19,14 @@ static enum presence read_memory(void *context, uint64_t address, void *bytes, s
                                  enum memory_use use)
 {
     const struct lookout *lookout = context;
-    return stub_peek_memory(&lookout->target->stub, address, bytes, size, use);
+    return windows_peek_memory(&lookout->thread->windows, &lookout->target->stub, address, bytes,
+                               size, use);
 }
 
 static enum presence read_register(void *context, const char *names, size_t size, uint64_t *value)
 {
     const struct lookout *lookout = context;
-    return stub_peek_register(&lookout->target->stub, lookout->thread, names, size, value);
+    return stub_peek_register(&lookout->target->stub, lookout->thread->thread, names, size, value);
 }
 
 static enum presence find_module(void *context, uint64_t address, const struct module **module)
@@ -130,10 +131,11 @@ static bool advance(struct target *target, struct thread_walk *thread, size_t fr
     walks->rows_generation = target->modules.generation;
 
     for (;;) {
-        *lookout = (struct lookout){.target = target, .thread = thread->thread};
+        *lookout = (struct lookout){.target = target, .thread = thread};
         size_t turn_end = thread->walk.count + FRAMES_PER_TURN;
         enum walk_status status =
             walk_advance(&thread->walk, &attempt, frames < turn_end ? frames : turn_end);
+        windows_qualify(&thread->windows, attempt.arch, &thread->walk);
         if (status == WALK_NO_MEMORY)
             return error_no_memory(error);
         if (task_cancelled())
@@ -145,6 +147,14 @@ static bool advance(struct target *target, struct thread_walk *thread, size_t fr
         else if (!lookout->module)
             return true;
     }
+}
+
+static bool read_windows(struct target *target, struct thread_walk *thread, struct error *error)
+{
+    enum window_access access = target->allows_writes ? WINDOWS_WRITABLE : WINDOWS_READ_ONLY;
+    if (rsp_traits(target->stub.rsp)->stops_one_thread && thread->thread != target->control.thread)
+        access = WINDOWS_IN_MOTION;
+    return windows_read(&thread->windows, &target->stub, thread->thread, access, error);
 }
 
 static bool is_done(const struct thread_walk *thread, size_t frames)
@@ -161,7 +171,8 @@ bool walks_advance(struct target *target, size_t frames, struct error *error)
         for (size_t i = 0; i < walks->count; i++) {
             if (is_done(&walks->threads[i], frames))
                 continue;
-            if (!advance(target, &walks->threads[i], frames, &lookout, error))
+            if (!read_windows(target, &walks->threads[i], error) ||
+                !advance(target, &walks->threads[i], frames, &lookout, error))
                 return false;
             done = done && is_done(&walks->threads[i], frames);
             if (lookout.wants_module && !unresolved.wants_module)
@@ -195,7 +206,7 @@ bool walks_fetch_registers(struct target *target, size_t frames, struct error *e
         attempt.missed = false;
         for (size_t i = 0; i < target->walks.count; i++) {
             struct thread_walk *thread = &target->walks.threads[i];
-            lookout.thread = thread->thread;
+            lookout.thread = thread;
             for (size_t j = 0; thread->wanted && j < thread->walk.count && j < frames; j++)
                 settle_registers(&attempt, &thread->walk.registers[j]);
         }
@@ -205,8 +216,10 @@ bool walks_fetch_registers(struct target *target, size_t frames, struct error *e
 
 void walks_clear(struct walks *walks)
 {
-    for (size_t i = 0; i < walks->count; i++)
+    for (size_t i = 0; i < walks->count; i++) {
         walk_free(&walks->threads[i].walk);
+        windows_free(&walks->threads[i].windows);
+    }
     free(walks->threads);
     walks->threads = NULL;
     walks->count = 0;

@@ -5,6 +5,7 @@
 #define SERVER_TARGET_WALKS_H
 
 #include "server/target/target.h"
+#include "server/target/windows.h"
 #include "unwind/row_cache.h"
 #include "unwind/walk.h"
 
@@ -12,6 +13,7 @@ struct thread_walk {
     int64_t thread;
     bool wanted; /* by the request at hand */
     struct walk walk;
+    struct windows windows;
 };
 
 /* Zero is empty. */

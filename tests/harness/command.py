@@ -86,7 +86,8 @@ class Farstack(contextlib.AbstractContextManager):
 
     def bt(self, stub, guest, *options):
         """The result of `bt --json`, given the guest's file and sysroot."""
-        return self.run("bt", stub.endpoint, guest, "--json",
+        writes = ["--allow-writes"] if guest.processor.needs_writes else []
+        return self.run("bt", stub.endpoint, guest, "--json", *writes,
                         "--sysroot", guest.processor.sysroot, *options).json
 
     def serve(self, *arguments, **options):

@@ -11,6 +11,7 @@ class Processor:
     arch: str  # as QEMU and farstack name it
     triplet: str
     flags: tuple = ()
+    needs_writes: bool = False  # to the target, for a whole stack
 
     @property
     def sysroot(self):
@@ -48,7 +49,7 @@ PROCESSORS = by_name(
     Processor("armel", "arm", "arm-linux-gnueabi"),
     Processor("riscv64", "riscv64", "riscv64-linux-gnu"),
     Processor("s390x", "s390x", "s390x-linux-gnu"),
-    Processor("sparc64", "sparc64", "sparc64-linux-gnu"),
+    Processor("sparc64", "sparc64", "sparc64-linux-gnu", needs_writes=True),
     Processor("mips", "mips", "mips-linux-gnu"),
     Processor("mipsel", "mipsel", "mipsel-linux-gnu"),
 )

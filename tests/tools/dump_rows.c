@@ -30,7 +30,8 @@ static enum lookup find_row(const struct contents *contents, const struct arch *
 static bool dump(struct image *image, const char *table)
 {
     const struct image_info *info = image_info(image);
-    const struct arch *arch = arch_by_elf(info->machine, info->word_size, info->big_endian);
+    const struct arch *arch =
+        arch_by_elf(info->machine, info->flags, info->word_size, info->big_endian);
     unsigned parts = strcmp(table, ".debug_frame") == 0 ? PART_DEBUG_FRAME : PART_TABLES | PART_PDR;
     if (!arch || !image_prepare(image, parts)) {
         fprintf(stderr, "%s: %s\n", info->path, arch ? "out of memory" : "unknown processor");

@@ -1,0 +1,196 @@
+#include "server/target/windows.h"
+
+#include "rsp/write.h"
+#include "server/loop/task.h"
+#include "unwind/chain.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct save_area {
+    uint64_t address;
+    uint8_t bytes[WINDOW_REGISTERS * sizeof(uint64_t)];
+};
+
+static size_t area_size(const struct arch *arch)
+{
+    return (size_t)WINDOW_REGISTERS * arch->word_size;
+}
+
+static uint64_t area_at(const struct arch *arch, uint64_t sp)
+{
+    return arch_wrap(arch, sp + (uint64_t)arch->cfa_bias);
+}
+
+/* One window is the thread's own, and one is kept free for traps. */
+static size_t callers_limit(const struct arch *arch)
+{
+    return arch->windows->count - 2u;
+}
+
+static void put_word(const struct arch *arch, uint8_t *bytes, uint64_t value)
+{
+    for (size_t i = 0; i < arch->word_size; i++, value >>= 8)
+        bytes[arch->big_endian ? arch->word_size - 1 - i : i] = (uint8_t)value;
+}
+
+/* Nothing tells how many windows are live. But one that was spilled and used again holds a deeper
+ * call's frame pointer, which cannot lie above this frame's stack pointer. */
+static bool is_frame(uint64_t sp, uint64_t fp)
+{
+    return fp == 0 || (fp > sp && fp - sp <= FRAME_SIZE_LIMIT && (fp - sp) % 8 == 0);
+}
+
+/* The write before it has fetched the registers. */
+static bool copy_window(struct stub *stub, int64_t thread, uint64_t *fp, struct save_area *area)
+{
+    const struct arch *arch = stub->arch;
+    struct error ignored;
+    for (uint8_t i = 0; i < WINDOW_REGISTERS; i++) {
+        uint8_t slot = arch->windows->first + i;
+        uint64_t value;
+        if (stub_read_register(stub, thread, slot, &value, &ignored) != READ_OK)
+            return false;
+        put_word(arch, area->bytes + (size_t)i * arch->word_size, value);
+        if (slot == arch->windows->frame_pointer)
+            *fp = value;
+    }
+    return true;
+}
+
+static bool select_window(struct stub *stub, int64_t thread, uint64_t selector, size_t back,
+                          struct error *error)
+{
+    const struct register_windows *layout = stub->arch->windows;
+    uint64_t number = selector & layout->selector_mask;
+    if (back > 0)
+        selector += (number + layout->count - back) % layout->count - number;
+    uint8_t bytes[sizeof selector];
+    struct rsp_error failure;
+    put_word(stub->arch, bytes, selector);
+    return rsp_write_register(stub->rsp, thread, layout->selector,
+                              (struct rsp_bytes){bytes, stub->arch->word_size}, &failure) ||
+           stub_fail(stub, &failure, error);
+}
+
+static bool visit_windows(struct windows *windows, struct stub *stub, int64_t thread,
+                          uint64_t selector, uint64_t sp, struct error *error)
+{
+    for (windows->count = 0; sp != 0 && windows->count < callers_limit(stub->arch);) {
+        struct save_area *area = &windows->areas[windows->count];
+        uint64_t fp = 0;
+        if (!select_window(stub, thread, selector, windows->count + 1, error))
+            return false;
+        if (!copy_window(stub, thread, &fp, area) || !is_frame(sp, fp))
+            break;
+        area->address = area_at(stub->arch, sp);
+        windows->count++;
+        sp = fp;
+    }
+    return true;
+}
+
+static bool rotate(struct windows *windows, struct stub *stub, int64_t thread, uint64_t selector,
+                   uint64_t sp, struct error *error)
+{
+    if (!windows->areas &&
+        !(windows->areas = calloc(callers_limit(stub->arch), sizeof *windows->areas)))
+        return error_no_memory(error);
+    struct error later;
+    task_shield();
+    bool visited = visit_windows(windows, stub, thread, selector, sp, error);
+    bool restored = select_window(stub, thread, selector, 0, visited ? error : &later);
+    task_unshield();
+    if (visited && restored)
+        windows->state = WINDOWS_KNOWN;
+    return visited && restored;
+}
+
+/* A program may have flushed its own windows, and then their save areas form a chain. */
+static bool inspect_stack(struct windows *windows, struct stub *stub, uint64_t sp,
+                          struct error *error)
+{
+    const struct arch *arch = stub->arch;
+    uint64_t offset = (uint64_t)(arch->windows->frame_pointer - arch->windows->first);
+    bool linked = true;
+    for (size_t i = 0; linked && sp != 0 && i < callers_limit(arch); i++) {
+        uint64_t saved[2]; /* the frame pointer, and the return address after it */
+        enum reading reading =
+            stub_read_words(stub, area_at(arch, sp) + offset * arch->word_size, saved, 2, error);
+        if (reading == READ_FAILED)
+            return false;
+        /* An area that was never written looks like the last. */
+        linked = reading == READ_OK && is_frame(sp, saved[0]) && (saved[0] != 0 || i > 0);
+        sp = linked ? saved[0] : 0;
+    }
+    windows->state = linked ? WINDOWS_PLAUSIBLE : WINDOWS_HIDDEN;
+    return true;
+}
+
+bool windows_read(struct windows *windows, struct stub *stub, int64_t thread,
+                  enum window_access access, struct error *error)
+{
+    const struct arch *arch = stub->arch;
+    const struct rsp_traits *traits = rsp_traits(stub->rsp);
+    if (windows->state != WINDOWS_UNSEEN)
+        return true;
+    uint64_t sp, selector;
+    enum reading reading = READ_ABSENT;
+    if (arch->windows && (!traits->is_process || traits->emulates_kernel))
+        reading = stub_read_register(stub, thread, arch->windows->frame_pointer, &sp, error);
+    if (reading == READ_FAILED)
+        return false;
+    if (reading == READ_ABSENT || sp == 0) {
+        windows->state = WINDOWS_KNOWN;
+        return true;
+    }
+    windows->first_area = area_at(arch, sp);
+    windows->needs_permission = access == WINDOWS_READ_ONLY;
+    if (access == WINDOWS_WRITABLE && stub_peek_register(stub, thread, arch->windows->selector,
+                                                         arch->word_size, &selector) == PRESENT)
+        return rotate(windows, stub, thread, selector, sp, error);
+    return inspect_stack(windows, stub, sp, error);
+}
+
+enum presence windows_peek_memory(const struct windows *windows, struct stub *stub,
+                                  uint64_t address, void *bytes, size_t size, enum memory_use use)
+{
+    size_t extent = area_size(stub->arch);
+    if (windows->state == WINDOWS_HIDDEN && address - windows->first_area < extent)
+        return ABSENT;
+    for (size_t i = 0; i < windows->count; i++) {
+        uint64_t offset = address - windows->areas[i].address;
+        if (offset < extent && size <= extent - offset) {
+            memcpy(bytes, windows->areas[i].bytes + offset, size);
+            return PRESENT;
+        }
+    }
+    return stub_peek_memory(stub, address, bytes, size, use);
+}
+
+void windows_qualify(const struct windows *windows, const struct arch *arch, struct walk *walk)
+{
+    if (windows->state != WINDOWS_PLAUSIBLE && windows->state != WINDOWS_HIDDEN)
+        return;
+    /* The frame whose window is the first in doubt. Delivering a signal flushes them all. */
+    size_t owner = 0;
+    while (owner < walk->count && walk->frames[owner].kind == FRAME_CALL &&
+           area_at(arch, walk->frames[owner].sp) != windows->first_area)
+        owner++;
+    if (owner == walk->count || walk->frames[owner].kind != FRAME_CALL)
+        return;
+    for (size_t i = owner + 1; i < walk->count; i++)
+        walk->frames[i].guess = true;
+    if (walk->ended && (walk->end.reason != END_OUTERMOST || walk->count > owner + 1))
+        ending_set(&walk->end, END_MISSING_REGISTER, "%s",
+                   windows->needs_permission
+                       ? "the callers' registers may still be in register windows; --allow-writes "
+                         "(allowWrites) lets farstack read them"
+                       : "the callers' registers may still be in register windows, which cannot be "
+                         "read while the thread runs on");
+}
+
+void windows_free(struct windows *windows)
+{
+    free(windows->areas);
+}

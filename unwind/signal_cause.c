@@ -1,0 +1,116 @@
+#include "unwind/signal_cause.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum { LAST_SIGNAL = 127 };
+/* Values of si_code. Those between the last two tell the kind of a fault. */
+enum { SENT_BY_TGKILL = -6, SENT_BY_KILL = 0, SENT_BY_KERNEL = 0x80 };
+
+static const char usual_names[] =
+    "HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM "
+    "TERM STKFLT CHLD CONT STOP TSTP TTIN TTOU URG XCPU XFSZ VTALRM "
+    "PROF WINCH IO PWR SYS";
+
+struct signal_info {
+    uint64_t number;
+    int32_t code;
+    uint64_t address;
+};
+
+static bool name_signal(const struct signal_abi *abi, uint64_t number, struct cause *cause)
+{
+    if (number < 1 || number > LAST_SIGNAL)
+        return false;
+    const char *name = abi->names ? abi->names : usual_names;
+    for (uint64_t i = 1; name && i < number; i++)
+        name = strchr(name + 1, ' ');
+    if (name) {
+        name += *name == ' ';
+        snprintf(cause->name, sizeof cause->name, "SIG%.*s", (int)strcspn(name, " "), name);
+    } else {
+        snprintf(cause->name, sizeof cause->name, "SIG%d", (int)number);
+    }
+    return true;
+}
+
+static bool read_info(struct attempt *attempt, uint64_t address, struct signal_info *info)
+{
+    const struct arch *arch = attempt->arch;
+    uint64_t code;
+    if (!attempt_load(attempt, address, 4, &info->number) ||
+        !attempt_load(attempt, address + (arch->signals->code_before_errno ? 4 : 8), 4, &code))
+        return false;
+    info->code = (int32_t)code;
+    return attempt_load(attempt, address + 8 + arch->word_size, arch->word_size, &info->address);
+}
+
+static bool has_fault_address(const struct signal_info *info, const struct cause *cause)
+{
+    return info->code > SENT_BY_KILL && info->code < SENT_BY_KERNEL &&
+           word_list_has("SIGSEGV SIGBUS SIGILL SIGFPE", cause->name);
+}
+
+/* A trampoline ends with a system call, so it shows what one looks like. */
+static bool follows_system_call(struct attempt *attempt, const struct trampoline *code, uint64_t pc)
+{
+    size_t first = code->later[0].offset / code->unit_size;
+    for (size_t i = first; i < code->unit_count; i++) {
+        uint8_t unit[sizeof *code->units];
+        if (!attempt_read_code(attempt, pc - (code->unit_count - i) * code->unit_size, unit,
+                               code->unit_size) ||
+            bytes_to_uint(unit, code->unit_size, arch_code_is_big_endian(attempt->arch)) !=
+                code->units[i])
+            return false;
+    }
+    return true;
+}
+
+/* Whether the thread was interrupted just as it sent itself this signal, or at this fault. */
+static bool is_borne_out(struct attempt *attempt, const struct signal_place *place,
+                         const struct registers *interrupted, const struct signal_info *info,
+                         const struct cause *cause)
+{
+    const struct arch *arch = attempt->arch;
+    const struct signal_abi *abi = arch->signals;
+    uint64_t pc, value;
+    if (!registers_get(attempt, interrupted, arch->pc, &pc))
+        return false;
+    if (follows_system_call(attempt, &place->layout->code, pc))
+        return (info->code == SENT_BY_KILL || info->code == SENT_BY_TGKILL) &&
+               registers_get(attempt, interrupted,
+                             info->code == SENT_BY_KILL ? abi->kill_slot : abi->tgkill_slot,
+                             &value) &&
+               (uint32_t)value == info->number;
+    if (!has_fault_address(info, cause) ||
+        (abi->may_be_fault && !abi->may_be_fault(attempt, place->context)))
+        return false;
+    return info->address == pc ||
+           (word_list_has("SIGSEGV SIGBUS", cause->name) &&
+            attempt_load(attempt, place->context + (uint64_t)abi->fault_cell * arch->word_size,
+                         arch->word_size, &value) &&
+            value == info->address);
+}
+
+void signal_find_cause(struct attempt *attempt, const struct signal_place *place,
+                       const struct registers *interrupted, struct cause *cause)
+{
+    const struct signal_frame *layout = place->layout;
+    const struct signal_abi *abi = attempt->arch->signals;
+    uint64_t number = 0;
+    if (layout->number_at && attempt_load(attempt, place->base + layout->number_at, 4, &number))
+        name_signal(abi, number, cause);
+
+    struct signal_info info;
+    struct cause told = {0};
+    if (layout->info == SIGINFO_NONE || !read_info(attempt, place->base + layout->info_at, &info) ||
+        (layout->number_at && info.number != number) || !name_signal(abi, info.number, &told))
+        return;
+    bool is_fresh =
+        layout->info == SIGINFO_ALWAYS || (layout->info == SIGINFO_IF_NO_VDSO && !place->in_module);
+    if (!is_fresh && !is_borne_out(attempt, place, interrupted, &info, &told))
+        return;
+    told.has_address = has_fault_address(&info, &told);
+    told.address = info.address;
+    *cause = told;
+}

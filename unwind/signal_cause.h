@@ -1,0 +1,19 @@
+/* Which signal a frame was made for, as far as the frame itself tells. */
+#ifndef UNWIND_SIGNAL_CAUSE_H
+#define UNWIND_SIGNAL_CAUSE_H
+
+#include "unwind/signal.h"
+
+/* A signal frame on the stack. */
+struct signal_place {
+    const struct signal_frame *layout;
+    uint64_t base;    /* from which the layout counts */
+    uint64_t context; /* the address of the saved registers */
+    bool in_module;   /* of its trampoline */
+};
+
+/* `cause` comes zeroed, and what is not known stays so. */
+void signal_find_cause(struct attempt *attempt, const struct signal_place *place,
+                       const struct registers *interrupted, struct cause *cause);
+
+#endif
