@@ -83,4 +83,6 @@ class Client:
     def attach(self, stub, guest, **params):
         """Attaches with the guest's file and sysroot, and returns the target's id."""
         defaults = {"elf": [guest], "sysroot": guest.processor.sysroot}
+        if guest.processor.needs_writes:
+            defaults["allowWrites"] = True
         return self.call("attach", endpoint=stub.endpoint, **{**defaults, **params})["target"]
