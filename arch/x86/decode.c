@@ -385,4 +385,5 @@ const struct decoder x86_64_decoder = {.decode = decode,
 const struct decoder i386_decoder = {.decode = decode,
                                      .alignment = 1,
                                      .call_sizes = CALLS_OF_2_TO_9_BYTES,
-                                     .frame_pointers = SLOT_BIT(X86_EBP)};
+                                     .frame_pointers = SLOT_BIT(X86_EBP),
+                                     .callee_may_pop = true};
