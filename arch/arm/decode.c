@@ -1,11 +1,293 @@
-#include "arch/arm/arm.h"
-#include "unwind/analysis/instruction.h"
+/* The operations of ARM and Thumb as effects, whichever way they were encoded. */
+#include "arch/arm/decode.h"
+
+static bool fetch(struct span code, size_t offset, size_t size, bool big_endian, uint32_t *value)
+{
+    if (offset + size > code.size)
+        return false;
+    *value = (uint32_t)bytes_to_uint(code.bytes + offset, size, big_endian);
+    return true;
+}
+
+bool arm_fetch(const struct arm_decoding *decoding, size_t offset, size_t size, uint32_t *value)
+{
+    return fetch(decoding->code, offset, size, false, value);
+}
+
+bool arm_fetch_data(const struct arm_decoding *decoding, size_t offset, size_t size,
+                    uint32_t *value)
+{
+    return fetch(decoding->code, offset, size, decoding->arch->big_endian, value);
+}
+
+bool arm_require(struct arm_decoding *decoding, bool is_valid)
+{
+    if (!is_valid)
+        decoding->out->flow = FLOW_STOP;
+    return is_valid;
+}
+
+void arm_clobber(struct arm_decoding *decoding, uint8_t number)
+{
+    if (arm_require(decoding, number != ARM_PC))
+        emit_clobber(decoding->out, number);
+}
+
+struct arm_operand arm_register(const struct arm_decoding *decoding, uint8_t number)
+{
+    return number == ARM_PC ? (struct arm_operand){true, NO_SLOT, decoding->pc}
+                            : (struct arm_operand){true, number, 0};
+}
+
+struct arm_operand arm_shifted(struct arm_decoding *decoding, uint8_t number, unsigned type,
+                               unsigned count)
+{
+    if (type == 0 && count == 0)
+        return arm_register(decoding, number);
+    if (type != 0 || number == ARM_PC)
+        return (struct arm_operand){.known = false};
+    emit_operation(decoding->out, EFFECT_SHIFT, SCRATCH_SLOT, number, NO_SLOT, count);
+    return (struct arm_operand){true, SCRATCH_SLOT, 0};
+}
+
+static void add(struct instruction *out, uint8_t rd, struct arm_operand a, struct arm_operand b)
+{
+    if (a.slot == NO_SLOT)
+        emit_add(out, rd, b.slot, a.constant + b.constant);
+    else
+        emit_operation(out, EFFECT_ADD, rd, a.slot, b.slot, a.constant + b.constant);
+}
+
+static void subtract(struct instruction *out, uint8_t rd, struct arm_operand a,
+                     struct arm_operand b)
+{
+    emit_operation(out, b.slot == NO_SLOT ? EFFECT_ADD : EFFECT_SUBTRACT, rd, a.slot, b.slot,
+                   a.constant - b.constant);
+}
+
+/* False if effects cannot express the operation. */
+static bool compute(struct instruction *out, enum arm_operation operation, uint8_t rd,
+                    struct arm_operand a, struct arm_operand b)
+{
+    bool is_mask = a.slot != NO_SLOT && b.slot == NO_SLOT;
+    if (operation == ARM_ADD)
+        add(out, rd, a, b);
+    else if (operation == ARM_SUB)
+        subtract(out, rd, a, b);
+    else if (operation == ARM_RSB)
+        subtract(out, rd, b, a);
+    else if (operation == ARM_MOV)
+        emit_add(out, rd, b.slot, b.constant);
+    else if (operation == ARM_MVN)
+        subtract(out, rd, arm_immediate(UINT32_MAX), b);
+    else if (is_mask && (operation == ARM_AND || operation == ARM_BIC))
+        emit_operation(out, EFFECT_AND, rd, a.slot, NO_SLOT,
+                       operation == ARM_AND ? b.constant : ~b.constant);
+    else if (is_mask && operation == ARM_ORR)
+        emit_operation(out, EFFECT_OR, rd, a.slot, NO_SLOT, b.constant);
+    else
+        return false;
+    return true;
+}
+
+void arm_operate(struct arm_decoding *decoding, enum arm_operation operation, uint8_t rd,
+                 uint8_t rn, struct arm_operand operand)
+{
+    struct instruction *out = decoding->out;
+    if (operation >= ARM_TST && operation <= ARM_CMN) {
+        if (operation == ARM_CMP && operand.known && rn != ARM_PC && operand.slot != NO_SLOT &&
+            (rn == ARM_SP || operand.slot == ARM_SP))
+            emit_operation(out, EFFECT_COMPARE, NO_SLOT, rn, operand.slot, 0);
+    } else if (!operand.known ||
+               !compute(out, operation, rd, arm_register(decoding, rn), operand)) {
+        arm_clobber(decoding, rd);
+    } else if (rd == ARM_PC) {
+        out->flow = operation == ARM_MOV && operand.slot == ARM_LR ? FLOW_RETURN : FLOW_INDIRECT;
+    }
+}
+
+void arm_move_top(struct arm_decoding *decoding, uint8_t rd, uint32_t half)
+{
+    arm_operate(decoding, ARM_AND, rd, rd, arm_immediate(0xffff));
+    arm_operate(decoding, ARM_ORR, rd, rd, arm_immediate(half << 16));
+}
+
+void arm_insert_bits(struct arm_decoding *decoding, uint8_t rd, uint8_t rn, unsigned high,
+                     unsigned low)
+{
+    if (!arm_require(decoding, high >= low))
+        return;
+    if (rn == ARM_PC) /* bfc, with which clang aligns a frame */
+        arm_operate(decoding, ARM_BIC, rd, rd,
+                    arm_immediate(bit_field(UINT32_MAX, high, low) << low));
+    else
+        arm_clobber(decoding, rd);
+}
+
+void arm_change_state(struct arm_decoding *decoding, bool changes_mode)
+{
+    if (changes_mode)
+        decoding->out->clobbers |= SLOT_BIT(ARM_SP) | SLOT_BIT(ARM_LR);
+}
+
+void arm_branch(struct arm_decoding *decoding, enum flow flow, uint32_t base, int64_t offset)
+{
+    decoding->out->flow = (uint8_t)flow;
+    decoding->out->target = (uint32_t)(base + offset);
+}
+
+void arm_branch_to_register(struct arm_decoding *decoding, uint8_t rm, bool links)
+{
+    if (rm == ARM_PC) { /* how a veneer leaves Thumb state */
+        arm_branch(decoding, links ? FLOW_STOP : FLOW_JUMP, decoding->literal_base, 0);
+        decoding->out->target_isa = ARM_ISA_ARM;
+        return;
+    }
+    arm_operate(decoding, ARM_MOV, ARM_PC, 0, arm_register(decoding, rm));
+    if (links)
+        decoding->out->flow = FLOW_CALL_INDIRECT;
+}
+
+void arm_find_jump_table(struct arm_decoding *decoding, bool holds_offsets)
+{
+    enum { REACH = 1 << 16 }; /* a word that leads further is taken for something else */
+    uint32_t address = (uint32_t)decoding->code.address, entry;
+    uint32_t table = (address + decoding->out->size + 3) & ~3u;
+    if (!arm_fetch_data(decoding, table - address, 4, &entry))
+        return;
+    int64_t offset = sign_extend(holds_offsets ? entry : entry - table, 32);
+    bool is_thumb = decoding->out->target_isa == ARM_ISA_THUMB;
+    if (offset > -REACH && offset < REACH && (is_thumb ? offset & 1 : !(offset & 3)))
+        arm_branch(decoding, FLOW_SWITCH, table, offset - is_thumb);
+}
+
+/* Moves one register at `address`, which is the sum of an effect's `a`, `b` and `constant`. */
+static void move(struct arm_decoding *decoding, bool loads, uint8_t number, struct effect address)
+{
+    bool is_word = address.size == 4;
+    if (loads && !is_word) {
+        arm_clobber(decoding, number);
+        return;
+    }
+    address.kind = loads ? EFFECT_LOAD : EFFECT_STORE;
+    address.slot = loads || (is_word && number != ARM_PC) ? number : NO_SLOT;
+    emit(decoding->out, address);
+}
+
+static void move_one_or_two(struct arm_decoding *decoding, bool loads, uint8_t rt, uint8_t rt2,
+                            struct effect address)
+{
+    if (rt2 != NO_SLOT && loads && (rt == address.a || rt == address.b)) {
+        emit_operation(decoding->out, EFFECT_ADD, SCRATCH_SLOT, address.a, address.b, 0);
+        address.a = SCRATCH_SLOT;
+        address.b = NO_SLOT;
+    }
+    move(decoding, loads, rt, address);
+    address.constant += 4;
+    if (rt2 != NO_SLOT)
+        move(decoding, loads, rt2, address);
+}
+
+void arm_transfer(struct arm_decoding *decoding, bool loads, uint8_t size, uint8_t rt, uint8_t rt2,
+                  struct arm_addressing addressing, struct arm_operand offset)
+{
+    struct instruction *out = decoding->out;
+    uint8_t base = addressing.base;
+    bool moves_base = addressing.write_back || !addressing.before;
+    if (!arm_require(decoding, !(moves_base && base == ARM_PC) &&
+                                   !(rt2 != NO_SLOT && (rt == ARM_PC || rt2 == ARM_PC))))
+        return;
+    struct effect address = {.a = base, .b = NO_SLOT, .size = size};
+    if (base == ARM_PC) {
+        address.a = NO_SLOT;
+        address.constant = decoding->literal_base;
+    }
+    if (loads && rt == ARM_PC)
+        out->flow = base == ARM_SP ? FLOW_RETURN : FLOW_INDIRECT;
+
+    if (moves_base) {
+        if (!addressing.before)
+            move_one_or_two(decoding, loads, rt, rt2, address);
+        arm_operate(decoding, addressing.upward ? ARM_ADD : ARM_SUB, base, base, offset);
+        if (!addressing.before)
+            return;
+    } else if (addressing.upward || offset.slot == NO_SLOT) {
+        address.b = offset.slot;
+        address.constant += addressing.upward ? offset.constant : -offset.constant;
+    } else {
+        offset.known = false;
+    }
+    if (offset.known) {
+        move_one_or_two(decoding, loads, rt, rt2, address);
+    } else if (loads) {
+        arm_clobber(decoding, rt);
+        arm_clobber(decoding, rt2);
+    }
+}
+
+void arm_transfer_list(struct arm_decoding *decoding, bool loads, uint32_t list,
+                       struct arm_addressing addressing)
+{
+    struct instruction *out = decoding->out;
+    uint8_t base = addressing.base;
+    if (!arm_require(decoding, list != 0 && base != ARM_PC))
+        return;
+    int64_t size = 4 * __builtin_popcount(list);
+    struct effect address = {.a = base, .b = NO_SLOT, .size = 4};
+    address.constant =
+        (addressing.upward ? 0 : -size) + (addressing.before == addressing.upward) * 4;
+    if (loads && arm_bit(list, base)) {
+        emit_add(out, SCRATCH_SLOT, base, 0);
+        address.a = SCRATCH_SLOT;
+        addressing.write_back = false;
+    }
+    for (uint8_t number = 0; number <= ARM_PC; number++) {
+        if (arm_bit(list, number)) {
+            move(decoding, loads, number, address);
+            address.constant += 4;
+        }
+    }
+    if (addressing.write_back)
+        emit_add(out, base, base, addressing.upward ? size : -size);
+    if (loads && arm_bit(list, ARM_PC)) /* an APCS frame is left by `ldmdb fp, {fp, sp, pc}` */
+        out->flow = base == ARM_SP || base == ARM_R11 ? FLOW_RETURN : FLOW_INDIRECT;
+}
+
+void arm_transfer_return_state(struct arm_decoding *decoding, bool loads,
+                               struct arm_addressing addressing)
+{
+    struct instruction *out = decoding->out;
+    uint8_t base = addressing.base;
+    if (!arm_require(decoding, loads ? base != ARM_PC : base == ARM_SP))
+        return;
+    int64_t offset = (addressing.upward ? 0 : -8) + (addressing.before == addressing.upward) * 4;
+    if (loads) {
+        emit_load(out, ARM_PC, base, offset, 4);
+        out->flow = FLOW_TRAP_RETURN;
+    } else {
+        emit_store(out, ARM_LR, base, offset, 4);
+        emit_store(out, NO_SLOT, base, offset + 4, 4);
+    }
+    if (addressing.write_back)
+        emit_add(out, base, base, addressing.upward ? 8 : -8);
+}
 
 static void decode(const struct arch *arch, struct span code, uint8_t isa, uint8_t state,
                    struct instruction *instruction)
 {
-    (void)arch, (void)code, (void)isa, (void)state;
-    instruction->flow = FLOW_STOP;
+    uint32_t pc = (uint32_t)code.address + (isa == ARM_ISA_THUMB ? 4 : 8);
+    struct arm_decoding decoding = {instruction, arch, code, pc, pc & ~3u};
+    if (isa == ARM_ISA_THUMB)
+        arm_decode_thumb(&decoding, state);
+    else
+        arm_decode_arm(&decoding);
+    if (instruction->flow == FLOW_STOP)
+        instruction->conditional = false;
 }
 
-const struct decoder arm_decoder = {.decode = decode, .alignment = 2};
+const struct decoder arm_decoder = {
+    .decode = decode,
+    .alignment = 2,
+    .call_sizes = 1 << 2 | 1 << 4 | 1 << 8,
+    .frame_pointers = SLOT_BIT(ARM_R7) | SLOT_BIT(ARM_R11),
+};
