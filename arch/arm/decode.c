@@ -11,7 +11,7 @@ static bool fetch(struct span code, size_t offset, size_t size, bool big_endian,
 
 bool arm_fetch(const struct arm_decoding *decoding, size_t offset, size_t size, uint32_t *value)
 {
-    return fetch(decoding->code, offset, size, false, value);
+    return fetch(decoding->code, offset, size, arch_code_is_big_endian(decoding->arch), value);
 }
 
 bool arm_fetch_data(const struct arm_decoding *decoding, size_t offset, size_t size,

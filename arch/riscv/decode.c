@@ -53,8 +53,8 @@ static struct riscv_fields fields_at(const struct arch *arch, struct span code, 
     uint32_t word = (uint32_t)bytes_to_uint(code.bytes + offset, size, false);
     if (size == 2)
         return riscv_expand(word, arch->word_size == 8);
-    return (struct riscv_fields){word & 0x7f,      word >> 12 & 7,  word >> 7 & 31,
-                                 word >> 15 & 31,  word >> 20 & 31, immediate_of(word),
+    return (struct riscv_fields){word & 0x7f,          word >> 12 & 7,  word >> 7 & 31,
+                                 word >> 15 & 31,      word >> 20 & 31, immediate_of(word),
                                  (uint8_t)(word >> 25)};
 }
 
