@@ -53,7 +53,8 @@ struct options {
     struct optional_id thread;
     size_t max_frames;
     bool registers, no_fold;
-    const char *socket;
+    const char *socket, *listen, *token_file;
+    bool stdio;
     bool stats, verbose, help;
 };
 

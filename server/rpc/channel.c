@@ -5,22 +5,25 @@
 
 #include <errno.h>
 #include <ev.h>
+#include <limits.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { READ_SIZE = 16 << 10 };
 
 struct channel {
-    int fd;
-    const struct framing *framing;
+    int input_fd, output_fd;
+    bool writes_to_socket;
+    const struct framing *framing; /* NULL until the peer has shown it */
     struct inbox inbox;
     struct buffer output;
     size_t longest; /* message that was queued since the output was last empty */
     ev_io writable; /* active while there is output */
-    struct wait_queue flushed;
+    struct wait_queue flushed, receiver;
     bool broken;
 };
 
@@ -40,14 +43,35 @@ static void finish_output(struct channel *channel)
 static void break_off(struct channel *channel)
 {
     channel->broken = true;
-    shutdown(channel->fd, SHUT_RDWR); /* which wakes the receiver */
+    if (channel->writes_to_socket)
+        shutdown(channel->output_fd, SHUT_RDWR);
+    channel->inbox.ended |= channel->input_fd != channel->output_fd;
+    task_wake_all(&channel->receiver);
     finish_output(channel);
+}
+
+/* A standard stream is shared with other processes, so we may not make it non-blocking. But one
+ * that is ready takes PIPE_BUF bytes without waiting. */
+static ssize_t write_while_ready(int fd, const char *bytes, size_t size)
+{
+    struct pollfd state = {.fd = fd, .events = POLLOUT};
+    size_t done = 0;
+    while (done < size && poll(&state, 1, 0) > 0) {
+        ssize_t written = write(fd, bytes + done, size - done < PIPE_BUF ? size - done : PIPE_BUF);
+        if (written < 0)
+            return done ? (ssize_t)done : written;
+        done += (size_t)written;
+    }
+    return (ssize_t)done;
 }
 
 static void write_output(struct channel *channel)
 {
     struct buffer *output = &channel->output;
-    ssize_t sent = send(channel->fd, output->bytes, output->size, MSG_NOSIGNAL);
+    ssize_t sent =
+        channel->writes_to_socket
+            ? send(channel->output_fd, output->bytes, output->size, MSG_NOSIGNAL | MSG_DONTWAIT)
+            : write_while_ready(channel->output_fd, output->bytes, output->size);
     if (sent > 0)
         buffer_consume(output, (size_t)sent);
     if (sent < 0 && !should_retry())
@@ -64,24 +88,49 @@ static void on_writable(struct ev_loop *loop, ev_io *watcher, int events)
     write_output(watcher->data);
 }
 
-struct channel *channel_new(int fd, const struct framing *framing, size_t message_limit)
+static struct channel *make(int input_fd, int output_fd, const struct framing *framing,
+                            size_t limit)
 {
     struct channel *channel = malloc(sizeof *channel);
-    if (!channel) {
-        close(fd);
+    if (!channel)
         return NULL;
-    }
-    *channel = (struct channel){.fd = fd, .framing = framing, .inbox.limit = message_limit};
-    ev_io_init(&channel->writable, on_writable, fd, EV_WRITE);
+    struct stat status;
+    *channel = (struct channel){
+        .input_fd = input_fd,
+        .output_fd = output_fd,
+        .writes_to_socket = fstat(output_fd, &status) == 0 && S_ISSOCK(status.st_mode),
+        .framing = framing,
+        .inbox.limit = limit,
+    };
+    ev_io_init(&channel->writable, on_writable, output_fd, EV_WRITE);
     channel->writable.data = channel;
     return channel;
+}
+
+struct channel *channel_new(int fd, const struct framing *framing, size_t message_limit)
+{
+    struct channel *channel = make(fd, fd, framing, message_limit);
+    if (!channel)
+        close(fd);
+    return channel;
+}
+
+struct channel *channel_of_stdio(const struct framing *framing, size_t message_limit)
+{
+    return make(STDIN_FILENO, STDOUT_FILENO, framing, message_limit);
+}
+
+void channel_set_limit(struct channel *channel, size_t message_limit)
+{
+    channel->inbox.limit = message_limit;
 }
 
 void channel_free(struct channel *channel)
 {
     finish_output(channel);
     buffer_free(&channel->inbox.buffer);
-    close(channel->fd);
+    if (channel->input_fd == channel->output_fd)
+        close(channel->input_fd);
     free(channel);
 }
 
@@ -90,7 +139,7 @@ static bool read_input(struct channel *channel)
     struct buffer *input = &channel->inbox.buffer;
     if (!buffer_reserve(input, READ_SIZE))
         return false;
-    ssize_t size = read(channel->fd, input->bytes + input->size, READ_SIZE);
+    ssize_t size = read(channel->input_fd, input->bytes + input->size, READ_SIZE);
     if (size > 0)
         input->size += (size_t)size;
     else if (size == 0 || !should_retry())
@@ -98,21 +147,58 @@ static bool read_input(struct channel *channel)
     return true;
 }
 
-enum receipt channel_receive(struct channel *channel, struct text *message)
+static enum framed take(struct channel *channel, struct text *message)
 {
     struct inbox *inbox = &channel->inbox;
+    if (!channel->framing) {
+        enum opening opening = inbox_opening(inbox);
+        if (opening == OPENS_WITH_HTTP) {
+            /* A web page chooses the body of its request, so none of it may be read. */
+            buffer_free(&inbox->buffer);
+            inbox->ended = true;
+        }
+        if (opening == OPENS_WITH_HTTP || opening == OPENS_UNKNOWN)
+            return FRAMED_NOTHING;
+        channel->framing = opening == OPENS_WITH_HEADER ? &header_framing : &line_framing;
+    }
+    return channel->framing->take(inbox, message);
+}
+
+enum receipt channel_receive(struct channel *channel, struct text *message, double seconds)
+{
+    static const enum receipt receipts[] = {[FRAMED_MESSAGE] = RECEIVED,
+                                            [FRAMED_TOO_LONG] = RECEIVED_TOO_LONG,
+                                            [FRAMED_BADLY] = RECEIVED_BAD_FRAME};
+    struct inbox *inbox = &channel->inbox;
+    double deadline = task_now() + seconds;
     while (!task_cancelled()) {
-        enum framed framed = channel->framing->take(inbox, message);
+        enum framed framed = take(channel, message);
         if (framed != FRAMED_NOTHING)
-            return framed == FRAMED_MESSAGE ? RECEIVED : RECEIVED_TOO_LONG;
+            return receipts[framed];
         if (inbox->ended)
             return RECEIVE_ENDED;
         if (inbox->buffer.size == 0)
             buffer_free(&inbox->buffer); /* an idle peer costs no memory */
-        if (task_wait_readable(channel->fd, FOREVER) == WAKE_READY && !read_input(channel))
+        double left = deadline - task_now();
+        if (left <= 0)
+            return RECEIVE_TIMEOUT;
+        if (task_wait_or_readable(&channel->receiver, channel->input_fd, left) == WAKE_READY &&
+            !inbox->ended && !read_input(channel))
             return RECEIVE_NO_MEMORY;
     }
     return RECEIVE_CANCELLED;
+}
+
+void channel_explain(const struct channel *channel, enum receipt receipt, struct error *error)
+{
+    if (receipt == RECEIVED_TOO_LONG)
+        error_set(error, ERROR_LIMIT, "the request is longer than %zu MiB; send a smaller one",
+                  channel->inbox.limit >> 20);
+    else if (receipt == RECEIVED_BAD_FRAME)
+        error_set(error, ERROR_PROTOCOL,
+                  "bad frame; send 'Content-Length: N', an empty line, and then N bytes");
+    else
+        error_no_memory(error);
 }
 
 void channel_send(struct channel *channel, const json_t *message)
@@ -125,7 +211,10 @@ void channel_send(struct channel *channel, const json_t *message)
     size_t size = text ? strlen(text) : 0;
     if (size > channel->longest)
         channel->longest = size;
-    if (text && channel->framing->put(&channel->output, (struct text){text, size}))
+    if (text && !channel->framing)
+        text[size++] = '\r'; /* a reader of headers then passes over the line as an unknown one */
+    const struct framing *framing = channel->framing ? channel->framing : &line_framing;
+    if (text && framing->put(&channel->output, (struct text){text, size}))
         write_output(channel);
     else
         break_off(channel);
@@ -139,8 +228,13 @@ bool channel_broken(const struct channel *channel)
 
 bool channel_peer_gone(const struct channel *channel)
 {
-    struct pollfd state = {.fd = channel->fd};
+    struct pollfd state = {.fd = channel->output_fd};
     return channel->broken || (poll(&state, 1, 0) > 0 && (state.revents & (POLLHUP | POLLERR)));
+}
+
+void channel_probe(const struct channel *channel)
+{
+    send(channel->output_fd, " ", 1, MSG_OOB | MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
 void channel_flush(struct channel *channel)

@@ -1,6 +1,7 @@
 #include "server/rpc/client.h"
 
 #include "server/json.h"
+#include "server/loop/task.h"
 #include "server/rpc/channel.h"
 #include "server/rpc/message.h"
 #include "server/rpc/socket.h"
@@ -17,7 +18,7 @@ static json_t *make_request(const char *method, json_t *params)
 
 static bool receive(struct channel *channel, struct text *text, struct error *error)
 {
-    switch (channel_receive(channel, text)) {
+    switch (channel_receive(channel, text, FOREVER)) {
     case RECEIVED:
         return true;
     case RECEIVED_TOO_LONG:

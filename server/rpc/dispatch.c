@@ -214,6 +214,14 @@ void dispatcher_cancel(struct dispatcher *dispatcher, const json_t *id)
     }
 }
 
+void dispatcher_cancel_open_ended(struct dispatcher *dispatcher)
+{
+    for (struct request *request = dispatcher->newest; request; request = request->older) {
+        if (request->method->awaits_stop && !param_integer(request->envelope.params, "timeoutMs"))
+            task_cancel(request->task);
+    }
+}
+
 void dispatcher_drain(struct dispatcher *dispatcher)
 {
     while (dispatcher->pending > 0 && !task_cancelled())

@@ -25,6 +25,9 @@ void dispatcher_refuse(struct dispatcher *dispatcher, enum rpc_code code,
 /* Cancels the requests with this id, or with NULL all that have one. */
 void dispatcher_cancel(struct dispatcher *dispatcher, const json_t *id);
 
+/* Cancels the requests that wait for a target to stop, and have no time-out. */
+void dispatcher_cancel_open_ended(struct dispatcher *dispatcher);
+
 /* Waits until nothing is under way. It cannot be cut short: if the calling task is cancelled, so
  * are the notifications. */
 void dispatcher_drain(struct dispatcher *dispatcher);

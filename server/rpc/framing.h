@@ -16,13 +16,15 @@ struct inbox {
     size_t limit; /* on the size of a message */
     bool ended;   /* nothing more will arrive */
 
-    size_t scanned;  /* bytes known to hold no end of a message */
-    bool discarding; /* within a message that was too long */
+    size_t scanned;  /* bytes known to hold no end of a line */
+    bool discarding; /* within a line that was too long, or after a bad header */
+    size_t unwanted; /* bytes still to come of a body that is too long */
 };
 
 enum framed {
     FRAMED_MESSAGE,
     FRAMED_TOO_LONG, /* said once, as soon as it is known; the messages after it are read */
+    FRAMED_BADLY,    /* likewise */
     FRAMED_NOTHING,
 };
 
@@ -35,5 +37,13 @@ struct framing {
 
 /* One message to a line. Skips blank lines, byte-order marks and the CR of a CRLF. */
 extern const struct framing line_framing;
+
+/* A Content-Length header before each message, as in LSP and DAP. Other headers are ignored. */
+extern const struct framing header_framing;
+
+enum opening { OPENS_UNKNOWN, OPENS_WITH_LINE, OPENS_WITH_HEADER, OPENS_WITH_HTTP };
+
+/* Tells from the first bytes how a peer frames its messages. */
+enum opening inbox_opening(struct inbox *inbox);
 
 #endif

@@ -60,12 +60,18 @@ json_t *message_parse(struct text text, enum rpc_code *code, struct error *error
                   RPC_NESTING_LIMIT);
         return NULL;
     }
+    static const char byte_order_mark[] = {'\xef', '\xbb', '\xbf'};
+    if (text.size >= sizeof byte_order_mark &&
+        memcmp(text.bytes, byte_order_mark, sizeof byte_order_mark) == 0)
+        text =
+            (struct text){text.bytes + sizeof byte_order_mark, text.size - sizeof byte_order_mark};
     json_error_t fault;
     json_t *message = json_loadb(text.bytes, text.size, JSON_DECODE_ANY | JSON_ALLOW_NUL, &fault);
     if (!message) {
         *code = RPC_PARSE_ERROR;
         error_set(error, ERROR_PROTOCOL,
-                  "invalid JSON at byte %d: %s; send each message as one line of UTF-8",
+                  "invalid JSON at byte %d: %s; send each message in UTF-8, as one line or after "
+                  "its Content-Length",
                   fault.position, fault.text);
         return NULL;
     }

@@ -3,6 +3,7 @@
 #include "arch/registry.h"
 #include "server/json.h"
 #include "server/loop/task.h"
+#include "server/rpc/discover.h"
 #include "server/rpc/dispatch.h"
 #include "server/rpc/options.h"
 
@@ -128,11 +129,13 @@ static json_t *run_cancel(const struct call *call, struct error *error)
     return json_object();
 }
 
+static json_t *run_discover(const struct call *call, struct error *error);
+
 static const struct param no_params[] = {{0}};
 static const struct param target_params[] = {TARGET_PARAM, {0}};
 
 static const struct param hello_params[] = {
-    {"token", PARAM_TEXT, .summary = "a secret; the Unix socket needs none, and ignores it"},
+    {"token", PARAM_TEXT, .summary = "the secret in --token-file; needed, first, only over TCP"},
     {0},
 };
 
@@ -152,7 +155,7 @@ static const struct param resume_params[] = {
 
 static const struct param step_params[] = {
     TARGET_PARAM,
-    {"thread", PARAM_INTEGER, .summary = "the thread's id, if not the one that stopped"},
+    {"thread", PARAM_INTEGER, "the thread's id, if not the one that stopped", .least = INT64_MIN},
     {0},
 };
 
@@ -169,24 +172,45 @@ static const struct param cancel_params[] = {
     {0},
 };
 
+/* clang-format off */
 static const struct method methods[] = {
-    {"hello", "Name the server and its processors", hello_params, .run = run_hello,
-     .never_waits = true},
-    {"attach", "Connect to a stub, which halts its target", attach_params, .run = run_attach,
-     .adds_target = true},
-    {"detach", "Let a target go", detach_params, .run = run_detach},
-    {"targets", "List the attached targets", no_params, .run = run_targets, .never_waits = true},
-    {"threads", "List a target's threads", target_params, .run = run_threads},
-    {"modules", "List a target's program and libraries", target_params, .run = run_modules},
-    {"backtrace", "Give the stacks of a target's threads", backtrace_params, .run = run_backtrace},
-    {"interrupt", "Halt a target", target_params, .run = run_interrupt},
-    {"resume", "Let a target run until it crashes", resume_params, .run = run_resume},
-    {"step", "Run one instruction", step_params, .run = run_step},
-    {"readMemory", "Read a target's memory", read_memory_params, .run = run_read_memory},
-    {"stats", "Tell what a target has cost so far", target_params, .run = run_stats},
-    {"$/cancelRequest", "Cancel a request", cancel_params, .run = run_cancel, .never_waits = true},
+    {"hello", "Name the server and its processors",
+     hello_params, hello_result, .run = run_hello, .never_waits = true},
+    {"attach", "Connect to a stub, which halts its target",
+     attach_params, target_result, .run = run_attach, .adds_target = true},
+    {"detach", "Let a target go",
+     detach_params, detach_result, .run = run_detach},
+    {"targets", "List the attached targets",
+     no_params, targets_result, .run = run_targets, .never_waits = true},
+    {"threads", "List a target's threads",
+     target_params, threads_result, .run = run_threads},
+    {"modules", "List a target's program and libraries",
+     target_params, modules_result, .run = run_modules},
+    {"backtrace", "Give the stacks of a target's threads",
+     backtrace_params, backtrace_result, .run = run_backtrace},
+    {"interrupt", "Halt a target",
+     target_params, stop_result, .run = run_interrupt},
+    {"resume", "Let a target run until it crashes",
+     resume_params, stop_result, .run = run_resume, .awaits_stop = true},
+    {"step", "Run one instruction",
+     step_params, stop_result, .run = run_step, .awaits_stop = true},
+    {"readMemory", "Read a target's memory",
+     read_memory_params, memory_result, .run = run_read_memory},
+    {"stats", "Tell what a target has cost so far",
+     target_params, stats_result, .run = run_stats},
+    {"rpc.discover", "Describe the methods, in OpenRPC",
+     no_params, discover_result, .run = run_discover, .never_waits = true},
+    {"$/cancelRequest", "Cancel a request",
+     cancel_params, empty_result, .run = run_cancel, .never_waits = true},
     {0},
 };
+/* clang-format on */
+
+static json_t *run_discover(const struct call *call, struct error *error)
+{
+    (void)call, (void)error;
+    return discover_document(methods);
+}
 
 const struct method *method_find(const char *name, struct error *error)
 {

@@ -3,6 +3,7 @@
 #define SERVER_RPC_METHODS_H
 
 #include "server/rpc/params.h"
+#include "server/rpc/results.h"
 
 struct dispatcher;
 struct target;
@@ -19,10 +20,12 @@ struct method {
     const char *name;
     const char *summary;
     const struct param *params;
+    const struct field *result;
     /* Gives the result, or NULL. Running out of memory need not be put in `error`. */
     json_t *(*run)(const struct call *call, struct error *error);
     bool never_waits; /* and so needs no task */
     bool adds_target;
+    bool awaits_stop; /* which may never come */
 };
 
 /* NULL if there is none. */

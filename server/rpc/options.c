@@ -39,7 +39,7 @@ const struct param attach_params[] = {
 
 const struct param backtrace_params[] = {
     TARGET_PARAM,
-    {"thread", PARAM_INTEGER, .summary = "one thread's id, in place of all threads"},
+    {"thread", PARAM_INTEGER, "one thread's id, in place of all threads", .least = INT64_MIN},
     {"start", PARAM_INTEGER, "how many of the innermost frames to leave out", .most = FRAME_LIMIT},
     {"maxFrames", PARAM_INTEGER, "the most frames to give for each thread", .least = 1,
      .most = FRAME_LIMIT},

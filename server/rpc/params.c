@@ -210,6 +210,8 @@ static bool check_value(const struct param *param, json_t *value, const char *pa
     case PARAM_INTEGER:
         return check_integer(param, value, path, error);
     case PARAM_TEXT:
+        if (param->may_be_empty)
+            return plain_text(value) || must_be(path, "a string with no NUL", error);
         return is_text(value) || must_be(path, "a string that is not empty and has no NUL", error);
     case PARAM_ADDRESS:
         return read_address(value, &address) ||

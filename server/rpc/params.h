@@ -10,7 +10,7 @@
 enum param_type {
     PARAM_BOOLEAN,
     PARAM_INTEGER, /* from `least` to `most` */
-    PARAM_TEXT,    /* not empty */
+    PARAM_TEXT,    /* not empty, unless `may_be_empty` */
     PARAM_ADDRESS, /* "0x…", or an integer */
     PARAM_PLACE,   /* a name or an address */
     PARAM_ID,      /* a string or a number */
@@ -24,7 +24,7 @@ struct param {
     const char *name;
     enum param_type type;
     const char *summary;
-    bool required;
+    bool required, may_be_empty;
     int64_t least, most; /* a `most` of 0 sets no limit */
     const struct param *parts;
 };

@@ -201,9 +201,9 @@ bool listener_open(struct listener *listener, const char *path, struct error *er
     return listening;
 }
 
-int listener_accept(const struct listener *listener)
+int socket_accept(int listening_fd)
 {
-    int fd = accept(listener->fd, NULL, NULL);
+    int fd = accept(listening_fd, NULL, NULL);
     if (fd >= 0 && (fcntl(fd, F_SETFL, O_NONBLOCK) != 0 || fcntl(fd, F_SETFD, FD_CLOEXEC) != 0))
         return abandon(fd);
     return fd;

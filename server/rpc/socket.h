@@ -17,10 +17,11 @@ struct listener {
 
 /* Replaces a socket that nobody listens on, and nothing else. */
 bool listener_open(struct listener *listener, const char *path, struct error *error);
-/* Gives a client's descriptor, or -1 and errno. */
-int listener_accept(const struct listener *listener);
 /* Also removes the socket. */
 void listener_close(struct listener *listener);
+
+/* Gives the descriptor of a client of any listening socket, or -1 and errno. */
+int socket_accept(int listening_fd);
 
 /* Call it from a task. Gives a descriptor, or -1. */
 int socket_connect(const char *path, struct error *error);

@@ -32,8 +32,8 @@ class Server:
         self.path = path
         self.clients = []
 
-    def connect(self):
-        self.clients.append(Client(f"unix:{self.path}"))
+    def connect(self, **options):
+        self.clients.append(Client(f"unix:{self.path}", **options))
         return self.clients[-1]
 
     def stop(self):

@@ -1,9 +1,11 @@
-"""A JSON-RPC client that frames by lines."""
+"""A JSON-RPC client that checks what it receives against the server's OpenRPC document."""
 
 import itertools
 import json
 import os
+import re
 
+from .schemas import check_notification, check_reply
 from .settings import TIMEOUT
 from .sockets import connect
 
@@ -16,12 +18,29 @@ class RpcError(Exception):
         self.kind = error.get("data", {}).get("kind")
 
 
+def with_header(body):
+    return b"Content-Length: %d\r\n\r\n%s" % (len(body), body)
+
+
+def read_with_header(reader):
+    """The next body, which is empty at the end."""
+    if not (header := reader.readline()):
+        return b""
+    length = re.fullmatch(rb"Content-Length: (\d+)\r\n", header)
+    assert length and reader.readline() == b"\r\n", header
+    return reader.read(int(length[1]))
+
+
 class Client:
-    def __init__(self, endpoint):
+    """It frames by lines, unless `headers`."""
+
+    def __init__(self, endpoint, headers=False):
+        self.headers = headers
         self.socket = connect(endpoint)
         self.socket.settimeout(TIMEOUT)
         self.reader = self.socket.makefile("rb")
         self.ids = itertools.count(1)
+        self.methods = {}  # by id
         self.replies = {}  # those that came before they were asked for
         self.notifications = []
 
@@ -30,35 +49,46 @@ class Client:
         self.socket.close()
 
     def write(self, message):
-        """Sends bytes as they are, and anything else as a line of JSON."""
+        """Sends bytes as they are, and anything else as framed JSON."""
         if not isinstance(message, bytes):
-            message = json.dumps(message, default=os.fspath).encode() + b"\n"
+            message = json.dumps(message, default=os.fspath).encode()
+            message = with_header(message) if self.headers else message + b"\n"
         self.socket.sendall(message)
 
+    def take(self):
+        text = read_with_header(self.reader) if self.headers else self.reader.readline()
+        message = json.loads(text) if text else None
+        if isinstance(message, dict) and "method" in message:
+            check_notification(message)
+            self.notifications.append(message)
+        return message
+
     def read(self):
-        """The next message, or None if the server has closed the connection."""
-        line = self.reader.readline()
-        return json.loads(line) if line else None
+        """The next message that is no notification, or None if the connection is closed."""
+        while isinstance(message := self.take(), dict) and "method" in message:
+            pass
+        return message
 
     def send(self, method, **params):
         """Sends a request without waiting, and returns its id."""
         request = next(self.ids)
+        self.methods[request] = method
         self.write({"jsonrpc": "2.0", "id": request, "method": method, "params": params})
         return request
 
     def receive(self):
-        message = self.read()
+        message = self.take()
         assert message is not None, "the server closed the connection"
         if "id" in message:
             self.replies[message["id"]] = message
-        else:
-            self.notifications.append(message)
 
     def result(self, request):
         """Waits for the reply to a request. An error is raised as RpcError."""
         while request not in self.replies:
             self.receive()
         reply = self.replies.pop(request)
+        if request in self.methods:
+            check_reply(self.methods.pop(request), reply)
         if "error" in reply:
             raise RpcError(reply["error"])
         return reply["result"]

@@ -1,0 +1,178 @@
+#include "server/rpc/results.h"
+
+#define STATES "running stopped exited disconnected"
+#define OPTIONAL .optional = true
+
+static const struct field text = {.type = FIELD_TEXT};
+static const struct field address = {.type = FIELD_ADDRESS};
+
+static const struct field warning_fields[] = {
+    {"kind", FIELD_TEXT, .summary = "a stable name"},
+    {"message", FIELD_TEXT, .summary = "the cause and the remedy"},
+    {0},
+};
+static const struct field warning = {.type = FIELD_RECORD, .parts = warning_fields};
+
+const struct field empty_result[] = {{0}};
+
+const struct field hello_result[] = {
+    {"name", FIELD_TEXT, "the server's name", .choices = "farstack"},
+    {"version", FIELD_TEXT, .summary = "the server's version"},
+    {"architectures", FIELD_LIST, "its processors, as QEMU names them", .parts = &text},
+    {0},
+};
+
+const struct field target_result[] = {
+    {"target", FIELD_INTEGER, .summary = "the target's id"},
+    {"endpoint", FIELD_TEXT, .summary = "as it was given to attach"},
+    {"arch", FIELD_TEXT, .summary = "the processor"},
+    {"state", FIELD_TEXT, "the target's state", .choices = STATES},
+    {0},
+};
+static const struct field target = {.type = FIELD_RECORD, .parts = target_result};
+
+const struct field detach_result[] = {
+    {"warnings", FIELD_LIST, "what the stub does otherwise than asked", OPTIONAL,
+     .parts = &warning},
+    {0},
+};
+
+const struct field targets_result[] = {
+    {"targets", FIELD_LIST, "oldest first", .parts = &target},
+    {0},
+};
+
+static const struct field thread_fields[] = {
+    {"id", FIELD_INTEGER, .summary = "the stub's id for it"},
+    {"name", FIELD_TEXT, "its name", OPTIONAL},
+    {0},
+};
+static const struct field thread = {.type = FIELD_RECORD, .parts = thread_fields};
+
+const struct field threads_result[] = {
+    {"threads", FIELD_LIST, "in the stub's order", .parts = &thread},
+    {0},
+};
+
+static const struct field module_fields[] = {
+    {"name", FIELD_TEXT, .summary = "as frames name it"},
+    {"path", FIELD_TEXT, "its file", OPTIONAL},
+    {"start", FIELD_ADDRESS, "its first address in the target", OPTIONAL},
+    {"end", FIELD_ADDRESS, "the address after its last", OPTIONAL},
+    {"bias", FIELD_ADDRESS, "what is added to the file's addresses", OPTIONAL},
+    {"buildId", FIELD_BYTES, "its GNU build id", OPTIONAL},
+    {"matches", FIELD_BOOLEAN, "whether the file is what the target runs", OPTIONAL},
+    {0},
+};
+static const struct field module = {.type = FIELD_RECORD, .parts = module_fields};
+
+const struct field modules_result[] = {
+    {"modules", FIELD_LIST, "the program and its libraries", .parts = &module},
+    {0},
+};
+
+static const struct field cause_fields[] = {
+    {"name", FIELD_TEXT, "of the signal or the exception", OPTIONAL},
+    {"address", FIELD_ADDRESS, "that faulted", OPTIONAL},
+    {"message", FIELD_TEXT, "what went wrong", OPTIONAL},
+    {0},
+};
+
+static const struct field frame_fields[] = {
+    {"pc", FIELD_ADDRESS, .summary = "the return address, or the current one in frame 0"},
+    {"sp", FIELD_ADDRESS, "the stack pointer", OPTIONAL},
+    {"kind", FIELD_TEXT, "what it stands for", .choices = "call inline tailcall signal exception"},
+    {"method", FIELD_TEXT, "how it was found",
+     .choices = "registers cfi sframe exidx pdr signal exception analysis chain link scan"},
+    {"guess", FIELD_BOOLEAN, "it, or one that it rests on, could not be confirmed", OPTIONAL},
+    {"module", FIELD_TEXT, "the module's name", OPTIONAL},
+    {"fileAddress", FIELD_ADDRESS, "pc less the module's bias", OPTIONAL},
+    {"function", FIELD_TEXT, "the name in the source", OPTIONAL},
+    {"symbol", FIELD_TEXT, "the symbol table's own name", OPTIONAL},
+    {"offset", FIELD_INTEGER, "of pc from the symbol", OPTIONAL},
+    {"file", FIELD_TEXT, "the source file", OPTIONAL},
+    {"line", FIELD_INTEGER, "counted from 1", OPTIONAL},
+    {"column", FIELD_INTEGER, "counted from 1", OPTIONAL},
+    {"cause", FIELD_RECORD, "of a signal or exception frame", OPTIONAL, .parts = cause_fields},
+    {"registers", FIELD_MAP, "those that could be recovered", OPTIONAL, .parts = &address},
+    {0},
+};
+static const struct field frame = {.type = FIELD_RECORD, .parts = frame_fields};
+
+static const struct field end_fields[] = {
+    {"reason", FIELD_TEXT, "only a true end is outermost",
+     .choices = "outermost limit unreadable noUnwindInfo missingRegister loop corrupt"},
+    {"message", FIELD_TEXT, .summary = "the same, for people"},
+    {0},
+};
+
+static const struct field stack_fields[] = {
+    {"id", FIELD_INTEGER, .summary = "the thread's id"},
+    {"name", FIELD_TEXT, "the thread's name", OPTIONAL},
+    {"unstable", FIELD_BOOLEAN, "the stub did not really stop it", OPTIONAL},
+    {"frames", FIELD_LIST, "innermost first", .parts = &frame},
+    {"end", FIELD_RECORD, "why no more frames follow", .parts = end_fields},
+    {0},
+};
+static const struct field stack = {.type = FIELD_RECORD, .parts = stack_fields};
+
+#define STOP_COUNT                                                                 \
+    {                                                                              \
+        "stop", FIELD_INTEGER, .summary = "counts the stops, to tell stale frames" \
+    }
+#define SIGNAL                                                                          \
+    {                                                                                   \
+        "signal", FIELD_TEXT, "of the stop or the death, unless we caused it", OPTIONAL \
+    }
+#define EXIT_CODE                                            \
+    {                                                        \
+        "exitCode", FIELD_INTEGER, "after an exit", OPTIONAL \
+    }
+
+const struct field backtrace_result[] = {
+    {"arch", FIELD_TEXT, .summary = "the processor"},
+    STOP_COUNT,
+    SIGNAL,
+    EXIT_CODE,
+    {"warnings", FIELD_LIST, "what may make the stacks worse", .parts = &warning},
+    {"threads", FIELD_LIST, "the one that caused the stop first", .parts = &stack},
+    {0},
+};
+
+const struct field stop_result[] = {
+    {"target", FIELD_INTEGER, .summary = "the target's id"},
+    {"state", FIELD_TEXT, "the target's state", .choices = STATES},
+    STOP_COUNT,
+    {"reason", FIELD_TEXT, "of a stop or an exit", OPTIONAL,
+     .choices = "attach signal breakpoint step interrupt timeout exit"},
+    {"thread", FIELD_INTEGER, "the thread that stopped", OPTIONAL},
+    SIGNAL,
+    EXIT_CODE,
+    {0},
+};
+
+const struct field memory_result[] = {
+    {"data", FIELD_BYTES, .summary = "all that was asked for"},
+    {0},
+};
+
+const struct field stats_result[] = {
+    {"packets", FIELD_INTEGER, .summary = "sent to the stub"},
+    {"roundTrips", FIELD_INTEGER, .summary = "waits for the stub"},
+    {"bytes", FIELD_INTEGER, .summary = "on the link"},
+    {"cacheHits", FIELD_INTEGER, .summary = "reads that needed no packet"},
+    {"cacheMisses", FIELD_INTEGER, .summary = "reads that needed one"},
+    {"haltedMs", FIELD_NUMBER, .summary = "how long the target has been halted in all"},
+    {0},
+};
+
+static const struct field object = {.type = FIELD_RECORD};
+
+const struct field discover_result[] = {
+    {"openrpc", FIELD_TEXT, .summary = "the version of the OpenRPC specification"},
+    {"info", FIELD_RECORD, .summary = "the server's name and version"},
+    {"methods", FIELD_LIST, "what clients may call", .parts = &object},
+    {"x-notifications", FIELD_LIST, "what the server sends, in the same form", .parts = &object},
+    {"components", FIELD_RECORD, .summary = "the schema of errors"},
+    {0},
+};
