@@ -1,10 +1,11 @@
-/* MIPS I to MIPS32 release 5, without MIPS16 and microMIPS. */
+/* MIPS I to MIPS32 release 2, with DSP and MSA, but without MIPS16 and microMIPS. */
 #include "arch/mips/mips.h"
 #include "arch/table.h"
 #include "unwind/analysis/instruction.h"
 
 struct lowering {
     struct instruction *out;
+    struct cursor following; /* the code after this instruction */
     uint64_t address;
     uint32_t word;
     uint8_t rs, rt, rd; /* NO_SLOT for $zero, which reads as 0 and ignores writes */
@@ -33,10 +34,19 @@ static void clobber_result(const struct lowering *m, char kind)
     stop_if(m, kind == '.');
 }
 
+/* Whether a function's `lui gp; addiu gp; addu gp,gp,t9` comes after the delay slot. */
+static bool function_follows(const struct lowering *m)
+{
+    struct cursor cursor = m->following;
+    cursor_skip(&cursor, 12);
+    return cursor_u32(&cursor) == 0x0399e021;
+}
+
 static void lower_branch(const struct lowering *m, enum outcome taken, bool is_likely, bool links)
 {
     uint64_t after_slot = m->address + 8, target = m->address + 4 + (uint64_t)(m->immediate * 4);
-    if (links && (taken == NEVER || target == after_slot)) { /* only reads the pc */
+    bool reads_pc = taken == NEVER || (target == after_slot && !function_follows(m));
+    if (links && reads_pc) {
         emit_clobber(m->out, MIPS_RA);
         links = false;
     }
@@ -158,10 +168,22 @@ static void lower_coprocessor(const struct lowering *m, unsigned unit)
     unsigned form = bit_field(m->word, 25, 21);
     if (unit != 0 && form == BRANCH)
         lower_branch(m, SOMETIMES, bit_field(m->word, 17, 17), false);
+    else if (unit == 1 && (form == 11 || form == 15 || form >= 24)) /* MSA's bz and bnz */
+        lower_branch(m, SOMETIMES, false, false);
     else if (unit == 0 && form == 16 && (m->function == ERET || m->function == DERET))
         m->out->flow = FLOW_TRAP_RETURN;
     else
         clobber_result(m, results[unit][form]);
+}
+
+/* Of MSA, only copy_s, copy_u and cfcmsa write a general register. */
+static void lower_vector(const struct lowering *m)
+{
+    enum { ELEMENT_FORMAT = 25, COPY_S = 2, COPY_U = 3, CFCMSA = 0x7e };
+    unsigned operation = bit_field(m->word, 25, 22), whole = bit_field(m->word, 25, 16);
+    bool copies = (operation == COPY_S || operation == COPY_U) && bit_field(whole, 5, 1) != 31;
+    if (m->function == ELEMENT_FORMAT && (copies || whole == CFCMSA))
+        emit_clobber(m->out, slot_at(m->word, 6));
 }
 
 static void lower(const struct lowering *m)
@@ -191,6 +213,7 @@ static void lower(const struct lowering *m)
         break;
     case 16: case 17: case 18: lower_coprocessor(m, opcode - 16); break;
     case 28: clobber_result(m, special2[m->function]); break;
+    case 30: lower_vector(m); break;
     case 31: clobber_result(m, special3[m->function]); break;
     case 35: emit_load(m->out, m->rt, m->rs, m->immediate, 4); break;  /* lw */
     case 43: emit_store(m->out, m->rt, m->rs, m->immediate, 4); break; /* sw */
@@ -217,6 +240,7 @@ static void decode(const struct arch *arch, struct span code, uint8_t isa, uint8
     struct cursor cursor = cursor_over(code.bytes, code.size, arch->big_endian);
     uint32_t word = cursor_u32(&cursor);
     const struct lowering m = {.out = instruction,
+                               .following = cursor,
                                .address = code.address,
                                .word = word,
                                .rs = slot_at(word, 21),

@@ -8,6 +8,7 @@ struct lowering {
     struct instruction *out;
     uint64_t address;
     uint32_t word;
+    uint32_t following; /* the next word; 0 if the code ends */
     uint8_t rt, ra, rb; /* rt is also the source of a store or a logical operation */
     uint8_t base;       /* ra, where r0 means 0 */
     int64_t immediate;
@@ -110,9 +111,10 @@ static void lower_doubleword_access(const struct lowering *p, bool stores)
 }
 
 /* Power10's loads, stores and additions with 34-bit displacements. */
-static void lower_prefixed(struct lowering *p, uint32_t suffix)
+static void lower_prefixed(struct lowering *p)
 {
     enum { TYPE_8LS = 0, TYPE_MLS = 2 };
+    uint32_t suffix = p->following;
     unsigned type = bit_field(p->word, 25, 24), opcode = suffix >> 26;
     uint64_t offset = (uint64_t)bit_field(p->word, 17, 0) << 16 | (uint16_t)suffix;
     bool is_relative = bit_field(p->word, 20, 20);
@@ -147,13 +149,20 @@ static void lower_condition(const struct lowering *p)
         emit_clobber(p->out, PPC_CTR);
 }
 
+static bool begins_function(uint32_t word)
+{
+    return word == 0x7c0802a6 || word >> 16 == 0x9421; /* mflr r0; stwu r1,N(r1) */
+}
+
 static void lower_branch(const struct lowering *p, unsigned bits)
 {
     bool links = p->word & 1, is_absolute = p->word & 2;
     uint64_t target = (uint64_t)sign_extend(p->word & ~3U, bits) + (is_absolute ? 0 : p->address);
     bool is_next = target == p->address + 4;
-    /* `bcl 20,31` only reads the pc, and may skip a constant as it does. */
-    bool reads_pc = links && (is_next || p->word >> 16 == 0x429f);
+    /* `bcl 20,31` only reads the pc, and may skip a constant as it does. So does `bl .+4`, unless
+     * the callee happens to come next. */
+    bool reads_pc =
+        links && (p->word >> 16 == 0x429f || (is_next && !begins_function(p->following)));
     if (reads_pc)
         emit_clobber(p->out, PPC_LR);
     if (reads_pc && is_next)
@@ -418,6 +427,7 @@ static void decode(const struct arch *arch, struct span code, uint8_t isa, uint8
     struct lowering p = {.out = instruction,
                          .address = code.address,
                          .word = word,
+                         .following = cursor_u32(&cursor),
                          .rt = (uint8_t)bit_field(word, 25, 21),
                          .ra = (uint8_t)bit_field(word, 20, 16),
                          .rb = (uint8_t)bit_field(word, 15, 11),
@@ -426,8 +436,8 @@ static void decode(const struct arch *arch, struct span code, uint8_t isa, uint8
     p.base = p.ra ? p.ra : NO_SLOT;
     if (!p.is_64 && needs_64_bits(word >> 26))
         instruction->flow = FLOW_STOP;
-    else if (word >> 26 == 1 && cursor_left(&cursor) >= 4)
-        lower_prefixed(&p, cursor_u32(&cursor));
+    else if (word >> 26 == 1 && p.following)
+        lower_prefixed(&p);
     else
         lower(&p);
     if (instruction->flow == FLOW_STOP)

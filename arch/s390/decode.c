@@ -131,11 +131,10 @@ static void lower_masked_indirect(const struct lowering *z, bool returns)
 
 static void lower_call(const struct lowering *z, unsigned size)
 {
-    uint64_t next = z->address + z->out->size;
     z->out->target = relative(z, size);
     /* `bras %r13` steps over a literal pool, and keeps its address. */
-    if (z->out->target == next || (size == 2 && z->r1 != S390_LINK)) {
-        emit_constant(z->out, z->r1, (int64_t)next);
+    if (size == 2 && z->r1 != S390_LINK) {
+        emit_constant(z->out, z->r1, (int64_t)(z->address + z->out->size));
         z->out->flow = FLOW_JUMP;
     } else {
         z->out->flow = FLOW_CALL;

@@ -4,17 +4,18 @@
 #include "unwind/analysis/instruction.h"
 
 enum { FORMAT_BRANCH, FORMAT_CALL, FORMAT_ARITHMETIC, FORMAT_MEMORY };
-enum { OP_OR = 0x02, OP_RESTORE = 0x3d };
+enum { OP_OR = 0x02, OP_SLL = 0x25, OP_JMPL = 0x38, OP_RETURN, OP_SAVE = 0x3c, OP_RESTORE };
+enum { ALTERNATE_SPACE = 0x10 };
 enum { CONDITION_NEVER = 0, CONDITION_ALWAYS = 8 };
-enum { G1 = 1, BANK = 8, WORD = 8, NOP = 0x01000000 };
+enum { G1 = 1, BANK = 8, WORD = 8, NOP = 0x01000000, SAVE_TO_SP = 0x9de3 };
 
 struct lowering {
     struct instruction *out;
     uint64_t address;
     uint32_t word;
-    uint32_t following;   /* the next instruction; 0 if the code ends */
-    uint8_t rd, rs1, rs2; /* NO_SLOT for %g0, which reads as 0 and ignores writes */
-    int64_t immediate;    /* the second operand is rs2 + immediate, of which one is 0 */
+    uint32_t following[2]; /* the next instructions; 0 where the code ends */
+    uint8_t rd, rs1, rs2;  /* NO_SLOT for %g0, which reads as 0 and ignores writes */
+    int64_t immediate;     /* the second operand is rs2 + immediate, of which one is 0 */
 };
 
 static uint8_t slot_at(uint32_t word, unsigned low)
@@ -86,17 +87,18 @@ static void lower_restore(const struct lowering *s)
 /* Whether the delay slot replaces the link that a call leaves in %o7, making it a tail call. */
 static bool slot_discards_link(const struct lowering *s)
 {
-    unsigned operation = bit_field(s->following, 24, 19);
-    return s->following >> 30 == FORMAT_ARITHMETIC &&
+    unsigned operation = bit_field(s->following[0], 24, 19);
+    return s->following[0] >> 30 == FORMAT_ARITHMETIC &&
            (operation == OP_RESTORE ||
-            (operation == OP_OR && slot_at(s->following, 25) == SPARC_O7));
+            (operation == OP_OR && slot_at(s->following[0], 25) == SPARC_O7));
 }
 
 static void lower_call(const struct lowering *s)
 {
     s->out->target = s->address + (uint64_t)(sign_extend(s->word, 30) * 4);
     s->out->delay = DELAY_ALWAYS;
-    bool reads_pc = s->out->target == s->address + 8;
+    /* `call .+8` reads the pc, unless the callee happens to come next. */
+    bool reads_pc = s->out->target == s->address + 8 && s->following[1] >> 16 != SAVE_TO_SP;
     s->out->flow = reads_pc || slot_discards_link(s) ? FLOW_JUMP : FLOW_CALL;
     if (s->out->flow == FLOW_JUMP)
         emit_clobber(s->out, SPARC_O7);
@@ -243,7 +245,7 @@ static void lower_arithmetic(const struct lowering *s)
         break;
     case OP_OR: lower_or(s); break;
     case 0x03: lower_xor(s); break;
-    case 0x25: /* sll, sllx */
+    case OP_SLL:
         if (is_immediate)
             emit_operation(s->out, EFFECT_SHIFT, s->rd, s->rs1, NO_SLOT,
                            s->word & (bit_field(s->word, 12, 12) ? 63 : 31));
@@ -251,10 +253,10 @@ static void lower_arithmetic(const struct lowering *s)
             emit_clobber(s->out, s->rd);
         break;
     case 0x36: clobber_result(s, vis_writes_rd(bit_field(s->word, 13, 5)) ? 'd' : '-'); break;
-    case 0x38: lower_register_jump(s); break; /* jmpl */
-    case 0x39: lower_return(s); break;
+    case OP_JMPL: lower_register_jump(s); break;
+    case OP_RETURN: lower_return(s); break;
     case 0x3a: lower_trap(s); break;
-    case 0x3c: lower_save(s); break;
+    case OP_SAVE: lower_save(s); break;
     case OP_RESTORE: lower_restore(s); break;
     case 0x3e: s->out->flow = FLOW_TRAP_RETURN; break; /* done, retry */
     default: clobber_result(s, results[operation]);
@@ -287,6 +289,18 @@ static void lower_memory(const struct lowering *s)
     /* clang-format on */
 }
 
+/* Most instructions with two source registers leave the bits between those at zero. */
+static bool sets_reserved_bits(uint32_t word)
+{
+    unsigned format = word >> 30, operation = bit_field(word, 24, 19);
+    bool reserves = format == FORMAT_MEMORY ? !(operation & ALTERNATE_SPACE)
+                                            : format == FORMAT_ARITHMETIC &&
+                                                  (operation < OP_SLL || operation == OP_JMPL ||
+                                                   operation == OP_RETURN || operation == OP_SAVE ||
+                                                   operation == OP_RESTORE);
+    return reserves && !bit_field(word, 13, 13) && bit_field(word, 12, 5);
+}
+
 static void decode(const struct arch *arch, struct span code, uint8_t isa, uint8_t state,
                    struct instruction *instruction)
 {
@@ -299,16 +313,20 @@ static void decode(const struct arch *arch, struct span code, uint8_t isa, uint8
     };
     struct cursor cursor = cursor_over(code.bytes, code.size, arch->big_endian);
     uint32_t word = cursor_u32(&cursor); /* if cut short it is 0, which is illtrap */
+    uint32_t in_slot = cursor_u32(&cursor), after_slot = cursor_u32(&cursor);
     bool has_immediate = bit_field(word, 13, 13);
     const struct lowering s = {.out = instruction,
                                .address = code.address,
                                .word = word,
-                               .following = cursor_u32(&cursor),
+                               .following = {in_slot, after_slot},
                                .rd = slot_at(word, 25),
                                .rs1 = slot_at(word, 14),
                                .rs2 = has_immediate ? NO_SLOT : slot_at(word, 0),
                                .immediate = has_immediate ? sign_extend(word, 13) : 0};
-    formats[word >> 30](&s);
+    if (sets_reserved_bits(word))
+        instruction->flow = FLOW_STOP;
+    else
+        formats[word >> 30](&s);
 }
 
 const struct decoder sparc_decoder = {

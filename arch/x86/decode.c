@@ -4,12 +4,13 @@
 
 #include <Zydis/Zydis.h>
 
-enum { ACCUMULATOR = 0, ENCODED_SP = 4, ENCODED_BP = 5, LOW_REGISTERS = 8 };
+enum { ACCUMULATOR = 0, ENCODED_SP = 4, ENCODED_BP = 5, LOW_REGISTERS = 8, OPCODE_POP = 0x58 };
 
 struct lowering {
     const struct arch *arch;
     struct instruction *out;
-    uint64_t next; /* the address of the instruction after this one */
+    uint64_t next;     /* the address of the instruction after this one */
+    uint8_t following; /* its first byte; 0 if the code ends */
     ZydisDecodedInstruction in;
     ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
 };
@@ -275,7 +276,8 @@ static void lower_indirect_branch(const struct lowering *x)
 static void lower_direct_branch(const struct lowering *x)
 {
     bool is_call = x->in.mnemonic == ZYDIS_MNEMONIC_CALL;
-    if (is_call && x->operands->imm.value.s == 0) { /* only reads the pc */
+    /* `call 1f; 1: pop` reads the pc. With no pop, the callee happens to come next. */
+    if (is_call && x->operands->imm.value.s == 0 && (x->following & ~7) == OPCODE_POP) {
         emit_constant(x->out, SCRATCH_SLOT, (int64_t)x->next);
         push(x, SCRATCH_SLOT, x->arch->word_size);
         return;
@@ -366,6 +368,7 @@ static void decode(const struct arch *arch, struct span code, uint8_t isa, uint8
     }
     instruction->size = x.in.length;
     x.next = code.address + x.in.length;
+    x.following = code.size > x.in.length ? code.bytes[x.in.length] : 0;
     if (!lower_flow(&x) && !lower_stack_operation(&x) && !lower_computation(&x))
         clobber_operands(&x);
     if (x.in.mnemonic == ZYDIS_MNEMONIC_NOP || is_idle_move(instruction)) {
