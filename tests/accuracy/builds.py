@@ -1,0 +1,126 @@
+"""The programs, and the ways in which they are built. A new program is a new row."""
+
+import itertools
+import random
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness import processors
+from harness.guests import compiler_command
+
+SOURCES = Path(__file__).parent / "programs"
+
+# SPARC's stacks are partly in register windows, which only a write to the target reveals.
+PROCESSORS = {name: row for name, row in {**processors.PROCESSORS,
+                                          **processors.FREESTANDING}.items() if name != "sparc64"}
+COMPILERS = ("gcc", "clang")
+LEVELS = ("O0", "O2", "Os")
+FRAME_POINTERS = {"fp": "-fno-omit-frame-pointer", "nofp": "-fomit-frame-pointer"}
+
+
+@dataclass(frozen=True)
+class Program:
+    source: str
+    needs_libc: bool = True
+    is_dynamic: bool = False
+    flags: tuple = ()
+
+    @property
+    def name(self):
+        return Path(self.source).stem
+
+    @property
+    def is_aside(self):
+        return self.source.startswith("aside/")
+
+
+PROGRAMS = processors.by_name(
+    Program("exits.c", needs_libc=False),
+    Program("frames.c", needs_libc=False),
+    Program("dispatch.c", needs_libc=False),
+    Program("probes.c", needs_libc=False, flags=("-fstack-clash-protection",)),
+    Program("numbers.c"),
+    Program("heap.c", flags=("-fstack-protector-strong",)),
+    Program("patterns.c"),
+    Program("streams.c"),
+    Program("escapes.c"),
+    Program("linked.c", is_dynamic=True),
+    Program("throws.cpp"),
+    Program("containers.cpp", is_dynamic=True),
+    Program("aside/calculator.c", needs_libc=False),
+    Program("aside/packer.c", needs_libc=False, flags=("-fstack-clash-protection",)),
+    Program("aside/calendar.c"),
+    Program("aside/records.c", flags=("-fstack-protector-strong",)),
+    Program("aside/words.c", is_dynamic=True),
+    Program("aside/ledger.cpp"),
+)
+
+
+@dataclass(frozen=True)
+class Build:
+    processor: processors.Processor
+    program: Program
+    compiler: str
+    level: str
+    frame_pointer: str
+
+    def __str__(self):
+        return "-".join((self.processor.name, self.program.name, self.compiler, self.level,
+                         self.frame_pointer))
+
+    @property
+    def is_freestanding(self):
+        return self.processor.name in processors.FREESTANDING
+
+    def sources(self):
+        system = "freestanding.c" if self.is_freestanding else "hosted.c"
+        return [SOURCES / self.program.source, SOURCES / "main.c", SOURCES / system]
+
+    def compile_flags(self):
+        flags = ["-g", f"-{self.level}", FRAME_POINTERS[self.frame_pointer],
+                 "-fPIE" if self.program.is_dynamic else "-fno-pie",
+                 *self.processor.flags, *self.program.flags]
+        if self.is_freestanding:
+            flags.append("-ffreestanding")
+        # PowerPC saves out of line at -Os unasked. RISC-V's routines are in libgcc.
+        elif self.level == "Os" and self.processor.arch == "riscv64":
+            flags.append("-msave-restore")
+        return flags
+
+    def link_flags(self):
+        return [*self.processor.flags, "-Wl,--build-id",
+                *(["-pie"] if self.program.is_dynamic else ["-static", "-no-pie"]),
+                "-nostdlib" if self.is_freestanding else "-lm"]
+
+    def compile(self, path):
+        """gcc links for both compilers, since it knows where each processor's libraries are."""
+        objects = [path.with_name(f"{source.stem}.o") for source in self.sources()]
+        for source, output in zip(self.sources(), objects):
+            run([*compiler_command(self.processor, self.compiler, [source]), *self.compile_flags(),
+                 "-c", source, "-o", output])
+        run([*compiler_command(self.processor, "gcc", self.sources()), *objects,
+             *self.link_flags(), "-o", path])
+        for output in objects:
+            output.unlink()
+
+
+def run(command):
+    result = subprocess.run(command, stderr=subprocess.PIPE, text=True)
+    if result.returncode:
+        raise RuntimeError(f"{command[0]} failed: {result.stderr}")
+
+
+def choose(processor, programs, compilers, levels, frame_pointers, count):
+    """`count` builds of each program, dealt so that every way to build gets its turn."""
+    ways = list(itertools.product(COMPILERS, LEVELS, FRAME_POINTERS))
+    random.Random(processor.name).shuffle(ways)
+    ways = [(compiler, level, pointer) for compiler, level, pointer in ways
+            if compiler in compilers and level in levels and pointer in frame_pointers]
+    usable = [program for program in PROGRAMS.values()
+              if not (program.needs_libc and processor.name in processors.FREESTANDING)]
+    # Where few programs can run, each is built in more ways.
+    count *= len(PROGRAMS) // len(usable)
+    return [Build(processor, program, *ways[(row * count + turn) % len(ways)])
+            for row, program in enumerate(usable) if program in programs
+            for turn in range(min(count, len(ways)))]

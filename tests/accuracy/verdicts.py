@@ -1,0 +1,60 @@
+"""Comparing a stack with the truth, and counting the outcomes."""
+
+from collections import Counter, namedtuple
+from dataclasses import dataclass, field
+
+RIGHT, SHORT, GUESSED, FALSE = "right", "cut short", "false guess", "false certain"
+
+Frame = namedtuple("Frame", "pc method is_guess")
+Stack = namedtuple("Stack", "frames end")
+# `depth` is the number of frames that were right.
+Miss = namedtuple("Miss", "file verdict depth function place instruction expected found end")
+
+
+def physical(thread):
+    """The Stack of a thread in a `backtrace` result."""
+    return Stack([Frame(int(frame["pc"], 16), frame.get("method"), frame.get("guess", False))
+                  for frame in thread["frames"] if frame["kind"] not in ("inline", "tailcall")],
+                 thread["end"]["reason"])
+
+
+def judge(expected, frames):
+    """(verdict, the number of right frames). What follows a true main is not looked at."""
+    for depth, (pc, frame) in enumerate(zip(expected, frames)):
+        if frame.pc != pc:
+            # After a dropped or a surplus frame, true ones may follow.
+            is_marked = frame.is_guess and all(later.is_guess or later.pc in expected
+                                               for later in frames[depth:len(expected)])
+            return (GUESSED if is_marked else FALSE), depth
+    return (RIGHT, len(expected)) if len(frames) >= len(expected) else (SHORT, len(frames))
+
+
+@dataclass
+class Score:
+    verdicts: Counter = field(default_factory=Counter)
+    doubted: int = 0  # right, though marked as a guess
+    misses: list = field(default_factory=list)
+
+    def add(self, other):
+        self.verdicts += other.verdicts
+        self.doubted += other.doubted
+        self.misses += other.misses
+
+    @property
+    def total(self):
+        return sum(self.verdicts.values())
+
+    def percent(self, *verdicts):
+        return 100 * sum(self.verdicts[verdict] for verdict in verdicts) / self.total
+
+
+def shortfalls(score, processor, variant):
+    """How a score fails the figures that farstack promises, if it does."""
+    least_right = {"tables": 98.5 if processor == "i386" else 99.5, "symbols": 99,
+                   "stripped": 95}[variant]
+    most_false = 1 if variant == "stripped" else 0.2
+    if not score.total:
+        return ["no stack was judged"]
+    right, false = score.percent(RIGHT), score.percent(GUESSED, FALSE)
+    return ([f"{right:.2f}% right is below {least_right}%"] * (right < least_right) +
+            [f"{false:.2f}% false is above {most_false}%"] * (false > most_false))
