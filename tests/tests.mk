@@ -9,7 +9,7 @@ UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/unit/support/*.c))
 TEST_TOOLS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
 
-.PHONY: test test-plain test-sanitized test-unit test-integration test-programs
+.PHONY: test test-plain test-sanitized test-unit test-integration test-programs accuracy
 
 test:
 	@$(INSTALL_PACKAGES) build demo test
@@ -29,6 +29,11 @@ test-unit: $(UNIT_TESTS:=.run)
 
 test-integration: $(BUILD)/farstack $(TEST_TOOLS)
 	FARSTACK=$(BUILD)/farstack $(PYTHON) -m pytest tests -q -n $(JOBS) $(PYTEST_FLAGS)
+
+accuracy:
+	@$(INSTALL_PACKAGES) build demo test accuracy
+	@$(MAKE) $(PARALLEL) all
+	@FARSTACK=$(BUILD)/farstack PYTHON=$(PYTHON) tests/accuracy/run --jobs $(JOBS) $(ACCURACY_FLAGS)
 
 $(UNIT_TESTS:=.run): %.run: % FORCE
 	@timeout 300 $< > $<.log 2>&1 || { cat $<.log; echo '$< failed' >&2; exit 1; }

@@ -69,7 +69,7 @@ def judge_build(options, build):
             folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="farstack-")))
             processes = cleanup.enter_context(Processes(folder))
             client = cleanup.enter_context(Farstack(folder, processes)).serve().connect()
-            case = Case(build, Stubs(folder, processes, cleanup), client)
+            case = Case(build, Stubs(folder, processes, cleanup))
             samples = sampling.plan(case.trace, options.steps, f"{build} {options.seed}",
                                     options.every_visit)
             return (replay.score_farstack(case, options.variant, samples, client),

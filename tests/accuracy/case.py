@@ -56,7 +56,7 @@ def fingerprint(build):
 
 
 class Case:
-    def __init__(self, build, stubs, client):
+    def __init__(self, build, stubs):
         self.build = build
         self.processor = build.processor
         self.stubs = stubs
@@ -67,7 +67,7 @@ class Case:
             fcntl.flock(lock, fcntl.LOCK_EX)
             stamp, wanted = self.folder / "fingerprint", fingerprint(build)
             if not stamp.exists() or stamp.read_text() != wanted:
-                self.prepare(client)
+                self.prepare()
                 stamp.write_text(wanted)
             self.trace = pickle.loads((self.folder / "trace").read_bytes())
 
@@ -90,11 +90,11 @@ class Case:
             stub.process.kill()
             stub.process.wait()
 
-    def prepare(self, client):
+    def prepare(self):
         shutil.rmtree(self.folder, ignore_errors=True)
         self.guest.path.parent.mkdir(parents=True)
         self.build.compile(self.guest.path)
-        modules = self.load_modules(client)
+        modules = self.load_modules()
         for variant in variants.VARIANTS[1:]:
             variants.reduce(self.processor, self.guest.path, variant, self.file(variant))
         for library in modules[1:]:
@@ -103,26 +103,28 @@ class Case:
             variants.hide_build_id(copy)
         (self.folder / "trace").write_bytes(pickle.dumps(self.record(modules)))
 
-    def load_modules(self, client):
-        """A wrong bias from farstack would make nonsense of the trace, and not go unnoticed."""
+    def emulate(self, *options, **changes):
+        command = [shutil.which(qemu(f"qemu-{self.processor.arch}")), "-L", self.processor.sysroot,
+                   *QEMU_OPTIONS, *options, self.guest]
+        return subprocess.run(command, stdin=subprocess.DEVNULL, check=True, timeout=TIMEOUT,
+                              **{**SURROUNDINGS, **changes}).stdout
+
+    def load_modules(self):
+        """The program and its libraries, where the dynamic linker says that they are."""
         if not self.build.program.is_dynamic:
             return [Module(self.processor, self.guest.path, 0)]
-        with self.running() as stub:
-            target = client.attach(stub, self.guest)
-            client.call("resume", target=target, until="main", wait=True)
-            loaded = client.call("modules", target=target)["modules"]
-            client.call("detach", target=target)
-        modules = [Module(self.processor, Path(module["path"]).with_name(module["name"]),
-                          int(module["bias"], 16)) for module in loaded if "path" in module]
-        return sorted(modules, key=lambda module: module.elf.path != self.guest.path)
+        text = self.emulate("-E", "LD_SHOW_AUXV=1,LD_TRACE_LOADED_OBJECTS=1",
+                            stdout=subprocess.PIPE, text=True)
+        entry = int(re.search(r"AT_ENTRY: +(\w+)", text)[1], 16)
+        modules = [Module(self.processor, self.guest.path, entry - Elf(self.guest.path).entry)]
+        for path, start in re.findall(r"/(\S+) \((0x\w+)\)", text):
+            modules.append(Module(self.processor, self.processor.sysroot / path, int(start, 16)))
+        return modules
 
     def execute(self):
         """Every pc that the guest executes, and the set of those in Thumb state."""
         log = self.folder / "log"
-        subprocess.run([shutil.which(qemu(f"qemu-{self.processor.arch}")),
-                        "-L", self.processor.sysroot, *QEMU_OPTIONS, "-singlestep",
-                        "-d", "exec,nochain", "-D", log, self.guest],
-                       stdin=subprocess.DEVNULL, check=True, timeout=TIMEOUT, **SURROUNDINGS)
+        self.emulate("-singlestep", "-d", "exec,nochain", "-D", log)
         lines = EXECUTED.findall(log.read_bytes())
         log.unlink()
         thumb = set()

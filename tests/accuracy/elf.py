@@ -19,7 +19,7 @@ class Elf:
         self.data = bytearray(self.path.read_bytes())
         self.is_wide = self.data[4] == 2
         self.order = "<" if self.data[5] == 1 else ">"
-        (self.machine, _, _, segments_at, sections_at, _, _, segment_size, segment_count,
+        (self.machine, _, self.entry, segments_at, sections_at, _, _, segment_size, segment_count,
          self.section_size, section_count, names) = self.unpack("HIWWWIHHHHHH", 18)
         self.segments = [self.read_segment(segments_at + segment_size * i)
                          for i in range(segment_count)]

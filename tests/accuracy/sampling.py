@@ -12,7 +12,7 @@ Sample = namedtuple("Sample", "moment moves")
 def candidates(trace, every_visit):
     """The indexes of the moments in the program's own code, and of those in libraries."""
     own, library, seen = [], [], set()
-    for index, (pc, callers, _) in enumerate(trace.moments):
+    for index, (pc, callers, *_) in enumerate(trace.moments):
         # In main itself there is no caller to find.
         if callers and (every_visit or (pc, callers[0]) not in seen):
             seen.add((pc, callers[0]))
@@ -35,6 +35,7 @@ def moves_between(moments, start, goal):
         seen, furthest = {moments[start].pc}, start + 1
         for index in range(start + 1, goal + 1):
             pc = moments[index].pc
+            seen.add(moments[index - 1].delay_slot)
             if pc not in seen and pc not in KERNEL_HELPERS:
                 seen.add(pc)
                 furthest = index

@@ -8,7 +8,7 @@ from .listing import Instruction
 
 # `callers` is (return address, the caller's callers), ending in (), or None if no stack is true.
 # `can_step` tells whether one step of QEMU's leads to the next moment.
-Moment = namedtuple("Moment", "pc callers can_step")
+Moment = namedtuple("Moment", "pc callers can_step delay_slot")
 
 # QEMU emulates ARM's kernel helpers, whose page holds no code.
 KERNEL_HELPERS = range(0xffff0f60, 0xffff1000)
@@ -108,15 +108,16 @@ class Shadow:
             kind, size, _ = KERNEL_HELPER if is_emulated else self.listing.instructions[pc]
             after = pc + size
             index += 1
-            # A step takes the delay slot too, runs on after a system call, and may or may not
+            slot = after if self.has_delay_slots and kind in ("call", "return", "jump") else None
+            # QEMU's step may stop in a delay slot, runs on after a system call, and may or may not
             # finish an instruction that repeats.
-            can_step = kind != "system" and not is_emulated and pcs[index] != pc
+            can_step = not (slot or kind == "system" or is_emulated or pcs[index] == pc)
             while pcs[index] == pc:
                 index += 1
-            if self.has_delay_slots and kind in ("call", "return", "jump"):
-                index += pcs[index] == after
+            if slot:
+                index += pcs[index] == slot
                 after += size
-            self.moments.append(Moment(pc, None if is_emulated else self.callers, can_step))
+            self.moments.append(Moment(pc, None if is_emulated else self.callers, can_step, slot))
             target = pcs[index]
             if (kind == "call" or previous == "link") and self.is_call(pc, target, after):
                 self.call(target, after)

@@ -20,7 +20,7 @@ static void fill(void)
 {
     values = calloc(VALUE_COUNT, sizeof *values);
     for (int i = 0; i < VALUE_COUNT; i++)
-        values[i] = cos(opaque(i) * 1.3);
+        values[i] = cosf(opaque(i) * 1.3);
 }
 
 static int by_size(const void *left, const void *right)

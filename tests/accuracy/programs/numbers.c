@@ -34,12 +34,13 @@ APART static double mean(int count, ...)
     return sum / count;
 }
 
+/* qemu-ppc 7.2 lacks an instruction that sin and its kin use in double precision. */
 APART static double curve(double x, double y)
 {
-    double wave = sin(x), growth = exp(y), size = log(x + y);
+    double wave = sinf(x), growth = exp(y), size = log(x + y);
     if (wave > 2)
         return 0;
-    return wave * growth + pow(size, y) + atan2(x, growth) + fmod(x, size);
+    return wave * growth + pow(size, y) + atan2f(x, growth) + fmod(x, size);
 }
 
 APART static long long divide(long long big, int small)

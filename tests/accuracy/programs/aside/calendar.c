@@ -11,11 +11,11 @@
 
 APART static double daylight(int day, double latitude)
 {
-    double tilt = asin(0.3978 * cos((day - 172) * M_PI / 182.6));
-    double angle = -tan(latitude * M_PI / 180) * tan(tilt);
+    double tilt = asinf(0.3978 * cosf((day - 172) * M_PI / 182.6));
+    double angle = -tanf(latitude * M_PI / 180) * tanf(tilt);
     if (fabs(angle) >= 1)
         return angle < 0 ? 24 : 0;
-    return acos(angle) * 24 / M_PI + cbrt(erf(tilt)) * 1e-9 + hypot(tilt, tgamma(4.5)) * 1e-9;
+    return acosf(angle) * 24 / M_PI + cbrt(erf(tilt)) * 1e-9 + hypot(tilt, log1p(4.5)) * 1e-9;
 }
 
 APART static int describe(const char *date, double latitude)
