@@ -75,6 +75,11 @@ static struct target_module *closed_module_near(const struct module_list *list, 
     for (size_t i = 0; i < list->count; i++) {
         struct target_module *module = list->modules[i];
         uint64_t header = module->header_address;
+        if (module->given) {
+            if (!module->open && machine_expects(module, address))
+                return module;
+            continue;
+        }
         if (header && address - header < LARGEST_MODULE &&
             (!below || header > below->header_address))
             below = module;
@@ -113,8 +118,7 @@ bool modules_place(struct module_list *list, struct stub *stub, struct error *er
 {
     if (list->placed)
         return true;
-    list->placed =
-        is_process(stub) ? process_place(list, stub, error) : machine_place(list, stub, error);
+    list->placed = !is_process(stub) || process_place(list, stub, error);
     while (!list->placed && list->count > 0)
         modules_remove(list, list->count - 1);
     return list->placed;
@@ -123,8 +127,16 @@ bool modules_place(struct module_list *list, struct stub *stub, struct error *er
 static bool refresh(struct module_list *list, struct stub *stub, struct error *error)
 {
     if (!list->current)
-        list->current = !is_process(stub) || process_refresh(list, stub, error);
+        list->current = is_process(stub) ? process_refresh(list, stub, error)
+                                         : machine_refresh(list, stub, error);
     return list->current;
+}
+
+static bool open_module(struct module_list *list, struct stub *stub, struct target_module *module,
+                        struct error *error)
+{
+    return module->given ? machine_open(stub, module, error)
+                         : files_open(&list->files, stub, module, error);
 }
 
 bool modules_resolve(struct module_list *list, struct stub *stub, uint64_t address,
@@ -133,9 +145,8 @@ bool modules_resolve(struct module_list *list, struct stub *stub, uint64_t addre
     const struct module *found;
     bool going = modules_place(list, stub, error);
     while (going && modules_peek(list, address, &found) == MISSING) {
-        going = list->current
-                    ? files_open(&list->files, stub, closed_module_near(list, address), error)
-                    : refresh(list, stub, error);
+        going = list->current ? open_module(list, stub, closed_module_near(list, address), error)
+                              : refresh(list, stub, error);
     }
     return going;
 }
@@ -145,6 +156,6 @@ bool modules_open_all(struct module_list *list, struct stub *stub, struct error 
     modules_anticipate(list, stub);
     bool going = modules_place(list, stub, error) && refresh(list, stub, error);
     for (size_t i = 0; going && i < list->count; i++)
-        going = list->modules[i]->open || files_open(&list->files, stub, list->modules[i], error);
+        going = list->modules[i]->open || open_module(list, stub, list->modules[i], error);
     return going;
 }

@@ -15,6 +15,7 @@ struct module_list {
     bool current;        /* the list is that of this stop */
     bool knows_loader;   /* the interpreter and the vDSO have been looked for */
     bool started;        /* the libraries that the program was linked with are loaded */
+    unsigned searches;   /* for a machine's files that had been found already */
     unsigned generation; /* changes when a module goes away */
 };
 

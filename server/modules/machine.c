@@ -1,15 +1,185 @@
 #include "server/modules/machine.h"
 
-bool machine_place(struct module_list *list, struct stub *stub, struct error *error)
+#include "server/modules/match.h"
+#include "server/modules/relocation.h"
+#include "server/warnings.h"
+
+#include <inttypes.h>
+
+/* More processors than these add little, and each costs packets. */
+enum { THREAD_LIMIT = 8 };
+enum { FREE_SEARCHES = 8 };
+
+static const char *path_of(const struct given_file *file)
 {
+    return image_info(file->image)->path;
+}
+
+bool machine_expects(const struct target_module *module, uint64_t address)
+{
+    uint64_t in_file = address - module->place.bias;
+    if (image_info(module->given->image)->word_size == 4)
+        in_file = (uint32_t)in_file;
+    return contents_segment_at(image_contents(module->given->image), in_file) != NULL;
+}
+
+bool machine_open(struct stub *stub, struct target_module *module, struct error *error)
+{
+    if (!files_try(stub, module, module->given->image, error))
+        return false;
+    module->permanent = module->match == MATCH_SAME;
+    if (module->open)
+        return true;
+    module_adopt(module, stub->arch, NULL);
+    warn(module->warnings, "mismatch",
+         "%s is not what the target holds, so its names are not used; give the file from the same "
+         "build%s",
+         path_of(module->given), module->given->has_bias ? ", and check its bias" : "");
+    return true;
+}
+
+static struct target_module *expect(const struct given_file *file, uint64_t bias)
+{
+    struct target_module *module = module_new(path_of(file), bias);
+    if (module)
+        module->given = file;
+    return module;
+}
+
+static struct target_module *module_from(const struct module_list *list,
+                                         const struct given_file *file)
+{
+    for (size_t i = list->count; i-- > 0;) {
+        if (list->modules[i]->given == file)
+            return list->modules[i];
+    }
+    return NULL;
+}
+
+/* What did not match may have been loaded since, and what has moved has left its old place. */
+static bool expect_files(struct module_list *list, struct error *error)
+{
+    for (size_t i = list->count; i-- > 0;) {
+        struct target_module *module = list->modules[i];
+        if (!module->permanent && module->open)
+            modules_remove(list, i);
+    }
     for (size_t i = 0; i < list->files.given_count; i++) {
         const struct given_file *file = &list->files.given[i];
-        struct target_module *module = module_new(image_info(file->image)->path, file->bias);
-        if (!modules_add(list, module, error))
+        if (!module_from(list, file) && !modules_add(list, expect(file, file->bias), error))
             return false;
-        module->permanent = true;
-        module_adopt(module, stub->arch, image_retain(file->image));
-        list->program = list->modules[0];
     }
     return true;
+}
+
+/* Opens what is expected at `address`, and tells whether a matching file accounts for it. */
+static bool account_for(struct module_list *list, struct stub *stub, uint64_t address,
+                        bool *accounted, struct error *error)
+{
+    *accounted = false;
+    for (size_t i = 0; i < list->count && !*accounted; i++) {
+        struct target_module *module = list->modules[i];
+        if (!machine_expects(module, address))
+            continue;
+        module->running_at = address;
+        if (!module->open && !machine_open(stub, module, error))
+            return false;
+        *accounted = module->image != NULL;
+    }
+    return true;
+}
+
+/* A place that frames of this stop may refer to stays until the next. */
+static bool move(struct module_list *list, struct target_module *moved, struct error *error)
+{
+    for (size_t i = list->count; i-- > 0;) {
+        struct target_module *old = list->modules[i];
+        if (old->given == moved->given && old->permanent)
+            old->permanent = false;
+        else if (old->given == moved->given)
+            modules_remove(list, i);
+    }
+    warn(moved->warnings, "relocated", "%s has moved; its bias is 0x%" PRIx64,
+         path_of(moved->given), moved->place.bias);
+    return modules_add(list, moved, error);
+}
+
+static bool look_for(struct module_list *list, struct stub *stub, const struct given_file *file,
+                     const struct window *window, bool *found, struct error *error)
+{
+    struct relocations candidates;
+    relocations_find(file->image, window, &candidates);
+    for (size_t i = 0; i < candidates.count && !*found; i++) {
+        struct target_module *module = expect(file, arch_wrap(stub->arch, candidates.biases[i]));
+        if (!module)
+            return error_no_memory(error);
+        module->running_at = window->address;
+        bool checked = machine_open(stub, module, error);
+        *found = checked && module->permanent;
+        if (*found)
+            return move(list, module, error);
+        module_release(module);
+        if (!checked)
+            return false;
+    }
+    return true;
+}
+
+/* A kernel's processors are often in user space, and each search reads the whole file. So once a
+ * file has been found, searches that fail become rarer. */
+static bool is_worth_search(struct module_list *list, const struct given_file *file)
+{
+    if (file->has_bias || !module_from(list, file)->permanent)
+        return !file->has_bias;
+    unsigned earlier = list->searches++;
+    return earlier < FREE_SEARCHES || (earlier & (earlier - 1)) == 0;
+}
+
+/* Gives READ_ABSENT if there is no code at all in that register's direction. */
+static enum reading locate(struct module_list *list, struct stub *stub, int64_t thread,
+                           uint8_t slot, bool *found, struct error *error)
+{
+    uint64_t address;
+    struct window window;
+    enum reading reading = stub_read_register(stub, thread, slot, &address, error);
+    if (reading == READ_OK && !account_for(list, stub, address, found, error))
+        return READ_FAILED;
+    if (reading == READ_OK && !*found)
+        reading = window_read(stub, address - address % WINDOW_SIZE, &window, error);
+    for (size_t i = 0; reading == READ_OK && i < list->files.given_count && !*found; i++) {
+        const struct given_file *file = &list->files.given[i];
+        if (is_worth_search(list, file) && !look_for(list, stub, file, &window, found, error))
+            return READ_FAILED;
+    }
+    return reading;
+}
+
+/* After a wild jump the link register still points into the image. */
+static bool locate_thread(struct module_list *list, struct stub *stub, int64_t thread, bool *found,
+                          struct error *error)
+{
+    *found = false;
+    enum reading reading = locate(list, stub, thread, stub->arch->pc, found, error);
+    if (reading == READ_ABSENT && stub->arch->link != NO_SLOT)
+        reading = locate(list, stub, thread, stub->arch->link, found, error);
+    return reading != READ_FAILED;
+}
+
+bool machine_refresh(struct module_list *list, struct stub *stub, struct error *error)
+{
+    const struct rsp_thread *threads;
+    size_t count;
+    if (list->files.given_count == 0)
+        return true;
+    if (!expect_files(list, error) || !stub_read_threads(stub, &threads, &count, error))
+        return false;
+    bool any = false;
+    for (size_t i = 0; i < count && i < THREAD_LIMIT; i++) {
+        bool found;
+        if (!locate_thread(list, stub, threads[i].id, &found, error))
+            return false;
+        any |= found;
+    }
+    list->program = module_from(list, &list->files.given[0]);
+    return any || list->program->open || machine_open(stub, list->program, error);
 }

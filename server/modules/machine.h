@@ -1,9 +1,15 @@
-/* The modules of a bare machine, which are the files that the user gave. */
+/* The modules of a bare machine: the files that the user gave, where the target really has them. */
 #ifndef SERVER_MODULES_MACHINE_H
 #define SERVER_MODULES_MACHINE_H
 
 #include "server/modules/list.h"
 
-bool machine_place(struct module_list *list, struct stub *stub, struct error *error);
+/* Expects each file that has not been found yet at its link address, and looks for it elsewhere if
+ * a processor runs code that no file accounts for. */
+bool machine_refresh(struct module_list *list, struct stub *stub, struct error *error);
+
+/* For a module that is still closed. */
+bool machine_expects(const struct target_module *module, uint64_t address);
+bool machine_open(struct stub *stub, struct target_module *module, struct error *error);
 
 #endif

@@ -66,9 +66,9 @@ static void prepare(void *argument)
     job->done = image_prepare(job->image, job->parts);
 }
 
-bool module_prepare(struct target_module *module, unsigned parts, struct error *error)
+bool image_prepare_in_pool(struct image *image, unsigned parts, struct error *error)
 {
-    struct preparation job = {module->image, parts, contents_ready(module->place.contents, parts)};
+    struct preparation job = {image, parts, contents_ready(image_contents(image), parts)};
     if (!job.done)
         pool_run(prepare, &job);
     return job.done || error_no_memory(error);

@@ -10,6 +10,8 @@
 
 #include <jansson.h>
 
+struct given_file;
+
 /* Whether the user's file is the one that the target runs. */
 enum match { MATCH_UNKNOWN, MATCH_SAME, MATCH_DIFFERENT };
 
@@ -21,6 +23,9 @@ struct target_module {
     uint64_t dynamic_address; /* 0 if not known */
     bool permanent;           /* it cannot be unloaded */
     bool has_no_file;         /* the vDSO */
+
+    const struct given_file *given; /* on a machine: the file that is expected here */
+    uint64_t running_at;            /* and an address that must be code if it is, or 0 */
 
     bool open;
     struct image *image; /* NULL if neither a file nor memory gave one */
@@ -42,8 +47,13 @@ static inline struct target_module *module_of(const struct module *place)
 /* Opens it with `image`, which may be NULL and whose reference it takes over. */
 void module_adopt(struct target_module *module, const struct arch *arch, struct image *image);
 
-/* Makes `parts` (enum part) of an open module ready, on a worker. Call it from a task. */
-bool module_prepare(struct target_module *module, unsigned parts, struct error *error);
+/* Makes `parts` (enum part) ready, on a worker. Call it from a task. */
+bool image_prepare_in_pool(struct image *image, unsigned parts, struct error *error);
+
+static inline bool module_prepare(struct target_module *module, unsigned parts, struct error *error)
+{
+    return image_prepare_in_pool(module->image, parts, error);
+}
 
 /* Adds a warning, unless the section has one already. */
 void module_note_damage(struct target_module *module, const struct damage *damage);

@@ -176,7 +176,7 @@ int main(int argc, char **argv)
     struct image_error error = {.message = "unknown processor, or out of memory"};
     struct image *image = image_open(argv[optind], &(struct image_search){0}, &error);
     const struct image_info *info = image ? image_info(image) : NULL;
-    arch = info ? arch_by_elf(info->machine, info->word_size, info->big_endian) : NULL;
+    arch = info ? arch_by_elf(info->machine, info->flags, info->word_size, info->big_endian) : NULL;
     bool ready = arch && image_prepare(image, PART_TABLES | PART_DEBUG_FRAME | PART_SYMBOLS);
     if (ready)
         compare_file(image, stride);

@@ -117,6 +117,14 @@ static bool ran_into_another(const struct trace *trace, struct value destination
            destination.offsets[0] <= at_call.addend;
 }
 
+/* As a PLT does on its way to the dynamic linker, which takes it off again. */
+static bool leaves_more_on_stack(const struct trace *trace, enum flow flow)
+{
+    uint8_t sp = trace->machine.code->attempt->arch->sp;
+    struct value now = trace->machine.registers[sp];
+    return flow != FLOW_RETURN && value_is_akin(now, value_of_register(sp)) && now.addend < 0;
+}
+
 static bool is_settled(const struct exits *exits, enum exit_kind kind)
 {
     return kind == EXIT_DIRECT || (kind == EXIT_BY_CALLS && exits->limit >= SECOND_STAGE);
@@ -135,6 +143,8 @@ enum exit_kind exits_next(struct exits *exits, enum exit_kind worst, struct row 
         struct trace trace;
         if (!run_to(exits, last, &trace))
             continue;
+        if (kind < EXIT_DOUBTFUL && leaves_more_on_stack(&trace, exits->graph.nodes[last].flow))
+            kind = EXIT_DOUBTFUL;
         struct value destination = find_destination(&trace.machine, exits->graph.nodes[last].flow);
         if (kind < EXIT_DOUBTFUL && ran_into_another(&trace, destination))
             kind = EXIT_DOUBTFUL;
