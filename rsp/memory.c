@@ -70,9 +70,19 @@ static enum rsp_datum wish(struct rsp_client *client, struct rsp_page *page, str
     return RSP_MISSING;
 }
 
+/* What the fence leaves of a range in the page at `address`. They overlap. */
+static struct rsp_range clip(uint64_t address, struct rsp_range range, struct rsp_fence fence)
+{
+    if (fence.first > address + range.start)
+        range.start = (size_t)(fence.first - address);
+    if (fence.last < address + range.end - 1)
+        range.end = (size_t)(fence.last - address) + 1;
+    return range;
+}
+
 /* Asks for the largest surroundings of `range` that are not known to fail. */
 static enum rsp_datum peek_page(struct rsp_client *client, struct rsp_page *page,
-                                struct rsp_range range)
+                                struct rsp_range range, struct rsp_fence fence)
 {
     range = rsp_page_absent(page, range);
     if (range.start == range.end)
@@ -83,6 +93,7 @@ static enum rsp_datum peek_page(struct rsp_client *client, struct rsp_page *page
     for (size_t i = 0; i < count; i++) {
         size_t mask = grains[i] - 1;
         struct rsp_range around = {range.start & ~mask, (range.end + mask) & ~mask};
+        around = clip(page->address, around, fence);
         if (!rsp_page_fails(page, around))
             return wish(client, page, rsp_page_absent(page, around));
     }
@@ -96,46 +107,46 @@ static size_t pages_to_read_ahead(struct rsp_pages *pages, uint64_t address)
     while (count < READ_AHEAD_PAGES && address > 0) {
         address -= pages->page_size;
         const struct rsp_page *page = rsp_pages_find(pages, address);
-        if (!page || !page->is_whole)
+        if (!page || !(page->is_whole || page->present))
             break;
         count += READ_AHEAD_GROWTH;
     }
     return count < READ_AHEAD_PAGES ? count : READ_AHEAD_PAGES;
 }
 
-static void read_ahead(struct rsp_client *client, uint64_t address)
+static void read_ahead(struct rsp_client *client, uint64_t address, struct rsp_fence fence)
 {
     struct rsp_pages *pages = &client->memory.pages;
-    struct rsp_range whole = {0, pages->page_size};
     for (size_t count = pages_to_read_ahead(pages, address); count > 0; count--) {
         address = (address + pages->page_size) & client->memory.address_mask;
-        if (address == 0 || rsp_pages_are_full(pages))
+        if (address == 0 || address > fence.last || rsp_pages_are_full(pages))
             return;
+        struct rsp_range whole = clip(address, (struct rsp_range){0, pages->page_size}, fence);
         struct rsp_page *page = page_at(client, address);
         if (!page || rsp_page_fails(page, whole))
             return;
-        peek_page(client, page, whole);
+        peek_page(client, page, whole, fence);
     }
 }
 
 static enum rsp_datum peek_part(struct rsp_client *client, uint64_t address, struct rsp_range range,
-                                uint8_t *bytes, enum rsp_access access)
+                                uint8_t *bytes, enum rsp_access access, struct rsp_fence fence)
 {
     struct rsp_page *page = page_at(client, address);
     if (!page)
         return RSP_MISSING;
-    enum rsp_datum datum = peek_page(client, page, range);
+    enum rsp_datum datum = peek_page(client, page, range, fence);
     if (datum == RSP_PRESENT)
         memcpy(bytes, page->bytes + range.start, range.end - range.start);
     /* Without pipelining, each page read ahead would be a round trip of its own. */
     if (datum == RSP_MISSING && access == RSP_ACCESS_STACK && client->exchange.pipelines &&
         page->failures.size == 0 && !page->present)
-        read_ahead(client, address);
+        read_ahead(client, address, fence);
     return datum;
 }
 
 enum rsp_datum rsp_peek_memory(struct rsp_client *client, uint64_t address, void *bytes,
-                               size_t size, enum rsp_access access)
+                               size_t size, enum rsp_access access, struct rsp_fence fence)
 {
     size_t page_size = client->memory.pages.page_size;
     enum rsp_datum result = RSP_PRESENT;
@@ -145,7 +156,7 @@ enum rsp_datum rsp_peek_memory(struct rsp_client *client, uint64_t address, void
         size_t part = size - done < page_size - start ? size - done : page_size - start;
         enum rsp_datum datum =
             peek_part(client, next - start, (struct rsp_range){start, start + part},
-                      (uint8_t *)bytes + done, access);
+                      (uint8_t *)bytes + done, access, fence);
         if (datum != RSP_PRESENT)
             result = datum;
         done += part;

@@ -51,9 +51,16 @@ enum rsp_access {
     RSP_ACCESS_STACK, /* and read ahead, upwards, in growing blocks, where that saves waiting */
 };
 
+/* The first and the last byte that may be read for the sake of a peek, whose own lie between. */
+struct rsp_fence {
+    uint64_t first, last;
+};
+
+#define RSP_NO_FENCE ((struct rsp_fence){0, UINT64_MAX})
+
 /* All of it or nothing. Where a page fails, the bytes wanted are tried again in smaller pieces. */
 enum rsp_datum rsp_peek_memory(struct rsp_client *client, uint64_t address, void *bytes,
-                               size_t size, enum rsp_access access);
+                               size_t size, enum rsp_access access, struct rsp_fence fence);
 
 struct rsp_thread {
     int64_t id;

@@ -39,13 +39,30 @@ static enum presence presence_of(enum rsp_datum datum)
     return datum == RSP_MISSING ? MISSING : ABSENT;
 }
 
+/* No read can harm a process. */
+static struct verdict judge(const struct stub *stub, uint64_t address, size_t size,
+                            enum memory_use use)
+{
+    if (size == 0 || rsp_traits(stub->rsp)->is_process)
+        return (struct verdict){.fence = RSP_NO_FENCE, .is_known = true};
+    return policy_judge(&stub->policy, stub->arch, address, size, use);
+}
+
+const char *stub_refusal(const struct stub *stub, uint64_t address, size_t size,
+                         enum memory_use use)
+{
+    return judge(stub, address, size, use).refusal;
+}
+
 enum presence stub_peek_memory(struct stub *stub, uint64_t address, void *bytes, size_t size,
                                enum memory_use use)
 {
-    /* Past the top of a machine's stack there may be a device. */
-    bool ahead = use == MEMORY_STACK && rsp_traits(stub->rsp)->is_process;
+    struct verdict verdict = judge(stub, address, size, use);
+    if (verdict.refusal)
+        return ABSENT;
+    bool ahead = use == MEMORY_STACK && verdict.is_known;
     return presence_of(rsp_peek_memory(stub->rsp, address, bytes, size,
-                                       ahead ? RSP_ACCESS_STACK : RSP_ACCESS_DATA));
+                                       ahead ? RSP_ACCESS_STACK : RSP_ACCESS_DATA, verdict.fence));
 }
 
 enum presence stub_peek_register(struct stub *stub, int64_t thread, const char *names, size_t size,
@@ -62,15 +79,21 @@ enum presence stub_peek_register(struct stub *stub, int64_t thread, const char *
     return PRESENT;
 }
 
-enum reading stub_read(struct stub *stub, uint64_t address, void *bytes, size_t size,
-                       struct error *error)
+enum reading stub_read_for(struct stub *stub, uint64_t address, void *bytes, size_t size,
+                           enum memory_use use, struct error *error)
 {
     enum presence presence;
-    while ((presence = stub_peek_memory(stub, address, bytes, size, MEMORY_OTHER)) == MISSING) {
+    while ((presence = stub_peek_memory(stub, address, bytes, size, use)) == MISSING) {
         if (!stub_fetch(stub, error))
             return READ_FAILED;
     }
     return presence == PRESENT ? READ_OK : READ_ABSENT;
+}
+
+enum reading stub_read(struct stub *stub, uint64_t address, void *bytes, size_t size,
+                       struct error *error)
+{
+    return stub_read_for(stub, address, bytes, size, MEMORY_OTHER, error);
 }
 
 enum reading stub_read_words(struct stub *stub, uint64_t address, uint64_t *words, size_t count,

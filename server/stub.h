@@ -4,6 +4,7 @@
 
 #include "rsp/state.h"
 #include "server/error.h"
+#include "server/memory_policy.h"
 #include "unwind/arch.h"
 #include "unwind/view.h"
 
@@ -11,6 +12,7 @@ struct stub {
     struct rsp_client *rsp;
     const struct arch *arch; /* NULL until it is known */
     const char *name;        /* the endpoint, for messages */
+    struct memory_policy policy;
 };
 
 /* What a read that waits comes to. Only READ_FAILED sets the error. */
@@ -22,7 +24,11 @@ bool stub_fail(const struct stub *stub, const struct rsp_error *failure, struct 
 /* Serves the wishes of all peeks so far. A task that was cancelled fails here. */
 bool stub_fetch(struct stub *stub, struct error *error);
 
-/* It does not wait. */
+/* Why this is not to be read, as the end of a sentence that begins with the address; or NULL. */
+const char *stub_refusal(const struct stub *stub, uint64_t address, size_t size,
+                         enum memory_use use);
+
+/* Every read of memory passes here. What the policy refuses is absent. It does not wait. */
 enum presence stub_peek_memory(struct stub *stub, uint64_t address, void *bytes, size_t size,
                                enum memory_use use);
 
@@ -30,6 +36,9 @@ enum presence stub_peek_memory(struct stub *stub, uint64_t address, void *bytes,
 enum presence stub_peek_register(struct stub *stub, int64_t thread, const char *names, size_t size,
                                  uint64_t *value);
 
+enum reading stub_read_for(struct stub *stub, uint64_t address, void *bytes, size_t size,
+                           enum memory_use use, struct error *error);
+/* For MEMORY_OTHER. */
 enum reading stub_read(struct stub *stub, uint64_t address, void *bytes, size_t size,
                        struct error *error);
 enum reading stub_read_words(struct stub *stub, uint64_t address, uint64_t *words, size_t count,

@@ -8,6 +8,7 @@
 
 #include "unwind/row.h"
 
+struct address_range;
 struct attempt;
 struct boundary;
 struct decoder;
@@ -93,6 +94,8 @@ struct arch {
     /* Optional: for instruction analysis. */
     const struct decoder *decoder;
 
+    /* Optional, on bare machines: where only MEMORY_REGISTER reads go. Ends with an `end` of 0. */
+    const struct address_range *device_ranges;
     /* Optional, on bare machines: whether an exception entered this frame, rather than a call. It
      * is asked of every frame. `boundary` comes zeroed, but for its kind. */
     bool (*find_trap)(struct attempt *attempt, const struct position *position,

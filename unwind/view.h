@@ -15,7 +15,18 @@ struct module {
     const struct contents *contents; /* never NULL */
 };
 
-enum memory_use { MEMORY_STACK, MEMORY_OTHER };
+/* `end` is past the last byte. */
+struct address_range {
+    uint64_t start, end;
+};
+
+/* On a bare machine the use decides whether a read is made, and what is read along with it. */
+enum memory_use {
+    MEMORY_STACK,
+    MEMORY_OTHER,
+    MEMORY_REGISTER,  /* one that the architecture names: aligned, and allowed in device space */
+    MEMORY_REQUESTED, /* by a client: just these bytes */
+};
 
 struct view {
     void *context;
@@ -28,6 +39,9 @@ struct view {
     /* Asks for `parts` (enum part) of a module's contents to be made ready. */
     void (*want_parts)(void *context, const struct module *module, unsigned parts);
     void (*report_damage)(void *context, const struct module *module, const struct damage *damage);
+    /* Lists the RAM of a bare machine that may be searched: what the user declared, or else the
+     * writable segments of the images, once a module has been looked up. False past the last. */
+    bool (*ram_at)(void *context, size_t index, struct address_range *range);
     bool is_process; /* rather than a bare machine */
 };
 

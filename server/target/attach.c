@@ -38,6 +38,16 @@ static bool copy_source_map(struct target *target, const struct attach_options *
     return complete || error_no_memory(error);
 }
 
+static bool copy_options(struct target *target, const struct attach_options *options,
+                         struct error *error)
+{
+    target->stub.policy.images = &target->modules;
+    if (!policy_declare_ram(&target->stub.policy, options->ram, options->ram_count))
+        return error_no_memory(error);
+    return overrides_init(&target->overrides, options->registers, options->register_count, error) &&
+           copy_source_map(target, options, error);
+}
+
 static bool attach(struct target *target, const struct attach_options *options, struct error *error)
 {
     struct files *files = &target->modules.files;
@@ -45,7 +55,7 @@ static bool attach(struct target *target, const struct attach_options *options, 
     target->emulator = options->emulator;
     target->allows_writes = options->allow_writes;
     /* Files come first, so that a wrong one does not disturb the target. */
-    if (!copy_source_map(target, options, error) || !files_init(files, options, error) ||
+    if (!copy_options(target, options, error) || !files_init(files, options, error) ||
         !identify_from_files(files, options->arch, &target->stub.arch, error) ||
         !targets_reserve(target, error) || !task_lock(&target->lock))
         return task_cancelled() ? error_cancelled(error) : false;

@@ -9,6 +9,7 @@
 #include "server/target/control.h"
 #include "server/target/endpoint.h"
 #include "server/target/link.h"
+#include "server/target/overrides.h"
 #include "server/target/target.h"
 #include "server/target/until.h"
 #include "server/target/walks.h"
@@ -29,6 +30,7 @@ struct target {
     struct until until;
     struct module_list modules;
     struct walks walks;
+    struct overrides overrides;
     json_t *source_map; /* {from: to}, or NULL */
     json_t *warnings;   /* for the stacks of the next stop */
 };

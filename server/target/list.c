@@ -38,6 +38,8 @@ void target_release(struct target *target)
     if (target->stub.rsp)
         rsp_free(target->stub.rsp);
     walks_free(&target->walks);
+    overrides_free(&target->overrides);
+    policy_free(&target->stub.policy);
     modules_free(&target->modules);
     json_decref(target->warnings);
     json_decref(target->source_map);

@@ -87,9 +87,14 @@ static bool read_memory(struct target *target, uint64_t address, uint8_t *bytes,
     if (length == 0)
         reading = READ_OK;
     else if (last >= address && last == arch_wrap(target->stub.arch, last))
-        reading = stub_read(&target->stub, address, bytes, length, error);
+        reading = stub_read_for(&target->stub, address, bytes, length, MEMORY_REQUESTED, error);
     control_let_go(target);
-    if (reading == READ_ABSENT)
+    const char *refusal = stub_refusal(&target->stub, address, length, MEMORY_REQUESTED);
+    if (reading == READ_ABSENT && refusal)
+        error_set(error, ERROR_UNREADABLE,
+                  "the range of %zu bytes at 0x%" PRIx64 " %s; it is not read", length, address,
+                  refusal);
+    else if (reading == READ_ABSENT)
         error_set(error, ERROR_UNREADABLE,
                   "cannot read %zu bytes at 0x%" PRIx64 "; check that all of them are mapped",
                   length, address);

@@ -7,6 +7,7 @@
 #define SERVER_TARGET_TARGET_H
 
 #include "server/error.h"
+#include "unwind/view.h"
 
 #include <jansson.h>
 #include <stdint.h>
@@ -25,10 +26,6 @@ struct elf_operand {
     const char *path;
     bool has_bias;
     uint64_t bias;
-};
-
-struct address_range {
-    uint64_t start, end;
 };
 
 struct named_value {

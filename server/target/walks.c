@@ -1,5 +1,6 @@
 #include "server/target/internal.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 /* Frames that one round may unwind before the loop gets a turn. */
@@ -26,6 +27,9 @@ static enum presence read_memory(void *context, uint64_t address, void *bytes, s
 static enum presence read_register(void *context, const char *names, size_t size, uint64_t *value)
 {
     const struct lookout *lookout = context;
+    if (lookout->thread->thread == lookout->target->control.thread &&
+        overrides_find(&lookout->target->overrides, names, size, value))
+        return PRESENT;
     return stub_peek_register(&lookout->target->stub, lookout->thread->thread, names, size, value);
 }
 
@@ -53,6 +57,13 @@ static void report_damage(void *context, const struct module *place, const struc
 {
     (void)context;
     module_note_damage(module_of(place), damage);
+}
+
+static bool ram_at(void *context, size_t index, struct address_range *range)
+{
+    const struct stub *stub = &((const struct lookout *)context)->target->stub;
+    return !rsp_traits(stub->rsp)->is_process &&
+           policy_ram_at(&stub->policy, stub->arch, index, range);
 }
 
 static bool read_context(const struct arch *arch, const struct backtrace_options *options,
@@ -116,7 +127,27 @@ static struct view view_of(struct target *target, struct lookout *lookout)
                          .find_module = find_module,
                          .want_parts = want_parts,
                          .report_damage = report_damage,
+                         .ram_at = ram_at,
                          .is_process = rsp_traits(target->stub.rsp)->is_process};
+}
+
+/* The unwinder cannot tell memory that we refuse to read from memory that is not there. */
+static void explain_refusal(const struct stub *stub, const struct attempt *attempt,
+                            struct walk *walk)
+{
+    if (!walk->ended || walk->count == 0 || walk->end.reason == END_OUTERMOST)
+        return;
+    const struct frame *last = &walk->frames[walk->count - 1];
+    bool failed_read = walk->end.reason == END_UNREADABLE && attempt->failure == FAILED_MEMORY;
+    const char *refusal = last->has_sp ? stub_refusal(stub, last->sp, 1, MEMORY_STACK) : NULL;
+    /* The pointer of an empty stack lies just past it. */
+    if (refusal && (failed_read || stub_refusal(stub, last->sp - 1, 1, MEMORY_STACK)))
+        ending_set(&walk->end, END_UNREADABLE, "the stack pointer 0x%" PRIx64 " %s", last->sp,
+                   refusal);
+    else if (failed_read &&
+             (refusal = stub_refusal(stub, attempt->failed_address, 1, MEMORY_STACK)))
+        ending_set(&walk->end, END_UNREADABLE, "0x%" PRIx64 " %s", attempt->failed_address,
+                   refusal);
 }
 
 /* Runs one walk as far as it goes without the stub. */
@@ -136,6 +167,7 @@ static bool advance(struct target *target, struct thread_walk *thread, size_t fr
         enum walk_status status =
             walk_advance(&thread->walk, &attempt, frames < turn_end ? frames : turn_end);
         windows_qualify(&thread->windows, attempt.arch, &thread->walk);
+        explain_refusal(&target->stub, &attempt, &thread->walk);
         if (status == WALK_NO_MEMORY)
             return error_no_memory(error);
         if (task_cancelled())

@@ -6,7 +6,7 @@
 static enum rsp_datum peek(uint64_t address, size_t size)
 {
     static uint8_t bytes[1 << 20];
-    return rsp_peek_memory(stub.client, address, bytes, size, RSP_ACCESS_DATA);
+    return rsp_peek_memory(stub.client, address, bytes, size, RSP_ACCESS_DATA, RSP_NO_FENCE);
 }
 
 static void near_reads_share_a_packet_until_the_target_runs(void **state)
@@ -55,7 +55,8 @@ static void a_short_reply_is_continued(void **state)
     stub_connect(QEMU_USER);
     stub_once("m1000", "E1B2");
     stub_once("m1002", "c3xxxx");
-    assert_fetched(rsp_peek_memory(stub.client, 0x1000, bytes, 3, RSP_ACCESS_DATA), RSP_PRESENT);
+    assert_fetched(rsp_peek_memory(stub.client, 0x1000, bytes, 3, RSP_ACCESS_DATA, RSP_NO_FENCE),
+                   RSP_PRESENT);
     assert_memory_equal(bytes, "\xe1\xb2\xc3", 3);
     assert_memory_reads(0x1003, 0x7fd, RSP_ACCESS_DATA);
     assert_string_equal(stub_heard(), "m1000,800|m1002,7fe|m1003,7fd");
@@ -80,7 +81,8 @@ static void binary_data_has_runs_undone_before_escapes(void **state)
     uint8_t bytes[6];
     stub_connect(GDBSERVER ";binary-upload+");
     stub_once("x1000,1000", "b}]* E");
-    assert_fetched(rsp_peek_memory(stub.client, 0x1000, bytes, 5, RSP_ACCESS_DATA), RSP_PRESENT);
+    assert_fetched(rsp_peek_memory(stub.client, 0x1000, bytes, 5, RSP_ACCESS_DATA, RSP_NO_FENCE),
+                   RSP_PRESENT);
     assert_memory_equal(bytes, "}]]]E", 5);
 }
 

@@ -65,7 +65,8 @@ static void a_running_target_gets_nothing_but_one_interrupt(void **state)
     stub_connect(QEMU_SYSTEM);
     stub_once("c", "!+");
     resume(false, 1, 0);
-    assert_int_equal(rsp_peek_memory(stub.client, 0x1000, &byte, 1, RSP_ACCESS_DATA), RSP_MISSING);
+    assert_int_equal(rsp_peek_memory(stub.client, 0x1000, &byte, 1, RSP_ACCESS_DATA, RSP_NO_FENCE),
+                     RSP_MISSING);
     assert_fails(rsp_fetch(stub.client, &stub.error), RSP_REFUSED, "running");
     assert_true(rsp_interrupt(stub.client, &stub.error) && rsp_interrupt(stub.client, &stub.error));
     assert_string_equal(stub_heard(), "c|\x03");

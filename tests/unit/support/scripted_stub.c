@@ -243,7 +243,8 @@ const char *stub_heard(void)
 void assert_memory_reads(uint64_t address, size_t size, enum rsp_access access)
 {
     uint8_t bytes[LARGEST_READ];
-    assert_fetched(rsp_peek_memory(stub.client, address, bytes, size, access), RSP_PRESENT);
+    assert_fetched(rsp_peek_memory(stub.client, address, bytes, size, access, RSP_NO_FENCE),
+                   RSP_PRESENT);
     for (size_t i = 0; i < size; i++)
         assert_int_equal(bytes[i], stub_byte(address + i));
 }
