@@ -106,7 +106,8 @@ bool rsp_interrupt(struct rsp_client *client, struct rsp_error *error)
     if (!client->run.running || client->run.interrupted)
         return true;
     client->run.interrupted = true;
-    return rsp_wire_send_break(&client->exchange.wire, error);
+    /* The one that the stub has kept will do; a second would look like the program's own. */
+    return client->run.owes_interrupt || rsp_wire_send_break(&client->exchange.wire, error);
 }
 
 static bool poll_stopped(struct rsp_client *client, double seconds, bool *stopped,

@@ -1,40 +1,14 @@
+#include "server/target/announce.h"
 #include "server/target/internal.h"
-#include "server/warnings.h"
 
 #include <signal.h>
 
 static const double HALT_SECONDS = 5;
+/* How long to wait for a stop that is due by itself, before asking for another. */
+static const double DUE_SECONDS = 0.25;
 enum { RSP_SIGSTOP = 17 };
 
-/* Lives on the stack of the task that waits. */
-struct stop_waiter {
-    struct stop_waiter *next;
-    struct wait_queue queue;
-    struct stop *stop;
-    struct error *error;
-    bool answered, failed;
-};
-
-static const struct rsp_traits *traits(const struct target *target)
-{
-    return rsp_traits(target->stub.rsp);
-}
-
-/* `failure` is NULL for a stop or an exit. */
-static void answer_waiters(struct target *target, const struct error *failure)
-{
-    for (struct stop_waiter *waiter; (waiter = target->control.waiters);) {
-        target->control.waiters = waiter->next;
-        *waiter->stop = target->stop;
-        waiter->answered = true;
-        waiter->failed = failure != NULL;
-        if (failure)
-            *waiter->error = *failure;
-        task_wake_all(&waiter->queue);
-    }
-}
-
-static void set_halted(struct control *control, bool halted)
+void control_set_halted(struct control *control, bool halted)
 {
     control->halted_seconds = control_halted_seconds(control);
     control->halted_since = task_now();
@@ -46,71 +20,22 @@ double control_halted_seconds(const struct control *control)
     return control->halted_seconds + (control->halted ? task_now() - control->halted_since : 0);
 }
 
-static void set_state(struct target *target, enum target_state state, enum stop_reason reason)
-{
-    struct stop *stop = &target->stop;
-    *stop = (struct stop){.target = stop->target,
-                          .state = state,
-                          .reason = reason,
-                          .count = stop->count + (reason != STOP_NONE)};
-    if (state != TARGET_RUNNING) {
-        target->control.deadline = FOREVER;
-        target->control.stepping = false;
-    }
-}
-
-static void close_link(struct target *target)
-{
-    task_wake_all(&target->control.monitor);
-    link_close(&target->link);
-    set_halted(&target->control, false);
-    walks_clear(&target->walks);
-}
-
-static void disconnect(struct target *target, const struct error *cause)
-{
-    set_state(target, TARGET_DISCONNECTED, STOP_NONE);
-    close_link(target);
-    targets_announce(target);
-    answer_waiters(target, cause);
-}
-
-/* Call it after anything that used the link. Passes `succeeded` on. */
-static bool notice_loss(struct target *target, bool succeeded, const struct error *error)
+bool control_notice_loss(struct target *target, bool succeeded, const struct error *error)
 {
     if (!succeeded && target_is_alive(target) && rsp_broken(target->stub.rsp))
-        disconnect(target, error);
+        announce_loss(target, error);
     return succeeded;
 }
 
-static void announce_exit(struct target *target, const struct rsp_stop *event)
+/* The thread that is to run one instruction, or else the one that has a signal coming. */
+static int64_t thread_to_resume(const struct target *target)
 {
-    set_state(target, TARGET_EXITED, STOP_EXIT);
-    if (event->kind == RSP_KILLED) {
-        int on_host = rsp_signal_on_host(event->signal);
-        target->stop.signal = event->signal;
-        target->stop.exit_code = 128 + (on_host ? on_host : event->signal);
-    } else {
-        target->stop.exit_code = event->exit_code;
-    }
-    until_abandon(target);
-    close_link(target);
-    targets_announce(target);
-    answer_waiters(target, NULL);
-}
-
-/* `failure` tells waiters why this is not the stop that they asked for, and may be NULL. */
-static bool announce_stop(struct target *target, enum stop_reason reason, int signal,
-                          const struct error *failure, struct error *error)
-{
-    if (!until_clear(target, error) && rsp_broken(target->stub.rsp))
-        return false;
-    set_state(target, TARGET_STOPPED, reason);
-    target->stop.thread = target->control.thread;
-    target->stop.signal = signal;
-    targets_announce(target);
-    answer_waiters(target, failure);
-    return true;
+    const struct control *control = &target->control;
+    if (control->stepping)
+        return control->step_thread;
+    if (target->until.lifted)
+        return target->until.lifted_thread;
+    return control->signal ? control->signal_thread : control->thread;
 }
 
 /* Lets a halted target go on with what it was asked to do. */
@@ -118,22 +43,50 @@ static bool proceed(struct target *target, struct error *error)
 {
     struct control *control = &target->control;
     struct rsp_error failure;
-    bool one_instruction = control->stepping || target->until.lifted;
+    int64_t thread = thread_to_resume(target);
+    /* Where the other threads cannot be held, neither can their signals. */
+    bool delivers = thread == control->signal_thread || target_traits(target)->stops_one_thread;
+    control->runs_one_instruction = control->stepping || target->until.lifted;
     walks_clear(&target->walks);
     modules_forget_stop(&target->modules);
-    if (!rsp_resume(target->stub.rsp, one_instruction, control->thread, control->signal, &failure))
+    if (!rsp_resume(target->stub.rsp, control->runs_one_instruction, thread,
+                    delivers ? control->signal : 0, &failure))
         return stub_fail(&target->stub, &failure, error);
-    control->signal = 0;
-    set_halted(control, false);
+    if (delivers)
+        control->signal = 0;
+    control_set_halted(control, false);
     task_wake_all(&control->monitor); /* the next stop may have come with the ack */
     return true;
 }
 
-static bool is_our_interrupt(const struct target *target, int signal)
+bool control_run(struct target *target, struct error *error)
 {
-    if (!target->control.interrupt_owed)
+    if (!proceed(target, error))
         return false;
-    if (!traits(target)->is_process)
+    announce_running(target);
+    return true;
+}
+
+/* For a target that clients take to be running, but that will not. Always false. */
+static bool admit_halt(struct target *target, const struct error *failure)
+{
+    struct error ignored;
+    if (rsp_broken(target->stub.rsp) || target->stop.state != TARGET_RUNNING)
+        return false;
+    control_set_halted(&target->control, true);
+    announce_stop(target, STOP_INTERRUPT, 0, failure, &ignored);
+    return false;
+}
+
+bool control_restore(struct target *target, struct error *error)
+{
+    return target->stop.state != TARGET_RUNNING || !target->control.halted ||
+           proceed(target, error) || admit_halt(target, error);
+}
+
+static bool looks_like_interrupt(const struct target *target, int signal)
+{
+    if (!target_traits(target)->is_process)
         return signal == RSP_SIGTRAP || !rsp_signal_is_crash(signal);
     return target->emulator ? signal == RSP_SIGTRAP
                             : signal == RSP_SIGINT || signal == RSP_SIGSTOP || signal == 0;
@@ -155,12 +108,26 @@ static bool take_trap(struct target *target, bool *explained, struct error *erro
         return !rsp_broken(target->stub.rsp) &&
                announce_stop(target, STOP_BREAKPOINT, 0, &failure, error);
     }
-    *explained = verdict != UNTIL_NOT_OURS;
+    /* A step that nobody wants any more ends with a trap too. */
+    *explained = verdict != UNTIL_NOT_OURS || control->runs_one_instruction;
     return verdict != UNTIL_REACHED || announce_stop(target, STOP_BREAKPOINT, 0, NULL, error);
 }
 
+static bool take_signal(struct target *target, int signal, struct error *error)
+{
+    struct control *control = &target->control;
+    if (!target_traits(target)->is_process) {
+        bool paused = signal == RSP_SIGINT || signal == 0;
+        return announce_stop(target, paused ? STOP_INTERRUPT : STOP_SIGNAL, paused ? 0 : signal,
+                             NULL, error);
+    }
+    control->signal = signal;
+    control->signal_thread = control->thread;
+    return !rsp_signal_is_crash(signal) || announce_stop(target, STOP_SIGNAL, signal, NULL, error);
+}
+
 /* Afterwards the target is halted or gone. If clients still see it as running, the stop was none of
- * their business, and the caller either uses the halt or proceeds. */
+ * their business, and the caller either uses the halt or restores. */
 static bool take_event(struct target *target, const struct rsp_stop *event, struct error *error)
 {
     struct control *control = &target->control;
@@ -168,27 +135,23 @@ static bool take_event(struct target *target, const struct rsp_stop *event, stru
         announce_exit(target, event);
         return true;
     }
-    set_halted(control, true);
+    control_set_halted(control, true);
     control->thread = event->thread;
+    bool may_be_ours =
+        control->interrupt != INTERRUPT_NONE && looks_like_interrupt(target, event->signal);
+    /* A signal that was kept comes ahead of any instruction. */
+    bool is_owed = may_be_ours && control->interrupt == INTERRUPT_OWED;
     bool explained = false;
-    if (event->signal == RSP_SIGTRAP && !take_trap(target, &explained, error))
+    if (control->interrupt == INTERRUPT_SENT)
+        control->interrupt = target->emulator ? INTERRUPT_OWED : INTERRUPT_NONE;
+    if (event->signal == RSP_SIGTRAP && !is_owed && !take_trap(target, &explained, error))
         return false;
-    if (!explained && is_our_interrupt(target, event->signal)) {
-        control->interrupt_owed = false;
-        return true;
-    }
-    /* A machine's stub drops an interrupt that finds it stopped. */
-    control->interrupt_owed &= traits(target)->is_process;
     if (explained)
         return true;
-    if (!traits(target)->is_process) {
-        bool paused = event->signal == RSP_SIGINT || event->signal == 0;
-        return announce_stop(target, paused ? STOP_INTERRUPT : STOP_SIGNAL,
-                             paused ? 0 : event->signal, NULL, error);
-    }
-    control->signal = event->signal;
-    return !rsp_signal_is_crash(event->signal) ||
-           announce_stop(target, STOP_SIGNAL, event->signal, NULL, error);
+    if (!may_be_ours)
+        return take_signal(target, event->signal, error);
+    control->interrupt = INTERRUPT_NONE;
+    return true;
 }
 
 static bool await_event(struct target *target, double seconds, struct error *error)
@@ -196,9 +159,10 @@ static bool await_event(struct target *target, double seconds, struct error *err
     struct rsp_stop event;
     struct rsp_error failure;
     bool arrived;
-    if (!rsp_poll(target->stub.rsp, seconds, &arrived, &event, &failure))
-        return stub_fail(&target->stub, &failure, error);
-    return !arrived || take_event(target, &event, error);
+    if (rsp_poll(target->stub.rsp, seconds, &arrived, &event, &failure))
+        return !arrived || take_event(target, &event, error);
+    stub_fail(&target->stub, &failure, error);
+    return admit_halt(target, error); /* on a link that still works, the resume was refused */
 }
 
 static bool runs(const struct target *target)
@@ -209,25 +173,29 @@ static bool runs(const struct target *target)
 static bool ask_to_halt(struct target *target, struct error *error)
 {
     struct rsp_error failure;
-    if (target->control.interrupt_owed && traits(target)->is_process)
-        return true;
     if (target->emulator)
         kill(target->emulator, SIGTRAP); /* QEMU 10 dies of SIGINT */
-    else if (traits(target)->ignores_interrupt)
+    else if (target_traits(target)->ignores_interrupt)
         return error_set(error, ERROR_CANNOT_INTERRUPT,
                          "%s cannot be interrupted through its stub; start the program with "
                          "'farstack run', or wait for it to stop",
-                         traits(target)->name);
+                         target_traits(target)->name);
     else if (!rsp_interrupt(target->stub.rsp, &failure))
         return stub_fail(&target->stub, &failure, error);
-    target->control.interrupt_owed = true;
+    target->control.interrupt = INTERRUPT_SENT;
     return true;
 }
 
-/* On success the target is halted or has exited. A stop of its own that came first is announced. */
-static bool halt(struct target *target, struct error *error)
+/* An interrupt that meets the end of a step leaves us unsure whether the instruction has run. */
+static double time_to_stop_unasked(const struct control *control)
 {
-    if (runs(target) && !await_event(target, 0, error))
+    bool is_due = control->runs_one_instruction || control->interrupt != INTERRUPT_NONE;
+    return is_due ? fmax(0, control->halted_since + DUE_SECONDS - task_now()) : 0;
+}
+
+bool control_halt(struct target *target, struct error *error)
+{
+    if (runs(target) && !await_event(target, time_to_stop_unasked(&target->control), error))
         return false;
     if (runs(target) && !(ask_to_halt(target, error) && await_event(target, HALT_SECONDS, error)))
         return false;
@@ -238,17 +206,10 @@ static bool halt(struct target *target, struct error *error)
                      target->name, HALT_SECONDS);
 }
 
-static bool halt_and_announce(struct target *target, enum stop_reason reason, struct error *error)
+bool control_halt_and_announce(struct target *target, enum stop_reason reason, struct error *error)
 {
-    return halt(target, error) &&
+    return control_halt(target, error) &&
            (target->stop.state != TARGET_RUNNING || announce_stop(target, reason, 0, NULL, error));
-}
-
-/* Ends a halt that clients were not told of. */
-static bool restore(struct target *target, struct error *error)
-{
-    return target->stop.state != TARGET_RUNNING || !target->control.halted ||
-           proceed(target, error);
 }
 
 static bool attend(struct target *target, struct error *error)
@@ -256,9 +217,9 @@ static bool attend(struct target *target, struct error *error)
     if (!await_event(target, 0, error))
         return false;
     if (target->stop.state != TARGET_RUNNING || task_now() < target->control.deadline)
-        return restore(target, error);
+        return control_restore(target, error);
     target->control.deadline = FOREVER;
-    return halt_and_announce(target, STOP_TIMEOUT, error);
+    return control_halt_and_announce(target, STOP_TIMEOUT, error);
 }
 
 static void monitor(void *argument)
@@ -267,12 +228,11 @@ static void monitor(void *argument)
     struct control *control = &target->control;
     while (task_lock(&target->lock)) {
         struct error error;
-        bool was_halted = control->halted;
         uint64_t packets = rsp_stats(target->stub.rsp)->packets;
-        if (target_is_alive(target) && !notice_loss(target, attend(target, &error), &error))
-            answer_waiters(target, &error);
+        if (target_is_alive(target) && !control_notice_loss(target, attend(target, &error), &error))
+            announce_failure(target, &error);
         /* After a resume of our own, the next stop may be in the client's buffer already. */
-        bool again = !was_halted && runs(target) && rsp_stats(target->stub.rsp)->packets != packets;
+        bool again = runs(target) && rsp_stats(target->stub.rsp)->packets != packets;
         task_unlock(&target->lock);
         if (!target_is_alive(target))
             break;
@@ -288,13 +248,14 @@ static void monitor(void *argument)
 bool control_start(struct target *target, const struct rsp_stop *first, struct error *error)
 {
     struct control *control = &target->control;
-    set_state(target, TARGET_STOPPED, STOP_ATTACH);
-    set_halted(control, true);
-    target->stop.thread = control->thread = first->thread;
+    control_set_halted(control, true);
+    control->thread = control->signal_thread = first->thread;
     /* A program that was left at a crash still has it coming. */
-    if (traits(target)->is_process && first->signal != RSP_SIGTRAP &&
+    if (target_traits(target)->is_process && first->signal != RSP_SIGTRAP &&
         rsp_signal_is_crash(first->signal))
-        target->stop.signal = control->signal = first->signal;
+        control->signal = first->signal;
+    if (!announce_stop(target, STOP_ATTACH, control->signal, NULL, error))
+        return false;
     if (!task_spawn(monitor, target))
         return error_no_memory(error);
     target->references++;
@@ -312,7 +273,7 @@ static bool check_alive(const struct target *target, struct error *error)
                      "the link to %s is closed; restart the stub and attach again", target->name);
 }
 
-static bool lock_alive(struct target *target, struct error *error)
+bool control_lock(struct target *target, struct error *error)
 {
     if (!task_lock(&target->lock))
         return error_cancelled(error);
@@ -324,10 +285,11 @@ static bool lock_alive(struct target *target, struct error *error)
 
 bool control_hold(struct target *target, struct error *error)
 {
-    if (!lock_alive(target, error))
+    if (!control_lock(target, error))
         return false;
     task_shield();
-    bool held = notice_loss(target, halt(target, error), error) && check_alive(target, error);
+    bool held = control_notice_loss(target, control_halt(target, error), error) &&
+                check_alive(target, error);
     task_unshield();
     if (!held)
         task_unlock(&target->lock);
@@ -340,182 +302,8 @@ void control_let_go(struct target *target)
     error_set(&error, ERROR_DISCONNECTED,
               "the link to %s has failed; restart the stub and attach again", target->name);
     task_shield();
-    if (!notice_loss(target, !rsp_broken(target->stub.rsp) && restore(target, &error), &error))
-        answer_waiters(target, &error);
+    control_notice_loss(target, !rsp_broken(target->stub.rsp) && control_restore(target, &error),
+                        &error);
     task_unshield();
     task_unlock(&target->lock);
-}
-
-/* Gives up the lock. Being listed first, the waiter cannot miss a stop that comes at once. */
-static bool unlock_and_await_stop(struct target *target, struct stop *stop, struct error *error)
-{
-    struct stop_waiter waiter = {.next = target->control.waiters, .stop = stop, .error = error};
-    target->control.waiters = &waiter;
-    task_unlock(&target->lock);
-    task_wait(&waiter.queue, FOREVER);
-    struct stop_waiter **link = &target->control.waiters;
-    while (*link && *link != &waiter)
-        link = &(*link)->next;
-    if (*link)
-        *link = waiter.next;
-    return waiter.answered ? !waiter.failed : error_cancelled(error);
-}
-
-/* Gives up the lock. */
-static bool finish(struct target *target, bool succeeded, bool wait, struct stop *stop,
-                   struct error *error)
-{
-    if (notice_loss(target, succeeded, error) && wait && target->stop.state == TARGET_RUNNING)
-        return unlock_and_await_stop(target, stop, error);
-    *stop = target->stop;
-    task_unlock(&target->lock);
-    return succeeded;
-}
-
-static bool set_running(struct target *target, struct error *error)
-{
-    if (!proceed(target, error))
-        return false;
-    json_array_clear(target->warnings);
-    set_state(target, TARGET_RUNNING, STOP_NONE);
-    targets_announce(target);
-    return true;
-}
-
-static bool resume(struct target *target, const struct resume_options *options, struct error *error)
-{
-    bool was_running = target->stop.state == TARGET_RUNNING;
-    if (options->until && !halt(target, error))
-        return false;
-    if (was_running && target->stop.state != TARGET_RUNNING)
-        return true;
-    struct error ignored;
-    if ((options->until && !until_set(target, options->until, error)) ||
-        !(was_running ? restore(target, error) : set_running(target, error))) {
-        until_clear(target, &ignored);
-        restore(target, &ignored);
-        return false;
-    }
-    if (options->timeout > 0) {
-        target->control.deadline = task_now() + options->timeout;
-        task_wake_all(&target->control.monitor);
-    }
-    return true;
-}
-
-bool target_resume(struct target *target, const struct resume_options *options, struct stop *stop,
-                   struct error *error)
-{
-    if (!lock_alive(target, error))
-        return false;
-    task_shield();
-    bool resumed = resume(target, options, error);
-    task_unshield();
-    return finish(target, resumed, options->wait, stop, error);
-}
-
-bool target_interrupt(struct target *target, struct stop *stop, struct error *error)
-{
-    if (!lock_alive(target, error))
-        return false;
-    task_shield();
-    bool halted = halt_and_announce(target, STOP_INTERRUPT, error);
-    task_unshield();
-    return finish(target, halted, false, stop, error);
-}
-
-static bool step(struct target *target, const int64_t *thread, struct error *error)
-{
-    struct control *control = &target->control;
-    if (target->stop.state == TARGET_RUNNING)
-        return error_set(error, ERROR_RUNNING, "the target is running; interrupt it first");
-    if (thread && *thread != control->thread) {
-        if (!threads_check(target, *thread, error))
-            return false;
-        control->thread = *thread;
-        control->signal = 0; /* a fault comes again when its own thread runs */
-    }
-    if (!step_begin(&control->step_origin, &target->stub, control->thread, error))
-        return false;
-    control->stepping = true;
-    control->stepping = set_running(target, error);
-    return control->stepping;
-}
-
-bool target_step(struct target *target, const int64_t *thread, struct stop *stop,
-                 struct error *error)
-{
-    return lock_alive(target, error) &&
-           finish(target, step(target, thread, error), true, stop, error);
-}
-
-/* An interrupt of ours that is still on its way would kill a program that we have left. */
-static bool collect_owed_interrupt(struct target *target, struct error *error)
-{
-    enum { TRIES = 8 };
-    struct control *control = &target->control;
-    control->stepping = false;
-    for (int i = 0; i < TRIES && control->interrupt_owed && target_is_alive(target) &&
-                    control->halted && !rsp_signal_is_crash(control->signal);
-         i++) {
-        if (!set_running(target, error) || !halt(target, error))
-            return false;
-    }
-    return true;
-}
-
-static bool leave_running(struct target *target, json_t *warnings, struct error *error)
-{
-    struct rsp_error failure;
-    bool ended = false;
-    if (!collect_owed_interrupt(target, error))
-        return false;
-    if (!target_is_alive(target))
-        return true;
-    if (!rsp_detach(target->stub.rsp, target->control.thread, target->control.signal, &ended,
-                    &failure))
-        return stub_fail(&target->stub, &failure, error);
-    if (!ended && traits(target)->dies_after_detach)
-        warn(warnings, "detach",
-             "%s takes no second connection, and may die at the program's next signal; "
-             "'farstack run' stays with it",
-             traits(target)->name);
-    return true;
-}
-
-static bool leave(struct target *target, bool stay, json_t *warnings, struct error *error)
-{
-    if (!halt(target, error)) {
-        if (error->kind != ERROR_CANNOT_INTERRUPT)
-            return false;
-        warn(warnings, "detach",
-             "%s runs on, but will die at its next stop; 'farstack run' stays with it",
-             traits(target)->name);
-        return true;
-    }
-    if (!target_is_alive(target))
-        return true;
-    if (!until_clear(target, error) && rsp_broken(target->stub.rsp))
-        return false;
-    if (!stay)
-        return leave_running(target, warnings, error);
-    if (traits(target)->runs_on_close)
-        warn(warnings, "detach",
-             "%s lets the program go when its client leaves; to keep it halted, stay attached "
-             "with 'farstack serve'",
-             traits(target)->name);
-    return true;
-}
-
-bool control_leave(struct target *target, bool stay, json_t *warnings, struct error *error)
-{
-    if (!target_is_alive(target))
-        return true;
-    bool left = leave(target, stay, warnings, error);
-    struct error detached;
-    error_set(&detached, ERROR_DISCONNECTED, "the target at %s was detached; attach again",
-              target->name);
-    if (target_is_alive(target))
-        disconnect(target, &detached);
-    return left;
 }

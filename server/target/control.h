@@ -1,5 +1,5 @@
-/* Run control: what is done with each stop, and the task that watches a target between requests.
- * Unless a function says otherwise, its caller holds the target's lock. */
+/* Run control: halting, resuming, what is done with each stop, and the task that watches a target
+ * between requests. Unless a function says otherwise, its caller holds the target's lock. */
 #ifndef SERVER_TARGET_CONTROL_H
 #define SERVER_TARGET_CONTROL_H
 
@@ -13,11 +13,21 @@ struct stop_waiter;
 struct control {
     bool halted;    /* in truth, whatever clients are told */
     int64_t thread; /* that stopped last */
-    int signal;     /* to deliver to it on resuming */
-    bool stepping;  /* for a client */
+    int signal;     /* to deliver when its thread next runs, or 0 */
+    int64_t signal_thread;
+
+    bool stepping; /* a client wants the target to stop after one instruction */
+    int64_t step_thread;
     struct step_origin step_origin;
-    /* We asked for a halt, and another stop came first. Ours may still come, and is swallowed. */
-    bool interrupt_owed;
+    bool runs_one_instruction; /* how it was last resumed, whatever is wanted by now */
+
+    enum {
+        INTERRUPT_NONE,
+        INTERRUPT_SENT,
+        /* Another stop came first, and an emulator has kept our signal for the next run. The
+         * protocol client deals with stubs that keep an interrupt. */
+        INTERRUPT_OWED,
+    } interrupt;
     double deadline; /* FOREVER if there is none */
     double halted_since, halted_seconds;
 
@@ -34,9 +44,27 @@ bool control_hold(struct target *target, struct error *error);
 /* Puts the target back as clients know it, and gives up the lock. */
 void control_let_go(struct target *target);
 
-/* Removes our breakpoints and leaves the stub, with the target running unless `stay`. */
+/* In leave.c. Removes our breakpoints and leaves the stub; the target runs on unless `stay`. */
 bool control_leave(struct target *target, bool stay, json_t *warnings, struct error *error);
 
 double control_halted_seconds(const struct control *control);
+
+/* The rest is for the files that carry out run control. */
+
+/* Takes the lock, which the caller does not hold, unless the target is dead. */
+bool control_lock(struct target *target, struct error *error);
+/* Call it after anything that used the link. Passes `succeeded` on. */
+bool control_notice_loss(struct target *target, bool succeeded, const struct error *error);
+
+/* On success the target is halted or has exited. A stop of its own that came first is announced;
+ * otherwise clients still see it as running. */
+bool control_halt(struct target *target, struct error *error);
+bool control_halt_and_announce(struct target *target, enum stop_reason reason, struct error *error);
+/* Ends a halt that clients were not told of, if there is one. */
+bool control_restore(struct target *target, struct error *error);
+/* Lets a stopped target go, and tells clients. */
+bool control_run(struct target *target, struct error *error);
+
+void control_set_halted(struct control *control, bool halted);
 
 #endif

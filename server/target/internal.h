@@ -40,6 +40,11 @@ static inline bool target_is_alive(const struct target *target)
     return target->stop.state == TARGET_RUNNING || target->stop.state == TARGET_STOPPED;
 }
 
+static inline const struct rsp_traits *target_traits(const struct target *target)
+{
+    return rsp_traits(target->stub.rsp);
+}
+
 /* In query.c. Fails with ERROR_NO_THREAD unless the halted target has this thread. */
 bool threads_check(struct target *target, int64_t thread, struct error *error);
 

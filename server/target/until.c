@@ -177,6 +177,15 @@ static enum reading read_pc(struct target *target, uint64_t *pc, struct error *e
                               error);
 }
 
+static bool put_all(struct target *target, bool inserted, struct error *error)
+{
+    struct until *until = &target->until;
+    bool complete = true;
+    for (size_t i = 0; i < until->count; i++)
+        complete = put(target, &until->breakpoints[i], inserted, error) && complete;
+    return complete;
+}
+
 /* A stub stops again at a breakpoint that it stands on. */
 static bool lift_at_pc(struct target *target, struct error *error)
 {
@@ -184,16 +193,34 @@ static bool lift_at_pc(struct target *target, struct error *error)
     enum reading reading = read_pc(target, &pc, error);
     struct breakpoint *breakpoint = reading == READ_OK ? breakpoint_at(&target->until, pc) : NULL;
     target->until.lifted = breakpoint != NULL;
+    target->until.lifted_thread = target->control.thread;
     return breakpoint ? put(target, breakpoint, false, error) : reading != READ_FAILED;
+}
+
+static bool aim(struct target *target, const char *place, struct error *error)
+{
+    uint64_t address;
+    return modules_place(&target->modules, &target->stub, error) &&
+           (parse_address(place, &address) ? aim_at_address(target, address, error)
+                                           : aim_at_function(target, place, error)) &&
+           lift_at_pc(target, error);
 }
 
 bool until_set(struct target *target, const char *place, struct error *error)
 {
-    uint64_t address;
-    return until_clear(target, error) && modules_place(&target->modules, &target->stub, error) &&
-           (parse_address(place, &address) ? aim_at_address(target, address, error)
-                                           : aim_at_function(target, place, error)) &&
-           lift_at_pc(target, error);
+    struct error ignored;
+    bool made_way = put_all(target, false, error);
+    struct until old = target->until;
+    target->until = (struct until){0};
+    if (made_way && aim(target, place, error)) {
+        free(old.function);
+        return true;
+    }
+    until_clear(target, &ignored);
+    target->until = old;
+    if (old.count > 0 && put_all(target, true, &ignored) && old.lifted)
+        lift_at_pc(target, &ignored);
+    return false;
 }
 
 static bool has_goal(const struct until *until)
@@ -231,15 +258,16 @@ static bool take_loader_event(struct target *target, struct error *error)
 bool until_take_trap(struct target *target, enum until_verdict *verdict, struct error *error)
 {
     struct until *until = &target->until;
-    *verdict = until->lifted ? UNTIL_GO_ON : UNTIL_NOT_OURS;
+    /* Where other threads run on during a step, the trap may be one of theirs. */
+    bool has_stepped = until->lifted && target->control.thread == until->lifted_thread;
+    *verdict = has_stepped ? UNTIL_GO_ON : UNTIL_NOT_OURS;
     if (until->lifted) {
         until->lifted = false;
-        for (size_t i = 0; i < until->count; i++) {
-            if (!put(target, &until->breakpoints[i], true, error))
-                return false;
-        }
-        return true;
+        if (!put_all(target, true, error))
+            return false;
     }
+    if (has_stepped)
+        return true;
     uint64_t pc;
     enum reading reading = until->count ? read_pc(target, &pc, error) : READ_ABSENT;
     const struct breakpoint *hit = reading == READ_OK ? breakpoint_at(until, pc) : NULL;
@@ -259,11 +287,8 @@ static void forget(struct until *until)
 
 bool until_clear(struct target *target, struct error *error)
 {
-    struct until *until = &target->until;
-    bool cleared = true;
-    for (size_t i = 0; i < until->count; i++)
-        cleared = put(target, &until->breakpoints[i], false, error) && cleared;
-    forget(until);
+    bool cleared = put_all(target, false, error);
+    forget(&target->until);
     return cleared;
 }
 

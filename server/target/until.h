@@ -23,10 +23,12 @@ struct until {
     char *function; /* that no library has shown yet, or NULL */
     struct breakpoint breakpoints[BREAKPOINT_LIMIT];
     size_t count;
-    bool lifted; /* one is out of the way for a single instruction, which is the next to run */
+    /* One is out of the way for a single instruction of this thread, which is the next to run. */
+    bool lifted;
+    int64_t lifted_thread;
 };
 
-/* Replaces the goal with `place`, an address or a function. Clear it after a failure. */
+/* Replaces the goal with `place`, an address or a function. A failure keeps the old goal. */
 bool until_set(struct target *target, const char *place, struct error *error);
 
 enum until_verdict { UNTIL_NOT_OURS, UNTIL_REACHED, UNTIL_GO_ON };

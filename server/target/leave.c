@@ -1,0 +1,77 @@
+/* Leaving a stub, so that the program is none the worse for our visit. */
+#include "server/target/announce.h"
+#include "server/target/internal.h"
+#include "server/warnings.h"
+
+/* An interrupt of ours that is still on its way would kill a program that we have left. It comes
+ * ahead of any instruction, so clients need not hear of this run. */
+static bool collect_owed_interrupt(struct target *target, struct error *error)
+{
+    enum { TRIES = 8 };
+    struct control *control = &target->control;
+    control->stepping = false;
+    for (int i = 0; i < TRIES && control->interrupt == INTERRUPT_OWED && target_is_alive(target) &&
+                    !rsp_signal_is_crash(control->signal);
+         i++) {
+        target->stop.state = TARGET_RUNNING;
+        if (!control_restore(target, error) || !control_halt(target, error))
+            return false;
+    }
+    return true;
+}
+
+static bool leave_running(struct target *target, json_t *warnings, struct error *error)
+{
+    const struct control *control = &target->control;
+    struct rsp_error failure;
+    bool ended = false;
+    if (!rsp_detach(target->stub.rsp, control->signal ? control->signal_thread : control->thread,
+                    control->signal, &ended, &failure))
+        return stub_fail(&target->stub, &failure, error);
+    if (!ended && target_traits(target)->dies_after_detach)
+        warn(warnings, "detach",
+             "%s takes no second connection, and may die at the program's next signal; "
+             "'farstack run' stays with it",
+             target_traits(target)->name);
+    return true;
+}
+
+static bool leave(struct target *target, bool stay, json_t *warnings, struct error *error)
+{
+    const struct rsp_traits *traits = target_traits(target);
+    if (!control_halt(target, error)) {
+        if (error->kind != ERROR_CANNOT_INTERRUPT)
+            return false;
+        warn(warnings, "detach",
+             "%s runs on, but will die at its next stop; 'farstack run' stays with it",
+             traits->name);
+        return true;
+    }
+    if (!until_clear(target, error) && rsp_broken(target->stub.rsp))
+        return false;
+    if ((!stay || traits->runs_on_close) && !collect_owed_interrupt(target, error))
+        return false;
+    if (!target_is_alive(target))
+        return true;
+    if (!stay)
+        return leave_running(target, warnings, error);
+    if (traits->runs_on_close)
+        warn(warnings, "detach",
+             "%s lets the program go when its client leaves; to keep it halted, stay attached "
+             "with 'farstack serve'",
+             traits->name);
+    return true;
+}
+
+bool control_leave(struct target *target, bool stay, json_t *warnings, struct error *error)
+{
+    if (!target_is_alive(target))
+        return true;
+    bool left = leave(target, stay, warnings, error);
+    struct error detached;
+    error_set(&detached, ERROR_DISCONNECTED, "the target at %s was detached; attach again",
+              target->name);
+    if (target_is_alive(target))
+        announce_loss(target, &detached);
+    return left;
+}
