@@ -44,6 +44,7 @@ void target_release(struct target *target)
     json_decref(target->warnings);
     json_decref(target->source_map);
     free(target->until.function);
+    json_decref(target->until.standing);
     free(target->name);
     free(target);
 }

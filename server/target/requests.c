@@ -25,7 +25,8 @@ static bool finish(struct target *target, bool succeeded, bool wait, struct stop
 static bool resume_stopped(struct target *target, const char *until, struct error *error)
 {
     struct error ignored;
-    if ((!until || until_set(target, until, error)) && control_run(target, error))
+    bool aims = until || target->until.standing;
+    if ((!aims || until_set(target, until, error)) && control_run(target, error))
         return true;
     until_clear(target, &ignored);
     return false;

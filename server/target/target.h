@@ -145,6 +145,20 @@ bool target_interrupt(struct target *target, struct stop *stop, struct error *er
 bool target_step(struct target *target, const int64_t *thread, struct stop *stop,
                  struct error *error);
 
+enum { PLACE_LIMIT = 32 };
+
+enum place_state { PLACE_FOUND, PLACE_PENDING /* a library may yet bring it */, PLACE_UNKNOWN };
+
+struct place_request {
+    const char *place; /* a function or an address */
+    enum place_state state;
+};
+
+/* Replaces the places at which this run and every later one also stop, and fills in each `state`.
+ * It ends an `until` that is under way. After a failure there are none. */
+bool target_set_breakpoints(struct target *target, struct place_request *places, size_t count,
+                            struct error *error);
+
 struct backtrace_options {
     const int64_t *thread; /* NULL for all */
     size_t start;          /* frames to leave out, inlined ones counted */

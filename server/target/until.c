@@ -135,10 +135,11 @@ static bool no_such_function(const char *name, struct error *error)
                      name);
 }
 
-static bool aim_at_function(struct target *target, const char *name, struct error *error)
+static bool aim_at_function(struct target *target, const char *name, enum place_state *state,
+                            struct error *error)
 {
     struct module_list *list = &target->modules;
-    size_t count = 0;
+    size_t count = 0, watches = 0;
     if (!add_functions(target, list->program, name, false, &count, error) ||
         (count == 0 && !add_from_libraries(target, name, &count, error)))
         return false;
@@ -146,11 +147,10 @@ static bool aim_at_function(struct target *target, const char *name, struct erro
         return true;
     if (!add_functions(target, list->interpreter, name, false, &count, error) ||
         (may_load_more(list) &&
-         !add_functions(target, list->interpreter, "_dl_debug_state", true, &count, error)))
+         !add_functions(target, list->interpreter, "_dl_debug_state", true, &watches, error)))
         return false;
-    if (count == 0)
-        return no_such_function(name, error);
-    return (target->until.function = strdup(name)) || error_no_memory(error);
+    *state = watches ? PLACE_PENDING : count ? PLACE_FOUND : PLACE_UNKNOWN;
+    return true;
 }
 
 static bool aim_at_address(struct target *target, uint64_t pointer, struct error *error)
@@ -197,12 +197,55 @@ static bool lift_at_pc(struct target *target, struct error *error)
     return breakpoint ? put(target, breakpoint, false, error) : reading != READ_FAILED;
 }
 
-static bool aim(struct target *target, const char *place, struct error *error)
+static bool aim(struct target *target, const char *place, enum place_state *state,
+                struct error *error)
 {
     uint64_t address;
-    return modules_place(&target->modules, &target->stub, error) &&
-           (parse_address(place, &address) ? aim_at_address(target, address, error)
-                                           : aim_at_function(target, place, error)) &&
+    *state = PLACE_FOUND;
+    return parse_address(place, &address) ? aim_at_address(target, address, error)
+                                          : aim_at_function(target, place, state, error);
+}
+
+static bool aim_once(struct target *target, const char *place, struct error *error)
+{
+    enum place_state state;
+    if (!aim(target, place, &state, error))
+        return false;
+    if (state == PLACE_UNKNOWN)
+        return no_such_function(place, error);
+    return state == PLACE_FOUND || (target->until.function = strdup(place)) ||
+           error_no_memory(error);
+}
+
+static const char *standing_place(const struct until *until, size_t index)
+{
+    return json_string_value(json_array_get(until->standing, index));
+}
+
+/* One that the stub refuses is no reason to lose the others. `outcomes` may be NULL. */
+static bool aim_at_standing(struct target *target, struct place_request *outcomes,
+                            struct error *error)
+{
+    struct until *until = &target->until;
+    for (size_t i = 0; i < json_array_size(until->standing); i++) {
+        enum place_state state;
+        if (!aim(target, standing_place(until, i), &state, error)) {
+            if (rsp_broken(target->stub.rsp) || error->kind == ERROR_CANCELLED)
+                return false;
+            until->count -= until->count > 0 && !until->breakpoints[until->count - 1].inserted;
+            state = PLACE_UNKNOWN;
+        }
+        if (outcomes)
+            outcomes[i].state = state;
+    }
+    return true;
+}
+
+static bool aim_afresh(struct target *target, const char *place, struct place_request *outcomes,
+                       struct error *error)
+{
+    return until_clear(target, error) && modules_place(&target->modules, &target->stub, error) &&
+           (!place || aim_once(target, place, error)) && aim_at_standing(target, outcomes, error) &&
            lift_at_pc(target, error);
 }
 
@@ -211,8 +254,8 @@ bool until_set(struct target *target, const char *place, struct error *error)
     struct error ignored;
     bool made_way = put_all(target, false, error);
     struct until old = target->until;
-    target->until = (struct until){0};
-    if (made_way && aim(target, place, error)) {
+    target->until = (struct until){.standing = old.standing};
+    if (made_way && aim_afresh(target, place, NULL, error)) {
         free(old.function);
         return true;
     }
@@ -221,6 +264,27 @@ bool until_set(struct target *target, const char *place, struct error *error)
     if (old.count > 0 && put_all(target, true, &ignored) && old.lifted)
         lift_at_pc(target, &ignored);
     return false;
+}
+
+bool target_set_breakpoints(struct target *target, struct place_request *places, size_t count,
+                            struct error *error)
+{
+    struct until *until = &target->until;
+    if (!control_hold(target, error))
+        return false;
+    json_decref(until->standing);
+    until->standing = count ? json_array() : NULL;
+    bool set = true;
+    for (size_t i = 0; set && i < count; i++)
+        set = json_push(until->standing, json_text(places[i].place)) || error_no_memory(error);
+    set = set && aim_afresh(target, NULL, places, error);
+    struct error ignored;
+    if (!set || target->stop.state != TARGET_RUNNING)
+        until_clear(target, &ignored);
+    if (!set)
+        json_array_clear(until->standing);
+    control_let_go(target);
+    return set;
 }
 
 static bool has_goal(const struct until *until)
@@ -248,9 +312,13 @@ static bool take_loader_event(struct target *target, struct error *error)
         put(target, &until->breakpoints[i], false, &ignored);
         until->breakpoints[i] = until->breakpoints[--until->count];
     }
-    if (!add_from_libraries(target, until->function, &count, error))
+    if (until->function && !add_from_libraries(target, until->function, &count, error))
         return false;
-    if (!has_goal(until) && !may_load_more(&target->modules))
+    for (size_t i = 0; i < json_array_size(until->standing); i++) {
+        if (!add_from_libraries(target, standing_place(until, i), &count, error))
+            return false;
+    }
+    if (until->function && !has_goal(until) && !may_load_more(&target->modules))
         return no_such_function(until->function, error);
     return lift_at_pc(target, error);
 }

@@ -4,6 +4,7 @@
 
 #include "server/error.h"
 
+#include <jansson.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -20,7 +21,8 @@ struct breakpoint {
 
 /* Zero is no goal. */
 struct until {
-    char *function; /* that no library has shown yet, or NULL */
+    char *function;   /* that no library has shown yet, or NULL */
+    json_t *standing; /* places that are a goal of every run, or NULL; they outlast a stop */
     struct breakpoint breakpoints[BREAKPOINT_LIMIT];
     size_t count;
     /* One is out of the way for a single instruction of this thread, which is the next to run. */
@@ -28,7 +30,8 @@ struct until {
     int64_t lifted_thread;
 };
 
-/* Replaces the goal with `place`, an address or a function. A failure keeps the old goal. */
+/* Replaces the goal with `place`, an address, a function or NULL, and the standing places. A failure
+ * keeps the old goal. */
 bool until_set(struct target *target, const char *place, struct error *error);
 
 enum until_verdict { UNTIL_NOT_OURS, UNTIL_REACHED, UNTIL_GO_ON };
