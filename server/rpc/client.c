@@ -2,9 +2,9 @@
 
 #include "server/json.h"
 #include "server/loop/task.h"
+#include "server/net/socket.h"
 #include "server/rpc/channel.h"
 #include "server/rpc/message.h"
-#include "server/rpc/socket.h"
 
 /* Room for the longest stack that a server gives. */
 enum { REPLY_LIMIT = 1 << 30 };

@@ -1,11 +1,11 @@
 #include "server/rpc/server.h"
 
 #include "server/loop/task.h"
+#include "server/net/socket.h"
+#include "server/net/tcp.h"
 #include "server/rpc/connection.h"
 #include "server/rpc/limits.h"
 #include "server/rpc/message.h"
-#include "server/rpc/socket.h"
-#include "server/rpc/tcp.h"
 #include "server/rpc/token.h"
 
 #include <errno.h>
@@ -189,7 +189,7 @@ static bool open_port(struct rpc_server *server, struct error *error)
 {
     if (!token_load(&server->token, server->options.token_file, error))
         return false;
-    int fd = tcp_listen(server->options.listen, server->tcp_address, error);
+    int fd = tcp_listen(server->options.listen, "--listen", server->tcp_address, error);
     if (fd >= 0)
         add_door(server, OVER_TCP, fd, server->tcp_address);
     return fd >= 0;
@@ -214,7 +214,7 @@ bool rpc_server_start(struct rpc_server *server, struct error *error)
 {
     struct listener *listener = &server->listener;
     if (server->options.on_unix_socket) {
-        if (!listener_open(listener, server->options.socket_path, error))
+        if (!listener_open(listener, server->options.socket_path, "--socket", error))
             return false;
         add_door(server, OVER_UNIX_SOCKET, listener->fd, listener->address.sun_path);
     }

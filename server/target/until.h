@@ -30,8 +30,8 @@ struct until {
     int64_t lifted_thread;
 };
 
-/* Replaces the goal with `place`, an address, a function or NULL, and the standing places. A failure
- * keeps the old goal. */
+/* Replaces the goal with `place`, an address, a function or NULL, and the standing places. A
+ * failure keeps the old goal. */
 bool until_set(struct target *target, const char *place, struct error *error);
 
 enum until_verdict { UNTIL_NOT_OURS, UNTIL_REACHED, UNTIL_GO_ON };

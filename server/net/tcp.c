@@ -1,4 +1,4 @@
-#include "server/rpc/tcp.h"
+#include "server/net/tcp.h"
 
 #include <errno.h>
 #include <netdb.h>
@@ -60,13 +60,14 @@ static int listen_at(const struct addrinfo *address, char bound[TCP_ADDRESS_SIZE
     return -failure;
 }
 
-int tcp_listen(const char *place, char bound[TCP_ADDRESS_SIZE], struct error *error)
+int tcp_listen(const char *place, const char *option, char bound[TCP_ADDRESS_SIZE],
+               struct error *error)
 {
     char host[NI_MAXHOST];
     const char *port = split(place, host);
     if (!port) {
-        error_set(error, ERROR_INVALID_PARAMS,
-                  "--listen needs PORT, HOST:PORT or [::1]:PORT, not '%s'", place);
+        error_set(error, ERROR_INVALID_PARAMS, "%s needs PORT, HOST:PORT or [::1]:PORT, not '%s'",
+                  option, place);
         return -1;
     }
     struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV}, *addresses;
@@ -83,7 +84,7 @@ int tcp_listen(const char *place, char bound[TCP_ADDRESS_SIZE], struct error *er
     if (fd >= 0)
         return fd;
     error_set(error, ERROR_CONNECT_FAILED,
-              "cannot listen on %s: %s; choose another with --listen, where port 0 means any",
-              place, strerror(-fd));
+              "cannot listen on %s: %s; choose another with %s, where port 0 means any", place,
+              strerror(-fd), option);
     return -1;
 }

@@ -1,4 +1,4 @@
-#include "server/rpc/socket.h"
+#include "server/net/socket.h"
 
 #include "server/loop/task.h"
 
@@ -20,6 +20,7 @@ struct place {
     struct sockaddr_un address;
     char directory[sizeof(struct sockaddr_un)];
     bool is_default;
+    const char *option; /* by which the user chooses another */
 };
 
 static const char *absolute_path_in(const char *variable)
@@ -38,9 +39,9 @@ static int print_default_path(char *path, size_t size)
                     (unsigned long)geteuid());
 }
 
-static bool locate(struct place *place, const char *path, struct error *error)
+static bool locate(struct place *place, const char *path, const char *option, struct error *error)
 {
-    *place = (struct place){.address.sun_family = AF_UNIX, .is_default = !path};
+    *place = (struct place){.address.sun_family = AF_UNIX, .is_default = !path, .option = option};
     char *name = place->address.sun_path;
     size_t room = sizeof place->address.sun_path;
     int length = path ? snprintf(name, room, "%s", path) : print_default_path(name, room);
@@ -49,8 +50,8 @@ static bool locate(struct place *place, const char *path, struct error *error)
     if ((size_t)length >= room)
         return error_set(error, ERROR_INVALID_PARAMS,
                          "the socket's path %s... is longer than %zu bytes; give a shorter one "
-                         "with --socket",
-                         name, room - 1);
+                         "with %s",
+                         name, room - 1, option);
     char scratch[sizeof place->address.sun_path];
     snprintf(place->directory, sizeof place->directory, "%s", dirname(memcpy(scratch, name, room)));
     return true;
@@ -74,8 +75,8 @@ static bool check_directory(const struct place *place, struct error *error)
     if ((place->is_default ? lstat(path, &status) : stat(path, &status)) != 0)
         return error_set(error, ERROR_CONNECT_FAILED,
                          "cannot use the socket's directory %s: %s; create it, or choose another "
-                         "with --socket",
-                         path, strerror(errno));
+                         "with %s",
+                         path, strerror(errno), place->option);
     const char *flaw = NULL;
     if (!S_ISDIR(status.st_mode))
         flaw = S_ISLNK(status.st_mode) ? "is a symbolic link" : "is not a directory";
@@ -85,19 +86,21 @@ static bool check_directory(const struct place *place, struct error *error)
         flaw = "is open to other users";
     return !flaw || error_set(error, ERROR_UNAUTHORIZED,
                               "the socket's directory %s %s; make it a directory of your own with "
-                              "mode 700, or choose another with --socket",
-                              path, flaw);
+                              "mode 700, or choose another with %s",
+                              path, flaw, place->option);
 }
 
-static bool check_own_socket(const char *path, const struct stat *status, struct error *error)
+static bool check_own_socket(const struct place *place, const struct stat *status,
+                             struct error *error)
 {
+    const char *path = place->address.sun_path;
     if (!S_ISSOCK(status->st_mode))
         return error_set(error, ERROR_CONNECT_FAILED,
-                         "%s is not a socket; choose another path with --socket", path);
+                         "%s is not a socket; choose another path with %s", path, place->option);
     if (status->st_uid != geteuid())
         return error_set(error, ERROR_UNAUTHORIZED,
-                         "the socket %s belongs to another user; choose another path with --socket",
-                         path);
+                         "the socket %s belongs to another user; choose another path with %s", path,
+                         place->option);
     return true;
 }
 
@@ -123,47 +126,48 @@ static int try_connect(const struct sockaddr_un *address)
     return fd;
 }
 
-static bool cannot_listen(const char *path, struct error *error)
+static bool cannot_listen(const struct place *place, struct error *error)
 {
     return error_set(error, ERROR_CONNECT_FAILED,
-                     "cannot listen on %s: %s; choose another path with --socket", path,
-                     strerror(errno));
+                     "cannot listen on %s: %s; choose another path with %s",
+                     place->address.sun_path, strerror(errno), place->option);
 }
 
-static bool remove_stale_socket(const struct sockaddr_un *address, struct error *error)
+static bool remove_stale_socket(const struct place *place, struct error *error)
 {
-    const char *path = address->sun_path;
+    const char *path = place->address.sun_path;
     struct stat status;
     if (lstat(path, &status) != 0)
         return true;
-    if (!check_own_socket(path, &status, error))
+    if (!check_own_socket(place, &status, error))
         return false;
-    int fd = try_connect(address);
+    int fd = try_connect(&place->address);
     if (fd < 0 && errno == ECONNREFUSED)
-        return unlink(path) == 0 || cannot_listen(path, error);
+        return unlink(path) == 0 || cannot_listen(place, error);
     if (fd < 0 && errno != EAGAIN)
-        return cannot_listen(path, error);
+        return cannot_listen(place, error);
     if (fd >= 0)
         close(fd);
     return error_set(error, ERROR_BUSY,
                      "a server is already listening on %s; use it, stop it, or choose another "
-                     "path with --socket",
-                     path);
+                     "path with %s",
+                     path, place->option);
 }
 
-static bool bind_and_listen(struct listener *listener, struct error *error)
+static bool bind_and_listen(struct listener *listener, const struct place *place,
+                            struct error *error)
 {
     const char *path = listener->address.sun_path;
     int fd = new_socket();
     if (fd < 0)
-        return cannot_listen(path, error);
+        return cannot_listen(place, error);
     mode_t mask = umask(0177);
     bool bound = bind(fd, (struct sockaddr *)&listener->address, sizeof listener->address) == 0;
     umask(mask);
     struct stat status;
     if (!bound || listen(fd, SOMAXCONN) != 0 || lstat(path, &status) != 0) {
         abandon(fd);
-        return cannot_listen(path, error);
+        return cannot_listen(place, error);
     }
     listener->fd = fd;
     listener->device = status.st_dev;
@@ -184,18 +188,19 @@ static int lock_directory(const char *path)
     return fd;
 }
 
-bool listener_open(struct listener *listener, const char *path, struct error *error)
+bool listener_open(struct listener *listener, const char *path, const char *option,
+                   struct error *error)
 {
     struct place place;
-    if (!locate(&place, path, error))
+    if (!locate(&place, path, option, error))
         return false;
     if (place.is_default && mkdir(place.directory, 0700) != 0 && errno != EEXIST)
-        return cannot_listen(place.address.sun_path, error);
+        return cannot_listen(&place, error);
     if (!check_directory(&place, error))
         return false;
     listener->address = place.address;
     int lock = lock_directory(place.directory);
-    bool listening = remove_stale_socket(&place.address, error) && bind_and_listen(listener, error);
+    bool listening = remove_stale_socket(&place, error) && bind_and_listen(listener, &place, error);
     if (lock >= 0)
         close(lock);
     return listening;
@@ -233,7 +238,7 @@ static bool check_server(const struct place *place, struct error *error)
     struct stat status;
     if (stat(path, &status) != 0)
         return no_server(path, error);
-    if (!check_directory(place, error) || !check_own_socket(path, &status, error))
+    if (!check_directory(place, error) || !check_own_socket(place, &status, error))
         return false;
     return (status.st_mode & 077) == 0 ||
            error_set(error, ERROR_UNAUTHORIZED,
@@ -243,7 +248,7 @@ static bool check_server(const struct place *place, struct error *error)
 int socket_connect(const char *path, struct error *error)
 {
     struct place place;
-    if (!locate(&place, path, error) || !check_server(&place, error))
+    if (!locate(&place, path, "--socket", error) || !check_server(&place, error))
         return -1;
     for (int attempt = 1;; attempt++) {
         int fd = try_connect(&place.address);

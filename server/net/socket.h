@@ -1,7 +1,7 @@
 /* The private Unix socket: where it is, and that nobody else can listen there or connect to it.
  * A `path` of NULL means the default. Descriptors that are returned do not block. */
-#ifndef SERVER_RPC_SOCKET_H
-#define SERVER_RPC_SOCKET_H
+#ifndef SERVER_NET_SOCKET_H
+#define SERVER_NET_SOCKET_H
 
 #include "server/error.h"
 
@@ -15,8 +15,9 @@ struct listener {
     ino_t inode;
 };
 
-/* Replaces a socket that nobody listens on, and nothing else. */
-bool listener_open(struct listener *listener, const char *path, struct error *error);
+/* Replaces a socket that nobody listens on, and nothing else. `option` is for messages. */
+bool listener_open(struct listener *listener, const char *path, const char *option,
+                   struct error *error);
 /* Also removes the socket. */
 void listener_close(struct listener *listener);
 
