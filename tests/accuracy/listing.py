@@ -14,7 +14,8 @@ CONDITION = "(eq|ne|cs|cc|mi|pl|vs|vc|hi|ls|ge|lt|gt|le|al)?"
 
 # By the start of the triplet. The first pattern that matches gives the kind. Conditions are
 # ignored, since the trace shows what was taken. `link` makes a call of the next instruction, and
-# `jump` is only needed where there are delay slots.
+# `unlink` a jump: the lazy-binding stubs of MIPS call, but are never returned to. `jump` is only
+# needed where there are delay slots.
 X86 = {"call": r"((notrack|bnd|addr32) )*call", "return": r"((repz?|bnd) )?ret",
        "system": r"syscall|sysenter|int "}
 KINDS = {
@@ -29,7 +30,7 @@ KINDS = {
     "riscv": {"return": r"ret|jr t0$", "call": r"jalr? ", "system": r"ecall"},
     "s390x": {"call": r"(brasl?|basr?) ", "return": r"b\w*r %r14", "system": r"svc"},
     "mips": {"call": r"jal|bal |b(gez|ltz)al", "return": r"jr ra", "jump": r"j|b(?!reak)",
-             "system": r"syscall"},
+             "unlink": r"move t7,ra", "system": r"syscall"},
 }
 LINE = re.compile(r"^ *([0-9a-f]+):\t([0-9a-f ]+)\t(.*)$", re.M)
 LONGEST_INSTRUCTION = 16

@@ -65,9 +65,9 @@ def describe_miss(case, variant, expected, stack, verdict, depth):
 
     # The fault lies with the last frame that was right.
     pc = expected[depth - 1]
+    where = case.trace.instructions[pc] if depth == 1 else f"stopped at {place(expected[0])}"
     return Miss(case.file(variant), verdict, depth, place(pc).split()[-1].partition("+")[0],
-                place(pc), case.trace.instructions[pc] if depth == 1 else f"at {place(expected[0])}",
-                place(expected[depth]),
+                place(pc), where, place(expected[depth]),
                 " < ".join(f"{place(frame.pc)} ({frame.method}{', guess' * frame.is_guess})"
                            for frame in stack.frames[depth:depth + 2]), stack.end)
 

@@ -119,7 +119,8 @@ class Shadow:
                 after += size
             self.moments.append(Moment(pc, None if is_emulated else self.callers, can_step, slot))
             target = pcs[index]
-            if (kind == "call" or previous == "link") and self.is_call(pc, target, after):
+            links = previous == "link" or kind == "call" and previous != "unlink"
+            if links and self.is_call(pc, target, after):
                 self.call(target, after)
             elif kind == "return" and not self.callers:
                 break

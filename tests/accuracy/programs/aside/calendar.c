@@ -9,7 +9,7 @@
 #include <time.h>
 #include <wchar.h>
 
-APART static double daylight(int day, double latitude)
+APART static double day_length(int day, double latitude)
 {
     double tilt = asinf(0.3978 * cosf((day - 172) * M_PI / 182.6));
     double angle = -tanf(latitude * M_PI / 180) * tanf(tilt);
@@ -27,7 +27,7 @@ APART static int describe(const char *date, double latitude)
         return -1;
     time_t when = timegm(&parts);
     asctime_r(gmtime_r(&when, &parts), plain);
-    swprintf(wide, COUNT(wide), L"%.10s %5.1f", plain, daylight(parts.tm_yday, latitude));
+    swprintf(wide, COUNT(wide), L"%.10s %5.1f", plain, day_length(parts.tm_yday, latitude));
     return (int)wcstombs(plain, wide, sizeof plain) + (int)wcstol(wide + 8, NULL, 10);
 }
 
