@@ -51,11 +51,8 @@ static void decode_transfer(struct arm_decoding *decoding, uint32_t word)
 {
     struct arm_addressing addressing = arm_addressing_of(word);
     uint8_t base = addressing.base;
-    if (!addressing.before && !addressing.upward && !addressing.write_back) {
-        arm_require(decoding, bit_field(word, 31, 28) == 15); /* vcmla and the like */
-        return;
-    }
-    if (!arm_require(decoding, base != ARM_PC || !addressing.write_back))
+    if (!arm_require(decoding, addressing.write_back ? base != ARM_PC
+                                                     : addressing.before || addressing.upward))
         return;
     int64_t step = (int64_t)bit_field(word, 7, 0) * (addressing.upward ? 4 : -4);
     int64_t offset = addressing.before ? step : 0;
@@ -63,7 +60,9 @@ static void decode_transfer(struct arm_decoding *decoding, uint32_t word)
         transfer_floats(decoding, word, base == ARM_PC ? NO_SLOT : base,
                         base == ARM_PC ? offset + decoding->literal_base : offset,
                         addressing.write_back || !addressing.before);
-    if (addressing.write_back)
+    if (addressing.write_back && bit_field(word, 11, 9) == 7) /* Helium scales its own way */
+        arm_clobber(decoding, base);
+    else if (addressing.write_back)
         emit_add(decoding->out, base, base, step);
 }
 
@@ -82,11 +81,22 @@ static void decode_float_operation(struct arm_decoding *decoding, uint32_t word)
     clobber_doubles(decoding, double_at(word, 12, 22, is_double), 1);
 }
 
+/* ARMv8 put vector operations, such as vcmla and vsdot, where ldc2 and cdp2 were. */
+static bool is_late_vector_operation(uint32_t word)
+{
+    unsigned coprocessor = bit_field(word, 11, 8);
+    return bit_field(word, 31, 28) == 15 &&
+           (coprocessor == 8 || coprocessor == 12 || coprocessor == 13 ||
+            (coprocessor >= 14 && arm_bit(word, 25)));
+}
+
 void arm_decode_coprocessor(struct arm_decoding *decoding, uint32_t word)
 {
     bool reads = arm_bit(word, 20), is_float = is_floating_point(word);
     uint8_t rt = arm_register_at(word, 12);
-    if ((word & 0x0fe00000) == 0x0c400000) { /* mcrr, mrrc; vmov with two registers */
+    if (is_late_vector_operation(word)) {
+        arm_decode_vector_operation(decoding, word);
+    } else if ((word & 0x0fe00000) == 0x0c400000) { /* mcrr, mrrc; vmov with two registers */
         if (reads) {
             arm_clobber(decoding, rt);
             arm_clobber(decoding, arm_register_at(word, 16));
