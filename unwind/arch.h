@@ -47,7 +47,7 @@ enum { WINDOW_REGISTERS = 16 };
 struct register_windows {
     uint8_t count;
     uint8_t first;         /* the slot of the first that is spilled; the others follow */
-    uint8_t frame_pointer; /* the caller's SP. The return address is in the next slot */
+    uint8_t frame_pointer; /* the slot that holds the caller's SP */
     const char *selector;  /* the stub's register that numbers the current window; calls count up */
     uint8_t selector_mask;
 };

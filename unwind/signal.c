@@ -1,6 +1,5 @@
 #include "unwind/signal.h"
 
-#include "unwind/follow.h"
 #include "unwind/signal_cause.h"
 
 #include <inttypes.h>
@@ -14,15 +13,13 @@ struct match {
     uint8_t popped;
 };
 
-static size_t encode(const struct arch *arch, const struct trampoline *code,
-                     uint8_t bytes[CODE_LIMIT])
+static size_t encode(const struct trampoline *code, bool big_endian, uint8_t bytes[CODE_LIMIT])
 {
-    size_t size = (size_t)code->unit_count * code->unit_size;
-    for (size_t i = 0; i < size; i++) {
-        size_t place = i % code->unit_size;
-        if (arch_code_is_big_endian(arch))
-            place = code->unit_size - 1 - place;
-        bytes[i] = (uint8_t)(code->units[i / code->unit_size] >> 8 * place);
+    size_t size = 0;
+    for (size_t i = 0; i < code->unit_count; i++) {
+        for (size_t j = 0; j < code->unit_size; j++)
+            bytes[size++] =
+                (uint8_t)(code->units[i] >> 8 * (big_endian ? code->unit_size - 1 - j : j));
     }
     return size;
 }
@@ -30,14 +27,14 @@ static size_t encode(const struct arch *arch, const struct trampoline *code,
 /* `here` is the code at the pc. Nothing before it is read unless that fits, since a trampoline may
  * begin its page. */
 static bool is_inside(struct attempt *attempt, const struct frame *frame,
-                      const uint8_t here[SHORTEST_TAIL], const struct trampoline *code,
-                      uint8_t *popped)
+                      const uint8_t here[SHORTEST_TAIL], bool big_endian, struct match *match)
 {
+    const struct trampoline *code = &match->layout->code;
     uint8_t wanted[CODE_LIMIT] = {0}, found[CODE_LIMIT];
-    size_t size = encode(attempt->arch, code, wanted);
+    size_t size = encode(code, big_endian, wanted);
     for (size_t i = 0; i <= (frame->exact ? LATER_INSTRUCTIONS : 0); i++) {
         uint8_t offset = i ? code->later[i - 1].offset : 0;
-        *popped = i ? code->later[i - 1].popped : 0;
+        match->popped = i ? code->later[i - 1].popped : 0;
         if (memcmp(here, wanted + offset, SHORTEST_TAIL) == 0 &&
             attempt_read_code(attempt, frame->pc - offset, found, size) &&
             memcmp(found, wanted, size) == 0)
@@ -55,8 +52,11 @@ static bool next_match(struct attempt *attempt, const struct frame *frame, struc
         return false;
     for (match->layout = match->layout ? match->layout + 1 : abi->frames;
          match->layout->code.unit_count > 0; match->layout++) {
+        /* Where code and data differ in order, QEMU writes its own trampolines as data. */
         if (match->layout->code.isa == frame->isa &&
-            is_inside(attempt, frame, here, &match->layout->code, &match->popped))
+            (is_inside(attempt, frame, here, attempt->arch->big_endian, match) ||
+             (attempt->arch->code_is_little_endian &&
+              is_inside(attempt, frame, here, false, match))))
             return true;
     }
     return false;
@@ -98,19 +98,6 @@ static void locate_registers(const struct arch *arch, uint64_t context, struct r
     }
 }
 
-/* Delivering a signal flushes the interrupted window to its own stack. */
-static bool locate_window(struct attempt *attempt, struct registers *registers)
-{
-    const struct arch *arch = attempt->arch;
-    uint64_t sp;
-    if (!registers_get(attempt, registers, arch->sp, &sp))
-        return false;
-    for (uint8_t i = 0; i < WINDOW_REGISTERS; i++)
-        registers_set_saved(registers, arch->windows->first + i,
-                            sp + (uint64_t)arch->cfa_bias + (uint64_t)i * arch->word_size);
-    return true;
-}
-
 static bool find_place(struct attempt *attempt, const struct position *trampoline,
                        struct signal_place *place, struct ending *end)
 {
@@ -119,9 +106,7 @@ static bool find_place(struct attempt *attempt, const struct position *trampolin
         return ending_set(end, END_MISSING_REGISTER,
                           "the stack pointer at the signal frame is not known");
     for (struct match match = {0}; next_match(attempt, frame, &match);) {
-        *place = (struct signal_place){.layout = match.layout,
-                                       .base = frame->sp - match.popped,
-                                       .in_module = frame->module != NULL};
+        *place = (struct signal_place){.layout = match.layout, .base = frame->sp - match.popped};
         if (find_context(attempt, place))
             return true;
     }
@@ -135,11 +120,10 @@ void signal_cross(struct attempt *attempt, const struct position *trampoline,
     struct signal_place place = {0};
     if (!find_place(attempt, trampoline, &place, &boundary->end))
         return;
-    /* Preserved registers that lie in no fixed place have come through the handler unchanged. */
+    /* The handler began with the preserved registers as they were, a register window among them. */
     boundary->interrupted = trampoline->registers;
     registers_keep(&boundary->interrupted, arch->preserved);
     locate_registers(arch, place.context, &boundary->interrupted);
-    boundary->crossed = !arch->windows || locate_window(attempt, &boundary->interrupted) ||
-                        end_at_failed_read(attempt, &trampoline->frame, &boundary->end);
+    boundary->crossed = true;
     signal_find_cause(attempt, &place, &boundary->interrupted, &boundary->cause);
 }

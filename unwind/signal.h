@@ -35,8 +35,7 @@ struct signal_context {
 enum siginfo {
     SIGINFO_NONE,
     SIGINFO_ALWAYS,
-    SIGINFO_MAYBE,     /* it counts only where the saved registers bear it out */
-    SIGINFO_IF_NO_VDSO /* QEMU always writes it, and is known by a trampoline outside any module */
+    SIGINFO_MAYBE, /* it counts only where the saved registers bear it out */
 };
 
 struct signal_frame {

@@ -106,9 +106,7 @@ void signal_find_cause(struct attempt *attempt, const struct signal_place *place
     if (layout->info == SIGINFO_NONE || !read_info(attempt, place->base + layout->info_at, &info) ||
         (layout->number_at && info.number != number) || !name_signal(abi, info.number, &told))
         return;
-    bool is_fresh =
-        layout->info == SIGINFO_ALWAYS || (layout->info == SIGINFO_IF_NO_VDSO && !place->in_module);
-    if (!is_fresh && !is_borne_out(attempt, place, interrupted, &info, &told))
+    if (layout->info == SIGINFO_MAYBE && !is_borne_out(attempt, place, interrupted, &info, &told))
         return;
     told.has_address = has_fault_address(&info, &told);
     told.address = info.address;

@@ -9,7 +9,6 @@ struct signal_place {
     const struct signal_frame *layout;
     uint64_t base;    /* from which the layout counts */
     uint64_t context; /* the address of the saved registers */
-    bool in_module;   /* of its trampoline */
 };
 
 /* `cause` comes zeroed, and what is not known stays so. */

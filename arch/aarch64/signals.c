@@ -13,7 +13,7 @@ static const struct saved_run runs[] = {
 static const struct signal_frame frames[] = {
     /* mov x8, #139; svc 0 */
     {{0, 4, 2, {0xd2801168, 0xd4000001}, {{4, 0}}},
-     .context_at = 304, .info = SIGINFO_IF_NO_VDSO, .info_at = 0},
+     .context_at = 304, .info = SIGINFO_MAYBE, .info_at = 0},
     {.context_at = 0},
 };
 /* clang-format on */

@@ -41,6 +41,22 @@ static bool is_frame(uint64_t sp, uint64_t fp)
     return fp == 0 || (fp > sp && fp - sp <= FRAME_SIZE_LIMIT && (fp - sp) % 8 == 0);
 }
 
+static enum reading read_saved_fp(struct stub *stub, uint64_t sp, uint64_t *fp, struct error *error)
+{
+    const struct arch *arch = stub->arch;
+    uint64_t index = (uint64_t)(arch->windows->frame_pointer - arch->windows->first);
+    return stub_read_words(stub, area_at(arch, sp) + index * arch->word_size, fp, 1, error);
+}
+
+/* A signal frame may lead to another stack, but then it holds a copy of its window. */
+static bool is_live(struct stub *stub, uint64_t sp, uint64_t fp)
+{
+    uint64_t saved;
+    struct error ignored;
+    return is_frame(sp, fp) ||
+           (read_saved_fp(stub, sp, &saved, &ignored) == READ_OK && saved == fp);
+}
+
 /* The write before it has fetched the registers. */
 static bool copy_window(struct stub *stub, int64_t thread, uint64_t *fp, struct save_area *area)
 {
@@ -81,7 +97,7 @@ static bool visit_windows(struct windows *windows, struct stub *stub, int64_t th
         uint64_t fp = 0;
         if (!select_window(stub, thread, selector, windows->count + 1, error))
             return false;
-        if (!copy_window(stub, thread, &fp, area) || !is_frame(sp, fp))
+        if (!copy_window(stub, thread, &fp, area) || !is_live(stub, sp, fp))
             break;
         area->address = area_at(stub->arch, sp);
         windows->count++;
@@ -110,18 +126,15 @@ static bool rotate(struct windows *windows, struct stub *stub, int64_t thread, u
 static bool inspect_stack(struct windows *windows, struct stub *stub, uint64_t sp,
                           struct error *error)
 {
-    const struct arch *arch = stub->arch;
-    uint64_t offset = (uint64_t)(arch->windows->frame_pointer - arch->windows->first);
     bool linked = true;
-    for (size_t i = 0; linked && sp != 0 && i < callers_limit(arch); i++) {
-        uint64_t saved[2]; /* the frame pointer, and the return address after it */
-        enum reading reading =
-            stub_read_words(stub, area_at(arch, sp) + offset * arch->word_size, saved, 2, error);
+    for (size_t i = 0; linked && sp != 0 && i < callers_limit(stub->arch); i++) {
+        uint64_t fp = 0;
+        enum reading reading = read_saved_fp(stub, sp, &fp, error);
         if (reading == READ_FAILED)
             return false;
         /* An area that was never written looks like the last. */
-        linked = reading == READ_OK && is_frame(sp, saved[0]) && (saved[0] != 0 || i > 0);
-        sp = linked ? saved[0] : 0;
+        linked = reading == READ_OK && is_frame(sp, fp) && (fp != 0 || i > 0);
+        sp = fp;
     }
     windows->state = linked ? WINDOWS_PLAUSIBLE : WINDOWS_HIDDEN;
     return true;
@@ -172,22 +185,20 @@ void windows_qualify(const struct windows *windows, const struct arch *arch, str
 {
     if (windows->state != WINDOWS_PLAUSIBLE && windows->state != WINDOWS_HIDDEN)
         return;
-    /* The frame whose window is the first in doubt. Delivering a signal flushes them all. */
-    size_t owner = 0;
-    while (owner < walk->count && walk->frames[owner].kind == FRAME_CALL &&
-           area_at(arch, walk->frames[owner].sp) != windows->first_area)
-        owner++;
-    if (owner == walk->count || walk->frames[owner].kind != FRAME_CALL)
-        return;
-    for (size_t i = owner + 1; i < walk->count; i++)
+    /* The frames after the one with the first area in doubt rest on it. */
+    size_t sure = 1;
+    while (sure <= walk->count && area_at(arch, walk->frames[sure - 1].sp) != windows->first_area)
+        sure++;
+    for (size_t i = sure; i < walk->count; i++)
         walk->frames[i].guess = true;
-    if (walk->ended && (walk->end.reason != END_OUTERMOST || walk->count > owner + 1))
-        ending_set(&walk->end, END_MISSING_REGISTER, "%s",
-                   windows->needs_permission
-                       ? "the callers' registers may still be in register windows; --allow-writes "
-                         "(allowWrites) lets farstack read them"
-                       : "the callers' registers may still be in register windows, which cannot be "
-                         "read while the thread runs on");
+    /* A walk that went through all the areas in doubt ended for a reason of its own. */
+    if (!walk->ended || walk->end.reason == END_OUTERMOST || walk->count < sure ||
+        walk->count > sure + callers_limit(arch))
+        return;
+    walk->count = sure;
+    ending_set(&walk->end, END_MISSING_REGISTER, "older frames are still in register windows%s",
+               windows->needs_permission ? "; --allow-writes (allowWrites) lets farstack read them"
+                                         : ", which cannot be read while the thread runs on");
 }
 
 void windows_free(struct windows *windows)

@@ -57,7 +57,8 @@ def test_program_without_tables_unwinds_by_its_chain(crash, processor):
                   compiler=compiler)
     thread = crash(guest, "framed", 3)
     assert functions(thread) == ["framed"] * 4 + ["main"]
-    assert {frame["method"] for frame in to_main(thread)[1:]} <= {"chain", "link", "analysis"}
+    assert {frame["method"] for frame in to_main(thread)[1:]} <= {"chain", "link", "analysis",
+                                                                  "pdr"}
 
 
 def test_return_addresses_are_really_signed():
@@ -68,6 +69,10 @@ def test_return_addresses_are_really_signed():
 def test_smashed_stack_gives_the_good_frames_and_a_reason(crash, processor, filler):
     guest = build("smash.c", processor, "-fno-stack-protector")
     thread = crash(guest, filler)
+    if processor.arch == "sparc64":
+        # The return addresses are still in register windows, out of the overrun's reach.
+        assert functions(thread) == ["overrun", "victim", "bystander", "main"]
+        return
     named = [(frame["function"], frame.get("line")) for frame in thread["frames"]
              if "function" in frame and not frame.get("guess")]
     # Where a frame's return address lies below its buffer, one more caller survives.
@@ -138,7 +143,8 @@ def test_deep_stack_costs_few_packets(farstack, stubs, processor):
     [thread] = farstack.bt(relay, guest, "--continue")["threads"]
     assert chain(thread) == guest.chain("third", "recurse.last", *["recurse"] * 63, "main.recurse")
     assert relay.packets <= 60, relay.transcript()
-    assert not [request for request in relay.requests if request.startswith(tuple("MXGPk"))]
+    harmful = tuple("MXPk" if processor.needs_writes else "MXGPk")
+    assert not [request for request in relay.requests if request.startswith(harmful)]
 
 
 def test_second_backtrace_at_a_stop_costs_no_packet(client, stubs, processor):

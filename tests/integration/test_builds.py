@@ -33,7 +33,8 @@ def test_frame_is_described_in_full(crash, processor):
 
     listing = guest.tool("objdump", "--disassemble")
     start, code = re.search(r"^(\w+) <\.?second>:\n(.*?)\n\n", listing, re.M | re.S).groups()
-    after_call = re.search(r"<\.?third[+>].*\n *(\w+):", code)[1]
+    delay_slot = r".*\n" if processor.arch in ("sparc64", "mips", "mipsel") else ""
+    after_call = re.search(rf"<\.?third[+>].*\n{delay_slot} *(\w+):", code)[1]
     assert int(frame["fileAddress"], 16) == int(after_call, 16)
     assert frame["offset"] == int(after_call, 16) - int(start, 16)
 

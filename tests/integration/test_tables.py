@@ -94,7 +94,9 @@ def check_cfi(path, table, at_least):
 
 @pytest.mark.parametrize("arch", [arch for arch in ONE_FOR_EACH_ARCH if arch != "arm"])
 def test_every_fde_of_libc(arch):
-    check_cfi(libc_of(ONE_FOR_EACH_ARCH[arch]), ".eh_frame", at_least=20000)
+    # Where the compiler makes no tables by default, libc has them only around cancellation points.
+    is_sparse = arch in ("riscv64", "sparc64", "mips", "mipsel")
+    check_cfi(libc_of(ONE_FOR_EACH_ARCH[arch]), ".eh_frame", at_least=3000 if is_sparse else 20000)
 
 
 def test_eh_frame_without_a_header():
@@ -150,8 +152,9 @@ def check_exidx(path, at_least):
     return entries.values()
 
 
-def test_exidx_of_libc():
-    check_exidx(libc_of(PROCESSORS["arm"]), at_least=500)
+@pytest.mark.parametrize("name", ["arm", "armel"])
+def test_exidx_of_libc(name):
+    check_exidx(libc_of(PROCESSORS[name]), at_least=500)
 
 
 def test_exidx_with_personality_routines():
