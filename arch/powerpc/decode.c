@@ -1,221 +1,7 @@
-/* Power ISA 3.1, with the supervisor instructions of Book E. Bit 0 is the least significant. */
-#include "arch/powerpc/powerpc.h"
-#include "unwind/analysis/instruction.h"
+/* Power ISA 3.1, with the supervisor instructions of Book E. */
+#include "arch/powerpc/decode.h"
 
-enum { FIRST_TRACKED_FLOAT = 14, FRAME_POINTER = 31, SPR_LR = 8, SPR_CTR = 9 };
-
-struct lowering {
-    struct instruction *out;
-    uint64_t address;
-    uint32_t word;
-    uint32_t following; /* the next word; 0 if the code ends */
-    uint8_t rt, ra, rb; /* rt is also the source of a store or a logical operation */
-    uint8_t base;       /* ra, where r0 means 0 */
-    int64_t immediate;
-    bool is_64;
-};
-
-static uint8_t float_slot(unsigned number)
-{
-    return number < FIRST_TRACKED_FLOAT ? NO_SLOT
-                                        : (uint8_t)(PPC_F14 + number - FIRST_TRACKED_FLOAT);
-}
-
-static void stop_if(const struct lowering *p, bool condition)
-{
-    if (condition)
-        p->out->flow = FLOW_STOP;
-}
-
-/* `kind` says what is written: rt, ra, the float rt, or the vector-scalar rt, whose lower half
- * overlays the floats. '-' is nothing that we track, and '.' no instruction. */
-static void clobber_result(const struct lowering *p, char kind)
-{
-    if (kind == 't' || kind == 'a')
-        emit_clobber(p->out, kind == 't' ? p->rt : p->ra);
-    else if (kind == 'f' || (kind == 'v' && !(p->word & 1)))
-        emit_clobber(p->out, float_slot(p->rt));
-    stop_if(p, kind == '.');
-}
-
-/* Loads and stores. */
-
-struct access {
-    uint8_t size;
-    bool stores, is_float;
-    bool converts; /* the register and the memory hold different bits */
-};
-
-static void lower_access(const struct lowering *p, struct access access, bool updates,
-                         bool is_indexed, int64_t offset)
-{
-    uint8_t slot = access.is_float ? float_slot(p->rt) : p->rt;
-    struct effect effect = {access.stores ? EFFECT_STORE : EFFECT_LOAD,
-                            access.converts ? NO_SLOT : slot,
-                            p->base,
-                            is_indexed ? p->rb : NO_SLOT,
-                            access.size,
-                            offset};
-    if (updates) {
-        stop_if(p, p->ra == 0);
-        emit_operation(p->out, EFFECT_ADD, SCRATCH_SLOT, p->ra, effect.b, offset);
-        effect.a = SCRATCH_SLOT;
-        effect.b = NO_SLOT;
-        effect.constant = 0;
-    }
-    emit(p->out, effect);
-    if (updates)
-        emit_add(p->out, p->ra, SCRATCH_SLOT, 0);
-    if (access.converts && !access.stores)
-        emit_clobber(p->out, slot);
-}
-
-/* `form` is the opcode less 32, or the row of an indexed form. The odd ones update. */
-static void lower_plain_access(const struct lowering *p, unsigned form, bool is_indexed)
-{
-    static const struct access accesses[] = {
-        {.size = 4},                                                     /* lwz */
-        {.size = 1, .converts = true},                                   /* lbz */
-        {.size = 4, .stores = true},                                     /* stw */
-        {.size = 1, .stores = true, .converts = true},                   /* stb */
-        {.size = 2, .converts = true},                                   /* lhz */
-        {.size = 2, .converts = true},                                   /* lha */
-        {.size = 2, .stores = true, .converts = true},                   /* sth */
-        {0},                                                             /* lmw, stmw */
-        {.size = 4, .is_float = true, .converts = true},                 /* lfs */
-        {.size = 8, .is_float = true},                                   /* lfd */
-        {.size = 4, .stores = true, .is_float = true, .converts = true}, /* stfs */
-        {.size = 8, .stores = true, .is_float = true},                   /* stfd */
-    };
-    lower_access(p, accesses[form / 2], form & 1, is_indexed, is_indexed ? 0 : p->immediate);
-}
-
-static void lower_multiple(const struct lowering *p, bool stores)
-{
-    for (uint8_t slot = p->rt; slot < PPC_PC; slot++)
-        (stores ? emit_store : emit_load)(p->out, slot, p->base,
-                                          p->immediate + 4 * (int64_t)(slot - p->rt), 4);
-    stop_if(p, !stores && p->ra >= p->rt);
-}
-
-/* ld, ldu, lwa; std, stdu, stq. */
-static void lower_doubleword_access(const struct lowering *p, bool stores)
-{
-    unsigned form = p->word & 3;
-    if (form < 2)
-        lower_access(p, (struct access){.size = 8, .stores = stores}, form == 1, false,
-                     p->immediate - form);
-    else if (!stores)
-        emit_clobber(p->out, p->rt);
-    stop_if(p, form == 3);
-}
-
-/* Power10's loads, stores and additions with 34-bit displacements. */
-static void lower_prefixed(struct lowering *p)
-{
-    enum { TYPE_8LS = 0, TYPE_MLS = 2 };
-    uint32_t suffix = p->following;
-    unsigned type = bit_field(p->word, 25, 24), opcode = suffix >> 26;
-    uint64_t offset = (uint64_t)bit_field(p->word, 17, 0) << 16 | (uint16_t)suffix;
-    bool is_relative = bit_field(p->word, 20, 20);
-    p->immediate = (int64_t)((uint64_t)sign_extend(offset, 34) + (is_relative ? p->address : 0));
-    p->rt = (uint8_t)bit_field(suffix, 25, 21);
-    p->ra = (uint8_t)bit_field(suffix, 20, 16);
-    p->base = p->ra ? p->ra : NO_SLOT;
-    p->out->size = 8;
-    if (type == TYPE_MLS && opcode == 14) { /* paddi */
-        emit_add(p->out, p->rt, p->base, p->immediate);
-    } else if (type == TYPE_MLS && opcode >= 32 && opcode <= 54 && opcode != 46 && !(opcode & 1)) {
-        lower_plain_access(p, opcode - 32, false);
-    } else if (type == TYPE_8LS && (opcode == 57 || opcode == 61)) { /* pld, pstd */
-        lower_access(p, (struct access){.size = 8, .stores = opcode == 61}, false, false,
-                     p->immediate);
-    } else if (type == TYPE_8LS && (opcode == 41 || opcode == 56)) { /* plwa, plq */
-        emit_clobber(p->out, p->rt);
-        emit_clobber(p->out, p->rt | (opcode == 56));
-    } else if (type == TYPE_MLS || (type == TYPE_8LS && opcode < 41)) {
-        p->out->size = 4;
-        p->out->flow = FLOW_STOP;
-    }
-}
-
-/* Flow. */
-
-static void lower_condition(const struct lowering *p)
-{
-    enum { IGNORES_CONDITION = 0x10, KEEPS_COUNT = 0x04 };
-    p->out->conditional = !(p->rt & IGNORES_CONDITION) || !(p->rt & KEEPS_COUNT);
-    if (!(p->rt & KEEPS_COUNT))
-        emit_clobber(p->out, PPC_CTR);
-}
-
-static bool begins_function(uint32_t word)
-{
-    return word == 0x7c0802a6 || word >> 16 == 0x9421; /* mflr r0; stwu r1,N(r1) */
-}
-
-static void lower_branch(const struct lowering *p, unsigned bits)
-{
-    bool links = p->word & 1, is_absolute = p->word & 2;
-    uint64_t target = (uint64_t)sign_extend(p->word & ~3U, bits) + (is_absolute ? 0 : p->address);
-    bool is_next = target == p->address + 4;
-    /* `bcl 20,31` only reads the pc, and may skip a constant as it does. So does `bl .+4`, unless
-     * the callee happens to come next. */
-    bool reads_pc =
-        links && (p->word >> 16 == 0x429f || (is_next && !begins_function(p->following)));
-    if (reads_pc)
-        emit_clobber(p->out, PPC_LR);
-    if (reads_pc && is_next)
-        return;
-    p->out->flow = links && !reads_pc ? FLOW_CALL : FLOW_JUMP;
-    p->out->target = target;
-}
-
-static void lower_indirect_branch(const struct lowering *p, uint8_t slot)
-{
-    lower_condition(p);
-    if (slot != NO_SLOT)
-        emit_add(p->out, PPC_PC, slot, 0);
-    p->out->flow = p->word & 1 ? FLOW_CALL_INDIRECT : slot == PPC_LR ? FLOW_RETURN : FLOW_INDIRECT;
-}
-
-static void lower_system_call(const struct lowering *p)
-{
-    stop_if(p, (p->word & 0x03fff01c) || !(p->word & 3));
-    p->out->clobbers = SLOT_BIT(0) | (SLOT_BIT(13) - SLOT_BIT(3)) | SLOT_BIT(PPC_CTR);
-    if ((p->word & 3) == 1) /* scv */
-        emit_clobber(p->out, PPC_LR);
-}
-
-static void lower_trap(const struct lowering *p, bool operands_are_equal)
-{
-    enum { IF_EQUAL = 4, ALWAYS = 31 };
-    stop_if(p, p->rt == ALWAYS || (operands_are_equal && p->rt & IF_EQUAL));
-}
-
-static void lower_opcode_19(const struct lowering *p)
-{
-    unsigned extended = bit_field(p->word, 10, 1);
-    /* clang-format off */
-    switch (extended) {
-    case 16: lower_indirect_branch(p, PPC_LR); break;   /* bclr */
-    case 528: lower_indirect_branch(p, PPC_CTR); break; /* bcctr */
-    case 560: lower_indirect_branch(p, NO_SLOT); break; /* bctar */
-    case 18: case 38: case 39: case 50: case 51:        /* rfid, rfmci, rfdi, rfi, rfci */
-    case 82: case 102: case 146: case 274: case 306:    /* rfscv, rfgi, rfebb, hrfid, urfid */
-        p->out->flow = FLOW_TRAP_RETURN;
-        break;
-    case 0: case 150: case 370: case 402: case 434:     /* mcrf, isync, stop, doze, nap */
-    case 33: case 129: case 193: case 225: case 257: case 289: case 417: case 449: /* crnor... */
-        stop_if(p, p->word & 1);
-        break;
-    default:
-        clobber_result(p, extended % 32 == 2 ? 't' : '.'); /* addpcis */
-    }
-    /* clang-format on */
-}
-
-/* Computation. */
+enum { FRAME_POINTER = 31, SPR_LR = 8, SPR_CTR = 9 };
 
 static void lower_rotate_word(const struct lowering *p)
 {
@@ -307,16 +93,16 @@ static void lower_opcode_31(const struct lowering *p)
     unsigned extended = bit_field(p->word, 10, 1), line = extended % 32, row = extended / 32;
     char result = opcode_31_results[line][row];
     if (line == 23 && row < 24 && result != '.') { /* lwzx to stfdux */
-        lower_plain_access(p, row, true);
+        ppc_plain_access(p, row, true);
         return;
     }
     /* clang-format off */
     switch (extended) {
     case 21: case 53: case 149: case 181: /* ldx, ldux, stdx, stdux */
-        lower_access(p, (struct access){.size = 8, .stores = row >= 4}, row & 1, true, 0);
+        ppc_access(p, (struct access){.size = 8, .stores = row >= 4}, row & 1, true, 0);
         break;
     case 373: /* lwaux */
-        lower_access(p, (struct access){.size = 4, .converts = true}, true, true, 0);
+        ppc_access(p, (struct access){.size = 4, .converts = true}, true, true, 0);
         break;
     case 276: emit_clobber(p->out, p->rt); emit_clobber(p->out, p->rt | 1); break; /* lqarx */
     case 597: /* lswi */
@@ -327,7 +113,7 @@ static void lower_opcode_31(const struct lowering *p)
         if (p->ra == PPC_SP || p->rb == PPC_SP)
             emit_operation(p->out, EFFECT_COMPARE, NO_SLOT, p->ra, p->rb, 0);
         break;
-    case 4: case 68: lower_trap(p, p->ra == p->rb); break; /* tw, td */
+    case 4: case 68: ppc_trap(p, p->ra == p->rb); break; /* tw, td */
     case 339: case 467: lower_special_move(p, extended == 339); break; /* mfspr, mtspr */
     case 10: case 266: emit_operation(p->out, EFFECT_ADD, p->rt, p->ra, p->rb, 0); break;
     case 8: case 40: emit_operation(p->out, EFFECT_SUBTRACT, p->rt, p->rb, p->ra, 0); break;
@@ -379,7 +165,7 @@ static void lower(const struct lowering *p)
     int64_t low_half = (uint16_t)p->word;
     /* clang-format off */
     switch (opcode) {
-    case 2: case 3: lower_trap(p, false); break; /* tdi, twi */
+    case 2: case 3: ppc_trap(p, false); break; /* tdi, twi */
     case 4: lower_vector(p); break;
     case 7: emit_clobber(p->out, p->rt); break; /* mulli */
     case 8: emit_operation(p->out, EFFECT_SUBTRACT, p->rt, NO_SLOT, p->ra, p->immediate); break;
@@ -387,10 +173,10 @@ static void lower(const struct lowering *p)
     case 12: case 13: emit_add(p->out, p->rt, p->ra, p->immediate); break; /* addic */
     case 14: emit_add(p->out, p->rt, p->base, p->immediate); break; /* addi */
     case 15: emit_add(p->out, p->rt, p->base, p->immediate * 0x10000); break; /* addis */
-    case 16: lower_condition(p); lower_branch(p, 16); break; /* bc */
-    case 17: lower_system_call(p); break;
-    case 18: lower_branch(p, 26); break; /* b */
-    case 19: lower_opcode_19(p); break;
+    case 16: ppc_condition(p); ppc_branch(p, 16); break; /* bc */
+    case 17: ppc_system_call(p); break;
+    case 18: ppc_branch(p, 26); break; /* b */
+    case 19: ppc_opcode_19(p); break;
     case 21: lower_rotate_word(p); break; /* rlwinm */
     case 24: lower_or_immediate(p, 0); break;
     case 25: lower_or_immediate(p, 16); break;
@@ -400,14 +186,14 @@ static void lower(const struct lowering *p)
         break;
     case 30: lower_rotate_doubleword(p); break;
     case 31: lower_opcode_31(p); break;
-    case 46: case 47: lower_multiple(p, opcode == 47); break;
+    case 46: case 47: ppc_multiple(p, opcode == 47); break;
     case 56: emit_clobber(p->out, p->rt); emit_clobber(p->out, p->rt | 1); break; /* lq */
     case 6: case 57: case 61: break; /* vectors and pairs, to and from memory */
-    case 58: case 62: lower_doubleword_access(p, opcode == 62); break;
+    case 58: case 62: ppc_doubleword_access(p, opcode == 62); break;
     case 59: case 63: lower_float(p); break;
     case 60: lower_vector_scalar(p); break;
     case 0: case 1: case 5: case 9: case 22: p->out->flow = FLOW_STOP; break;
-    default: lower_plain_access(p, opcode - 32, false);
+    default: ppc_plain_access(p, opcode - 32, false);
     }
     /* clang-format on */
 }
@@ -437,7 +223,7 @@ static void decode(const struct arch *arch, struct span code, uint8_t isa, uint8
     if (!p.is_64 && needs_64_bits(word >> 26))
         instruction->flow = FLOW_STOP;
     else if (word >> 26 == 1 && p.following)
-        lower_prefixed(&p);
+        ppc_prefixed(&p);
     else
         lower(&p);
     if (instruction->flow == FLOW_STOP)

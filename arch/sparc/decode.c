@@ -46,14 +46,14 @@ static void clobber_result(const struct lowering *s, char kind)
 
 static void transfer_window(const struct lowering *s, enum effect_kind kind)
 {
-    for (uint8_t slot = SPARC_L0; slot <= SPARC_I7; slot++)
-        emit(s->out, (struct effect){(uint8_t)kind, slot, SPARC_SP, NO_SLOT, WORD,
+    for (int slot = SPARC_L0; slot <= SPARC_I7; slot++)
+        emit(s->out, (struct effect){(uint8_t)kind, (uint8_t)slot, SPARC_SP, NO_SLOT, WORD,
                                      SPARC_STACK_BIAS + WORD * (slot - SPARC_L0)});
 }
 
 static void move_bank(const struct lowering *s, uint8_t to, uint8_t from)
 {
-    for (uint8_t i = 0; i < BANK; i++)
+    for (int i = 0; i < BANK; i++)
         emit_add(s->out, (uint8_t)(to + i), (uint8_t)(from + i), 0);
 }
 

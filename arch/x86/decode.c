@@ -152,8 +152,8 @@ static bool lower_stack_operation(const struct lowering *x)
         pop(x, NO_SLOT, size);
         return true;
     case ZYDIS_MNEMONIC_PUSHAD:
-        for (uint8_t slot = 0; slot < LOW_REGISTERS; slot++)
-            push(x, slot == ENCODED_SP ? NO_SLOT : slot, size);
+        for (int slot = 0; slot < LOW_REGISTERS; slot++)
+            push(x, slot == ENCODED_SP ? NO_SLOT : (uint8_t)slot, size);
         return true;
     case ZYDIS_MNEMONIC_POPAD:
         for (uint8_t slot = LOW_REGISTERS; slot-- > 0;)
