@@ -68,11 +68,11 @@ def judge_build(options, build):
             cleanup.enter_context(contextlib.redirect_stdout(None))
             folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="farstack-")))
             processes = cleanup.enter_context(Processes(folder))
-            client = cleanup.enter_context(Farstack(folder, processes)).serve().connect()
+            server = cleanup.enter_context(Farstack(folder, processes)).serve()
             case = Case(build, Stubs(folder, processes, cleanup))
             samples = sampling.plan(case.trace, options.steps, f"{build} {options.seed}",
                                     options.every_visit)
-            return (replay.score_farstack(case, options.variant, samples, client),
+            return (replay.score_farstack(case, options.variant, samples, server),
                     replay.score_gdb(case, options.variant, samples) if options.gdb else {}, None)
     except Exception as failure:
         return {}, {}, f"{build}: {type(failure).__name__}: {failure}"

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from harness import TIMEOUT
 
+from .client import BatchClient
 from .shadow import flatten
 from .verdicts import RIGHT, Frame, Miss, Score, Stack, judge, physical
 
@@ -18,23 +19,22 @@ def expected_pcs(moment):
     return [moment.pc, *flatten(moment.callers)]
 
 
-def ask_farstack(case, variants, samples, client):
+def ask_farstack(case, variants, samples, server):
     """Yields a Stack for each variant at each sample. The variants' guests move together."""
     def ask_all(method, **params):
-        requests = [client.send(method, target=target, **params) for target in targets]
-        return [client.result(request) for request in requests]
+        return client.call_each(method, [{"target": target, **params} for target in targets])
 
-    with contextlib.ExitStack() as guests:
-        targets = [client.call("attach", endpoint=guests.enter_context(case.running()).endpoint,
-                               elf=[case.file(variant)], sysroot=case.sysroot(variant))["target"]
-                   for variant in variants]
+    with BatchClient(server) as client, contextlib.ExitStack() as guests:
+        targets = [result["target"] for result in client.call_each("attach", [
+            {"endpoint": guests.enter_context(case.running()).endpoint,
+             "elf": [case.file(variant)], "sysroot": case.sysroot(variant)}
+            for variant in variants])]
         for moment, moves in samples:
             for move in moves:
                 stops = (ask_all("step") if move is None
                          else ask_all("resume", until=hex(move), wait=True))
                 if any(stop["state"] != "stopped" for stop in stops):
                     raise RuntimeError(f"the guest never came to {case.trace.places[moment.pc]}")
-            client.notifications.clear()
             results = ask_all("backtrace", maxFrames=2 * len(expected_pcs(moment)) + SPARE_FRAMES)
             yield [physical(result["threads"][0]) for result in results]
         ask_all("detach")
@@ -87,9 +87,9 @@ def score(case, variant, samples, stacks):
     return result
 
 
-def score_farstack(case, variants, samples, client):
+def score_farstack(case, variants, samples, server):
     """{variant: Score}"""
-    answers = list(ask_farstack(case, variants, samples, client))
+    answers = list(ask_farstack(case, variants, samples, server))
     return {variant: score(case, variant, samples, [stacks[column] for stacks in answers])
             for column, variant in enumerate(variants)}
 
