@@ -241,9 +241,9 @@ void arm_transfer_list(struct arm_decoding *decoding, bool loads, uint32_t list,
         address.a = SCRATCH_SLOT;
         addressing.write_back = false;
     }
-    for (uint8_t number = 0; number <= ARM_PC; number++) {
+    for (unsigned number = 0; number <= ARM_PC; number++) {
         if (arm_bit(list, number)) {
-            move(decoding, loads, number, address);
+            move(decoding, loads, (uint8_t)number, address);
             address.constant += 4;
         }
     }

@@ -2,8 +2,29 @@
 #include "arch/arm/decode.h"
 
 /* The state is the processor's ITSTATE, whose low four bits are 0 outside a block. That leaves
- * room to tell a `bx` that it ends gcc's jump through a table of offsets. */
-enum { IT_MASK = 0x0f, STATE_AFTER_TABLE_SUM = 0x10 };
+ * room to tell a `bx` what its register holds: a case of gcc's table of offsets, or a return
+ * address. */
+enum { IT_MASK = 0x0f, STATE_AFTER_TABLE_SUM = 0x10, STATE_AFTER_POP = 0x20 };
+
+static bool is_bx_at(const struct arm_decoding *decoding, size_t offset, unsigned rm)
+{
+    uint32_t half;
+    return arm_fetch(decoding, offset, 2, &half) && half == (0x4700 | rm << 3);
+}
+
+/* Where `pop {pc}` will not do, Thumb-1 returns by `pop {r3}`, perhaps `add sp, #size`, `bx r3`. */
+static bool leads_to_return(const struct arm_decoding *decoding, uint32_t half, uint8_t state)
+{
+    enum { POP = 0xbc00, ADD_SP = 0xb000, ADD_SP_MASK = 0xff80 };
+    uint32_t list = half ^ POP, next;
+    if (state == STATE_AFTER_POP)
+        return (half & ADD_SP_MASK) == ADD_SP;
+    if (state != 0 || list > 0x0f || __builtin_popcount(list) != 1 ||
+        !arm_fetch(decoding, 2, 2, &next))
+        return false;
+    return is_bx_at(decoding, (next & ADD_SP_MASK) == ADD_SP ? 4 : 2,
+                    (unsigned)__builtin_ctz(list));
+}
 
 static uint8_t low_register_at(uint32_t half, unsigned low)
 {
@@ -55,16 +76,16 @@ static void decode_special(struct arm_decoding *decoding, uint32_t half, uint8_t
             arm_branch_to_register(decoding, rm, arm_bit(half, 7));
         if (state == STATE_AFTER_TABLE_SUM)
             arm_find_jump_table(decoding, true);
+        else if (state == STATE_AFTER_POP)
+            decoding->out->flow = FLOW_RETURN;
         return;
     }
     arm_operate(decoding, operations[index], rd, rd, arm_register(decoding, rm));
     if (operations[index] != ARM_ADD)
         return;
-    uint32_t next;
     if (rd == ARM_PC && rm != ARM_IP) /* with ip it is a veneer */
         decoding->out->flow = FLOW_SWITCH;
-    else if (state == 0 && rm != ARM_PC && arm_fetch(decoding, 2, 2, &next) &&
-             next == (0x4700u | (unsigned)rd << 3)) /* bx rd */
+    else if (state == 0 && rm != ARM_PC && is_bx_at(decoding, 2, rd))
         decoding->out->next_state = STATE_AFTER_TABLE_SUM;
 }
 
@@ -176,6 +197,8 @@ void arm_decode_thumb(struct arm_decoding *decoding, uint8_t state)
         /* nop; mov r8, r8; movs r0, r0 */
         out->is_padding = first == 0xbf00 || first == 0x46c0 || first == 0;
         decode_narrow(decoding, first, state);
+        if (leads_to_return(decoding, first, state))
+            out->next_state = STATE_AFTER_POP;
         return;
     }
     out->size = 4;

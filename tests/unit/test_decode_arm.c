@@ -54,6 +54,16 @@ static void thumb_flow(void **state)
     THUMB("f00f c005", "if: clobber lr; jump 0xffc"); /* le lr, .-4 */
 }
 
+static void thumb_1_returns(void **state)
+{
+    /* pop {r3}; add sp, #8; bx r3 */
+    THUMB("bc08 b002 4718", "r3=[sp]:4; sp=sp+4; state 0x20; size 2");
+    THUMB_AFTER(0x20, "b002", "sp=sp+8; state 0x20");
+    THUMB_AFTER(0x20, "4718", "pc=r3; return");
+    THUMB("bc02 4708", "r1=[sp]:4; sp=sp+4; state 0x20; size 2"); /* pop {r1}; bx r1 */
+    THUMB("bc02 4718", "r1=[sp]:4; sp=sp+4; size 2");             /* pop {r1}; bx r3 */
+}
+
 static void it_blocks(void **state)
 {
     THUMB("bf06", "nothing; state 0x6");              /* itte eq */
@@ -152,12 +162,12 @@ static void big_endian(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(thumb_frames),  cmocka_unit_test(thumb_constants),
-        cmocka_unit_test(thumb_flow),    cmocka_unit_test(it_blocks),
-        cmocka_unit_test(jump_tables),   cmocka_unit_test(arm_lists),
-        cmocka_unit_test(arm_flow),      cmocka_unit_test(exceptions),
-        cmocka_unit_test(other_results), cmocka_unit_test(data_is_no_code),
-        cmocka_unit_test(big_endian),
+        cmocka_unit_test(thumb_frames),    cmocka_unit_test(thumb_constants),
+        cmocka_unit_test(thumb_flow),      cmocka_unit_test(thumb_1_returns),
+        cmocka_unit_test(it_blocks),       cmocka_unit_test(jump_tables),
+        cmocka_unit_test(arm_lists),       cmocka_unit_test(arm_flow),
+        cmocka_unit_test(exceptions),      cmocka_unit_test(other_results),
+        cmocka_unit_test(data_is_no_code), cmocka_unit_test(big_endian),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
