@@ -47,9 +47,10 @@ static bool chain_row(struct attempt *attempt, const struct frame *frame,
     for (uint8_t i = 0; i < 8; i++)
         row_set(row, (struct rule){
                          .kind = RULE_REGISTER_PLUS, .slot = SPARC_O0 + i, .base = SPARC_I0 + i});
-    for (uint8_t i = 0; i < WINDOW_REGISTERS; i++)
-        row_set(row,
-                (struct rule){.kind = RULE_AT_CFA, .slot = SPARC_L0 + i, .offset = (int64_t)8 * i});
+    for (unsigned i = 0; i < WINDOW_REGISTERS; i++)
+        row_set(row, (struct rule){.kind = RULE_AT_CFA,
+                                   .slot = (uint8_t)(SPARC_L0 + i),
+                                   .offset = (int64_t)8 * i});
     return true;
 }
 

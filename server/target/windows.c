@@ -62,8 +62,8 @@ static bool copy_window(struct stub *stub, int64_t thread, uint64_t *fp, struct 
 {
     const struct arch *arch = stub->arch;
     struct error ignored;
-    for (uint8_t i = 0; i < WINDOW_REGISTERS; i++) {
-        uint8_t slot = arch->windows->first + i;
+    for (unsigned i = 0; i < WINDOW_REGISTERS; i++) {
+        uint8_t slot = (uint8_t)(arch->windows->first + i);
         uint64_t value;
         if (stub_read_register(stub, thread, slot, &value, &ignored) != READ_OK)
             return false;

@@ -20,6 +20,7 @@ FRAME int free_twice(int value)
 {
     void *volatile block = malloc(value);
     free(block);
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): that is the mishap */
     free(block); /* at free_twice */
     return value;
 }

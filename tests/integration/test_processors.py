@@ -32,6 +32,23 @@ def test_windows_are_read_and_put_back(client, stubs, depth, beyond):
     check_runs_on(client, depth)
 
 
+@pytest.mark.parametrize("victim", [1, 3, 7])
+def test_a_garbled_reply_to_a_write_does_no_harm(client, stubs, victim):
+    replies = []
+
+    def garble(packet):
+        if packet.is_request and packet.text.startswith("G"):
+            replies.append(None)
+        elif not packet.is_request and len(replies) == victim and not replies[-1]:
+            replies[-1] = packet
+            return packet.data.replace(b"OK", b"OX")
+
+    _, thread = stop_at_depth(client, stubs, 20, 0, disturb=garble)
+    assert replies[victim - 1].text == "OK"
+    assert functions(thread) == ["bottom", *["descend"] * 20, "main"]
+    check_runs_on(client, 20)
+
+
 def test_windows_are_not_touched_without_permission(client, stubs):
     relay, thread = stop_at_depth(client, stubs, 20, 0, allowWrites=False)
     assert functions(thread) == ["bottom", "descend"]

@@ -61,6 +61,7 @@ def translate_cfi(names, return_column, headings, line):
             return names[return_column]
         if numbered := re.fullmatch(r"([rv])(\d+)", heading):
             return names.get(int(numbered[2]) + (64 if numbered[1] == "v" else 0))
+        heading = "fp" if heading == "s0" and "s0" not in names.values() else heading
         return heading if heading in names.values() else None
 
     def rule_of(cell):
@@ -73,6 +74,10 @@ def translate_cfi(names, return_column, headings, line):
     cfa, *cells = re.sub(r" \(\w+\)", "", line).split()
     rules = {"cfa": "{}" if cfa == "exp" else re.sub(r"^\w+", lambda m: name_of(m[0]), cfa),
              "return": names[return_column]}
+    if "o7" in names.values() and rules["cfa"].startswith("fp"):
+        # readelf does not show what DW_CFA_GNU_window_save does.
+        rules.update({names[8 + i]: f"{names[24 + i]}+0" for i in range(8)})
+        rules.update({names[16 + i]: f"[cfa+{8 * i}]" for i in range(16)})
     for heading, cell in zip(headings.split()[2:], cells, strict=True):
         if cell != "u" and (name := name_of(heading)):
             rules[name] = rule_of(cell)
