@@ -36,7 +36,7 @@ static void show_context(const mcontext_t *saved)
     show("rsp", saved->gregs[REG_RSP]);
     show("rbp", saved->gregs[REG_RBP]);
 #elif defined(__aarch64__)
-    show("pc", saved->pc);
+    show("x30", saved->regs[1]); /* glibc resumes at a stub of its own, which returns through x1 */
     show("sp", saved->sp);
     show("x29", saved->regs[29]);
 #elif defined(__arm__)

@@ -82,6 +82,13 @@ def test_frame_of_a_real_kernel(client, stubs):
     check_fault(client, guest, "rt")
 
 
+@pytest.mark.parametrize("form", ["plain", "rt"])
+def test_trampoline_in_a_real_kernels_vdso(client, stubs, form):
+    guest = build("signals.c", "i386" if HOST.arch == "x86_64" else HOST, "-static")
+    client.attach(stubs.gdbserver(guest, "fault", form), guest)
+    check_fault(client, guest, form)
+
+
 def test_nested_handlers_on_an_alternate_stack(client, stubs, processor):
     guest = build("signals.c", processor)
     client.attach(stubs.qemu_user(guest, "nested", "rt"), guest)
