@@ -1,15 +1,6 @@
 #include "server/target/delay_slot.h"
 
-#include "server/target/stacks.h"
 #include "unwind/analysis/instruction.h"
-#include "unwind/attempt.h"
-
-static bool has_delay_slot(const struct arch *arch, struct span code)
-{
-    struct instruction instruction;
-    instruction_decode(arch, code, 0, 0, &instruction);
-    return instruction.delay != DELAY_NONE;
-}
 
 bool step_begin(struct step_origin *origin, struct stub *stub, int64_t thread, struct error *error)
 {
@@ -36,29 +27,10 @@ bool step_check(struct step_origin *origin, struct stub *stub, int64_t thread, b
         return reading != READ_FAILED;
     if ((reading = stub_read(stub, origin->pc, code, arch->delay_slot, error)) != READ_OK)
         return reading != READ_FAILED;
-    *unfinished = has_delay_slot(
-        arch, (struct span){.bytes = code, .size = arch->delay_slot, .address = origin->pc});
+    struct instruction stepped;
+    instruction_decode(
+        arch, (struct span){.bytes = code, .size = arch->delay_slot, .address = origin->pc}, 0, 0,
+        &stepped);
+    *unfinished = stepped.delay != DELAY_NONE;
     return true;
-}
-
-static bool is_fault(const char *signal)
-{
-    return signal && word_list_has("SIGSEGV SIGBUS SIGILL SIGFPE", signal);
-}
-
-bool delay_slot_faulted(const struct stacks *stacks, const struct thread_stack *stack, size_t index)
-{
-    const struct frame *frame = &stack->frames[index];
-    if (!stacks->arch->delay_slot || !frame->exact || !frame->module)
-        return false;
-    if (index == 0 &&
-        (stack->id != stacks->stop.thread || !is_fault(rsp_signal_name(stacks->stop.signal))))
-        return false;
-    /* Where a signal frame does not name its signal, a fault is the one for which it matters. */
-    const struct cause *cause = index > 0 ? &stack->causes[frame[-1].cause] : NULL;
-    if (cause && *cause->name && !is_fault(cause->name))
-        return false;
-    struct span code = contents_bytes_at(
-        frame->module->contents, module_file_address(stacks->arch, frame->module, frame->pc));
-    return code.size > 0 && has_delay_slot(stacks->arch, code);
 }

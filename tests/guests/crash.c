@@ -14,6 +14,7 @@ volatile int sink;
 FRAME int third(int value)
 {
     *nowhere = value; /* at third */
+    KEEP_LINE();
     return value;
 }
 
@@ -39,6 +40,7 @@ FRAME int framed(int depth)
 FRAME int compare(const void *left, const void *right)
 {
     *nowhere = 1; /* at compare */
+    KEEP_LINE();
     return *(const int *)left - *(const int *)right;
 }
 

@@ -12,6 +12,13 @@
 
 #define INLINE static inline __attribute__((always_inline))
 
+/* Keeps a store out of a delay slot, to which gcc for MIPS gives the branch's line. */
+#ifdef __mips__
+#define KEEP_LINE() __asm__ volatile("nop" ::: "memory")
+#else
+#define KEEP_LINE() ((void)0)
+#endif
+
 /* Yama lets only ancestors attach, and gdbserver is a sibling. Needs sys/prctl.h and unistd.h. */
 #define ALLOW_ATTACH() prctl(PR_SET_PTRACER, getppid())
 

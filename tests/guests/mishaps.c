@@ -28,6 +28,7 @@ FRAME int free_twice(int value)
 FRAME int compare(const void *left, const void *right)
 {
     *nowhere = 1; /* at compare */
+    KEEP_LINE();
     return *(const int *)left - *(const int *)right;
 }
 
@@ -46,6 +47,7 @@ FRAME int call_null(int value)
 FRAME void on_signal(int number)
 {
     *nowhere = number; /* at on_signal */
+    KEEP_LINE();
 }
 
 FRAME int send(int flags)

@@ -21,6 +21,7 @@ static sigjmp_buf recovered;
 FRAME int victim(int value)
 {
     *bad_address = value; /* at victim */
+    KEEP_LINE();
     return value;
 }
 

@@ -12,6 +12,7 @@ FRAME int overrun(volatile char *buffer, char filler)
     for (int i = 0; i < OVERRUN; i++)
         buffer[i] = filler;
     *nowhere = 1; /* at overrun */
+    KEEP_LINE();
     return 0;
 }
 

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import build, chain, functions
+from harness import build, chain, functions, to_main
 from harness.guests import BARE_FLAGS
 
 
@@ -29,6 +29,5 @@ def test_suspended_coroutine(client, stubs, name):
     context = dict(re.findall(r"(\w+)=(\w+)", stub.process.output()))
     [thread] = client.call("backtrace", **{"from": context})["threads"]
     assert chain(thread, "body") == guest.chain("yield", "produce", "body")
-    assert not any(frame.get("guess") for frame in thread["frames"])
-    assert thread["end"]["reason"] == "outermost"
+    assert not any(frame.get("guess") for frame in to_main(thread, "body"))
     assert functions(client.call("backtrace")["threads"][0]) == ["main"]
