@@ -5,6 +5,7 @@ import contextlib
 import functools
 import multiprocessing
 import os
+import signal
 import sys
 import tempfile
 from collections import defaultdict
@@ -95,6 +96,8 @@ def judge_all(options, chosen):
 
 def main():
     options = parse_options()
+    # Emulators and servers are in sessions of their own, and only unwinding ends them.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     chosen = chosen_builds(options)
     if not chosen:
         sys.exit("No build matches. Programs kept aside need --aside, and some need a C library.")

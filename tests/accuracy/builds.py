@@ -25,6 +25,7 @@ class Program:
     needs_libc: bool = True
     is_dynamic: bool = False
     flags: tuple = ()
+    link_flags: tuple = ()
 
     @property
     def name(self):
@@ -34,6 +35,11 @@ class Program:
     def is_aside(self):
         return self.source.startswith("aside/")
 
+
+# Millions of instructions would otherwise have to be traced: a static program sorts all its
+# registered tables at the first throw, and the shared C++ library is slow to relocate.
+QUICK_THROWS = ("-Wl,--eh-frame-hdr,--wrap=__register_frame_info,--wrap=__deregister_frame_info",)
+QUICK_START = ("-static-libstdc++", "-static-libgcc")
 
 PROGRAMS = processors.by_name(
     Program("exits.c", needs_libc=False),
@@ -46,14 +52,14 @@ PROGRAMS = processors.by_name(
     Program("streams.c"),
     Program("escapes.c"),
     Program("linked.c", is_dynamic=True),
-    Program("throws.cpp"),
-    Program("containers.cpp", is_dynamic=True),
+    Program("throws.cpp", link_flags=QUICK_THROWS),
+    Program("containers.cpp", is_dynamic=True, link_flags=QUICK_START),
     Program("aside/calculator.c", needs_libc=False),
     Program("aside/packer.c", needs_libc=False, flags=("-fstack-clash-protection",)),
     Program("aside/calendar.c"),
     Program("aside/records.c", flags=("-fstack-protector-strong",)),
     Program("aside/words.c", is_dynamic=True),
-    Program("aside/ledger.cpp"),
+    Program("aside/ledger.cpp", link_flags=QUICK_THROWS),
 )
 
 
@@ -89,7 +95,7 @@ class Build:
         return flags
 
     def link_flags(self):
-        return [*self.processor.flags, "-Wl,--build-id",
+        return [*self.processor.flags, *self.program.link_flags, "-Wl,--build-id",
                 *(["-pie"] if self.program.is_dynamic else ["-static", "-no-pie"]),
                 "-nostdlib" if self.is_freestanding else "-lm"]
 

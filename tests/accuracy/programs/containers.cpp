@@ -1,4 +1,4 @@
-// Templates, virtual calls with thunks, and streams from the shared C++ library.
+// Templates, virtual calls with thunks, and streams, in a PIE.
 #include "program.h"
 
 #include <algorithm>
