@@ -18,6 +18,7 @@ int command_bt(const struct options *options);
 int command_run(const struct options *options);
 int command_serve(const struct options *options);
 int command_call(const struct options *options);
+int command_dap(const struct options *options);
 
 /* Reports the error, and gives the status that goes with its kind. */
 static inline int command_failed(const struct error *error)

@@ -42,6 +42,10 @@ static const struct command commands[] = {
      "JSON is an object that holds the method's parameters. The default socket is\n"
      "that of 'farstack serve'.\n\n"
      "Example: farstack call backtrace '{\"maxFrames\": 20}'\n"},
+    {"dap", FOR_DAP, command_dap, STATUS_FAILED, NULL, "",
+     "Speak the Debug Adapter Protocol on standard input and output",
+     "An editor starts this, and names the target in its attach or launch request.\n"
+     "The options apply where that request does not give its own.\n"},
 };
 
 enum { COMMAND_COUNT = sizeof commands / sizeof *commands };

@@ -130,7 +130,7 @@ struct option_row {
 enum {
     FOR_STACKS = FOR_BT | FOR_RUN,
     FOR_STUBS = FOR_BT | FOR_SERVE, /* that someone else has started */
-    FOR_TARGETS = FOR_STUBS | FOR_RUN,
+    FOR_TARGETS = FOR_STUBS | FOR_RUN | FOR_DAP,
     FOR_ALL = 0xffff,
 };
 

@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 /* Which commands take an option. */
-enum { FOR_BT = 1, FOR_RUN = 2, FOR_SERVE = 4, FOR_CALL = 8 };
+enum { FOR_BT = 1, FOR_RUN = 2, FOR_SERVE = 4, FOR_CALL = 8, FOR_DAP = 32 };
 
 struct word_list {
     const char **words; /* ends with NULL */

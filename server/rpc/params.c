@@ -130,7 +130,7 @@ static bool check_list(const struct param *item, const json_t *list, const char 
         return must_be(path, "a list", error);
     if (!check_count(json_array_size(list), path, error))
         return false;
-    for (size_t i = 0; i < json_array_size(list); i++) {
+    for (size_t i = 0; item && i < json_array_size(list); i++) {
         char item_path[PATH_SIZE];
         snprintf(item_path, sizeof item_path, "%.64s[%zu]", path, i);
         if (!check_value(item, json_array_get(list, i), item_path, error))

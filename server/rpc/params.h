@@ -14,7 +14,7 @@ enum param_type {
     PARAM_ADDRESS, /* "0x…", or an integer */
     PARAM_PLACE,   /* a name or an address */
     PARAM_ID,      /* a string or a number */
-    PARAM_LIST,    /* of what `parts` describes */
+    PARAM_LIST,    /* of what `parts` describes, or of anything */
     PARAM_MAP,     /* an object with any keys, whose values `parts` describes */
     PARAM_RECORD,  /* an object of the fields in `parts`, or the first alone if that suffices */
 };

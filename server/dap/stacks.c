@@ -1,0 +1,216 @@
+/* Threads, their frames, and each frame's registers. */
+#include "server/dap/session.h"
+
+#include "server/dap/frame.h"
+#include "server/json.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    PAGE_LIMIT = 1 << 16, /* frames in one response, which an editor must be able to show */
+    CAUSE_DEPTH = 64,     /* how far a fault's handler may be from its boundary */
+};
+
+void session_warn(struct session *session, const json_t *result)
+{
+    const json_t *warnings = json_object_get(result, "warnings");
+    for (size_t i = 0; i < json_array_size(warnings); i++) {
+        const char *message = param_text(json_array_get(warnings, i), "message");
+        const char *kind = param_text(json_array_get(warnings, i), "kind");
+        /* That one is a hint about the command line. */
+        if (strcmp(kind, "notStarted") != 0 && !json_object_get(session->warned, message) &&
+            json_put(session->warned, message, json_true()))
+            peer_say(&session->peer, message);
+    }
+}
+
+static json_t *thread_entry(const json_t *thread)
+{
+    json_int_t id = param_integer(thread, "id");
+    const char *name = param_text(thread, "name");
+    char numbered[32];
+    snprintf(numbered, sizeof numbered, "Thread %" JSON_INTEGER_FORMAT, id);
+    return json_pack("{sI ss}", "id", id, "name", name ? name : numbered);
+}
+
+static bool refresh_threads(struct session *session, struct error *error)
+{
+    json_t *result = target_threads(session->target, error), *list = json_array();
+    const json_t *threads = json_object_get(result, "threads");
+    bool complete = result && list;
+    for (size_t i = 0; complete && i < json_array_size(threads); i++)
+        complete = json_push(list, thread_entry(json_array_get(threads, i)));
+    json_decref(result);
+    json_decref(session->threads);
+    session->threads = json_finish(list, complete);
+    return complete;
+}
+
+/* Editors ask at any time, and that is no reason to halt the target. */
+json_t *dap_threads(struct session *session, json_t *arguments, struct error *error)
+{
+    (void)arguments;
+    enum target_state state =
+        session->target ? target_status(session->target).state : TARGET_EXITED;
+    if (state == TARGET_STOPPED && !refresh_threads(session, error))
+        return NULL;
+    bool known = (state == TARGET_STOPPED || state == TARGET_RUNNING) && session->threads;
+    return json_wrap("threads", known ? json_incref(session->threads) : json_array());
+}
+
+/* Gives one thread of a `backtrace` result. */
+static json_t *stack_of(struct session *session, int64_t thread, struct backtrace_options options,
+                        struct error *error)
+{
+    options.thread = &thread;
+    struct stacks *stacks = target_collect(session->target, &options, error);
+    json_t *result = stacks ? stacks_describe(stacks, error) : NULL;
+    stacks_free(stacks);
+    session_warn(session, result);
+    json_t *stack = json_incref(json_array_get(json_object_get(result, "threads"), 0));
+    if (result && !stack)
+        error_set(error, ERROR_EXITED, "the program has exited; start it again");
+    json_decref(result);
+    return stack;
+}
+
+void frames_forget(struct session *session)
+{
+    session->stale_frames += (json_int_t)json_array_size(session->frames);
+    json_array_clear(session->frames);
+    json_object_clear(session->frame_ids);
+}
+
+/* A frame keeps its id for the whole stop. The result is borrowed, and NULL when out of memory. */
+static json_t *frame_id(struct session *session, int64_t thread, size_t level)
+{
+    char key[48];
+    snprintf(key, sizeof key, "%" PRId64 " %zu", thread, level);
+    if (!json_object_get(session->frame_ids, key) &&
+        json_push(session->frames, json_pack("[I I]", (json_int_t)thread, (json_int_t)level)))
+        json_put(
+            session->frame_ids, key,
+            json_integer(session->stale_frames + (json_int_t)json_array_size(session->frames)));
+    return json_object_get(session->frame_ids, key);
+}
+
+struct page {
+    int64_t thread;
+    size_t first; /* the level at which `stack` begins */
+    size_t start, levels;
+    const json_t *stack;
+};
+
+/* A stack that did not reach its true end has one more frame, which says so. */
+static json_t *page_to_body(struct session *session, const struct page *page)
+{
+    const json_t *frames = json_object_get(page->stack, "frames");
+    const json_t *end = json_object_get(page->stack, "end");
+    const char *reason = param_text(end, "reason");
+    bool goes_on = strcmp(reason, "limit") == 0;
+    bool beyond_end = page->first > 0 && json_array_size(frames) == 0;
+    size_t known = page->first + json_array_size(frames);
+    size_t total = known + (!goes_on && !beyond_end && strcmp(reason, "outermost") != 0);
+
+    json_t *list = json_array();
+    bool complete = true;
+    for (size_t level = page->start;
+         complete && level < total && level < page->start + page->levels; level++) {
+        json_t *entry = level < known ? frame_to_dap(json_array_get(frames, level - page->first),
+                                                     session->origin)
+                                      : ending_to_dap(end);
+        json_t *id = json_incref(frame_id(session, page->thread, level));
+        complete = json_push(list, json_finish(entry, json_put(entry, "id", id)));
+    }
+    /* The depth is not known until the end is reached, so one more page is promised. */
+    json_t *body = json_wrap("stackFrames", json_finish(list, complete));
+    total += goes_on ? page->levels : 0;
+    return json_finish(body, beyond_end ||
+                                 json_put(body, "totalFrames", json_integer((json_int_t)total)));
+}
+
+json_t *dap_stack_trace(struct session *session, json_t *arguments, struct error *error)
+{
+    int64_t levels = param_integer(arguments, "levels");
+    struct page page = {
+        .thread = param_integer(arguments, "threadId"),
+        .start = (size_t)param_integer(arguments, "startFrame"),
+        .levels = levels > 0 && levels < PAGE_LIMIT ? (size_t)levels : PAGE_LIMIT,
+    };
+    /* The frame before the page tells one that starts at the end from one that starts past it. */
+    page.first = page.start - (page.start > 0);
+    struct backtrace_options options = {.start = page.first,
+                                        .max_frames = page.start - page.first + page.levels};
+    json_t *stack = stack_of(session, page.thread, options, error);
+    page.stack = stack;
+    json_t *body = stack ? page_to_body(session, &page) : NULL;
+    json_decref(stack);
+    return body;
+}
+
+/* The result is borrowed. */
+static const json_t *find_frame(const struct session *session, int64_t id, struct error *error)
+{
+    const json_t *frame = json_array_get(session->frames, (size_t)(id - session->stale_frames - 1));
+    if (!frame)
+        error_set(error, ERROR_INVALID_PARAMS,
+                  "there is no frame %" PRId64 " at this stop; ask for the stack again", id);
+    return frame;
+}
+
+json_t *dap_scopes(struct session *session, json_t *arguments, struct error *error)
+{
+    int64_t id = param_integer(arguments, "frameId");
+    if (!find_frame(session, id, error))
+        return NULL;
+    return json_pack("{s[{ss ss sI sb}]}", "scopes", "name", "Registers", "presentationHint",
+                     "registers", "variablesReference", (json_int_t)id, "expensive", false);
+}
+
+json_t *dap_variables(struct session *session, json_t *arguments, struct error *error)
+{
+    const json_t *frame =
+        find_frame(session, param_integer(arguments, "variablesReference"), error);
+    if (!frame)
+        return NULL;
+    struct backtrace_options options = {.start =
+                                            (size_t)json_integer_value(json_array_get(frame, 1)),
+                                        .max_frames = 1,
+                                        .registers = true};
+    json_t *stack = stack_of(session, json_integer_value(json_array_get(frame, 0)), options, error);
+    json_t *body =
+        stack ? json_wrap("variables",
+                          registers_to_dap(json_array_get(json_object_get(stack, "frames"), 0)))
+              : NULL;
+    json_decref(stack);
+    return body;
+}
+
+/* A machine's fault is no signal: it shows as a boundary on the stack of its handler. */
+static json_t *innermost_exception(const json_t *stack, struct error *error)
+{
+    const json_t *frames = json_object_get(stack, "frames");
+    for (size_t i = 0; i < json_array_size(frames); i++) {
+        const json_t *cause = json_object_get(json_array_get(frames, i), "cause");
+        if (param_text(cause, "name"))
+            return cause_to_dap(cause);
+    }
+    error_set(error, ERROR_UNSUPPORTED, "the target was not stopped by a signal or an exception");
+    return NULL;
+}
+
+json_t *dap_exception_info(struct session *session, json_t *arguments, struct error *error)
+{
+    struct stop stop = target_status(session->target);
+    int64_t thread =
+        param_value(arguments, "threadId") ? param_integer(arguments, "threadId") : stop.thread;
+    if (stop.signal)
+        return signal_to_dap(&stop);
+    json_t *stack =
+        stack_of(session, thread, (struct backtrace_options){.max_frames = CAUSE_DEPTH}, error);
+    json_t *body = stack ? innermost_exception(stack, error) : NULL;
+    json_decref(stack);
+    return body;
+}
