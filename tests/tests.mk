@@ -10,6 +10,10 @@ UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/unit/support/*.c))
 TEST_TOOLS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
 
 .PHONY: test test-plain test-sanitized test-unit test-integration test-programs accuracy
+.PHONY: test-editor
+
+# One copy serves every build.
+NODE_LIBRARIES := build/node/installed
 
 test:
 	@$(INSTALL_PACKAGES) build demo test
@@ -27,13 +31,24 @@ test-programs: $(BUILD)/farstack $(UNIT_TESTS) $(TEST_TOOLS)
 
 test-unit: $(UNIT_TESTS:=.run)
 
-test-integration: $(BUILD)/farstack $(TEST_TOOLS)
+test-integration: $(NODE_LIBRARIES) $(BUILD)/farstack $(TEST_TOOLS)
 	FARSTACK=$(BUILD)/farstack $(PYTHON) -m pytest tests -q -n $(JOBS) $(PYTEST_FLAGS)
 
 accuracy:
 	@$(INSTALL_PACKAGES) build demo test accuracy
 	@$(MAKE) $(PARALLEL) all
 	@FARSTACK=$(BUILD)/farstack PYTHON=$(PYTHON) tests/accuracy/run --jobs $(JOBS) $(ACCURACY_FLAGS)
+
+test-editor:
+	@$(INSTALL_PACKAGES) build demo test editor
+	@$(MAKE) $(PARALLEL) all
+	FARSTACK=$(BUILD)/farstack $(PYTHON) -m pytest tests/editor/emacs.py -q
+
+$(NODE_LIBRARIES): tests/node/package.json tests/node/package-lock.json
+	$(call say,NPM,$(@D))
+	@mkdir -p $(@D) && cp $^ $(@D)
+	$(Q)cd $(@D) && npm ci --ignore-scripts --no-audit --no-fund --loglevel=error
+	@touch $@
 
 $(UNIT_TESTS:=.run): %.run: % FORCE
 	@timeout 300 $< > $<.log 2>&1 || { cat $<.log; echo '$< failed' >&2; exit 1; }

@@ -3,6 +3,7 @@
 #include "server/cli/commands.h"
 #include "server/cli/operands.h"
 #include "server/cli/output.h"
+#include "server/loop/task.h"
 
 #include <unistd.h>
 
@@ -22,9 +23,10 @@ static struct stacks *run_and_collect(struct target *target, const struct option
 }
 
 /* Frames are named only after the target runs again, so that it is halted briefly. */
-static bool ask_stub(const struct options *options, struct bt_results *results, struct error *error)
+static bool take_stacks(const struct options *options, double deadline, struct bt_results *results,
+                        struct error *error)
 {
-    struct target *target = operands_attach(options, error);
+    struct target *target = operands_attach(options, deadline, error);
     if (!target)
         return false;
     struct stacks *stacks = run_and_collect(target, options, &results->timed_out, error);
@@ -37,6 +39,22 @@ static bool ask_stub(const struct options *options, struct bt_results *results, 
         results->backtrace = stacks_describe(stacks, error);
     stacks_free(stacks);
     return results->backtrace && results->detach;
+}
+
+/* Where there is no run to bound, --timeout bounds the wait for the stub. */
+static bool ask_stub(const struct options *options, struct bt_results *results, struct error *error)
+{
+    double deadline =
+        options->timeout > 0 && !bt_runs_first(options) ? task_now() + options->timeout : 0;
+    if (take_stacks(options, deadline, results, error))
+        return true;
+    if (deadline > 0 && task_now() >= deadline && error->kind == ERROR_DISCONNECTED)
+        error_set(
+            error, ERROR_TIMEOUT,
+            "%s did not answer within the --timeout of %g s; check that it is a GDB stub, and "
+            "that no other debugger holds it",
+            options->operands.words[0], options->timeout);
+    return false;
 }
 
 static bool print_results(const struct output *output, const struct options *options,

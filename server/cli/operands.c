@@ -1,6 +1,7 @@
 #include "server/cli/operands.h"
 
 #include "server/json.h"
+#include "server/loop/task.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -51,11 +52,16 @@ void operands_free(struct attach_options *attach)
     free((void *)attach->elf);
 }
 
-struct target *operands_attach(const struct options *options, struct error *error)
+struct target *operands_attach(const struct options *options, double deadline, struct error *error)
 {
     struct attach_options attach;
-    struct target *target =
-        operands_read(options, &attach, error) ? target_attach(&attach, error) : NULL;
+    struct target *target = NULL;
+    if (operands_read(options, &attach, error)) {
+        attach.deadline = deadline;
+        if (deadline > 0)
+            attach.patience = fmin(attach.patience, deadline - task_now());
+        target = target_attach(&attach, error);
+    }
     operands_free(&attach);
     return target;
 }

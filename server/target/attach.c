@@ -14,6 +14,7 @@ static bool connect_stub(struct target *target, const struct attach_options *opt
 
     struct rsp_stop first;
     struct rsp_error failure;
+    target->link.deadline = options->deadline;
     target->link.abandonable = true;
     bool connected = rsp_connect(target->stub.rsp, &first, &failure);
     target->link.abandonable = false;

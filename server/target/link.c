@@ -48,6 +48,14 @@ static enum wake await_bytes(const struct link *link, double seconds)
     return wake == WAKE_TIMEOUT && link->abandonable ? WAKE_CANCELLED : wake;
 }
 
+static enum wake await_bytes_in_time(const struct link *link, double seconds)
+{
+    double allowed =
+        link->deadline > 0 ? fmax(link->deadline - task_now(), GRACE_SECONDS) : FOREVER;
+    enum wake wake = await_bytes(link, fmin(seconds, allowed));
+    return wake == WAKE_TIMEOUT && allowed < seconds ? WAKE_CANCELLED : wake;
+}
+
 static enum rsp_arrival receive_bytes(void *context, uint8_t *bytes, size_t capacity, size_t *size,
                                       double seconds)
 {
@@ -55,7 +63,7 @@ static enum rsp_arrival receive_bytes(void *context, uint8_t *bytes, size_t capa
     double deadline = task_now() + seconds;
     while (link->fd >= 0) {
         /* Waiting first also gives other tasks their turn while a stub floods us. */
-        enum wake wake = seconds > 0 ? await_bytes(link, seconds) : WAKE_READY;
+        enum wake wake = seconds > 0 ? await_bytes_in_time(link, seconds) : WAKE_READY;
         if (wake != WAKE_READY)
             return wake == WAKE_TIMEOUT ? RSP_SILENCE : RSP_CLOSED;
         ssize_t count = read(link->fd, bytes, capacity);

@@ -9,6 +9,7 @@ struct link {
     /* An exchange that is left half done spoils the connection, so as a rule waits are not
      * cancelled. While this is set, a cancelled task gives up on a stub that stays silent. */
     bool abandonable;
+    double deadline; /* past it, a short silence counts as the end; 0 for none */
 };
 
 /* The result borrows `link`. With `verbose`, packets are logged to standard error. */

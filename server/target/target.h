@@ -59,6 +59,7 @@ struct attach_options {
     bool allow_writes;
     const char *share; /* an endpoint at which a debugger may reach the stub through us */
     double patience;   /* seconds to keep trying an endpoint where nothing listens yet */
+    double deadline;   /* on task_now(): from then on, a silent stub is given up */
     pid_t emulator;    /* a qemu-user that we started, and so may interrupt with a signal */
     bool verbose;      /* log packets to standard error */
 };

@@ -26,7 +26,7 @@ def operands(stub, guest):
     return stub.endpoint, guest, "--sysroot", guest.processor.sysroot
 
 
-@pytest.mark.parametrize("command", ["bt", "run", "serve", "call"])
+@pytest.mark.parametrize("command", ["bt", "run", "serve", "call", "dap"])
 def test_help_and_the_manual_agree(farstack, command):
     assert f"\n  {command} " in farstack.run("--help").stdout
     text = farstack.run(command, "--help").stdout
@@ -207,3 +207,19 @@ def test_bt_reuses_a_target_and_keeps_its_state(farstack, server, client, stubs,
         assert states(client) == ["running"]
     bt("--stay")
     assert states(client) == ["stopped"]
+
+
+@pytest.mark.parametrize("last_heard", ["qSupported", "g", "m"])
+def test_timeout_bounds_the_wait_for_a_stub_that_falls_silent(farstack, stubs, last_heard):
+    unanswered = []
+
+    def silence(packet):
+        if packet.is_request and (unanswered or packet.text.startswith(last_heard)):
+            unanswered.append(packet.text)
+            return b""
+
+    guest = build("crash.c", "thumb")
+    relay = stubs.relay(stubs.qemu_user(guest), silence)
+    stderr = farstack.run("bt", relay.endpoint, guest, "--timeout", 0.1, status=1).stderr
+    assert "within the --timeout" in stderr
+    assert len(set(unanswered)) == len(unanswered), "nothing was asked twice"

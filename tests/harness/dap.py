@@ -1,0 +1,82 @@
+"""A client of the Debug Adapter Protocol."""
+
+import contextlib
+import itertools
+import json
+import os
+import socket
+
+from .rpc import read_with_header, with_header
+from .settings import TIMEOUT
+
+
+class Editor(contextlib.AbstractContextManager):
+    """Starts `farstack dap`. `log` holds all that it has sent, and `events` those not yet taken."""
+
+    def __init__(self, farstack, *options, **initialize):
+        self.socket, theirs = socket.socketpair()
+        with theirs:
+            self.process = farstack.start("dap", *options, stdin=theirs, stdout=theirs)
+        self.socket.settimeout(TIMEOUT)
+        self.reader = self.socket.makefile("rb")
+        self.numbers = itertools.count(1)
+        self.log = []
+        self.events = []
+        self.capabilities = self.call("initialize", adapterID="farstack", **initialize)
+        self.event("initialized")
+
+    def __exit__(self, *exception):
+        self.reader.close()
+        self.socket.close()
+        assert self.process.status() == 0, self.process.output()
+
+    def send(self, command, **arguments):
+        request = {"seq": next(self.numbers), "type": "request", "command": command,
+                   "arguments": arguments}
+        self.socket.sendall(with_header(json.dumps(request, default=os.fspath).encode()))
+        return request["seq"]
+
+    def receive(self):
+        message = json.loads(read_with_header(self.reader))
+        self.log.append(message)
+        assert message["seq"] == len(self.log)
+        if message["type"] == "event":
+            self.events.append(message)
+
+    def response(self, number):
+        while not (found := [each for each in self.log if each.get("request_seq") == number]):
+            self.receive()
+        return found[0]
+
+    def call(self, command, **arguments):
+        response = self.response(self.send(command, **arguments))
+        assert response["success"], response
+        return response["body"]
+
+    def error(self, command, **arguments):
+        response = self.response(self.send(command, **arguments))
+        assert not response["success"], response
+        return response["message"]
+
+    def event(self, name):
+        """Takes the oldest event of this name, waiting for one if need be."""
+        while not (found := [each for each in self.events if each["event"] == name]):
+            self.receive()
+        self.events.remove(found[0])
+        return found[0]["body"]
+
+    def output(self, category):
+        return "".join(each["body"]["output"] for each in self.log
+                       if each.get("event") == "output" and each["body"]["category"] == category)
+
+    def launch(self, guest, *args, **arguments):
+        self.call("launch", program=guest, args=args, **arguments)
+        self.call("configurationDone")
+
+    def attach(self, stub, guest, **arguments):
+        self.call("attach", endpoint=stub.endpoint, elf=[guest], sysroot=guest.processor.sysroot,
+                  **arguments)
+        self.call("configurationDone")
+
+    def stack(self, stop, **arguments):
+        return self.call("stackTrace", threadId=stop["threadId"], **arguments)["stackFrames"]
