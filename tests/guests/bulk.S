@@ -1,5 +1,5 @@
-/* 256 MiB of debug strings that nothing refers to. Compressed, the file is small but slow to load. */
+/* 128 MiB of debug strings that nothing refers to. Compressed, the file is small but slow to load. */
     .section .debug_line_str, "", %progbits
-    .zero 256 << 20
+    .zero 128 << 20
 
     .section .note.GNU-stack, "", %progbits
