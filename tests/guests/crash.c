@@ -40,7 +40,6 @@ FRAME int framed(int depth)
 FRAME int compare(const void *left, const void *right)
 {
     *nowhere = 1; /* at compare */
-    KEEP_LINE();
     return *(const int *)left - *(const int *)right;
 }
 

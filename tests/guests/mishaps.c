@@ -28,7 +28,6 @@ FRAME int free_twice(int value)
 FRAME int compare(const void *left, const void *right)
 {
     *nowhere = 1; /* at compare */
-    KEEP_LINE();
     return *(const int *)left - *(const int *)right;
 }
 
