@@ -92,6 +92,9 @@ class Build:
         # PowerPC saves out of line at -Os unasked. RISC-V's routines are in libgcc.
         elif self.level == "Os" and self.processor.arch == "riscv64":
             flags.append("-msave-restore")
+        # As gcc does. Otherwise the PLT is written at run time, where objdump cannot list it.
+        if self.compiler == "clang" and self.processor.arch == "ppc":
+            flags.append("-msecure-plt")
         return flags
 
     def link_flags(self):
