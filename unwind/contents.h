@@ -22,6 +22,7 @@ struct symbol {
     uint8_t isa;
     uint8_t local_entry; /* bytes to the entry that calls from the same module use */
     bool sized;          /* the file gave the size */
+    bool is_stub;        /* of the PLT, and named like "puts@plt" */
 };
 
 /* Parts cost time to index, so each is made when it is first needed. */

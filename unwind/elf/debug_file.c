@@ -1,4 +1,5 @@
 /* Finding the separate debug file, in the places that GDB has made customary. */
+#include "unwind/elf/mini_debug.h"
 #include "unwind/elf/private.h"
 
 #include <limits.h>
@@ -156,7 +157,7 @@ static bool seek(struct image *image)
                    "ignoring the debug file %s, which is damaged or from another build; give the "
                    "right one's folder with --debug-dir",
                    hunt.rejected);
-    return !hunt.out_of_memory;
+    return !hunt.out_of_memory && (hunt.found || mini_debug_open(image, &image->debug_file));
 }
 
 const struct elf_file *image_debug_file(struct image *image)

@@ -105,6 +105,17 @@ bool elf_file_open(struct elf_file *file, const char *path, struct image_error *
     return false;
 }
 
+bool elf_file_adopt(struct elf_file *file, const char *name, uint8_t *bytes, size_t size,
+                    struct image_error *error)
+{
+    bytes[size] = 0;
+    *file = (struct elf_file){.mapping = {.path = strdup(name), .bytes = bytes, .size = size}};
+    if (file->mapping.path ? read_headers(file, bytes, size, name, error) : fail_no_memory(error))
+        return true;
+    elf_file_close(file);
+    return false;
+}
+
 bool elf_file_from_headers(struct elf_file *file, uint8_t *bytes, size_t size, const char *name,
                            struct image_error *error)
 {

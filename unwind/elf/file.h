@@ -19,8 +19,11 @@ struct elf_file {
     struct span section_names;
 };
 
-/* After a failure of either, the file is as if closed. `name` is for messages. */
+/* After a failure of any of these, the file is as if closed. `name` is for messages. */
 bool elf_file_open(struct elf_file *file, const char *path, struct image_error *error);
+/* Takes over `bytes`, which come from malloc() and have room for one more. */
+bool elf_file_adopt(struct elf_file *file, const char *name, uint8_t *bytes, size_t size,
+                    struct image_error *error);
 bool elf_file_from_headers(struct elf_file *file, uint8_t *bytes, size_t size, const char *name,
                            struct image_error *error);
 void elf_file_close(struct elf_file *file);

@@ -1,5 +1,6 @@
 #include "unwind/elf/names.h"
 
+#include "unwind/elf/plt.h"
 #include "unwind/elf/private.h"
 #include "unwind/elf/scopes.h"
 #include "unwind/elf/units.h"
@@ -85,6 +86,8 @@ static void set_function(struct debug_info *info, Dwarf_Die *scope, const struct
         if (!symbol)
             return;
         spell_symbol(&spelling, symbol->name);
+        if (symbol->is_stub)
+            spelling_add(&spelling, PLT_SUFFIX, strlen(PLT_SUFFIX));
     }
     place->function = strdup(spelling.text);
     debug_info_allocated(info, place->function);

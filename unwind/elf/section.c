@@ -9,15 +9,21 @@
 
 #define ZLIB_CONST
 #include <zlib.h>
+#include <zstd.h>
+#include <zstd_errors.h>
 
 enum {
+    PACKED_BY_ZSTD = 2, /* ELFCOMPRESS_ZSTD */
     DEFLATE_BEST_RATIO = 1032,
+    ZSTD_ALLOWANCE =
+        64 << 20,         /* it has no useful best ratio, but real data rarely beats that one */
     FILL_STEP = 16 << 10, /* zlib copies its window on each call, so tiny steps are slow */
 };
 
 struct inflater {
     z_stream stream;
-    const uint8_t *input_end;
+    ZSTD_DStream *zstd; /* if so, `stream` is not used */
+    struct span input;  /* what is left */
     struct image *image;
     const char *path, *name;
     uint8_t output[];
@@ -66,29 +72,38 @@ static void warn_damaged(struct image *image, const char *path, const char *name
     image_warn(image, "%s: %s is damaged or cut short; rebuild or reinstall the file", path, name);
 }
 
+static bool is_plausible(const struct packing *packing)
+{
+    size_t packed_size = cursor_left(&packing->payload);
+    return packed_size && packing->size <= SIZE_MAX / 2 &&
+           (packing->size / DEFLATE_BEST_RATIO <= packed_size ||
+            (packing->method == PACKED_BY_ZSTD && packing->size <= ZSTD_ALLOWANCE));
+}
+
 static bool start_inflating(struct section *section, struct image *image, const char *path,
                             const char *name, struct packing packing)
 {
     size_t packed_size = cursor_left(&packing.payload);
-    if (packed_size && packing.method != ELFCOMPRESS_ZLIB) {
+    if (packed_size && packing.method != ELFCOMPRESS_ZLIB && packing.method != PACKED_BY_ZSTD) {
         image_warn(image,
-                   "%s: debug sections are compressed by a method other than zlib; convert them "
-                   "with objcopy --compress-debug-sections=zlib",
+                   "%s: debug sections are compressed by a method other than zlib and zstd; "
+                   "convert them with objcopy --compress-debug-sections=zlib",
                    path);
         return true;
     }
-    if (!packed_size || packing.size / DEFLATE_BEST_RATIO > packed_size ||
-        packing.size > SIZE_MAX / 2) {
+    if (!is_plausible(&packing)) {
         warn_damaged(image, path, name);
         return true;
     }
     struct inflater *inflater = calloc(1, sizeof *inflater + (size_t)packing.size + 1);
-    if (!inflater || inflateInit(&inflater->stream) != Z_OK) {
+    if (inflater && packing.method == PACKED_BY_ZSTD)
+        inflater->zstd = ZSTD_createDStream();
+    if (!inflater || (packing.method == PACKED_BY_ZSTD ? !inflater->zstd
+                                                       : inflateInit(&inflater->stream) != Z_OK)) {
         free(inflater);
         return false;
     }
-    inflater->stream.next_in = packing.payload.bytes + packing.payload.offset;
-    inflater->input_end = inflater->stream.next_in + packed_size;
+    inflater->input = (struct span){packing.payload.bytes + packing.payload.offset, packed_size, 0};
     inflater->image = image;
     inflater->path = path;
     inflater->name = name;
@@ -121,6 +136,53 @@ static uInt clamp_to_zlib(size_t size)
     return size < UINT_MAX ? (uInt)size : UINT_MAX;
 }
 
+enum progress { PROGRESS_MADE, PROGRESS_STUCK, PROGRESS_NO_MEMORY };
+
+static void consume(struct inflater *inflater, size_t size)
+{
+    inflater->input.bytes += size;
+    inflater->input.size -= size;
+}
+
+static enum progress run_zlib(struct section *section, size_t goal)
+{
+    struct inflater *inflater = section->inflater;
+    z_stream *stream = &inflater->stream;
+    stream->next_in = inflater->input.bytes;
+    stream->avail_in = clamp_to_zlib(inflater->input.size);
+    stream->next_out = inflater->output + section->filled;
+    stream->avail_out = clamp_to_zlib(goal - section->filled);
+    int status = inflate(stream, Z_NO_FLUSH);
+    consume(inflater, (size_t)(stream->next_in - inflater->input.bytes));
+    section->filled = (size_t)(stream->next_out - inflater->output);
+    if (status == Z_MEM_ERROR)
+        return PROGRESS_NO_MEMORY;
+    return status == Z_OK || (status == Z_STREAM_END && section->filled == section->whole.size)
+               ? PROGRESS_MADE
+               : PROGRESS_STUCK;
+}
+
+static enum progress run_zstd(struct section *section, size_t goal)
+{
+    struct inflater *inflater = section->inflater;
+    ZSTD_inBuffer input = {inflater->input.bytes, inflater->input.size, 0};
+    ZSTD_outBuffer output = {inflater->output + section->filled, goal - section->filled, 0};
+    size_t status = ZSTD_decompressStream(inflater->zstd, &output, &input);
+    consume(inflater, input.pos);
+    section->filled += output.pos;
+    if (ZSTD_getErrorCode(status) == ZSTD_error_memory_allocation)
+        return PROGRESS_NO_MEMORY;
+    return !ZSTD_isError(status) && (input.pos || output.pos) ? PROGRESS_MADE : PROGRESS_STUCK;
+}
+
+/* It may be called twice. */
+static void stop_inflating(struct inflater *inflater)
+{
+    inflateEnd(&inflater->stream);
+    ZSTD_freeDStream(inflater->zstd);
+    inflater->zstd = NULL;
+}
+
 bool section_fill(struct section *section, uint64_t end)
 {
     struct inflater *inflater = section->inflater;
@@ -129,20 +191,15 @@ bool section_fill(struct section *section, uint64_t end)
         return true;
     size_t goal = end < size && size - end > FILL_STEP ? (size_t)end + FILL_STEP : size;
     while (section->filled < goal) {
-        z_stream *stream = &inflater->stream;
-        stream->avail_in = clamp_to_zlib((size_t)(inflater->input_end - stream->next_in));
-        stream->next_out = inflater->output + section->filled;
-        stream->avail_out = clamp_to_zlib(goal - section->filled);
-        int status = inflate(stream, Z_NO_FLUSH);
-        section->filled = (size_t)(stream->next_out - inflater->output);
-        if (status == Z_MEM_ERROR)
+        enum progress progress = (inflater->zstd ? run_zstd : run_zlib)(section, goal);
+        if (progress == PROGRESS_NO_MEMORY)
             return false;
-        if (status != Z_OK && (status != Z_STREAM_END || section->filled < size)) {
+        if (progress == PROGRESS_STUCK) {
             warn_damaged(inflater->image, inflater->path, inflater->name);
             section->filled = size;
         }
         if (section->filled == size)
-            inflateEnd(stream);
+            stop_inflating(inflater);
     }
     return true;
 }
@@ -150,7 +207,7 @@ bool section_fill(struct section *section, uint64_t end)
 void section_close(struct section *section)
 {
     if (section->inflater)
-        inflateEnd(&section->inflater->stream);
+        stop_inflating(section->inflater);
     free(section->inflater);
     *section = (struct section){0};
 }

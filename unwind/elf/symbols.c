@@ -1,5 +1,6 @@
 #include "unwind/elf/symbols.h"
 
+#include "unwind/elf/plt.h"
 #include "unwind/elf/private.h"
 
 #include <stdlib.h>
@@ -170,6 +171,14 @@ static bool choose(struct builder *builder, const struct key *keys, size_t count
     return chosen;
 }
 
+static void push(struct builder *builder, struct symbol symbol)
+{
+    struct symbol *last = builder->count ? &builder->symbols[builder->count - 1] : NULL;
+    if (last && !last->sized && last->size > symbol.address - last->address)
+        last->size = symbol.address - last->address;
+    builder->symbols[builder->count++] = symbol;
+}
+
 static bool append(struct builder *builder, const struct candidate *candidate)
 {
     struct symbol symbol = candidate->symbol;
@@ -180,14 +189,13 @@ static bool append(struct builder *builder, const struct candidate *candidate)
     if (!is_function(&candidate->entry))
         symbol.isa = builder->isa;
 
-    const char *version = strchr(candidate->entry.name, '@');
+    if (!plt_rename_label(builder->image, &symbol))
+        return false;
+    const char *version = symbol.is_stub ? NULL : strchr(symbol.name, '@');
     if (version)
         symbol.name =
             image_copy_string(builder->image, symbol.name, (size_t)(version - symbol.name));
-    struct symbol *last = builder->count ? &builder->symbols[builder->count - 1] : NULL;
-    if (last && !last->sized && last->size > symbol.address - last->address)
-        last->size = symbol.address - last->address;
-    builder->symbols[builder->count++] = symbol;
+    push(builder, symbol);
     return symbol.name != NULL;
 }
 
@@ -200,23 +208,15 @@ static bool build(struct builder *builder, const struct key *keys, size_t count)
         while (end < count && keys[end].address == keys[first].address)
             end++;
         struct candidate best;
-        if (choose(builder, keys + first, end - first, &best) && !append(builder, &best)) {
-            free(builder->symbols);
+        if (choose(builder, keys + first, end - first, &best) && !append(builder, &best))
             return false;
-        }
     }
-    struct image *image = builder->image;
-    image->contents.symbols = image->symbols = builder->symbols;
-    image->contents.symbol_count = builder->count;
     return true;
 }
 
-bool symbols_index(struct image *image)
+static bool add_stored_symbols(struct builder *builder)
 {
-    struct builder builder = {.image = image};
-    struct symbol_walk *walk = &builder.walk;
-    if (!symbols_start(walk, image))
-        return false;
+    struct symbol_walk *walk = &builder->walk;
     size_t limit = 0, count = 0;
     for (size_t i = 0; i < SYMBOL_TABLE_COUNT; i++)
         limit += symbol_table_count(&walk->tables[i]);
@@ -227,12 +227,60 @@ bool symbols_index(struct image *image)
         return false;
     struct symbol symbol;
     for (struct symbol_entry entry; symbols_next(walk, &entry);) {
-        if (locate(image, &entry, &symbol))
+        if (locate(builder->image, &entry, &symbol))
             keys[count++] =
                 (struct key){symbol.address, (uint32_t)walk->table, (uint32_t)walk->index - 1};
     }
-    bool built = !count || build(&builder, sort_keys(keys, keys + count, count), count);
+    bool built = !count || build(builder, sort_keys(keys, keys + count, count), count);
     free(keys);
     mapping_shed(&walk->tables[0].file->mapping);
     return built;
+}
+
+static int compare_addresses(const void *left, const void *right)
+{
+    const struct symbol *a = left, *b = right;
+    return (a->address > b->address) - (a->address < b->address);
+}
+
+/* A stub takes the place of a symbol at its address, which would be a label for the whole table. */
+static bool merge_stubs(struct builder *builder, struct symbol *stubs, size_t stub_count)
+{
+    struct symbol *stored = builder->symbols;
+    size_t stored_count = builder->count;
+    builder->symbols = malloc((stored_count + stub_count) * sizeof *stored);
+    builder->count = 0;
+    qsort(stubs, stub_count, sizeof *stubs, compare_addresses);
+    for (size_t i = 0, j = 0; builder->symbols && (i < stored_count || j < stub_count);) {
+        bool is_stub =
+            j < stub_count && (i == stored_count || stubs[j].address <= stored[i].address);
+        struct symbol next = is_stub ? stubs[j++] : stored[i++];
+        if (!builder->count || builder->symbols[builder->count - 1].address != next.address)
+            push(builder, next);
+    }
+    free(stored);
+    return builder->symbols != NULL;
+}
+
+static bool add_stubs(struct builder *builder)
+{
+    struct contents known = {.symbols = builder->symbols, .symbol_count = builder->count};
+    struct vector stubs = {0};
+    bool added = plt_find_stubs(builder->image, &known, &stubs) &&
+                 (!stubs.count || merge_stubs(builder, stubs.items, stubs.count));
+    free(stubs.items);
+    return added;
+}
+
+bool symbols_index(struct image *image)
+{
+    struct builder builder = {.image = image};
+    if (!symbols_start(&builder.walk, image) || !add_stored_symbols(&builder) ||
+        !add_stubs(&builder)) {
+        free(builder.symbols);
+        return false;
+    }
+    image->contents.symbols = image->symbols = builder.symbols;
+    image->contents.symbol_count = builder.count;
+    return true;
 }
