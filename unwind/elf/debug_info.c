@@ -1,128 +1,49 @@
 #include "unwind/elf/debug_info.h"
 
 #include "unwind/elf/private.h"
+#include "unwind/elf/side_files.h"
+#include "unwind/elf/split.h"
 
 #include <dwarf.h>
 #include <errno.h>
-#include <setjmp.h>
 #include <stdlib.h>
-#include <string.h>
 
 enum {
     STEP_BUDGET = 1 << 23,
     SHED_INTERVAL = 1 << 20,
-    NAME_SIZE = 24,
-    NAMES_INDEX = DEBUG_SECTION_COUNT + 1, /* among the facade's sections, after the null one */
-};
-
-static const char section_names[DEBUG_SECTION_COUNT][NAME_SIZE] = {
-    [DEBUG_INFO] = ".debug_info",
-    [DEBUG_LINE] = ".debug_line",
-    [DEBUG_ARANGES] = ".debug_aranges",
-    [DEBUG_ABBREV] = ".debug_abbrev",
-    [DEBUG_STR] = ".debug_str",
-    [DEBUG_LINE_STR] = ".debug_line_str",
-    [DEBUG_STR_OFFSETS] = ".debug_str_offsets",
-    [DEBUG_ADDR] = ".debug_addr",
-    [DEBUG_RANGES] = ".debug_ranges",
-    [DEBUG_RNGLISTS] = ".debug_rnglists",
-};
-
-struct facade {
-    Elf64_Ehdr header;
-    Elf64_Shdr sections[NAMES_INDEX + 1];
-    char names[sizeof section_names];
 };
 
 struct unit_start {
     uint64_t offset, root;
 };
 
-static void encode(void *records, size_t size, Elf_Type type, unsigned byte_order)
-{
-    Elf_Data data = {.d_buf = records, .d_type = type, .d_version = EV_CURRENT, .d_size = size};
-    elf64_xlatetof(&data, &data, byte_order);
-}
-
-static void build_facade(struct facade *facade, const Elf64_Ehdr *real)
-{
-    *facade = (struct facade){.header = {.e_type = real->e_type,
-                                         .e_machine = real->e_machine,
-                                         .e_version = EV_CURRENT,
-                                         .e_shoff = offsetof(struct facade, sections),
-                                         .e_ehsize = sizeof(Elf64_Ehdr),
-                                         .e_shentsize = sizeof(Elf64_Shdr),
-                                         .e_shnum = NAMES_INDEX + 1,
-                                         .e_shstrndx = NAMES_INDEX}};
-    memcpy(facade->header.e_ident, real->e_ident, EI_NIDENT);
-    facade->header.e_ident[EI_CLASS] = ELFCLASS64;
-    memcpy(facade->names, section_names, sizeof section_names);
-    for (uint32_t i = 0; i < DEBUG_SECTION_COUNT; i++)
-        facade->sections[i + 1] =
-            (Elf64_Shdr){.sh_name = i * NAME_SIZE, .sh_type = SHT_PROGBITS, .sh_size = 1};
-    facade->sections[NAMES_INDEX] = (Elf64_Shdr){.sh_name = NAME_SIZE - 1,
-                                                 .sh_type = SHT_STRTAB,
-                                                 .sh_offset = offsetof(struct facade, names),
-                                                 .sh_size = sizeof facade->names};
-    encode(&facade->header, sizeof facade->header, ELF_T_EHDR, real->e_ident[EI_DATA]);
-    encode(facade->sections, sizeof facade->sections, ELF_T_SHDR, real->e_ident[EI_DATA]);
-}
-
-static bool lend(Elf_Data *data, struct span bytes)
-{
-    if (data) {
-        data->d_buf = (void *)bytes.bytes;
-        data->d_size = bytes.size;
-    }
-    return data != NULL;
-}
-
 static bool open_sections(struct debug_info *info)
 {
-    info->facade = malloc(sizeof *info->facade);
-    if (!info->facade)
-        return false;
-    build_facade(info->facade, &info->file->header);
-    info->elf = elf_memory((char *)info->facade, sizeof *info->facade);
-    for (size_t i = 0; i < DEBUG_SECTION_COUNT; i++) {
+    for (enum debug_section i = 0; i < DEBUG_SECTION_COUNT; i++) {
         struct section *section = &info->sections[i];
-        Elf_Scn *shown = elf_getscn(info->elf, i + 1);
-        /* Which of the two kinds of data libdw asks for depends on its version. */
-        if (!section_open(section, info->image, info->file, section_names[i]) ||
-            (i >= DEBUG_STR && !section_fill(section, UINT64_MAX)) ||
-            !lend(elf_rawdata(shown, NULL), section->whole) ||
-            !lend(elf_getdata(shown, NULL), section->whole))
+        if (!section_open(section, info->image, info->file, debug_section_name(i)) ||
+            (i >= DEBUG_STR && !section_fill(section, UINT64_MAX)))
             return false;
+        info->view.sections[i] = section->whole;
     }
     return true;
-}
-
-static _Thread_local jmp_buf *escape;
-
-/* libdw's own handler ends the process. */
-__attribute__((noreturn)) static void on_no_memory(void)
-{
-    longjmp(*escape, 1);
 }
 
 void debug_info_open(struct debug_info *info, struct image *image)
 {
     info->image = image;
     info->file = image_debug_file(image);
-    if (!debug_info_allocated(info, info->file) ||
-        !section_exists(info->file, section_names[DEBUG_INFO]) ||
-        !debug_info_allocated(info, open_sections(info)) || !info->sections[DEBUG_INFO].whole.size)
-        return;
-    info->dwarf = dwarf_begin_elf(info->elf, DWARF_C_READ, NULL);
-    if (debug_info_allocated(info, info->dwarf))
-        dwarf_new_oom_handler(info->dwarf, on_no_memory);
+    if (debug_info_allocated(info, info->file) &&
+        section_exists(info->file, debug_section_name(DEBUG_INFO)) &&
+        debug_info_allocated(info, open_sections(info)) && info->sections[DEBUG_INFO].whole.size &&
+        debug_info_allocated(info, dwarf_view_open(&info->view, info->file)))
+        side_files_add_supplement(info);
 }
 
 void debug_info_close(struct debug_info *info)
 {
-    dwarf_end(info->dwarf);
-    elf_end(info->elf);
-    free(info->facade);
+    dwarf_view_close(&info->view);
+    side_files_close(info);
     for (size_t i = 0; i < DEBUG_SECTION_COUNT; i++)
         section_close(&info->sections[i]);
     free(info->units.items);
@@ -130,14 +51,8 @@ void debug_info_close(struct debug_info *info)
 
 void debug_info_run(struct debug_info *info, void (*work)(void *context), void *context)
 {
-    jmp_buf here;
-    escape = &here;
     info->budget = STEP_BUDGET;
-    if (setjmp(here))
-        info->out_of_memory = true;
-    else
-        work(context);
-    escape = NULL;
+    debug_info_allocated(info, dwarf_view_run(work, context));
     if (!info->budget)
         debug_info_warn_damaged(info);
 }
@@ -167,9 +82,8 @@ struct cursor debug_info_record(struct debug_info *info, enum debug_section sect
 {
     enum { LONGEST_PREFIX = 12 };
     struct section *source = &info->sections[section];
-    struct cursor cursor =
-        cursor_over(source->whole.bytes, source->whole.size, info->file->big_endian);
-    if (cursor_seek(&cursor, offset))
+    struct cursor cursor = dwarf_view_at(&info->view, section, offset);
+    if (!cursor.failed)
         debug_info_allocated(info, section_fill(source, offset + LONGEST_PREFIX));
     uint64_t length = cursor_u32(&cursor);
     *offset_size = length == DWARF3_LENGTH_64_BIT ? 8 : 4;
@@ -190,8 +104,8 @@ static bool read_unit_header(struct debug_info *info, uint64_t offset, struct un
 {
     size_t offset_size;
     return !debug_info_record(info, DEBUG_INFO, offset, &offset_size).failed &&
-           dwarf_nextcu(info->dwarf, offset, &header->end, &header->size, &header->abbreviations,
-                        NULL, NULL) == 0 &&
+           dwarf_nextcu(info->view.dwarf, offset, &header->end, &header->size,
+                        &header->abbreviations, NULL, NULL) == 0 &&
            header->end > offset;
 }
 
@@ -218,7 +132,7 @@ static bool meet_next_unit(struct debug_info *info)
         return false;
     errno = 0; /* libdw's error numbers are private */
     if (!read_unit_header(info, offset, &header) || !fill_abbreviations(info, &header) ||
-        !dwarf_offdie(info->dwarf, offset + header.size, &root)) {
+        !dwarf_offdie(info->view.dwarf, offset + header.size, &root)) {
         if (debug_info_allocated(info, errno != ENOMEM))
             debug_info_warn_damaged(info);
         return false;
@@ -245,7 +159,17 @@ bool debug_info_unit(struct debug_info *info, uint64_t offset, Dwarf_Die *root, 
         *(units[middle].offset <= offset ? &low : &high) = middle;
     }
     *end = high < info->units.count ? units[high].offset : info->units_end;
-    return dwarf_offdie(info->dwarf, units[low].root, root) != NULL;
+    return dwarf_offdie(info->view.dwarf, units[low].root, root) != NULL;
+}
+
+bool debug_info_first_child(struct debug_info *info, Dwarf_Die *parent, Dwarf_Die *child)
+{
+    return debug_info_step(info) && dwarf_child(parent, child) == 0;
+}
+
+bool debug_info_next_child(struct debug_info *info, Dwarf_Die *child)
+{
+    return debug_info_step(info) && dwarf_siblingof(child, child) == 0;
 }
 
 bool debug_info_follow(struct debug_info *info, Dwarf_Die *die, unsigned attribute,
@@ -254,6 +178,12 @@ bool debug_info_follow(struct debug_info *info, Dwarf_Die *die, unsigned attribu
     Dwarf_Attribute reference;
     if (!dwarf_attr(die, attribute, &reference) || reference.form == DW_FORM_ref_sig8)
         return false;
+    /* libdw 0.188 looks for these in the wrong file. */
+    if (reference.form == DW_FORM_ref_sup4 || reference.form == DW_FORM_ref_sup8) {
+        struct cursor value = dwarf_view_value(&info->view, &reference);
+        uint64_t offset = cursor_uint(&value, reference.form == DW_FORM_ref_sup4 ? 4 : 8);
+        return !value.failed && dwarf_offdie(info->supplement, offset, target);
+    }
     /* libdw would run ahead to the other unit, through bytes that may not be inflated yet. */
     while (reference.form == DW_FORM_ref_addr && meet_next_unit(info))
         continue;
@@ -271,13 +201,30 @@ bool debug_info_is_live(const struct debug_info *info, uint64_t start, uint64_t 
            (!last || !last->sized || last->address + last->size == end);
 }
 
+bool debug_info_next_range(struct debug_info *info, Dwarf_Die *die, struct range_walk *walk)
+{
+    if (!debug_info_step(info))
+        return false;
+    if (dwarf_cu_getdwarf(die->cu) != info->view.dwarf && dwarf_hasattr(die, DW_AT_ranges))
+        return split_next_range(info, die, walk);
+    walk->next = dwarf_ranges(die, walk->next, &walk->base, &walk->start, &walk->end);
+    return walk->next > 0;
+}
+
+bool debug_info_covers(struct debug_info *info, Dwarf_Die *die, uint64_t address)
+{
+    for (struct range_walk walk = {0}; debug_info_next_range(info, die, &walk);) {
+        if (walk.start <= address && address < walk.end)
+            return true;
+    }
+    return false;
+}
+
 void debug_info_add_ranges(struct debug_info *info, Dwarf_Die *die, struct ranges *ranges,
                            uint64_t value)
 {
-    Dwarf_Addr base, start, end;
-    for (ptrdiff_t next = 0;
-         debug_info_step(info) && (next = dwarf_ranges(die, next, &base, &start, &end)) > 0;) {
-        if (debug_info_is_live(info, start, end))
-            debug_info_allocated(info, ranges_add(ranges, start, end, value));
+    for (struct range_walk walk = {0}; debug_info_next_range(info, die, &walk);) {
+        if (debug_info_is_live(info, walk.start, walk.end))
+            debug_info_allocated(info, ranges_add(ranges, walk.start, walk.end, value));
     }
 }

@@ -1,28 +1,14 @@
 #include "unwind/elf/names.h"
 
+#include "unwind/elf/names_state.h"
 #include "unwind/elf/plt.h"
 #include "unwind/elf/private.h"
-#include "unwind/elf/scopes.h"
-#include "unwind/elf/units.h"
 
 #include <dwarf.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { RECENT_COUNT = 509 };
-
-struct names_state {
-    struct debug_info info;
-    struct units units;
-    /* Threads, recursion and repeated samples ask for the same few addresses. */
-    struct recent {
-        uint64_t address;
-        struct names names; /* with no places until it is used */
-    } recent[RECENT_COUNT];
-};
-
 struct query {
-    struct names_state *state;
     uint64_t address;
     struct names *names;
 };
@@ -35,17 +21,6 @@ void names_free(struct names *names)
     }
     free(names->places);
     *names = (struct names){0};
-}
-
-void names_state_free(struct names_state *state)
-{
-    if (!state)
-        return;
-    for (size_t i = 0; i < RECENT_COUNT; i++)
-        names_free(&state->recent[i].names);
-    units_free(&state->units);
-    debug_info_close(&state->info);
-    free(state);
 }
 
 static bool make_places(struct names *names, size_t count)
@@ -93,26 +68,22 @@ static void set_function(struct debug_info *info, Dwarf_Die *scope, const struct
     debug_info_allocated(info, place->function);
 }
 
-static void answer(void *context)
+static void work_out(struct names_state *state, uint64_t address, struct names *names)
 {
-    const struct query *query = context;
-    struct debug_info *info = &query->state->info;
-    struct names *names = query->names;
-    names->symbol = contents_symbol_at(&info->image->contents, query->address);
-    const struct unit *unit =
-        info->dwarf ? units_find(&query->state->units, info, query->address) : NULL;
+    struct debug_info *info = &state->info;
+    names->symbol = contents_symbol_at(&info->image->contents, address);
+    const struct unit *unit = units_find(&state->units, info, address);
     struct scopes scopes;
     scopes.count = 0;
     if (unit)
-        scopes_find(info, &unit->functions, query->address, &scopes);
+        scopes_find(info, &unit->functions, address, &scopes);
     if (!make_places(names, scopes.count ? scopes.count : 1)) {
         info->out_of_memory = true;
         return;
     }
 
     struct position position;
-    if (unit &&
-        lines_find(&unit->lines, query->address, scopes.count || unit->is_assembly, &position))
+    if (unit && lines_find(&unit->lines, address, scopes.count || unit->is_assembly, &position))
         set_position(info, unit, position, &names->places[0]);
     /* An inlined call's entry names its own function, and the position in its caller. */
     struct place *place = names->places;
@@ -142,42 +113,24 @@ static bool copy_names(const struct names *names, struct names *copy)
     return copied;
 }
 
-/* NULL when out of memory. */
-static const struct names *look_up(struct image *image, uint64_t address)
+static void answer(struct names_state *state, void *context)
 {
-    if (!image->names) {
-        image->names = calloc(1, sizeof *image->names);
-        if (!image->names)
-            return NULL;
-        debug_info_open(&image->names->info, image);
-    }
-    struct names_state *state = image->names;
-    struct recent *recent = &state->recent[address % RECENT_COUNT];
-    if (!state->info.out_of_memory && (!recent->names.places || recent->address != address)) {
+    const struct query *query = context;
+    struct recent_names *recent = &state->recent[query->address % RECENT_COUNT];
+    if (!recent->names.places || recent->address != query->address) {
         names_free(&recent->names);
-        recent->address = address;
-        debug_info_run(&state->info, answer, &(struct query){state, address, &recent->names});
+        recent->address = query->address;
+        work_out(state, query->address, &recent->names);
     }
     if (!state->info.out_of_memory)
-        return &recent->names;
-    names_state_free(state);
-    image->names = NULL;
-    return NULL;
+        debug_info_allocated(&state->info, copy_names(&recent->names, query->names));
 }
 
 bool names_find(struct image *image, uint64_t address, struct names *names)
 {
     *names = (struct names){0};
-    /* No name is better than one from another build. */
-    if (!image_intact(image))
-        return make_places(names, 1);
-    if (!image_prepare(image, PART_SYMBOLS))
-        return false;
-    pthread_mutex_lock(&image->names_lock);
-    const struct names *known = look_up(image, address);
-    bool found = known && copy_names(known, names);
-    pthread_mutex_unlock(&image->names_lock);
-    if (!found)
-        names_free(names);
-    return found;
+    if (names_state_run(image, answer, &(struct query){address, names}))
+        return names->places || make_places(names, 1);
+    names_free(names);
+    return false;
 }

@@ -19,19 +19,9 @@ static bool is_class(int tag)
     return tag == DW_TAG_class_type || tag == DW_TAG_structure_type || tag == DW_TAG_union_type;
 }
 
-static bool is_block(int tag)
+bool scopes_is_block(int tag)
 {
     return tag == DW_TAG_lexical_block || tag == DW_TAG_try_block || tag == DW_TAG_catch_block;
-}
-
-static bool first_child(struct debug_info *info, Dwarf_Die *parent, Dwarf_Die *child)
-{
-    return debug_info_step(info) && dwarf_child(parent, child) == 0;
-}
-
-static bool next_child(struct debug_info *info, Dwarf_Die *child)
-{
-    return debug_info_step(info) && dwarf_siblingof(child, child) == 0;
 }
 
 struct indexer {
@@ -45,13 +35,13 @@ static void index_children(const struct indexer *indexer, Dwarf_Die *parent, uns
 {
     struct debug_info *info = indexer->info;
     Dwarf_Die child;
-    for (bool more = depth < SCOPE_DEPTH_LIMIT && first_child(info, parent, &child); more;
-         more = next_child(info, &child)) {
+    for (bool more = depth < SCOPE_DEPTH_LIMIT && debug_info_first_child(info, parent, &child);
+         more; more = debug_info_next_child(info, &child)) {
         int tag = dwarf_tag(&child);
         if (tag == DW_TAG_subprogram) {
             if (dwarf_hasattr(&child, DW_AT_low_pc) || dwarf_hasattr(&child, DW_AT_ranges))
                 debug_info_add_ranges(info, &child, indexer->functions, dwarf_dieoffset(&child));
-        } else if (tag != DW_TAG_namespace && tag != DW_TAG_module && !is_block(tag) &&
+        } else if (tag != DW_TAG_namespace && tag != DW_TAG_module && !scopes_is_block(tag) &&
                    !(indexer->has_methods && is_class(tag))) {
             continue;
         }
@@ -59,10 +49,11 @@ static void index_children(const struct indexer *indexer, Dwarf_Die *parent, uns
     }
 }
 
-void scopes_index_functions(struct debug_info *info, Dwarf_Die *root, struct ranges *functions)
+void scopes_index_functions(struct debug_info *info, Dwarf_Die *root, struct functions *functions)
 {
-    index_children(&(struct indexer){info, functions, !is_c(root)}, root, 0);
-    ranges_sort(functions);
+    functions->dwarf = dwarf_cu_getdwarf(root->cu);
+    index_children(&(struct indexer){info, &functions->ranges, !is_c(root)}, root, 0);
+    ranges_sort(&functions->ranges);
 }
 
 /* Adds the inlined calls under `parent` that hold `address`. Gives whether there are any. */
@@ -70,37 +61,41 @@ static bool descend(struct debug_info *info, Dwarf_Die *parent, uint64_t address
                     struct scopes *scopes)
 {
     Dwarf_Die child;
-    for (bool more = depth < SCOPE_DEPTH_LIMIT && first_child(info, parent, &child); more;
-         more = next_child(info, &child)) {
+    for (bool more = depth < SCOPE_DEPTH_LIMIT && debug_info_first_child(info, parent, &child);
+         more; more = debug_info_next_child(info, &child)) {
         int tag = dwarf_tag(&child);
-        if (tag == DW_TAG_inlined_subroutine && dwarf_haspc(&child, address) > 0) {
+        if (tag == DW_TAG_inlined_subroutine && debug_info_covers(info, &child, address)) {
             scopes->entries[scopes->count++] = child;
             descend(info, &child, address, depth + 1, scopes);
             return true;
         }
         /* A block need not have ranges of its own, so we look inside each. */
-        if (is_block(tag) && descend(info, &child, address, depth + 1, scopes))
+        if (scopes_is_block(tag) && descend(info, &child, address, depth + 1, scopes))
             return true;
     }
     return false;
 }
 
-void scopes_find(struct debug_info *info, const struct ranges *functions, uint64_t address,
+bool scopes_find_function(struct debug_info *info, const struct functions *functions,
+                          uint64_t address, Dwarf_Die *function)
+{
+    uint64_t offset;
+    if (!ranges_find(&functions->ranges, address, &offset) ||
+        !dwarf_offdie(functions->dwarf, offset, function))
+        return false;
+    if (!debug_info_covers(info, function, 0))
+        return true;
+    /* A function at 0 is live only if it is the one that the symbol table has there. */
+    const struct symbol *first = contents_symbol_at(&info->image->contents, 0);
+    return first && first->sized && !debug_info_covers(info, function, first->size);
+}
+
+void scopes_find(struct debug_info *info, const struct functions *functions, uint64_t address,
                  struct scopes *scopes)
 {
-    scopes->count = 0;
-    uint64_t offset;
-    Dwarf_Die *function = &scopes->entries[0];
-    if (!ranges_find(functions, address, &offset) || !dwarf_offdie(info->dwarf, offset, function))
-        return;
-    /* A function at 0 is live only if it is the one that the symbol table has there. */
-    if (dwarf_haspc(function, 0) > 0) {
-        const struct symbol *first = contents_symbol_at(&info->image->contents, 0);
-        if (!first || !first->sized || dwarf_haspc(function, first->size) > 0)
-            return;
-    }
-    scopes->count = 1;
-    descend(info, function, address, 1, scopes);
+    scopes->count = scopes_find_function(info, functions, address, &scopes->entries[0]);
+    if (scopes->count)
+        descend(info, &scopes->entries[0], address, 1, scopes);
 }
 
 struct declaration {
@@ -131,6 +126,12 @@ static struct declaration find_declaration(struct debug_info *info, Dwarf_Die *e
     return found;
 }
 
+const char *scopes_symbol_name(struct debug_info *info, Dwarf_Die *function)
+{
+    struct declaration declaration = find_declaration(info, function);
+    return declaration.linkage_name ? declaration.linkage_name : declaration.name;
+}
+
 /* The nearest entry around `entry` that qualifies its name. Entries have no link to their parents,
  * but each lies between its ancestor and that ancestor's next sibling. */
 static bool find_qualifier(struct debug_info *info, Dwarf_Die *entry, Dwarf_Die *qualifier)
@@ -140,13 +141,13 @@ static bool find_qualifier(struct debug_info *info, Dwarf_Die *entry, Dwarf_Die 
     if (!dwarf_diecu(entry, &ancestor, NULL, NULL) || is_c(&ancestor))
         return false;
     bool found = false;
-    while (first_child(info, &ancestor, &child)) {
+    while (debug_info_first_child(info, &ancestor, &child)) {
         do
             ancestor = child;
-        while (next_child(info, &child) && dwarf_dieoffset(&child) <= wanted);
+        while (debug_info_next_child(info, &child) && dwarf_dieoffset(&child) <= wanted);
         if (dwarf_dieoffset(&ancestor) >= wanted)
             break;
-        if (!is_block(dwarf_tag(&ancestor))) {
+        if (!scopes_is_block(dwarf_tag(&ancestor))) {
             *qualifier = ancestor;
             found = true;
         }

@@ -13,12 +13,25 @@ struct scopes {
     size_t count;
 };
 
-/* Maps the code of the unit's functions to the offsets of their entries, and sorts the result. */
-void scopes_index_functions(struct debug_info *info, Dwarf_Die *root, struct ranges *functions);
+struct functions {
+    Dwarf *dwarf;         /* that holds their entries */
+    struct ranges ranges; /* to the offsets of those */
+};
 
-/* Finds none if no function covers `address`. */
-void scopes_find(struct debug_info *info, const struct ranges *functions, uint64_t address,
+/* Fills in a zeroed `functions` for the unit at `root`. */
+void scopes_index_functions(struct debug_info *info, Dwarf_Die *root, struct functions *functions);
+
+/* Both find none if no function covers `address`. */
+bool scopes_find_function(struct debug_info *info, const struct functions *functions,
+                          uint64_t address, Dwarf_Die *function);
+void scopes_find(struct debug_info *info, const struct functions *functions, uint64_t address,
                  struct scopes *scopes);
+
+/* Whether entries with this tag merely group the code of a function. */
+bool scopes_is_block(int tag);
+
+/* The name that the linker knows a function by, or NULL. */
+const char *scopes_symbol_name(struct debug_info *info, Dwarf_Die *function);
 
 /* Spells a scope's function as its symbol would be spelled. `symbol` is that of an out-of-line
  * function, or NULL. False if the function has no name. */

@@ -10,12 +10,6 @@
  * `File::read`, but does where there is no other. */
 enum match { MATCH_NONE, MATCH_INNER, MATCH_WHOLE };
 
-static bool is_own_name(const char *symbol, const char *name)
-{
-    size_t length = strlen(name);
-    return strncmp(symbol, name, length) == 0 && (!symbol[length] || symbol[length] == '@');
-}
-
 static bool is_cold_part(const char *symbol)
 {
     const char *cold = strstr(symbol, ".cold");
@@ -66,7 +60,7 @@ static void find_clue(const char *name, struct spelling *clue)
 
 static enum match match_function(const char *symbol, const char *name, const char *clue)
 {
-    if (is_own_name(symbol, name))
+    if (symbol_is_named(symbol, name))
         return MATCH_WHOLE;
     if (!strstr(symbol, clue) || is_cold_part(symbol))
         return MATCH_NONE;
@@ -131,7 +125,7 @@ bool image_find_symbol(struct image *image, const char *name, uint64_t *address)
         return false;
     bool found = false;
     for (struct symbol_entry entry; symbols_next(&walk, &entry);) {
-        if (entry.type == STT_FILE || entry.type == STT_TLS || !is_own_name(entry.name, name))
+        if (entry.type == STT_FILE || entry.type == STT_TLS || !symbol_is_named(entry.name, name))
             continue;
         struct symbol code;
         *address = symbols_describe(image, &entry, &code) ? code.address : entry.value;
@@ -147,7 +141,7 @@ bool image_imports(struct image *image, const char *name)
     const struct symbol_table *table = &image->dynamic_symbols;
     for (size_t i = 0; i < symbol_table_count(table); i++) {
         struct symbol_entry entry = symbol_table_entry(table, i);
-        if (!entry.defined && is_own_name(entry.name, name))
+        if (!entry.defined && symbol_is_named(entry.name, name))
             return true;
     }
     return false;

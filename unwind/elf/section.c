@@ -5,7 +5,6 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #define ZLIB_CONST
 #include <zlib.h>
@@ -13,6 +12,7 @@
 #include <zstd_errors.h>
 
 enum {
+    NAME_SIZE = 32,
     PACKED_BY_ZSTD = 2, /* ELFCOMPRESS_ZSTD */
     DEFLATE_BEST_RATIO = 1032,
     ZSTD_ALLOWANCE =
@@ -25,7 +25,8 @@ struct inflater {
     ZSTD_DStream *zstd; /* if so, `stream` is not used */
     struct span input;  /* what is left */
     struct image *image;
-    const char *path, *name;
+    const char *path;
+    char name[NAME_SIZE];
     uint8_t output[];
 };
 
@@ -38,7 +39,7 @@ struct packing {
 /* The GNU form that came before SHF_COMPRESSED renames ".debug_x" to ".zdebug_x". */
 static const Elf64_Shdr *find_renamed(const struct elf_file *file, const char *name)
 {
-    char renamed[32];
+    char renamed[NAME_SIZE];
     snprintf(renamed, sizeof renamed, ".z%s", name + 1);
     return elf_file_section(file, renamed);
 }
@@ -106,7 +107,7 @@ static bool start_inflating(struct section *section, struct image *image, const 
     inflater->input = (struct span){packing.payload.bytes + packing.payload.offset, packed_size, 0};
     inflater->image = image;
     inflater->path = path;
-    inflater->name = name;
+    snprintf(inflater->name, sizeof inflater->name, "%s", name);
     *section = (struct section){{inflater->output, (size_t)packing.size, 0}, 0, inflater};
     return true;
 }

@@ -44,6 +44,12 @@ bool symbols_next(struct symbol_walk *walk, struct symbol_entry *entry)
     return false;
 }
 
+bool symbol_is_named(const char *symbol, const char *name)
+{
+    size_t length = strlen(name);
+    return strncmp(symbol, name, length) == 0 && (!symbol[length] || symbol[length] == '@');
+}
+
 static bool is_function(const struct symbol_entry *entry)
 {
     return entry->type == STT_FUNC || entry->type == STT_GNU_IFUNC;

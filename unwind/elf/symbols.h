@@ -16,6 +16,9 @@ struct symbol_walk {
 bool symbols_start(struct symbol_walk *walk, struct image *image);
 bool symbols_next(struct symbol_walk *walk, struct symbol_entry *entry);
 
+/* Whether `symbol` is `name`, in any version. */
+bool symbol_is_named(const char *symbol, const char *name);
+
 /* False unless `entry` names code. A label's size is all the room left in its section. */
 bool symbols_describe(const struct image *image, const struct symbol_entry *entry,
                       struct symbol *symbol);

@@ -1,6 +1,6 @@
 #include "unwind/elf/units.h"
 
-#include "unwind/elf/scopes.h"
+#include "unwind/elf/split.h"
 
 #include <dwarf.h>
 #include <stdlib.h>
@@ -75,8 +75,11 @@ static const struct unit *load(struct slot *slot, struct debug_info *info)
     debug_info_allocated(info, unit);
     if (!unit)
         return NULL;
-    unit->is_assembly = dwarf_srclang(&root) == DW_LANG_Mips_Assembler;
     lines_index(&unit->lines, info, &root);
+    Dwarf_Die skeleton = root;
+    if (split_is_skeleton(&skeleton) && !split_find_unit(info, &skeleton, &root))
+        return unit;
+    unit->is_assembly = dwarf_srclang(&root) == DW_LANG_Mips_Assembler;
     /* An assembler describes every alias as a function; the symbol table chooses among them. */
     if (!unit->is_assembly)
         scopes_index_functions(info, &root, &unit->functions);
@@ -85,6 +88,8 @@ static const struct unit *load(struct slot *slot, struct debug_info *info)
 
 const struct unit *units_find(struct units *units, struct debug_info *info, uint64_t address)
 {
+    if (!info->view.dwarf)
+        return NULL;
     if (!units->has_listed)
         index_listed(units, info);
     uint64_t index;
@@ -104,7 +109,7 @@ void units_free(struct units *units)
         if (!slots[i].unit)
             continue;
         lines_free(&slots[i].unit->lines);
-        ranges_free(&slots[i].unit->functions);
+        ranges_free(&slots[i].unit->functions.ranges);
         free(slots[i].unit);
     }
     free(slots);

@@ -6,11 +6,12 @@
 #define UNWIND_ELF_UNITS_H
 
 #include "unwind/elf/lines.h"
+#include "unwind/elf/scopes.h"
 
 struct unit {
     bool is_assembly;
     struct lines lines;
-    struct ranges functions; /* to the offsets of their entries */
+    struct functions functions;
 };
 
 /* Starts zeroed. */
