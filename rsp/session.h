@@ -31,6 +31,7 @@ struct rsp_client {
     struct rsp_threads threads;
     struct rsp_objects objects;
     struct rsp_memory memory;
+    struct rsp_file_reading *file_reading; /* only during rsp_file_read() */
 };
 
 /* Whether the stub announced this, as in "qXfer:auxv:read+". */

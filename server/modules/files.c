@@ -1,6 +1,7 @@
 #include "server/modules/files.h"
 
 #include "server/loop/pool.h"
+#include "server/modules/fetch.h"
 #include "server/modules/match.h"
 #include "server/modules/sysroot.h"
 #include "server/warnings.h"
@@ -18,7 +19,7 @@ struct opening {
     struct image_error error;
 };
 
-static struct image_search search_of(const struct files *files)
+struct image_search files_search(const struct files *files)
 {
     return (struct image_search){.sysroot = files->sysroot,
                                  .debug_dirs = (const char *const *)files->debug_dirs,
@@ -66,7 +67,7 @@ bool files_init(struct files *files, const struct attach_options *options, struc
         return error_no_memory(error);
     for (size_t i = 0; i < options->elf_count; i++) {
         const struct elf_operand *operand = &options->elf[i];
-        struct opening job = {.path = operand->path, .search = search_of(files)};
+        struct opening job = {.path = operand->path, .search = files_search(files)};
         pool_run(open_image, &job);
         if (!job.image)
             return error_set(error,
@@ -122,7 +123,7 @@ static bool try_path(struct files *files, struct stub *stub, struct target_modul
 {
     if (module->open)
         return true;
-    struct opening job = {.root = root, .path = path, .search = search_of(files)};
+    struct opening job = {.root = root, .path = path, .search = files_search(files)};
     pool_run(open_image, &job);
     if (!job.image)
         return job.error.kind != IMAGE_NO_MEMORY || error_no_memory(error);
@@ -171,7 +172,8 @@ static bool search(struct files *files, struct stub *stub, struct target_module 
     }
     return (!files->program_folder ||
             try_folder(files, stub, module, NULL, files->program_folder, error)) &&
-           try_path(files, stub, module, NULL, path, error);
+           try_path(files, stub, module, NULL, path, error) &&
+           fetch_module_file(files, stub, module, error);
 }
 
 struct memory_source {
@@ -193,7 +195,7 @@ enum reading files_read_from_memory(struct files *files, struct stub *stub, uint
                                     struct image **image, uint64_t *bias, struct error *error)
 {
     struct memory_source source = {.stub = stub, .error = error};
-    struct image_search where = search_of(files);
+    struct image_search where = files_search(files);
     struct image_error failure;
     *image = image_from_memory(read_target, &source, header, &where, bias, &failure);
     if (!*image && failure.kind == IMAGE_NO_MEMORY)

@@ -20,11 +20,15 @@ struct files {
     char **debug_dirs;
     size_t debug_dir_count;
     char *program_folder; /* NULL until the main program's file is known */
+    bool stub_serves_none;
+    uint64_t fetched_size;
 };
 
 /* Opens the ELF operands. Call files_free() also after a failure. */
 bool files_init(struct files *files, const struct attach_options *options, struct error *error);
 void files_free(struct files *files);
+
+struct image_search files_search(const struct files *files);
 
 bool files_note_program(struct files *files, const struct image *program, struct error *error);
 
@@ -33,7 +37,8 @@ bool files_note_program(struct files *files, const struct image *program, struct
 bool files_try(struct stub *stub, struct target_module *module, struct image *image,
                struct error *error);
 
-/* Opens `module` with the first file that matches, or else with what target memory holds of it. */
+/* Opens `module` with the first file that matches, here or on the target, or else with what target
+ * memory holds of it. */
 bool files_open(struct files *files, struct stub *stub, struct target_module *module,
                 struct error *error);
 

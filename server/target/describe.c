@@ -5,6 +5,7 @@
 #include "server/warnings.h"
 #include "unwind/attempt.h"
 #include "unwind/elf/names.h"
+#include "unwind/elf/tail_calls.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -85,19 +86,18 @@ static json_t *new_entry(const struct arch *arch, const struct frame *frame, con
                                   (!frame->module || put_module(entry, arch, frame)));
 }
 
+/* `address` lies in the instruction that the frame stands for. */
 static bool add_named_entries(struct description *description, const struct frame *frame,
-                              json_t *entries)
+                              uint64_t address, const char *kind, json_t *entries)
 {
     const struct arch *arch = description->stacks->arch;
     struct image *image = module_of(frame->module)->image;
     struct names names;
-    /* A delay slot may hold an instruction of another line. */
-    uint64_t address = frame_lookup_address(frame) - (frame->exact ? 0 : arch->delay_slot);
     if (!names_find(image, module_file_address(arch, frame->module, address), &names))
         return false;
     bool complete = true;
     for (size_t i = 0; complete && i < names.place_count; i++) {
-        json_t *entry = new_entry(arch, frame, i + 1 < names.place_count ? "inline" : "call");
+        json_t *entry = new_entry(arch, frame, i + 1 < names.place_count ? "inline" : kind);
         complete = json_push(
             entries, json_finish(entry, put_names(entry, description->stacks, frame, &names, i)));
     }
@@ -111,6 +111,9 @@ static bool add_named_entries(struct description *description, const struct fram
 /* Deep stacks repeat a few addresses, so each is named once. The result is borrowed. */
 static json_t *entries_of(struct description *description, const struct frame *frame)
 {
+    /* A delay slot may hold an instruction of another line. */
+    uint64_t address =
+        frame_lookup_address(frame) - (frame->exact ? 0 : description->stacks->arch->delay_slot);
     char key[48];
     snprintf(key, sizeof key, "%" PRIx64 " %x %x %d%d%d", frame->pc, frame->kind, frame->method,
              frame->exact, frame->guess, frame->has_sp);
@@ -119,9 +122,59 @@ static json_t *entries_of(struct description *description, const struct frame *f
         return entries;
     entries = json_array();
     bool complete = frame->module && frame->kind == FRAME_CALL
-                        ? add_named_entries(description, frame, entries)
+                        ? add_named_entries(description, frame, address, "call", entries)
                         : json_push(entries, new_entry(description->stacks->arch, frame,
                                                        frame_kind_name(frame->kind)));
+    return json_put(description->named, key, json_finish(entries, complete)) ? entries : NULL;
+}
+
+static struct code_place place_in_file(const struct arch *arch, const struct module *module,
+                                       uint64_t address)
+{
+    return (struct code_place){module_of(module)->image,
+                               module_file_address(arch, module, address)};
+}
+
+static bool add_tail_call_entries(struct description *description, const struct frame *callee,
+                                  const struct frame *caller, json_t *entries)
+{
+    const struct arch *arch = description->stacks->arch;
+    struct tail_calls found;
+    bool complete =
+        tail_calls_find(place_in_file(arch, caller->module, caller->pc),
+                        place_in_file(arch, callee->module, frame_lookup_address(callee)), &found);
+    for (size_t i = found.count; complete && i--;) {
+        const struct tail_call *call = &found.calls[i];
+        struct frame frame = *caller;
+        if (call->jump.image != module_of(caller->module)->image)
+            frame.module = callee->module;
+        frame.pc = arch_wrap(arch, call->jump.address + frame.module->bias);
+        frame.exact = call->exact;
+        /* gcc gives the address of a filled delay slot here, rather than the one after it. */
+        complete = add_named_entries(description, &frame, frame_lookup_address(&frame), "tailcall",
+                                     entries);
+    }
+    return complete;
+}
+
+static bool may_hide_tail_calls(const struct frame *callee, const struct frame *caller)
+{
+    return callee->kind == FRAME_CALL && callee->module && caller->kind == FRAME_CALL &&
+           caller->module && !caller->exact;
+}
+
+/* What lies between two frames. The result is borrowed. */
+static json_t *tail_call_entries_of(struct description *description, const struct frame *callee,
+                                    const struct frame *caller)
+{
+    char key[64];
+    snprintf(key, sizeof key, "%" PRIx64 "<%" PRIx64 " %x %d%d", frame_lookup_address(callee),
+             caller->pc, caller->method, caller->guess, caller->has_sp);
+    json_t *entries = json_object_get(description->named, key);
+    if (entries)
+        return entries;
+    entries = json_array();
+    bool complete = add_tail_call_entries(description, callee, caller, entries);
     return json_put(description->named, key, json_finish(entries, complete)) ? entries : NULL;
 }
 
@@ -135,14 +188,17 @@ static json_t *cause_to_json(const struct cause *cause)
             json_put_text(object, "message", *cause->message ? cause->message : NULL));
 }
 
-static json_t *registers_to_json(const struct arch *arch, const struct registers *registers)
+/* A function that made a tail call has given back its caller's registers, but has its own pc. */
+static json_t *registers_to_json(const struct arch *arch, const struct registers *registers,
+                                 json_t *pc)
 {
     json_t *object = json_object();
     bool complete = true;
     for (uint8_t slot = 0; complete && slot < arch->register_count; slot++) {
         complete =
             !(registers->known & SLOT_BIT(slot)) ||
-            json_put(object, arch->registers[slot].name, json_address(registers->values[slot]));
+            json_put(object, arch->registers[slot].name,
+                     slot == arch->pc ? json_incref(pc) : json_address(registers->values[slot]));
     }
     return json_finish(object, complete);
 }
@@ -158,8 +214,29 @@ static json_t *copy_entry(json_t *entry, const struct arch *arch, const struct t
                   (!frame->has_sp || json_put(copy, "sp", json_address(frame->sp))) &&
                   (frame->kind == FRAME_CALL ||
                    json_put(copy, "cause", cause_to_json(&stack->causes[frame->cause]))) &&
-                  (!stack->registers ||
-                   json_put(copy, "registers", registers_to_json(arch, &stack->registers[index]))));
+                  (!stack->registers || json_put(copy, "registers",
+                                                 registers_to_json(arch, &stack->registers[index],
+                                                                   json_object_get(entry, "pc")))));
+}
+
+struct page {
+    json_t *frames;
+    size_t level; /* of the next entry in the whole stack */
+    bool overflows;
+};
+
+/* Adds those of `entries`, which belong to frame `index`, that fall on the page. */
+static bool add_to_page(const struct stacks *stacks, const struct thread_stack *stack, size_t index,
+                        json_t *entries, struct page *page)
+{
+    for (size_t i = 0; i < json_array_size(entries) && !page->overflows; i++, page->level++) {
+        page->overflows = page->level == stacks->start + stacks->max_frames;
+        if (page->level >= stacks->start && !page->overflows &&
+            !json_push(page->frames,
+                       copy_entry(json_array_get(entries, i), stacks->arch, stack, index)))
+            return false;
+    }
+    return entries != NULL;
 }
 
 /* Fills in the page of frames that was asked for, and tells how it ends. */
@@ -167,21 +244,18 @@ static bool add_frames(struct description *description, const struct thread_stac
                        json_t *frames, struct ending *end)
 {
     const struct stacks *stacks = description->stacks;
-    size_t level = 0;
-    *end = stack->end;
-    for (size_t i = 0; i < stack->count; i++) {
-        json_t *entries = entries_of(description, &stack->frames[i]);
-        if (!entries)
+    struct page page = {.frames = frames};
+    for (size_t i = 0; i < stack->count && !page.overflows; i++) {
+        const struct frame *frame = &stack->frames[i];
+        if ((i > 0 && may_hide_tail_calls(frame - 1, frame) &&
+             !add_to_page(stacks, stack, i, tail_call_entries_of(description, frame - 1, frame),
+                          &page)) ||
+            !add_to_page(stacks, stack, i, entries_of(description, frame), &page))
             return false;
-        for (size_t j = 0; j < json_array_size(entries); j++, level++) {
-            if (level == stacks->start + stacks->max_frames)
-                return !ending_set(end, END_LIMIT,
-                                   "more frames follow; raise the limit (--max-frames, maxFrames)");
-            if (level >= stacks->start &&
-                !json_push(frames, copy_entry(json_array_get(entries, j), stacks->arch, stack, i)))
-                return false;
-        }
     }
+    *end = stack->end;
+    if (page.overflows)
+        ending_set(end, END_LIMIT, "more frames follow; raise the limit (--max-frames, maxFrames)");
     return true;
 }
 

@@ -54,7 +54,7 @@ def test_a_unit_missing_from_the_address_table_is_found(names):
     check_against_llvm(names, build(INLINES[0], HOST, helper))
 
 
-@pytest.mark.parametrize("form", ["zlib-gabi", "zlib-gnu"])
+@pytest.mark.parametrize("form", ["zlib-gabi", "zlib-gnu", "zstd"])
 @pytest.mark.parametrize("name", ["thumb", "ppc64"])
 def test_compressed_sections(names, folder, name, form):
     guest = build(INLINES, name, "-fno-asynchronous-unwind-tables")
@@ -195,7 +195,8 @@ def test_symbols_are_spelled_as_in_the_source(names, labels):
 def test_symbols_lead_to_code(names, processor):
     guest = build(INLINES, processor, "-g0")
     ranges = code_ranges(guest)
-    assert names.open(guest)["entry"] == names.ask("symbol", "_start")
+    start = "__start" if processor.arch.startswith("mips") else "_start"
+    assert names.open(guest)["entry"] == names.ask("symbol", start)
     [found] = names.ask("functions", "long_function")
     assert found == {"name": "long_function", "address": ranges["long_function"].start,
                      "size": len(ranges["long_function"]), "sized": True,

@@ -2,36 +2,17 @@
 
 import functools
 import re
-import subprocess
 
 import pytest
 
-from harness import PROCESSORS, TIMEOUT, TOOLS, build
+from harness import PROCESSORS, build
+from harness.rows import our_rows, output_of, rules_of
 
 ONE_FOR_EACH_ARCH = {processor.arch: processor for processor in PROCESSORS.values()}
 
 
-def output_of(*command, text=""):
-    return subprocess.run(command, input=text, stdout=subprocess.PIPE, text=True, check=True,
-                          timeout=TIMEOUT).stdout
-
-
 def libc_of(processor):
     return output_of(processor.tool("gcc"), "-print-file-name=libc.so.6").strip()
-
-
-def our_rows(table, path, addresses):
-    """The names of the tracked DWARF columns, and the text of each address's row."""
-    columns, *rows = output_of(TOOLS / "dump_rows", table, path,
-                               text="".join(f"{address:x}\n" for address in addresses)).splitlines()
-    assert len(rows) == len(addresses)
-    return {int(number): name for name, number in re.findall(r"(\w+)=(\d+)", columns)}, rows
-
-
-def rules_of(row):
-    """{register: rule} in readelf's terms, which hide expressions and drop `undefined`."""
-    rules = dict(re.findall(r"(\w+)=(\S+)", re.sub(r"\{\w*\}", "{}", row)))
-    return {name: rule for name, rule in rules.items() if rule != "undefined"}
 
 
 def readelf_cfi(path, table):

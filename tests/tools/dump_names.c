@@ -78,8 +78,8 @@ static bool read_memory(void *context, uint64_t address, void *bytes, size_t siz
 {
     struct memory *memory = context;
     memory->reads++;
-    memory->bytes += size;
-    return fseeko(memory->file, address - memory->start, SEEK_SET) == 0 &&
+    memory->bytes += (json_int_t)size;
+    return fseeko(memory->file, (off_t)(address - memory->start), SEEK_SET) == 0 &&
            fread(bytes, 1, size, memory->file) == size;
 }
 
@@ -127,7 +127,7 @@ static json_t *find_tables(char *operand)
                                 json_pack("[I, I]", (json_int_t)start, (json_int_t)end));
     }
     if (contents->exidx.size)
-        json_object_set_new(result, ".ARM.exidx", json_integer(contents->exidx.size));
+        json_object_set_new(result, ".ARM.exidx", json_integer((json_int_t)contents->exidx.size));
     return result;
 }
 
@@ -144,7 +144,8 @@ static json_t *find_functions(char *name)
 static json_t *find_symbol(char *name)
 {
     uint64_t address;
-    return image_find_symbol(image, name, &address) ? json_integer(address) : json_null();
+    return image_find_symbol(image, name, &address) ? json_integer((json_int_t)address)
+                                                    : json_null();
 }
 
 static json_t *find_import(char *name)

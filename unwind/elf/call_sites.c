@@ -178,14 +178,20 @@ static bool follows_restore(const struct image *image, uint64_t site_pc, uint64_
            (instruction == restores[0] || instruction == restores[1]);
 }
 
+static bool returns_to(const struct image *image, uint64_t site_pc, uint64_t pc)
+{
+    /* Where gcc fills a delay slot, it gives that slot's address. */
+    return site_pc == pc || site_pc + image->abi->delay_slot == pc ||
+           follows_restore(image, site_pc, pc);
+}
+
 static bool note_if_returning(struct debug_info *info, Dwarf_Die *entry, void *context)
 {
     struct recent_call *call = context;
     struct call_site site;
     call->site = *entry;
     call->found = read_pc(info, entry, &site) && !site.exact &&
-                  (site.pc == call->pc || follows_restore(info->image, site.pc, call->pc)) &&
-                  !is_tail_call(entry);
+                  returns_to(info->image, site.pc, call->pc) && !is_tail_call(entry);
     return !call->found;
 }
 

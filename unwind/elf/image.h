@@ -42,6 +42,14 @@ struct image_info {
 struct image *image_open(const char *path, const struct image_search *search,
                          struct image_error *error);
 
+/* Slow. An image of a file's contents, which is not shared. It takes over `bytes`, which come from
+ * malloc() and have room for one more. `name` stands for the path. NULL on failure. */
+struct image *image_from_bytes(const char *name, uint8_t *bytes, size_t size,
+                               const struct image_search *search, struct image_error *error);
+
+/* Whether the image was made with this path and these places to search. */
+bool image_is_for(const struct image *image, const char *path, const struct image_search *search);
+
 /* Gives false if any of the bytes cannot be read. It may take its time. */
 typedef bool image_reader(void *context, uint64_t address, void *bytes, size_t size);
 

@@ -4,6 +4,7 @@
 #include "unwind/elf/private.h"
 #include "unwind/sframe.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
@@ -71,7 +72,7 @@ static bool copy_identity(struct image *image)
 
 static bool load(struct image *image, const char *path, struct image_error *error)
 {
-    if (!elf_file_open(&image->file, path, error) || !image_lay_out(image, path, error))
+    if (!image_lay_out(image, path, error))
         return false;
     if (!copy_identity(image))
         return fail_no_memory(error);
@@ -107,6 +108,12 @@ static bool same_search(const struct image_search *a, const struct image_search 
     return true;
 }
 
+bool image_is_for(const struct image *image, const char *path, const struct image_search *search)
+{
+    return image->info.path && strcmp(image->info.path, path) == 0 &&
+           same_search(&image->search, search);
+}
+
 /* File times move in ticks, so a file changed this recently may change again and look the same. */
 static bool is_settled(const struct stat *status)
 {
@@ -126,7 +133,7 @@ static struct image *share(const char *path, const struct stat *status,
     pthread_mutex_lock(&registry_lock);
     struct image *image = registry;
     while (image && (image->rewritten || !same_file(&image->file.mapping.status, status) ||
-                     strcmp(image->info.path, path) != 0 || !same_search(&image->search, search)))
+                     !image_is_for(image, path, search)))
         image = image->next;
     if (image) {
         image->references++;
@@ -157,7 +164,7 @@ struct image *image_open(const char *path, const struct image_search *search,
         fail_no_memory(error);
         return NULL;
     }
-    if (!load(fresh, path, error)) {
+    if (!elf_file_open(&fresh->file, path, error) || !load(fresh, path, error)) {
         image_free(fresh);
         return NULL;
     }
@@ -165,6 +172,21 @@ struct image *image_open(const char *path, const struct image_search *search,
     if (image != fresh)
         image_free(fresh);
     return image;
+}
+
+struct image *image_from_bytes(const char *name, uint8_t *bytes, size_t size,
+                               const struct image_search *search, struct image_error *error)
+{
+    struct image *image = image_new(search);
+    if (!image) {
+        free(bytes);
+        fail_no_memory(error);
+        return NULL;
+    }
+    if (elf_file_adopt(&image->file, name, bytes, size, error) && load(image, name, error))
+        return image;
+    image_free(image);
+    return NULL;
 }
 
 struct image *image_retain(struct image *image)

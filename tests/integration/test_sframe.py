@@ -1,0 +1,88 @@
+"""SFrame as assemblers write it. Debian's write version 1; tests/fixtures has the later ones."""
+
+import pytest
+
+from harness import PROCESSORS, ROOT, Guest, build, chain, functions, to_main
+from harness.rows import our_rows, rules_of
+from harness.sections import overwrite, sections
+
+CHAIN = ["leaf", "varying", "large", "huge", "main"]
+
+
+@pytest.fixture(params=["x86_64-v1", "x86_64-v2", "x86_64-v2-pcrel", "x86_64-v3", "aarch64-v1",
+                        "aarch64-v2-pcrel"])
+def guest(request):
+    arch, version, *_ = request.param.split("-")
+    processor = PROCESSORS["aarch64-pac" if arch == "aarch64" else arch]
+    if version == "v1":
+        guest = build(["sframe/frames.c", "sframe/corners.S"], processor, "-g0", "-nostartfiles",
+                      "-Wa,--gsframe", "-Wl,--section-start=.far=0x100000,--no-warn-rwx-segments")
+    else:
+        guest = Guest(ROOT / "tests/fixtures/sframe" / request.param, processor, ())
+    assert f"v{guest.path.read_bytes()[sections(guest)['.sframe'].offset + 2]}" == version
+    return guest
+
+
+def only_sframe(guest, folder):
+    copy = guest.copy(folder)
+    copy.tool("objcopy", "-R", ".eh_frame", "-R", ".eh_frame_hdr")
+    return copy
+
+
+def what_sframe_can_say(row):
+    rules = {name: rule for name, rule in rules_of(row).items()
+             if name in ("cfa", "rbp", "rip", "x29", "x30", "return") and rule != "same"}
+    return rules, "signed" in row
+
+
+def test_rows_agree_with_eh_frame_at_every_address(guest):
+    places = sections(guest)
+    assert places[".text"].address < places[".sframe"].address < places[".far"].address
+    # Before version 3, the start of a program is described wrongly or not at all.
+    addresses = [*range(places[".text"].address, guest.symbol("_start")), *places[".far"].addresses]
+    pairs = set(zip(our_rows(".sframe", guest, addresses)[1],
+                    our_rows(".eh_frame", guest, addresses)[1]))
+    assert len(pairs) >= 10
+    assert any("signed" in ours for ours, _ in pairs) == (guest.processor.arch == "aarch64")
+    for ours, theirs in pairs:
+        theirs = theirs.replace("{7600}", "rbp+0").replace("{767006}", "[rbp-16]")
+        assert what_sframe_can_say(ours) == what_sframe_can_say(theirs)
+
+
+@pytest.mark.parametrize("guest", ["x86_64-v1", "x86_64-v2", "x86_64-v2-pcrel", "x86_64-v3"],
+                         indirect=True)
+def test_plt_rows_repeat(guest):
+    plt = sections(guest)[".plt"].addresses
+    assert len(plt) == 3 * 16
+    # Each entry pushes a word in the instruction that ends at 11.
+    assert [rules_of(row)["cfa"] for row in our_rows(".sframe", guest, plt)[1]] == [
+        "rsp+16"] * 6 + ["rsp+24"] * 10 + (["rsp+8"] * 11 + ["rsp+16"] * 5) * 2
+
+
+def test_a_program_with_only_sframe(crash, folder, guest):
+    thread = crash(only_sframe(guest, folder), options=["--registers"])
+    assert functions(thread, "_start") == [*CHAIN, "_start"]
+    assert {frame["method"] for frame in thread["frames"][1:]} == {"sframe"}
+    assert not {"rbx", "x19"} & set(thread["frames"][1]["registers"])
+    assert thread["end"]["reason"] == "outermost"
+
+
+def test_sframe_is_found_by_its_segment(crash, folder, guest):
+    expected = [frame["fileAddress"] for frame in to_main(crash(guest))]
+    bare = only_sframe(guest, folder)
+    overwrite(bare, 0x28, bytes(8))  # e_shoff
+    overwrite(bare, 0x3c, bytes(4))  # e_shnum, e_shstrndx
+    frames = crash(bare)["frames"][:len(CHAIN)]
+    assert [frame["fileAddress"] for frame in frames] == expected
+    assert {frame["method"] for frame in frames[1:]} == {"sframe"}
+
+
+def test_an_unknown_version_is_reported_once_and_passed_over(farstack, stubs, folder):
+    guest = only_sframe(build("crash.c", "x86_64", "-O0", "-Wa,--gsframe"), folder)
+    overwrite(guest, sections(guest)[".sframe"].offset + 2, b"\x09")
+    result = farstack.bt(stubs.qemu_user(guest, "deep"), guest, "--continue")
+    [warning] = result["warnings"]
+    assert f"{guest}: .sframe cannot be used at offset 0x2: unknown version" in warning["message"]
+    [thread] = result["threads"]
+    assert chain(thread) == guest.chain("third", "second", "first", "main.deep")
+    assert "sframe" not in {frame["method"] for frame in thread["frames"]}
