@@ -116,6 +116,30 @@ static void print_stacks(struct run *run, const struct output *output)
     json_decref(result);
 }
 
+static bool is_crash_on_host(int number)
+{
+    return number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE ||
+           number == SIGABRT || number == SIGTRAP || number == SIGSYS;
+}
+
+/* An emulator whose stub breaks at a crash may die of another signal than the program's. */
+static void explain_death(struct run *run, int death, const struct output *output)
+{
+    bool has_stub = run->stop.state == TARGET_EXITED;
+    bool was_seen = run->crash_signal && death == rsp_signal_on_host(run->crash_signal);
+    if (was_seen ||
+        (run->crash_signal && run->abandoned && (is_crash_on_host(death) || death == SIGPIPE))) {
+        if (!has_stub && !run->abandoned)
+            report("warning: the stub went away after this crash, so a later one may have been "
+                   "the fatal one");
+        print_stacks(run, output);
+    } else if (!has_stub && is_crash_on_host(death)) {
+        forget_stacks(run,
+                      "the stub had gone before the crash, as it does when the program calls exec");
+        print_stacks(run, output);
+    }
+}
+
 static int conclude(struct run *run, int wait_status, const struct output *output)
 {
     if (run->timed_out) {
@@ -131,12 +155,8 @@ static int conclude(struct run *run, int wait_status, const struct output *outpu
         death = run->stop.signal ? rsp_signal_on_host(run->stop.signal) : 0;
         status = run->stop.exit_code;
     }
-    if (death && run->crash_signal && death == rsp_signal_on_host(run->crash_signal)) {
-        if (run->stop.state != TARGET_EXITED && !run->abandoned)
-            report("warning: the stub went away after this crash, so a later one may have been "
-                   "the fatal one");
-        print_stacks(run, output);
-    }
+    if (death)
+        explain_death(run, death, output);
     /* That is how QEMU ends if it writes to the stub after we have hung up. */
     return run->abandoned && death == SIGPIPE ? STATUS_RUN_FAILED : status;
 }

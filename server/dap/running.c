@@ -16,6 +16,7 @@ static void tell_stop(struct session *session, const struct stop *stop)
                                           [STOP_STEP] = "step",
                                           [STOP_INTERRUPT] = "pause",
                                           [STOP_TIMEOUT] = "pause"};
+    session->stopped_thread = stop->thread;
     console_catch_up(&session->console);
     json_t *outcome = stop_to_json(stop);
     const char *signal = param_text(outcome, "signal");
@@ -67,9 +68,9 @@ static void tell_change(struct session *session, json_t *data)
     } else if (is_current && !session->told_running) {
         /* A debugger that shares the stub has resumed it. */
         session->told_running = true;
-        peer_event(
-            &session->peer, "continued",
-            json_pack("{sI sb}", "threadId", (json_int_t)stop.thread, "allThreadsContinued", true));
+        peer_event(&session->peer, "continued",
+                   json_pack("{sI sb}", "threadId", (json_int_t)session->stopped_thread,
+                             "allThreadsContinued", true));
     }
 }
 

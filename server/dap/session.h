@@ -22,6 +22,7 @@ struct session {
     struct launch *launch; /* NULL once the program has ended */
     struct console console;
     bool configured, stops_on_entry, told_running, ended;
+    int64_t stopped_thread; /* as the editor was last told */
 
     json_t *breakpoints;          /* as the editor was last told of them */
     json_t *places;               /* as the editor asked for them */

@@ -21,7 +21,7 @@ static bool is_one_line(const char *text, size_t size)
 
 bool token_load(struct token *token, const char *path, struct error *error)
 {
-    char text[2 * RPC_TOKEN_LIMIT];
+    char text[2 * RPC_TOKEN_LIMIT] = {0};
     FILE *file = fopen(path, "re");
     size_t end = file ? fread(text, 1, sizeof text, file) : 0, start = 0;
     int failure = !file || ferror(file) ? errno : 0;

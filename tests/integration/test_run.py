@@ -104,6 +104,12 @@ def test_a_crash_before_exec_is_not_passed_off_as_the_fatal_one(farstack, guest)
     assert "a later one may have been the fatal one" in message and " in fault " in message
 
 
+def test_a_crash_with_no_stub_left_is_explained(farstack, guest):
+    steps = "exec", "/bin/sh", "-c", "kill -SEGV $$"
+    message = farstack.run("run", guest, *steps, status=139).stderr
+    assert "there is no stack to show: the stub had gone" in message
+
+
 def test_finds_the_users_library(farstack, guest, folder):
     library = build("crash.c", "aarch64", "-shared", "-fPIC", name="libcrash.so")
     library.copy(folder / "lib")
