@@ -27,8 +27,7 @@ FRAME int free_twice(int value)
 
 FRAME int compare(const void *left, const void *right)
 {
-    *nowhere = 1; /* at compare */
-    return *(const int *)left - *(const int *)right;
+    return *nowhere + *(const int *)left - *(const int *)right; /* at compare */
 }
 
 FRAME int sort(int value)
