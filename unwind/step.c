@@ -161,17 +161,15 @@ bool step_to_caller(struct attempt *attempt, const struct position *callee, stru
     return follow_code(attempt, callee, caller, end);
 }
 
-static bool find_boundary(struct attempt *attempt, const struct position *position,
+static bool find_boundary(struct attempt *attempt, const struct position *position, bool has_row,
                           struct boundary *boundary)
 {
-    enum method method;
     if (!attempt->view->is_process) {
         *boundary = (struct boundary){.kind = FRAME_EXCEPTION};
         return attempt->arch->find_trap && attempt->arch->find_trap(attempt, position, boundary);
     }
     /* Trampolines get no row in the cache. They come first, as some have a misleading table. */
-    if ((attempt->rows && row_cache_find(attempt->rows, &position->frame, &method)) ||
-        !signal_is_trampoline(attempt, &position->frame))
+    if (has_row || !signal_is_trampoline(attempt, &position->frame))
         return false;
     *boundary = (struct boundary){.kind = FRAME_SIGNAL};
     signal_cross(attempt, position, boundary);
@@ -181,8 +179,16 @@ static bool find_boundary(struct attempt *attempt, const struct position *positi
 enum step step_from(struct attempt *attempt, const struct position *callee, struct position *caller,
                     struct boundary *boundary, struct ending *end)
 {
-    if (find_boundary(attempt, callee, boundary))
+    enum method method;
+    bool has_row = attempt->rows && row_cache_find(attempt->rows, &callee->frame, &method);
+    if (find_boundary(attempt, callee, has_row, boundary))
         return STEP_BOUNDARY;
+    if (!has_row && !attempt->missed && analysis_is_planted(attempt, &callee->frame)) {
+        struct frame origin = callee->frame;
+        origin.exact = true;
+        end_at_outermost(attempt, &origin, end);
+        return STEP_ORIGIN;
+    }
     if (attempt->missed || !step_to_caller(attempt, callee, caller, end))
         return STEP_ENDED;
     if (!caller->frame.exact)

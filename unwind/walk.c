@@ -1,5 +1,6 @@
 #include "unwind/walk.h"
 
+#include "unwind/analysis/analysis.h"
 #include "unwind/follow.h"
 
 #include <inttypes.h>
@@ -61,7 +62,15 @@ static bool makes_progress(struct walk *walk, const struct frame *caller)
 static bool begin(struct walk *walk, struct attempt *attempt, struct position *first)
 {
     first->registers = walk->positions[walk->last].registers;
-    return follow_stopped(attempt, METHOD_REGISTERS, first, &walk->end);
+    bool is_saved_context = first->registers.known & SLOT_BIT(attempt->arch->pc);
+    if (!follow_stopped(attempt, METHOD_REGISTERS, first, &walk->end))
+        return false;
+    /* A context that a call saved is waiting for that call to return. */
+    struct frame waiting = first->frame;
+    waiting.exact = false;
+    if (is_saved_context && analysis_is_return_site(attempt, &waiting))
+        first->frame = waiting;
+    return true;
 }
 
 static void append(struct walk *walk, const struct position *position)
@@ -112,7 +121,9 @@ static bool advance(struct walk *walk, struct attempt *attempt)
         step = begin(walk, attempt, next) ? STEP_CALLER : STEP_ENDED;
     if (attempt->missed || (step == STEP_BOUNDARY && !cross(walk, attempt, &boundary)))
         return false;
-    if (walk->ended || step == STEP_ENDED ||
+    if (step == STEP_ORIGIN)
+        walk->frames[walk->count - 1].exact = true;
+    if (walk->ended || step == STEP_ENDED || step == STEP_ORIGIN ||
         (walk->count > 0 && !makes_progress(walk, &next->frame))) {
         walk->ended = true;
         return true;

@@ -33,7 +33,7 @@ struct inquiry {
 struct outcome {
     struct position caller;
     struct ending end;
-    bool has_call;
+    bool followed, has_call;
     struct operation call;
 };
 
@@ -49,6 +49,20 @@ bool analysis_is_return_site(struct attempt *attempt, const struct frame *frame)
     struct operation call;
     return frame->magic || call_before(attempt, frame, &call) ||
            (attempt->view->is_process && signal_is_trampoline(attempt, frame));
+}
+
+bool analysis_is_planted(struct attempt *attempt, const struct frame *frame)
+{
+    struct code code = code_around(attempt, frame);
+    if (frame->exact || !code_is_in_file(&code, frame->pc) ||
+        analysis_is_return_site(attempt, frame))
+        return false;
+    struct frame there = *frame;
+    uint64_t start;
+    there.exact = true;
+    /* A table's entry may begin with a no-op, for the sake of unwinders that look one byte back. */
+    return (code_symbol(&code, frame->pc, &start) && start == frame->pc) ||
+           (tables_function_start(attempt, &there, &start) && frame->pc - start <= 4);
 }
 
 enum call_fit analysis_judge_call(struct attempt *attempt, const struct frame *callee,
@@ -99,8 +113,10 @@ static bool try_row(struct inquiry *inquiry, const struct row *row, struct outco
 {
     struct attempt *attempt = inquiry->attempt;
     const struct frame *caller = &outcome->caller.frame;
-    if (attempt->missed || !follow_row(attempt, inquiry->callee, row, METHOD_ANALYSIS,
-                                       &outcome->caller, &outcome->end))
+    outcome->followed =
+        !attempt->missed &&
+        follow_row(attempt, inquiry->callee, row, METHOD_ANALYSIS, &outcome->caller, &outcome->end);
+    if (!outcome->followed)
         return false;
     outcome->has_call = call_before(attempt, caller, &outcome->call);
     if (!moves_rightly(inquiry, row, caller))
@@ -111,25 +127,12 @@ static bool try_row(struct inquiry *inquiry, const struct row *row, struct outco
                       caller->pc);
 }
 
-/* Start-up code gives a thread's first function the start of another as its return address. */
-static bool returns_to_start(struct inquiry *inquiry, const struct row *row,
-                             struct outcome *outcome)
-{
-    struct ending ignored;
-    const struct frame *caller = &outcome->caller.frame;
-    if (!follow_row(inquiry->attempt, inquiry->callee, row, METHOD_ANALYSIS, &outcome->caller,
-                    &ignored))
-        return false;
-    struct code code = code_around(inquiry->attempt, caller);
-    uint64_t start;
-    return code_symbol(&code, caller->pc, &start) && start == caller->pc;
-}
-
 /* For a row that is beyond doubt, so that its failure is the stack's. */
 static void take_sure_row(struct inquiry *inquiry, const struct row *row)
 {
     struct outcome outcome;
-    if (try_row(inquiry, row, &outcome) || returns_to_start(inquiry, row, &outcome)) {
+    if (try_row(inquiry, row, &outcome) ||
+        (outcome.followed && analysis_is_planted(inquiry->attempt, &outcome.caller.frame))) {
         keep(inquiry, FINDING_ROW, row, &outcome);
     } else if (inquiry->finding == FINDING_NONE && !inquiry->attempt->missed &&
                outcome.end.reason != END_MISSING_REGISTER) {

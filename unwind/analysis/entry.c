@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { PROBE_LOOP_SIZE = 32, UNBOUNDED_NODE_LIMIT = 8192, LARGEST_FUNCTION = 64 << 10 };
+enum { UNBOUNDED_NODE_LIMIT = 8192, LARGEST_FUNCTION = 64 << 10 };
 
 /* gcc and clang move unlikely blocks to "name.cold" or "name.cold.1", which only jumps lead to.
  * Static functions may share a name, so `skip` says how many namesakes to pass over. */

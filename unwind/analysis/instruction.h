@@ -14,7 +14,7 @@
 enum {
     EFFECT_LIMIT = 48,
     SCRATCH_SLOT = SLOT_LIMIT - 1, /* for a value between two effects of one instruction */
-    LOOKAHEAD = 16,                /* bytes that a decoder is shown, if the code goes on so far */
+    LOOKAHEAD = 20,                /* bytes that a decoder is shown, if the code goes on so far */
 };
 
 /* `a` and `b` are slots, and NO_SLOT reads as 0. A decoder turns the pc into a constant. */

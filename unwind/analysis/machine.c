@@ -16,7 +16,8 @@ void machine_init(struct machine *machine, struct code *code)
 {
     machine->code = code;
     machine->store_count = 0;
-    machine->new_stacks = machine->last_growth = 0;
+    machine->new_stacks = 0;
+    machine->address = machine->probed_at = 0;
     for (unsigned slot = 0; slot < SLOT_LIMIT; slot++)
         machine->registers[slot] = value_of_register((uint8_t)slot);
 }
@@ -75,8 +76,9 @@ static void write_register(struct machine *machine, uint8_t slot, struct value v
         /* What is pushed afterwards can still be found, relative to the new value. */
         if (value.base == BASE_UNKNOWN)
             value = (struct value){.base = BASE_NEW_STACK, .offsets = {++machine->new_stacks}};
-        else if (value_is_akin(value, *held) && value.addend < held->addend)
-            machine->last_growth = (int32_t)((uint32_t)held->addend - (uint32_t)value.addend);
+        bool by_pages =
+            value_is_akin(value, *held) && (int64_t)held->addend - value.addend >= SMALLEST_PROBE;
+        machine->probed_at = by_pages ? machine->address : 0;
     }
     *held = value;
 }
@@ -169,8 +171,17 @@ static void finish_probing(struct machine *machine, const struct effect *compari
     struct value *now = &machine->registers[sp];
     if (value_is_akin(limit, *now)
             ? limit.addend < now->addend
-            : limit.base < SLOT_LIMIT && limit.depth == 0 && machine->last_growth >= SMALLEST_PROBE)
+            : limit.base < SLOT_LIMIT && limit.depth == 0 && machine->probed_at) {
         *now = limit;
+        machine->probed_at = 0;
+    }
+}
+
+/* A probing loop that counts its turns leaves SP where we cannot tell. */
+void machine_leave_loop(struct machine *machine, uint64_t head)
+{
+    if (machine->probed_at && machine->probed_at - head <= machine->address - head)
+        machine_forget(machine, SLOT_BIT(arch_of(machine)->sp));
 }
 
 void machine_apply_effect(struct machine *machine, const struct effect *effect)

@@ -26,7 +26,7 @@ struct store {
     bool reloaded; /* the register that it saved has been restored from it */
 };
 
-enum { STORE_LIMIT = 96 };
+enum { STORE_LIMIT = 96, PROBE_LOOP_SIZE = 32 };
 
 struct machine {
     struct code *code;
@@ -34,12 +34,15 @@ struct machine {
     struct store stores[STORE_LIMIT]; /* on the stack, oldest first */
     size_t store_count;
     int32_t new_stacks;
-    int32_t last_growth; /* of the stack, by a constant */
+    uint64_t address;   /* of the instruction at hand */
+    uint64_t probed_at; /* of the last change of SP, if that grew the stack by pages; else 0 */
 };
 
 void machine_init(struct machine *machine, struct code *code);
 void machine_apply(struct machine *machine, const struct instruction *instruction);
 void machine_apply_effect(struct machine *machine, const struct effect *effect);
+/* For the way out of a short loop that begins at `head`. */
+void machine_leave_loop(struct machine *machine, uint64_t head);
 /* Makes `slots`, a mask, unknown. */
 void machine_forget(struct machine *machine, uint64_t slots);
 

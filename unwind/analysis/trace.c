@@ -168,7 +168,12 @@ static bool run_conditional(struct machine *machine, const struct instruction *i
 
 static void run_untaken(struct machine *machine, const struct operation *operation)
 {
-    machine_forget(machine, operation->main.clobbers);
+    const struct instruction *branch = &operation->main;
+    for (size_t i = 0; i < branch->effect_count; i++) {
+        if (branch->effects[i].kind == EFFECT_COMPARE)
+            machine_apply_effect(machine, &branch->effects[i]);
+    }
+    machine_forget(machine, branch->clobbers);
     if (operation->main.delay == DELAY_ALWAYS)
         machine_apply(machine, &operation->slot);
 }
@@ -185,6 +190,7 @@ bool trace_run(struct trace *trace, struct graph *graph, uint32_t last, enum tra
         code_decode(graph->code, (struct code_address){node->address, node->isa}, node->state,
                     &operation);
         bool is_last = i + 1 == length;
+        machine->address = node->address;
         if (flow_is_call(node->flow)) {
             run_call(trace, &operation, !is_last || end != TRACE_IN_CALL);
         } else if (node->flow == FLOW_NEXT && node->conditional) {
@@ -192,6 +198,8 @@ bool trace_run(struct trace *trace, struct graph *graph, uint32_t last, enum tra
             continue;
         } else if (node->conditional && !is_last && path[i + 1] == node->next) {
             run_untaken(machine, &operation);
+            if (node->flow == FLOW_JUMP && node->address - operation.main.target <= PROBE_LOOP_SIZE)
+                machine_leave_loop(machine, operation.main.target);
         } else {
             exists = !(node->conditional && skipped_release);
             machine_forget(machine, SLOT_BIT(machine->code->attempt->arch->pc));
