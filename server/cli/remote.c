@@ -1,6 +1,7 @@
 #include "server/cli/remote.h"
 
 #include "server/cli/operands.h"
+#include "server/cli/report.h"
 #include "server/json.h"
 #include "server/loop/task.h"
 #include "server/rpc/client.h"
@@ -161,6 +162,9 @@ bool remote_open(const struct options *options, struct remote *remote, struct er
         return false;
     size_t matches = count_matches(json_object_get(listing, "targets"), endpoint, remote);
     json_decref(listing);
+    if (matches > 0 && options->source_map.count > 0)
+        report("warning: the server holds this target already, so it keeps its source map; give "
+               "--source-map to the command that attaches it");
     if (endpoint)
         return matches > 0 || attach_remotely(options, remote, error);
     return matches == 1 ||
