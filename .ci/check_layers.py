@@ -20,6 +20,7 @@ LAYERS = {
     "arch/": ("arch/ unwind/ elf.h Zydis/", "unwind/elf/"),
     "server/loop/": ("server/loop/ server/error.h *", "jansson.h"),
     "server/target/": ("server/ rsp/ unwind/ arch/registry.h *", "server/rpc/ server/cli/"),
+    "server/share/": ("server/ rsp/ *", "server/rpc/ server/cli/"),
     "server/rpc/": ("server/ rsp/ unwind/ arch/registry.h *", "server/cli/"),
     "server/": ("server/ rsp/ unwind/ arch/registry.h *", ""),
 }

@@ -174,10 +174,12 @@ static enum rsp_outcome await_reply(struct rsp_exchange *exchange, struct rsp_re
 static enum rsp_outcome run_window(struct rsp_exchange *exchange, struct rsp_request *requests,
                                    size_t count, struct rsp_arena *arena, struct rsp_error *error)
 {
-    for (size_t i = 0; i < count; i++)
-        if (!rsp_wire_queue(&exchange->wire, requests[i].text, error) ||
+    for (size_t i = 0; i < count; i++) {
+        size_t size = requests[i].size ? requests[i].size : strlen(requests[i].text);
+        if (!rsp_wire_queue(&exchange->wire, requests[i].text, size, error) ||
             (requests[i].acked_ahead && !rsp_wire_queue_ack(&exchange->wire, error)))
             return RSP_FAILED;
+    }
     if (!rsp_wire_flush(&exchange->wire, error))
         return RSP_FAILED;
     for (size_t i = 0; i < count; i++) {

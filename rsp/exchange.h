@@ -17,6 +17,7 @@ typedef bool rsp_handler(struct rsp_client *client, const struct rsp_request *re
 
 struct rsp_request {
     const char *text;
+    size_t size; /* may be left 0 unless the text holds a NUL */
     bool expects_stop;
     bool acked_ahead;     /* its reply's ack leaves with the request */
     rsp_handler *handler; /* these two are not the exchange's concern */

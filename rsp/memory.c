@@ -198,6 +198,8 @@ static bool take_bytes(struct rsp_client *client, const struct rsp_request *requ
                         reply.size);
     range.end = range.start + reply.size; /* a reply may be short */
     memcpy(wished->page->bytes + range.start, reply.text, reply.size);
+    rsp_relay_uncover(&client->relay, wished->page->address + range.start,
+                      wished->page->bytes + range.start, reply.size);
     return rsp_page_note_present(&client->memory.pages, wished->page, range) ||
            rsp_fail_no_memory(error);
 }

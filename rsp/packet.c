@@ -100,10 +100,14 @@ struct rsp_packet rsp_decoded(const struct rsp_decoder *decoder)
 
 bool rsp_encode(struct rsp_buffer *output, const char *text)
 {
-    size_t size = 0;
+    return rsp_encode_bytes(output, text, strlen(text));
+}
+
+bool rsp_encode_bytes(struct rsp_buffer *output, const char *text, size_t size)
+{
     unsigned sum = 0;
-    while (text[size])
-        sum += (uint8_t)text[size++];
+    for (size_t i = 0; i < size; i++)
+        sum += (uint8_t)text[i];
     char trailer[4];
     snprintf(trailer, sizeof trailer, "#%02x", sum & 0xff);
     return rsp_buffer_add(output, "$", 1) && rsp_buffer_add(output, text, size) &&

@@ -40,6 +40,8 @@ struct rsp_packet rsp_decoded(const struct rsp_decoder *decoder);
 
 /* Appends a frame around `text`, which must need no escapes. False when out of memory. */
 bool rsp_encode(struct rsp_buffer *output, const char *text);
+/* The same for binary data that is escaped already. */
+bool rsp_encode_bytes(struct rsp_buffer *output, const char *text, size_t size);
 
 /* Undoes the escapes of binary data in place. False if it ends in the middle of one. */
 bool rsp_unescape(struct rsp_packet *packet);

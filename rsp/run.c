@@ -83,14 +83,17 @@ static bool choose_command(struct rsp_client *client, int signal, char command[C
 bool rsp_resume(struct rsp_client *client, bool step, int64_t thread, int signal,
                 struct rsp_error *error)
 {
-    char command[COMMAND_SIZE];
+    char own[COMMAND_SIZE];
+    const char *command = own;
     if (!rsp_check_stopped(client, error))
         return false;
     client->run.stepping = step;
     client->run.thread = thread;
-    if (!rsp_run_batch(client, rsp_plan_passing_signals, error) ||
-        !choose_command(client, signal, command, error) ||
-        !rsp_exchange_launch(&client->exchange, command, error))
+    bool prepared = client->relay.active || client->relay.awaits_file
+                        ? rsp_relay_prepare_run(client, &command, error)
+                        : rsp_run_batch(client, rsp_plan_passing_signals, error) &&
+                              choose_command(client, signal, own, error);
+    if (!prepared || !rsp_exchange_launch(&client->exchange, command, error))
         return false;
     rsp_forget_stop(client);
     client->run.running = true;
@@ -145,8 +148,9 @@ static bool take_packet(struct rsp_client *client, struct rsp_packet packet,
         return rsp_take_stop(client, packet, error) &&
                (!is_stale_interrupt(client) ||
                 rsp_resume(client, run->stepping, run->thread, 0, error));
-    if (packet.text[0] == 'F') /* semihosting; the answer is ENOENT, whatever it asks for */
-        return rsp_wire_send(&client->exchange.wire, "F-1,2", error);
+    if (packet.text[0] == 'F') /* semihosting */
+        return rsp_relay_pass_file_request(client, packet) ||
+               rsp_wire_send(&client->exchange.wire, RSP_NO_SUCH_FILE, error);
     if (rsp_is_ok(packet))
         return true;
     /* Anything else but a refusal leaves us unable to tell whether the target runs. */

@@ -6,6 +6,9 @@
 
 enum { RSP_LAST_SIGNAL = 78 };
 
+/* The answer to a file request, whatever it asks for. */
+#define RSP_NO_SUCH_FILE "F-1,2"
+
 /* Starts out zeroed. */
 struct rsp_run {
     bool running;

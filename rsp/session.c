@@ -23,6 +23,7 @@ void rsp_free(struct rsp_client *client)
     if (!client)
         return;
     rsp_forget_stop(client);
+    rsp_relay_free(&client->relay);
     rsp_objects_free(&client->objects);
     rsp_description_free(&client->description);
     rsp_buffer_free(&client->run.breakpoints);

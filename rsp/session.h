@@ -8,6 +8,7 @@
 #include "rsp/objects.h"
 #include "rsp/quirks.h"
 #include "rsp/registers.h"
+#include "rsp/relay/private.h"
 #include "rsp/run.h"
 #include "rsp/threads.h"
 
@@ -32,6 +33,7 @@ struct rsp_client {
     struct rsp_objects objects;
     struct rsp_memory memory;
     struct rsp_file_reading *file_reading; /* only during rsp_file_read() */
+    struct rsp_relay relay;
 };
 
 /* Whether the stub announced this, as in "qXfer:auxv:read+". */

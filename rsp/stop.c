@@ -43,6 +43,7 @@ bool rsp_take_stop(struct rsp_client *client, struct rsp_packet reply, struct rs
 {
     struct rsp_stop *stop = &client->run.stop;
     client->run.running = false;
+    rsp_relay_note_stop(&client->relay, reply);
     if (rsp_is_exit(reply)) {
         take_exit(stop, reply.text);
         return true;

@@ -37,16 +37,16 @@ static bool drop_queue(struct rsp_wire *wire, struct rsp_error *error)
     return rsp_fail_no_memory(error);
 }
 
-bool rsp_wire_queue(struct rsp_wire *wire, const char *text, struct rsp_error *error)
+bool rsp_wire_queue(struct rsp_wire *wire, const char *text, size_t size, struct rsp_error *error)
 {
     if (wire->queued++ == 0)
         wire->output.size = 0;
     while (wire->output.size < wire->padding)
         if (!rsp_wire_queue_ack(wire, error))
             return false;
-    if (!rsp_encode(&wire->output, text))
+    if (!rsp_encode_bytes(&wire->output, text, size))
         return drop_queue(wire, error);
-    log_packet(wire, true, text, strlen(text));
+    log_packet(wire, true, text, size);
     return true;
 }
 
@@ -68,7 +68,7 @@ bool rsp_wire_flush(struct rsp_wire *wire, struct rsp_error *error)
 
 bool rsp_wire_send(struct rsp_wire *wire, const char *text, struct rsp_error *error)
 {
-    return rsp_wire_queue(wire, text, error) && rsp_wire_flush(wire, error);
+    return rsp_wire_queue(wire, text, strlen(text), error) && rsp_wire_flush(wire, error);
 }
 
 bool rsp_wire_send_break(struct rsp_wire *wire, struct rsp_error *error)
@@ -162,6 +162,8 @@ static enum rsp_outcome take_token(struct rsp_wire *wire, enum rsp_token token,
             put(wire, "+", 1);
         if (token == RSP_TOKEN_PACKET && !rsp_is_output(packet))
             return RSP_DONE;
+        if (token == RSP_TOKEN_PACKET && wire->on_output)
+            wire->on_output(wire->output_context, packet);
         renew(wire, deadline);
         return RSP_QUIET;
     case RSP_TOKEN_OVERSIZE:

@@ -17,6 +17,9 @@ struct rsp_wire {
     unsigned resends;  /* in either direction, since the last write */
     size_t queued;     /* packets in `output` that await rsp_wire_flush() */
     size_t padding;    /* spare acks to send ahead of each write */
+    /* Optional: is shown console output. */
+    void (*on_output)(void *context, struct rsp_packet packet);
+    void *output_context;
     struct rsp_buffer output;
     struct rsp_decoder decoder;
     size_t input_used, input_size;
@@ -40,7 +43,7 @@ enum rsp_outcome {
 void rsp_wire_free(struct rsp_wire *wire);
 
 /* Packets are queued, and then leave in one write. A failure drops the queue. */
-bool rsp_wire_queue(struct rsp_wire *wire, const char *text, struct rsp_error *error);
+bool rsp_wire_queue(struct rsp_wire *wire, const char *text, size_t size, struct rsp_error *error);
 bool rsp_wire_queue_ack(struct rsp_wire *wire, struct rsp_error *error);
 bool rsp_wire_flush(struct rsp_wire *wire, struct rsp_error *error);
 bool rsp_wire_send(struct rsp_wire *wire, const char *text, struct rsp_error *error);

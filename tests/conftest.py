@@ -59,6 +59,12 @@ def client(server):
 
 
 @pytest.fixture
+def door(folder):
+    """A path for `share`."""
+    return folder / "gdb.sock"
+
+
+@pytest.fixture
 def crash(farstack, stubs):
     """crash(guest, *arguments) runs it under qemu-user, and gives the thread that faulted."""
     def run(guest, *arguments, options=()):

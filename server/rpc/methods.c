@@ -49,6 +49,8 @@ static json_t *run_attach(const struct call *call, struct error *error)
 
 static json_t *run_detach(const struct call *call, struct error *error)
 {
+    if (!target_check_unshared(call->target, error))
+        return NULL;
     return target_detach(call->target, param_flag(call->params, "stay"), error);
 }
 

@@ -81,6 +81,7 @@ bool announce_stop(struct target *target, enum stop_reason reason, int signal,
 static void announce_end(struct target *target, const struct error *failure)
 {
     task_wake_all(&target->control.monitor);
+    share_close(target->share);
     link_close(&target->link);
     control_set_halted(&target->control, false);
     walks_clear(&target->walks);

@@ -55,14 +55,18 @@ static bool attach(struct target *target, const struct attach_options *options, 
     const char *source = options->elf_count ? options->elf[0].path : "--arch";
     target->emulator = options->emulator;
     target->allows_writes = options->allow_writes;
-    /* Files come first, so that a wrong one does not disturb the target. */
+    /* Files and the shared endpoint come first, so that a wrong one does not disturb the target. */
     if (!copy_options(target, options, error) || !files_init(files, options, error) ||
         !identify_from_files(files, options->arch, &target->stub.arch, error) ||
-        !targets_reserve(target, error) || !task_lock(&target->lock))
+        !targets_reserve(target, error) ||
+        (options->share && !(target->share = share_open(options->share, error))) ||
+        !task_lock(&target->lock))
         return task_cancelled() ? error_cancelled(error) : false;
     bool attached = connect_stub(target, options, error) &&
                     identify_from_stub(&target->stub, target->control.thread, source, error) &&
-                    (!task_cancelled() || error_cancelled(error)) && targets_publish(target, error);
+                    (!task_cancelled() || error_cancelled(error)) &&
+                    targets_publish(target, error) &&
+                    (!target->share || share_start(target->share, target, error));
     task_unlock(&target->lock);
     return attached;
 }

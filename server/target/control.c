@@ -1,3 +1,4 @@
+#include "rsp/relay/relay.h"
 #include "server/target/announce.h"
 #include "server/target/internal.h"
 
@@ -46,7 +47,8 @@ static bool proceed(struct target *target, struct error *error)
     int64_t thread = thread_to_resume(target);
     /* Where the other threads cannot be held, neither can their signals. */
     bool delivers = thread == control->signal_thread || target_traits(target)->stops_one_thread;
-    control->runs_one_instruction = control->stepping || target->until.lifted;
+    control->runs_one_instruction =
+        control->stepping || target->until.lifted || rsp_relay_steps(target->stub.rsp);
     walks_clear(&target->walks);
     modules_forget_stop(&target->modules);
     if (!rsp_resume(target->stub.rsp, control->runs_one_instruction, thread,
@@ -74,6 +76,7 @@ static bool admit_halt(struct target *target, const struct error *failure)
     if (rsp_broken(target->stub.rsp) || target->stop.state != TARGET_RUNNING)
         return false;
     control_set_halted(&target->control, true);
+    rsp_relay_report_failure(target->stub.rsp);
     announce_stop(target, STOP_INTERRUPT, 0, failure, &ignored);
     return false;
 }
@@ -81,7 +84,8 @@ static bool admit_halt(struct target *target, const struct error *failure)
 bool control_restore(struct target *target, struct error *error)
 {
     return target->stop.state != TARGET_RUNNING || !target->control.halted ||
-           proceed(target, error) || admit_halt(target, error);
+           rsp_relay_awaits_file(target->stub.rsp) || proceed(target, error) ||
+           admit_halt(target, error);
 }
 
 static bool looks_like_interrupt(const struct target *target, int signal)
@@ -132,6 +136,7 @@ static bool take_event(struct target *target, const struct rsp_stop *event, stru
 {
     struct control *control = &target->control;
     if (event->kind != RSP_STOPPED) {
+        rsp_relay_report(target->stub.rsp);
         announce_exit(target, event);
         return true;
     }
@@ -144,7 +149,10 @@ static bool take_event(struct target *target, const struct rsp_stop *event, stru
     bool explained = false;
     if (control->interrupt == INTERRUPT_SENT)
         control->interrupt = target->emulator ? INTERRUPT_OWED : INTERRUPT_NONE;
-    if (event->signal == RSP_SIGTRAP && !is_owed && !take_trap(target, &explained, error))
+    if (!debugger_take_stop(target, event->signal, may_be_ours, &explained, error))
+        return false;
+    if (!explained && event->signal == RSP_SIGTRAP && !is_owed &&
+        !take_trap(target, &explained, error))
         return false;
     if (explained)
         return true;

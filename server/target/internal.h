@@ -6,7 +6,9 @@
 #include "rsp/state.h"
 #include "server/loop/task.h"
 #include "server/modules/list.h"
+#include "server/share/share.h"
 #include "server/target/control.h"
+#include "server/target/debugger.h"
 #include "server/target/endpoint.h"
 #include "server/target/link.h"
 #include "server/target/overrides.h"
@@ -28,6 +30,8 @@ struct target {
     struct stop stop; /* what clients see; a brief halt does not change it */
     struct control control;
     struct until until;
+    struct share *share; /* may be NULL */
+    struct debugger debugger;
     struct module_list modules;
     struct walks walks;
     struct overrides overrides;

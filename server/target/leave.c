@@ -39,6 +39,7 @@ static bool leave_running(struct target *target, json_t *warnings, struct error 
 static bool leave(struct target *target, bool stay, json_t *warnings, struct error *error)
 {
     const struct rsp_traits *traits = target_traits(target);
+    debugger_dismiss(target);
     if (!control_halt(target, error)) {
         if (error->kind != ERROR_CANNOT_INTERRUPT)
             return false;

@@ -34,6 +34,7 @@ void target_release(struct target *target)
 {
     if (!target || --target->references > 0)
         return;
+    share_free(target->share);
     link_close(&target->link);
     if (target->stub.rsp)
         rsp_free(target->stub.rsp);

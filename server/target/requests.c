@@ -51,6 +51,8 @@ static bool redirect_running(struct target *target, const char *until, struct er
 
 static bool resume(struct target *target, const struct resume_options *options, struct error *error)
 {
+    if (!target_check_unshared(target, error))
+        return false;
     if (!(target->stop.state == TARGET_RUNNING ? redirect_running(target, options->until, error)
                                                : resume_stopped(target, options->until, error)))
         return false;
@@ -68,16 +70,23 @@ bool target_resume(struct target *target, const struct resume_options *options, 
            finish(target, resume(target, options, error), options->wait, stop, error);
 }
 
+static bool interrupt(struct target *target, struct error *error)
+{
+    return target->debugger.state == DEBUGGER_PRESENT
+               ? debugger_interrupt(target, error)
+               : control_halt_and_announce(target, STOP_INTERRUPT, error);
+}
+
 bool target_interrupt(struct target *target, struct stop *stop, struct error *error)
 {
-    return begin(target, error) &&
-           finish(target, control_halt_and_announce(target, STOP_INTERRUPT, error), false, stop,
-                  error);
+    return begin(target, error) && finish(target, interrupt(target, error), true, stop, error);
 }
 
 static bool step(struct target *target, const int64_t *thread, struct error *error)
 {
     struct control *control = &target->control;
+    if (!target_check_unshared(target, error))
+        return false;
     if (target->stop.state == TARGET_RUNNING)
         return error_set(error, ERROR_RUNNING, "the target is running; interrupt it first");
     control->step_thread = thread ? *thread : control->thread;

@@ -103,6 +103,10 @@ void target_release(struct target *target); /* takes NULL */
  * when it fails. It cannot be cancelled. The result may hold `warnings`. */
 json_t *target_detach(struct target *target, bool stay, struct error *error);
 
+/* Fails with ERROR_BUSY while a debugger has run control through `share`, as resuming and stepping
+ * do. Detaching does not: it hangs up on the debugger. It does not wait. */
+bool target_check_unshared(const struct target *target, struct error *error);
+
 /* Detaches from every target, and refuses new ones. Their tasks then end. */
 void targets_close(bool stay);
 

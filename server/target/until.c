@@ -272,6 +272,10 @@ bool target_set_breakpoints(struct target *target, struct place_request *places,
     struct until *until = &target->until;
     if (!control_hold(target, error))
         return false;
+    if (!target_check_unshared(target, error)) {
+        control_let_go(target);
+        return false;
+    }
     json_decref(until->standing);
     until->standing = count ? json_array() : NULL;
     bool set = true;

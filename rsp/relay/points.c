@@ -1,0 +1,117 @@
+/* The debugger's breakpoints and watchpoints, which we may have to remove for it. */
+#include "rsp/session.h"
+#include "rsp/text.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { POINT_LIMIT = 1 << 14, SOFTWARE = 0, COVER_LIMIT = 4 };
+
+struct point {
+    uint64_t type, address, kind;
+    size_t covered; /* bytes of code that the stub may show as a trap instruction */
+    uint8_t code[COVER_LIMIT];
+};
+
+static bool parse(struct rsp_packet request, struct point *point, struct rsp_error *error)
+{
+    const char *text = request.text + 1;
+    *point = (struct point){0};
+    return (rsp_scan_hex(&text, &point->type) && rsp_scan_prefix(&text, ",") &&
+            rsp_scan_hex(&text, &point->address) && rsp_scan_prefix(&text, ",") &&
+            rsp_scan_hex(&text, &point->kind)) ||
+           rsp_fail(error, RSP_PROTOCOL, "the debugger's breakpoint is malformed");
+}
+
+void rsp_relay_uncover(const struct rsp_relay *relay, uint64_t address, uint8_t *bytes, size_t size)
+{
+    const struct point *points = relay->points.data;
+    for (size_t i = 0; i < relay->points.size / sizeof *points; i++)
+        for (size_t j = 0; j < points[i].covered; j++)
+            if (points[i].address + j - address < size)
+                bytes[points[i].address + j - address] = points[i].code[j];
+}
+
+/* The stubs of processes hide their software breakpoints from reads, but OpenOCD does not. A kind
+ * is the instruction's length, but that 3 is a 32-bit Thumb one. */
+static bool save_code(struct rsp_client *client, struct point *point, struct rsp_error *error)
+{
+    if (point->type != SOFTWARE || point->kind == 0 || client->quirks->traits.is_process)
+        return true;
+    size_t size = point->kind < 3 ? (size_t)point->kind : COVER_LIMIT;
+    char text[40];
+    int length = snprintf(text, sizeof text, "m%" PRIx64 ",%zx", point->address, size);
+    struct rsp_packet reply;
+    if (!rsp_relay_ask(client, (struct rsp_packet){text, (size_t)length}, &reply, error))
+        return false;
+    if (reply.size == 2 * size && rsp_decode_hex(reply.text, point->code, size)) {
+        rsp_relay_uncover(&client->relay, point->address, point->code, size);
+        point->covered = size;
+    }
+    return true;
+}
+
+/* A point that is set twice is listed twice, since QEMU counts them. */
+bool rsp_relay_insert_point(struct rsp_client *client, struct rsp_packet request,
+                            struct rsp_error *error)
+{
+    struct rsp_buffer *points = &client->relay.points;
+    struct point point;
+    struct rsp_packet reply;
+    if (points->size / sizeof point == POINT_LIMIT)
+        return rsp_fail(error, RSP_LIMIT, "the debugger has set %d breakpoints", POINT_LIMIT);
+    if (!parse(request, &point, error) || !save_code(client, &point, error))
+        return false;
+    /* Listed first, and kept if there is no answer: it may be in the target all the same. */
+    if (!rsp_buffer_add(points, &point, sizeof point))
+        return rsp_fail_no_memory(error);
+    if (!rsp_relay_ask(client, request, &reply, error))
+        return false;
+    if (reply.size == 0 || rsp_is_error(reply))
+        points->size -= sizeof point;
+    return rsp_relay_pass_on(client, reply);
+}
+
+static void forget(struct rsp_buffer *list, const struct point *point)
+{
+    struct point *points = list->data;
+    size_t count = list->size / sizeof *points;
+    for (size_t i = count; i-- > 0;) {
+        if (points[i].type == point->type && points[i].address == point->address &&
+            points[i].kind == point->kind) {
+            points[i] = points[count - 1];
+            list->size -= sizeof *points;
+            return;
+        }
+    }
+}
+
+bool rsp_relay_remove_point(struct rsp_client *client, struct rsp_packet request,
+                            struct rsp_error *error)
+{
+    struct point point;
+    struct rsp_packet reply;
+    if (!parse(request, &point, error) || !rsp_relay_ask(client, request, &reply, error))
+        return false;
+    if (rsp_is_ok(reply))
+        forget(&client->relay.points, &point);
+    return rsp_relay_pass_on(client, reply);
+}
+
+/* A refusal means that the point has gone already, as with a library that was unloaded. */
+bool rsp_relay_clear_points(struct rsp_client *client, struct rsp_error *error)
+{
+    struct rsp_buffer *list = &client->relay.points;
+    const struct point *points = list->data;
+    bool cleared = true;
+    for (size_t i = list->size / sizeof *points; cleared && i-- > 0;) {
+        char text[64];
+        struct rsp_packet reply;
+        snprintf(text, sizeof text, "z%" PRIx64 ",%" PRIx64 ",%" PRIx64, points[i].type,
+                 points[i].address, points[i].kind);
+        cleared = rsp_ask(client, text, &reply, error);
+    }
+    list->size = 0;
+    return cleared;
+}

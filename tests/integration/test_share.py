@@ -1,0 +1,198 @@
+"""Real debuggers use real stubs through --share, while a client watches."""
+
+import pytest
+
+from harness import HOST, TIMEOUT, build, build_bare, chain, functions, wait_for
+from harness.debuggers import Gdb
+
+STACK = ["leaf", "middle", "main"]
+
+
+def start(stubs, kind, *arguments):
+    guest = build("shared.c", HOST if kind == "gdbserver" else kind, "-O0")
+    return guest, (stubs.gdbserver if kind == "gdbserver" else stubs.qemu_user)(guest, *arguments)
+
+
+def latest_change(client):
+    """A call's reply follows every notification that was due."""
+    client.call("targets")
+    change = client.notifications[-1]["params"]
+    client.notifications.clear()
+    return change
+
+
+def stack(client):
+    return client.call("backtrace")["threads"][0]
+
+
+def state(client):
+    return client.call("targets")["targets"][0]["state"]
+
+
+@pytest.mark.parametrize("kind", ["thumb", "aarch64", "ppc", "gdbserver"])
+def test_gdb_debugs_a_program_and_comes_back(kind, stubs, client, processes, door):
+    guest, stub = start(stubs, kind)
+    client.attach(stub, guest, share=door)
+    gdb = Gdb(processes, guest)
+    gdb.connect(door)
+    gdb.do("break leaf")
+    assert "breakpoint-hit" in gdb.run("continue")
+    change = latest_change(client)
+    assert (change["state"], change["reason"]) == ("stopped", "breakpoint")
+    assert chain(stack(client)) == guest.chain("leaf", "middle", "main")
+    for method in ("resume", "step", "detach"):
+        assert client.error(method).kind == "busy"
+
+    gdb.run("next")
+    assert latest_change(client)["stop"] > change["stop"]
+    assert chain(stack(client)) == guest.chain("leaf.next", "middle", "main")
+    gdb.run("finish")
+    assert functions(stack(client)) == STACK[1:]
+    assert int(stack(client)["frames"][0]["pc"], 16) == gdb.value("(unsigned long)$pc")
+
+    status = {"address": hex(gdb.value("(unsigned long)&status")), "length": 4}
+    assert client.call("readMemory", **status)["data"] == "00000000"
+    gdb.do("set var status = 0x2a00002a")  # zeros, and a byte that needs escaping
+    assert client.call("readMemory", **status)["data"] == "2a00002a"
+
+    gdb.do("detach")
+    assert state(client) == "stopped"
+    assert client.call("step")["reason"] == "step"
+    gdb.connect(door)
+    assert "breakpoint-hit" in gdb.run("continue")
+    assert gdb.value("count") == 1
+    assert functions(stack(client)) == STACK
+    gdb.do("delete")
+    assert 'exit-code="052"' in gdb.run("continue")
+    assert latest_change(client)["exitCode"] == 42
+    assert not door.exists()
+
+
+def running_process(stubs):
+    return *start(stubs, "gdbserver", "spin"), "count", STACK
+
+
+def running_machine(stubs):
+    image = build_bare("bare.c", "arm-virt")
+    machine = stubs.qemu_system(image, "arm-virt")
+    wait_for(lambda: machine.word_at(image.symbol("ticks")), "the firmware to count")
+    return image, machine, "ticks", ["third", "second", "first", "main"]
+
+
+@pytest.mark.parametrize("scene", [running_process, running_machine])
+def test_gdb_joins_a_running_target_and_lets_it_run_on(scene, stubs, farstack, processes, door):
+    guest, stub, counter, names = scene(stubs)
+    client = farstack.serve(stub.endpoint, guest, "--share", door).connect()
+    wait_for(lambda: "main" in functions(stack(client)), "the loop")
+    gdb = Gdb(processes, guest)
+    for _ in range(2):
+        gdb.connect(door)
+        assert state(client) == "stopped"
+        gdb.do(f"watch {counter}")
+        assert "watchpoint-trigger" in gdb.run("continue")
+        assert functions(stack(client)) == names
+        gdb.do("delete")
+        gdb.run("stepi")
+        assert latest_change(client)["reason"] == "step"
+        gdb.do(f"set var {counter} = 1")
+
+        gdb.do("continue &")
+        wait_for(lambda: state(client) == "running", "the resume")
+        client.notifications.clear()
+        for _ in range(20):
+            assert functions(stack(client))[-1] == "main"
+        assert client.notifications == []
+        assert 'signal-name="SIGINT"' in gdb.run("-exec-interrupt")
+        change = latest_change(client)
+        assert change["reason"] == "interrupt" and "signal" not in change
+        assert int(stack(client)["frames"][0]["pc"], 16) == gdb.value("(unsigned long)$pc")
+
+        gdb.do("continue &")
+        wait_for(lambda: state(client) == "running", "the resume")
+        assert client.call("interrupt")["reason"] == "interrupt"
+        assert 'signal-name="SIGINT"' in gdb.stop()
+        gdb.do("detach")
+        assert state(client) == "running"
+
+
+def test_no_stop_is_lost_or_made_up_while_a_client_samples(stubs, client, processes, door):
+    guest, stub = start(stubs, "gdbserver", "spin")
+    client.attach(stub, guest, share=door)
+    gdb = Gdb(processes, guest)
+    gdb.connect(door)
+    gdb.do("break leaf")
+    gdb.do("ignore 1 300")
+    gdb.do("continue &")
+    while not gdb.stops:
+        for request in [client.send("backtrace") for _ in range(5)]:
+            assert client.result(request)["threads"][0]["frames"]
+        gdb.do("-list-features")
+    assert "breakpoint-hit" in gdb.stop()
+    assert gdb.value("count") == 300
+
+
+@pytest.mark.parametrize("kind", ["aarch64", "gdbserver"])
+@pytest.mark.parametrize("leaves", [False, True])
+def test_a_signal_is_shown_to_both_and_delivered_once(kind, leaves, stubs, client, processes, door):
+    guest, stub = start(stubs, kind, "signal")
+    client.attach(stub, guest, share=door)
+    gdb = Gdb(processes, guest)
+    gdb.connect(door)
+    assert 'signal-name="SIGUSR1"' in gdb.run("continue")
+    assert latest_change(client)["signal"] == "SIGUSR1"
+    if leaves:
+        gdb.do("kill")
+        assert client.call("resume", wait=True)["exitCode"] == 1
+    else:
+        assert 'exit-code="01"' in gdb.run("continue")
+
+
+def test_each_side_keeps_its_own_thread(stubs, client, processes, door):
+    guest = build("threads.c", HOST)
+    client.attach(stubs.gdbserver(guest), guest, share=door)
+    gdb = Gdb(processes, guest)
+    gdb.connect(door)
+    assert 'signal-name="SIGSEGV"' in gdb.run("continue")
+    assert gdb.do("info threads").count('"worker-') == 31
+    for number in (5, 1, 9):
+        gdb.do(f"thread {number}")
+        pointer = gdb.value("(unsigned long)$sp")
+        gdb.do("set var parked += 1")  # so that the client has to ask again
+        threads = client.call("backtrace", maxFrames=1)["threads"]
+        pointers = {thread["id"]: int(thread["frames"][0]["sp"], 16) for thread in threads}
+        assert len(set(pointers.values())) == 32 and pointer in pointers.values()
+        gdb.do("maintenance flush register-cache")
+        assert gdb.value("(unsigned long)$sp") == pointer
+
+
+def test_a_second_gdb_is_told_why_it_is_refused(stubs, client, processes, door):
+    guest, stub = start(stubs, "aarch64")
+    client.attach(stub, guest, share=door)
+    first, second = Gdb(processes, guest), Gdb(processes, guest)
+    first.connect(door)
+    assert "another debugger is connected" in second.do(f"target remote {door}", fails=True)
+    assert "exited-normally" in first.run("continue")
+
+
+def test_monitor_commands_print_their_output(stubs, client, processes, door):
+    image, machine, *_ = running_machine(stubs)
+    client.attach(machine, image, share=door)
+    gdb = Gdb(processes, image)
+    gdb.connect(door)
+    assert "VM status: paused" in gdb.do("monitor info status")
+
+
+@pytest.mark.parametrize("kind", ["aarch64", "gdbserver"])
+def test_lldb_debugs_a_program(kind, stubs, client, processes, door):
+    guest, stub = start(stubs, kind)
+    client.attach(stub, guest, share=door)
+    client.call("resume", until="main", wait=True)
+    bias = int(client.call("modules")["modules"][0]["bias"], 16)
+    commands = [f"process connect --plugin gdb-remote unix-connect://{door}",
+                f"target modules load --file {guest} --slide {bias}",
+                "breakpoint set --name leaf", "continue", "next", "expression status = 7", "detach"]
+    lldb = processes.start(["lldb", "--no-lldbinit", "--batch", guest,
+                            *(word for command in commands for word in ("-o", command))])
+    assert lldb.wait(TIMEOUT) == 0
+    assert chain(stack(client)) == guest.chain("leaf.next", "middle", "main")
+    assert client.call("resume", wait=True)["exitCode"] == 7
