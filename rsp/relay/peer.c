@@ -60,8 +60,10 @@ static enum rsp_call take_token(struct rsp_peer *peer, enum rsp_token token)
     case RSP_TOKEN_NO_MEMORY:
         peer->gone = true;
         break;
-    case RSP_TOKEN_NONE:
     case RSP_TOKEN_ACK:
+        peer->resends = 0;
+        break;
+    case RSP_TOKEN_NONE:
     case RSP_TOKEN_NOTIFICATION:
         break;
     }

@@ -1,6 +1,5 @@
 /* Work for a debugger: it counts until `limit` is reached, and exits with `status`. */
 #include <signal.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -29,15 +28,14 @@ FRAME void on_signal(int number)
 FRAME int main(int argc, char **argv)
 {
     const char *how = argc > 1 ? argv[1] : "";
-    char byte;
 
     signal(SIGUSR1, on_signal);
     if (strcmp(how, "spin") == 0)
         limit = -1UL;
     if (strcmp(how, "signal") == 0)
         raise(SIGUSR1);
-    if (strcmp(how, "read") == 0 && read(0, &byte, 1) < 0)
-        return 1;
+    while (strcmp(how, "await") == 0 && access(argv[2], F_OK) != 0)
+        usleep(1000);
     while (count < limit)
         middle(argc); /* at main */
     return status + signals;
