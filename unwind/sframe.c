@@ -65,9 +65,15 @@ struct function {
 
 struct stored_row {
     size_t offset;
-    uint8_t info, word_size;
+    uint8_t info;
     struct cursor words;
 };
+
+static size_t word_size(const struct stored_row *row)
+{
+    unsigned code = row->info >> 5 & 3;
+    return code == 0 ? 1 : code == 1 ? 2 : code == 2 ? 4 : 8;
+}
 
 static enum lookup damaged(const struct table *table, size_t offset, const char *problem)
 {
@@ -211,11 +217,10 @@ static enum lookup find_stored_row(const struct table *table, struct function *f
         if (cursor_uint(rows, 1U << (function->info & FUNCTION_START_WIDTH)) > into)
             break;
         row.info = cursor_u8(rows);
-        row.word_size = (uint8_t)(1U << (row.info >> 5 & 3));
-        row.words = cursor_take(rows, (uint64_t)(row.info >> 1 & 15) * row.word_size);
+        row.words = cursor_take(rows, (uint64_t)(row.info >> 1 & 15) * word_size(&row));
         if (rows->failed)
             return damaged(table, row.offset, "a row is cut short");
-        if (row.word_size > 4)
+        if (word_size(&row) > 4)
             return damaged(table, row.offset, "unknown size of offsets");
         *best = row;
         found = LOOKUP_FOUND;
@@ -225,7 +230,7 @@ static enum lookup find_stored_row(const struct table *table, struct function *f
 
 static int64_t next_word(struct stored_row *stored)
 {
-    return cursor_int(&stored->words, stored->word_size);
+    return cursor_int(&stored->words, word_size(stored));
 }
 
 static int64_t cfa_offset(const struct table *table, int64_t word)
@@ -255,7 +260,7 @@ static struct rule read_flexible_rule(const struct table *table, struct stored_r
                                       int64_t fixed_offset)
 {
     uint64_t control =
-        cursor_left(&stored->words) ? cursor_uint(&stored->words, stored->word_size) : 0;
+        cursor_left(&stored->words) ? cursor_uint(&stored->words, word_size(stored)) : 0;
     if (!control)
         return implied_rule(fixed_offset);
     bool loads = control & CONTROL_LOADS;

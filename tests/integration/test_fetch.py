@@ -1,5 +1,6 @@
 """Files that only the stub can reach."""
 
+import os
 import re
 
 import pytest
@@ -89,11 +90,21 @@ def test_a_stub_that_fails_to_serve(client, start, request_, reply):
 
 
 def test_a_huge_file_is_left_where_it_is(client, start, plugin):
-    with open(plugin.path, "ab") as file:
-        file.truncate(65 << 20)
+    os.truncate(plugin, 65 << 20)
     relay = start()
     check_falls_back_to_memory(backtrace(client, relay))
     assert count(relay, "pread") == 0
+
+
+@pytest.mark.parametrize("size, is_fetched", [(100_000, True), (6_000_000, False)])
+def test_without_pipelining_only_small_files_are_worth_it(client, start, plugin, size, is_fetched):
+    def keep_acks(packet):
+        if not packet.is_request and "QStartNoAckMode+" in packet.text:
+            return encode(packet.text.replace("QStartNoAckMode+", "QStartNoAckMode-"))
+    os.truncate(plugin, size)
+    relay = start(keep_acks)
+    frames = backtrace(client, relay)["threads"][0]["frames"]
+    assert ("line" in frames[0], count(relay, "pread") > 0) == (is_fetched, is_fetched)
 
 
 def test_a_file_that_was_replaced_since_it_was_loaded(client, start, plugin):

@@ -86,3 +86,15 @@ def test_an_unknown_version_is_reported_once_and_passed_over(farstack, stubs, fo
     [thread] = result["threads"]
     assert chain(thread) == guest.chain("third", "second", "first", "main.deep")
     assert "sframe" not in {frame["method"] for frame in thread["frames"]}
+
+
+def test_sframe_stands_in_for_a_damaged_eh_frame(farstack, stubs, folder):
+    guest = build("crash.c", "x86_64", "-Wa,--gsframe").copy(folder)
+    frames = sections(guest)[".eh_frame"]
+    overwrite(guest, frames.offset, b"\x7f" * frames.size)
+    result = farstack.bt(stubs.qemu_user(guest, "deep"), guest, "--continue")
+    [warning] = result["warnings"]
+    assert f"{guest}: .eh_frame cannot be used at offset 0x" in warning["message"]
+    [thread] = result["threads"]
+    assert chain(thread) == guest.chain("third", "second", "first", "main.deep")
+    assert {frame["method"] for frame in to_main(thread)[1:]} == {"sframe"}

@@ -1,6 +1,7 @@
 """Names that lie in MiniDebugInfo, in dwz's supplementary files, and in split DWARF."""
 
 import lzma
+import random
 import shutil
 import subprocess
 
@@ -150,3 +151,20 @@ def test_split_files_that_have_moved_or_are_wrong(names, folder):
                                                for places in expected]
     [warning] = names.ask("warnings")
     assert ".dwo is damaged or from another build" in warning
+
+
+@pytest.mark.parametrize("version", ["-gdwarf-4", "-gdwarf-5"])
+def test_random_damage_to_a_package_is_survived(names, folder, version):
+    split, whole = build_split(folder, INLINES, HOST.name, "clang", version)
+    package = folder / "split.dwp"
+    subprocess.run(["llvm-dwp", "-e", split, "-o", package], check=True, cwd=folder)
+    sound, chance = package.read_bytes(), random.Random(1)
+    main = code_ranges(whole)["main"]
+    for attempt in range(100):
+        damaged = bytearray(sound)
+        for _ in range(4):
+            damaged[chance.randrange(len(damaged))] = chance.choice([0, 0xff, 0x7f, 0x20])
+        copy = split.copy(folder / str(attempt))
+        copy.path.with_suffix(".dwp").write_bytes(damaged)
+        names.open(copy)
+        assert all(names.symbol(address)["name"] == "main" for address in main[::8])
