@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from harness import PROCESSORS, build
+from harness import PROCESSORS, build, chain
 from harness.rows import our_rows, output_of, rules_of
 
 ONE_FOR_EACH_ARCH = {processor.arch: processor for processor in PROCESSORS.values()}
@@ -146,3 +146,13 @@ def test_exidx_of_libc(name):
 def test_exidx_with_personality_routines():
     entries = check_exidx(build("crash.c", "thumb", "-static").path, at_least=100)
     assert any("Personality routine" in entry for entry in entries)
+
+
+@pytest.mark.parametrize("name", ["ppc", "x86_64"])
+def test_an_invalid_rule_costs_only_its_register(crash, name):
+    guest = build("invalid_rule.c", name)
+    thread = crash(guest, options=["--registers"])
+    assert chain(thread) == guest.chain("fault", "main")
+    caller = thread["frames"][1]
+    assert caller["method"] == "cfi"
+    assert {"r14", "r15"} & set(caller["registers"]) == {"r15"}
