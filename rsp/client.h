@@ -23,6 +23,8 @@ struct rsp_link {
     double (*now)(void *context);
     /* Optional: each packet's body, as sent or as decoded. */
     void (*log)(void *context, bool sent, const uint8_t *body, size_t size);
+    /* The rate of a serial line, where bytes are slow and may be damaged or lost; otherwise 0. */
+    unsigned baud;
 };
 
 enum rsp_failure {
@@ -31,6 +33,7 @@ enum rsp_failure {
     RSP_PROTOCOL,    /* the stub said something that makes no sense */
     RSP_UNSUPPORTED, /* it does not know the request */
     RSP_REFUSED,     /* it answered with an error */
+    RSP_NO_TARGET,   /* a probe has nothing behind it */
     RSP_LIMIT,
     RSP_NO_MEMORY,
 };
@@ -41,7 +44,7 @@ struct rsp_error {
 };
 
 /* Signals have GDB's numbers, whatever the stub uses. */
-enum { RSP_SIGINT = 2, RSP_SIGTRAP = 5 };
+enum { RSP_SIGINT = 2, RSP_SIGTRAP = 5, RSP_SIGSTOP = 17 };
 
 /* "SIGSEGV"; NULL for a number without a name. */
 const char *rsp_signal_name(int signal);
@@ -82,8 +85,19 @@ struct rsp_client;
 struct rsp_client *rsp_new(const struct rsp_link *link);
 void rsp_free(struct rsp_client *client);
 
-/* Negotiates, reads the core of the target description, and asks why the target is stopped. */
-bool rsp_connect(struct rsp_client *client, struct rsp_stop *stop, struct rsp_error *error);
+/* All of it may be zero. */
+struct rsp_opening {
+    const char *const *commands; /* for the stub's monitor */
+    size_t command_count;
+    /* For stubs that list the tasks of an RTOS once they know where its variables are. */
+    bool (*find_symbol)(void *context, const char *name, uint64_t *address);
+    void *context;
+};
+
+/* Negotiates, sends the commands, makes a probe attach, reads the core of the target description,
+ * and asks why the target is stopped. If that fails, a machine is let go where it still can be. */
+bool rsp_connect(struct rsp_client *client, const struct rsp_opening *opening,
+                 struct rsp_stop *stop, struct rsp_error *error);
 
 const struct rsp_traits *rsp_traits(const struct rsp_client *client);
 const struct rsp_stats *rsp_stats(const struct rsp_client *client);

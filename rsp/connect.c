@@ -1,5 +1,6 @@
 /* Negotiation. The order matters: QEMU 7.2 changes its `g` reply once the description has been
  * read, and on ppc64 dies of a `g` that comes earlier. */
+#include "rsp/monitor.h"
 #include "rsp/session.h"
 #include "rsp/text.h"
 
@@ -21,10 +22,20 @@ static size_t announced_packet_size(const char *features)
     return 0;
 }
 
+static bool greet(struct rsp_client *client, struct rsp_packet *reply, struct rsp_error *error)
+{
+    if (rsp_ask(client, OFFER, reply, error))
+        return true;
+    /* At the wrong rate a stub hears nothing that makes sense, and may answer in kind. */
+    if (client->exchange.wire.link.baud && error->kind == RSP_PROTOCOL)
+        rsp_fail(error, RSP_TIMEOUT, "no GDB stub answers");
+    return false;
+}
+
 static bool learn_features(struct rsp_client *client, struct rsp_error *error)
 {
     struct rsp_packet reply;
-    if (!rsp_ask(client, OFFER, &reply, error))
+    if (!greet(client, &reply, error))
         return false;
     const char *features = rsp_arena_copy(&client->lasting, reply.text, reply.size);
     if (!features)
@@ -39,11 +50,14 @@ static bool learn_features(struct rsp_client *client, struct rsp_error *error)
     return true;
 }
 
-static bool leave_ack_mode(struct rsp_client *client, struct rsp_error *error)
+static bool leave_ack_mode(struct rsp_client *client, const struct rsp_opening *opening,
+                           struct rsp_error *error)
 {
     struct rsp_exchange *exchange = &client->exchange;
-    if (client->quirks->pipelines_negotiation) {
-        exchange->wire.no_ack = true; /* the request heads the next batch */
+    if (exchange->wire.link.baud) /* acks are what repairs the damage, and buffers are small */
+        return true;
+    if (client->quirks->pipelines_negotiation && opening->command_count == 0) {
+        exchange->wire.no_ack = client->owes_no_ack = true;
     } else if (rsp_supports(client, "QStartNoAckMode+")) {
         struct rsp_packet reply;
         if (!rsp_ask(client, NO_ACK, &reply, error))
@@ -73,8 +87,7 @@ static bool take_first_stop(struct rsp_client *client, const struct rsp_request 
 static void plan_opening(struct rsp_client *client, struct rsp_batch *batch)
 {
     struct rsp_request *request;
-    if (client->quirks->pipelines_negotiation &&
-        (request = rsp_batch_add(batch, take_no_ack, NULL, "%s", NO_ACK)))
+    if (client->owes_no_ack && (request = rsp_batch_add(batch, take_no_ack, NULL, "%s", NO_ACK)))
         request->acked_ahead = true;
     if ((request = rsp_batch_add(batch, take_first_stop, NULL, "?")))
         request->expects_stop = true;
@@ -92,14 +105,28 @@ static void wish_ahead(struct rsp_client *client)
     rsp_peek_executable(client, &executable);
 }
 
-bool rsp_connect(struct rsp_client *client, struct rsp_stop *stop, struct rsp_error *error)
+/* A probe describes its target only once it has one. */
+static bool attach_probe(struct rsp_client *client, const struct rsp_opening *opening,
+                         struct rsp_error *error)
 {
-    if (!learn_features(client, error) || !leave_ack_mode(client, error))
+    if (!rsp_attach_probe(client, opening, error))
         return false;
+    rsp_description_free(&client->description);
+    client->description = (struct rsp_description){0};
+    rsp_description_begin(client);
+    return true;
+}
+
+static bool examine(struct rsp_client *client, const struct rsp_opening *opening,
+                    struct rsp_stop *stop, struct rsp_error *error)
+{
     if (client->quirks->pipelines_negotiation)
         wish_ahead(client);
     rsp_description_begin(client);
     if (!rsp_fetch_planned(client, plan_opening, error))
+        return false;
+    if (client->run.stop.kind != RSP_STOPPED && client->quirks->may_be_probe &&
+        !attach_probe(client, opening, error))
         return false;
     while (client->run.stop.kind == RSP_STOPPED && rsp_description_wish_core(client))
         if (!rsp_fetch(client, error))
@@ -107,4 +134,29 @@ bool rsp_connect(struct rsp_client *client, struct rsp_stop *stop, struct rsp_er
     if (!rsp_description_lay_out(&client->description))
         return rsp_fail_no_memory(error);
     return rsp_complete_stop(client, stop, error);
+}
+
+/* Connecting has halted the machine, and hanging up would leave it so. The stop reply tells in
+ * which form the stub wants its `D`. */
+static void let_go(struct rsp_client *client, bool has_asked)
+{
+    struct rsp_error ignored;
+    bool ended;
+    if (!client->quirks->traits.is_process &&
+        (has_asked || rsp_fetch_planned(client, plan_opening, &ignored)))
+        rsp_detach(client, 0, 0, &ended, &ignored);
+}
+
+bool rsp_connect(struct rsp_client *client, const struct rsp_opening *opening,
+                 struct rsp_stop *stop, struct rsp_error *error)
+{
+    if (!learn_features(client, error) || !leave_ack_mode(client, opening, error))
+        return false;
+    bool prepared =
+        rsp_send_commands(client, opening, error) && rsp_offer_symbols(client, opening, error);
+    if (prepared && examine(client, opening, stop, error))
+        return true;
+    if (error->kind != RSP_TIMEOUT)
+        let_go(client, prepared);
+    return false;
 }

@@ -15,6 +15,13 @@ static bool send_detach(struct rsp_client *client, struct rsp_error *error)
     char command[24] = "D";
     if (client->threads.process)
         snprintf(command, sizeof command, "D;%" PRIx64, (uint64_t)client->threads.process);
+    if (client->quirks->detach_is_final && client->exchange.wire.link.baud)
+        return rsp_resume(client, false, 0, 0, error); /* a serial line never connects anew */
+    if (client->quirks->stays_halted) {
+        if (!rsp_resume(client, false, 0, 0, error))
+            return false;
+        client->run.running = false; /* this stub takes requests all the same */
+    }
     struct rsp_packet reply;
     if (!rsp_ask(client, command, &reply, error))
         return false;

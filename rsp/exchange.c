@@ -63,6 +63,7 @@ bool rsp_exchange_idle(struct rsp_exchange *exchange, double seconds, struct rsp
 static enum rsp_outcome await_marker(struct rsp_exchange *exchange, struct rsp_error *error)
 {
     struct rsp_deadline deadline = rsp_deadline_in(&exchange->wire, RESYNC_SECONDS, RESYNC_SECONDS);
+    deadline.awaits_packet = true;
     for (;;) {
         struct rsp_packet packet;
         enum rsp_outcome outcome = rsp_wire_receive(&exchange->wire, &deadline, &packet, error);
@@ -73,6 +74,15 @@ static enum rsp_outcome await_marker(struct rsp_exchange *exchange, struct rsp_e
         if (outcome == RSP_DONE && rsp_is_stop(packet) && !note_stray_stop(exchange, packet, error))
             return RSP_FAILED;
     }
+}
+
+/* On a serial line no connection tells a stub that we are here, and one whose target runs heeds
+ * nothing but an interrupt. Only silence calls for it, since gdbserver would remember it. */
+static bool wake_stub(struct rsp_exchange *exchange, struct rsp_error *error)
+{
+    struct rsp_wire *wire = &exchange->wire;
+    return !wire->link.baud || wire->unacked == 0 || exchange->marker ||
+           rsp_wire_send_break(wire, error);
 }
 
 /* The marker may have to be repeated, since a stub that is waiting for an ack swallows it. Before
@@ -89,7 +99,11 @@ static bool resynchronise(struct rsp_exchange *exchange, struct rsp_error *error
         exchange->wire.broken = true;
         return rsp_fail(error, RSP_TIMEOUT, "the stub no longer answers");
     }
-    if (outcome == RSP_FAILED || !rsp_exchange_idle(exchange, LULL_SECONDS, error))
+    /* Long enough for the answer to a marker that was doubled. */
+    double lull =
+        LULL_SECONDS + rsp_wire_transit(&exchange->wire, exchange->wire.repeated ? 512 : 0);
+    if (outcome == RSP_FAILED || !wake_stub(exchange, error) ||
+        !rsp_exchange_idle(exchange, lull, error))
         return false;
     exchange->out_of_step = false;
     return true;
@@ -105,9 +119,10 @@ static bool get_in_step(struct rsp_exchange *exchange, struct rsp_error *error)
 static enum rsp_outcome confirm_arrival(struct rsp_exchange *exchange, struct rsp_error *error)
 {
     struct rsp_wire *wire = &exchange->wire;
-    if (!wire->padding)
+    if (!wire->padding && !wire->link.baud)
         return RSP_DONE;
-    struct rsp_deadline deadline = rsp_deadline_in(wire, ACK_SECONDS, ACK_SECONDS);
+    double seconds = ACK_SECONDS + rsp_wire_transit(wire, 2 * wire->output.size);
+    struct rsp_deadline deadline = rsp_deadline_in(wire, seconds, seconds);
     deadline.ends_at_ack = true;
     for (;;) {
         struct rsp_packet packet;
@@ -152,10 +167,13 @@ static enum rsp_outcome await_reply(struct rsp_exchange *exchange, struct rsp_re
 {
     struct rsp_wire *wire = &exchange->wire;
     struct rsp_deadline deadline = rsp_deadline_in(wire, REPLY_SECONDS, KEEP_ALIVE_SECONDS);
+    deadline.awaits_packet = true;
     for (;;) {
         enum rsp_outcome outcome = confirm_arrival(exchange, error);
         if (outcome == RSP_DONE)
             outcome = rsp_wire_receive(wire, &deadline, &request->reply, error);
+        if (outcome == RSP_QUIET && wire->link.baud) /* the ack may have been noise */
+            return RSP_GARBLED;
         if (outcome == RSP_QUIET) {
             rsp_fail(error, RSP_TIMEOUT, "the stub did not answer '%.*s' within %d seconds",
                      (int)strcspn(request->text, ":"), request->text, REPLY_SECONDS);
@@ -199,13 +217,33 @@ static enum rsp_outcome run_window(struct rsp_exchange *exchange, struct rsp_req
     return exchange->out_of_step ? RSP_GARBLED : RSP_DONE;
 }
 
+/* On a serial line damage is normal, and a long batch would never get through in one piece. */
+static enum rsp_outcome run_on_serial(struct rsp_exchange *exchange, struct rsp_request *request,
+                                      struct rsp_arena *arena, struct rsp_error *error)
+{
+    enum rsp_outcome outcome = RSP_GARBLED;
+    for (int i = 0; i < (request->stands_alone ? RSP_TRIES : 1) && outcome == RSP_GARBLED; i++) {
+        if (!get_in_step(exchange, error))
+            return RSP_FAILED;
+        outcome = conclude(exchange, run_window(exchange, request, 1, arena, error), error);
+    }
+    /* A second reply would come with an ack of its own, and pass for that of the next request. */
+    exchange->out_of_step = exchange->out_of_step || exchange->wire.repeated;
+    return outcome;
+}
+
 enum rsp_outcome rsp_exchange_run(struct rsp_exchange *exchange, struct rsp_request *requests,
                                   size_t count, struct rsp_arena *arena, struct rsp_error *error)
 {
+    enum rsp_outcome outcome = RSP_DONE;
+    if (exchange->wire.link.baud) {
+        for (size_t i = 0; i < count && outcome == RSP_DONE; i++)
+            outcome = run_on_serial(exchange, &requests[i], arena, error);
+        return outcome;
+    }
     if (!get_in_step(exchange, error))
         return RSP_FAILED;
     size_t window = exchange->pipelines ? WINDOW : 1;
-    enum rsp_outcome outcome = RSP_DONE;
     for (size_t done = 0; done < count && outcome == RSP_DONE; done += window) {
         size_t left = count - done;
         outcome =

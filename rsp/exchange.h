@@ -19,6 +19,7 @@ struct rsp_request {
     const char *text;
     size_t size; /* may be left 0 unless the text holds a NUL */
     bool expects_stop;
+    bool stands_alone;    /* it may be sent again without those before it */
     bool acked_ahead;     /* its reply's ack leaves with the request */
     rsp_handler *handler; /* these two are not the exchange's concern */
     void *subject;

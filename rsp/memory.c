@@ -1,14 +1,17 @@
 #include "rsp/memory.h"
 
+#include "rsp/monitor.h"
 #include "rsp/session.h"
 #include "rsp/text.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 enum {
     LARGEST_READ = 4096, /* one bad byte fails a whole read, so none may span two real pages */
     DEFAULT_READ = 128,  /* kgdb names no packet size, and does not check lengths */
+    SERIAL_READ = 256,   /* 45 ms at 115200 baud */
     FRAME_SIZE = 4,
     RETRY_SIZE = 128,
     FIRST_READ_AHEAD = 12 << 10,
@@ -28,7 +31,8 @@ void rsp_memory_configure(struct rsp_client *client)
     size_t frame = client->quirks->fills_packets ? 0 : FRAME_SIZE;
     while (client->packet_size && 2 * size + frame > client->packet_size)
         size /= 2;
-    client->memory.pages.page_size = size;
+    size_t largest = client->exchange.wire.link.baud ? SERIAL_READ : client->quirks->largest_read;
+    client->memory.pages.page_size = largest && largest < size ? largest : size;
     client->memory.reads_binary = rsp_supports(client, "binary-upload+");
 }
 
@@ -182,6 +186,11 @@ static bool decode(struct rsp_packet *reply, bool is_binary)
     return rsp_decode_hex(reply->text, (uint8_t *)reply->text, reply->size);
 }
 
+static bool is_all_zero(struct rsp_packet bytes)
+{
+    return bytes.text[0] == 0 && memcmp(bytes.text, bytes.text + 1, bytes.size - 1) == 0;
+}
+
 static bool take_bytes(struct rsp_client *client, const struct rsp_request *request,
                        struct rsp_packet reply, struct rsp_error *error)
 {
@@ -197,6 +206,10 @@ static bool take_bytes(struct rsp_client *client, const struct rsp_request *requ
         return rsp_fail(error, RSP_PROTOCOL, "the stub answered '%s' with %zu bytes", request->text,
                         reply.size);
     range.end = range.start + reply.size; /* a reply may be short */
+    if (client->quirks->zeroes_failures && range.end == wished->range.end && is_all_zero(reply)) {
+        wished->page->doubted = range;
+        return true;
+    }
     memcpy(wished->page->bytes + range.start, reply.text, reply.size);
     rsp_relay_uncover(&client->relay, wished->page->address + range.start,
                       wished->page->bytes + range.start, reply.size);
@@ -204,12 +217,54 @@ static bool take_bytes(struct rsp_client *client, const struct rsp_request *requ
            rsp_fail_no_memory(error);
 }
 
+static bool take_verdict(struct rsp_client *client, const struct rsp_request *request,
+                         struct rsp_packet reply, struct rsp_error *error)
+{
+    const struct rsp_wish *wished = request->subject;
+    struct rsp_range range = wished->range;
+    if (rsp_is_error(reply))
+        return rsp_page_note_failure(wished->page, range) || rsp_fail_no_memory(error);
+    memset(wished->page->bytes + range.start, 0, range.end - range.start);
+    return rsp_page_note_present(&client->memory.pages, wished->page, range) ||
+           rsp_fail_no_memory(error);
+}
+
+/* OpenOCD's own commands do report a failed read. It could be told to report all of them, but that
+ * setting cannot be asked for, and so not be put back. */
+static void plan_check(struct rsp_batch *batch, struct rsp_wish *wished, uint64_t address,
+                       size_t size)
+{
+    char command[48];
+    bool in_words = (address | size) % 4 == 0;
+    snprintf(command, sizeof command, "md%c 0x%" PRIx64 " %zu", in_words ? 'w' : 'b', address,
+             in_words ? size / 4 : size);
+    const char *text = rsp_spell_command(&batch->arena, command);
+    if (text)
+        rsp_batch_add(batch, take_verdict, wished, "%s", text);
+    else
+        batch->out_of_memory = true;
+}
+
+static void plan_read(struct rsp_batch *batch, struct rsp_wish *wished, char verb, uint64_t address,
+                      size_t size)
+{
+    struct rsp_request *request =
+        rsp_batch_add(batch, take_bytes, wished, "%c%" PRIx64 ",%zx", verb, address, size);
+    if (request)
+        request->stands_alone = true;
+}
+
 void rsp_memory_plan(struct rsp_client *client, struct rsp_batch *batch)
 {
-    for (struct rsp_wish *next = client->memory.wishes; next; next = next->next)
-        rsp_batch_add(batch, take_bytes, next, "%c%" PRIx64 ",%zx",
-                      client->memory.reads_binary ? 'x' : 'm',
-                      next->page->address + next->range.start, next->range.end - next->range.start);
+    for (struct rsp_wish *next = client->memory.wishes; next; next = next->next) {
+        uint64_t address = next->page->address + next->range.start;
+        size_t size = next->range.end - next->range.start;
+        if (next->range.start == next->page->doubted.start &&
+            next->range.end == next->page->doubted.end)
+            plan_check(batch, next, address, size);
+        else
+            plan_read(batch, next, client->memory.reads_binary ? 'x' : 'm', address, size);
+    }
 }
 
 void rsp_memory_drop_wishes(struct rsp_memory *memory)

@@ -18,6 +18,7 @@ struct rsp_page {
     uint64_t round;             /* in which it was last used */
     struct rsp_buffer failures; /* of struct rsp_range: each holds some unreadable byte */
     struct rsp_wish *wishes;    /* those for parts of this page */
+    struct rsp_range doubted;   /* the last to read as zeros, where those may mean failure */
     bool is_whole;
     uint8_t *present; /* one flag to a byte, while only parts are present */
     uint8_t bytes[];

@@ -32,6 +32,7 @@ static const struct rsp_quirks rows[] = {
         QEMU,
         .traits.name = "qemu-system",
         .pipelines_with_acks = true,
+        .detach_is_final = true,
     },
     {
         .announces = "QStartNoAckMode+ QProgramSignals+ QStartupWithShell+ qXfer:auxv:read+",
@@ -45,14 +46,40 @@ static const struct rsp_quirks rows[] = {
         .detach_delivers = true,
     },
     {
+        .announces = "QThreadSuffixSupported+ qEcho+ qXfer:auxv:read+",
+        .lacks = "",
+        .traits = {.name = "lldb-server", .is_process = true, .runs_on_close = true},
+        .maps_whole_pages = true,
+        .has_vcont = true,
+        .has_own_signals = true,
+        .has_stop_info = true,
+    },
+    {
         .announces = "qXfer:auxv:read+",
         .lacks = "",
         .traits = {.name = "the stub", .is_process = true},
     },
     {
+        .announces = "PacketSize=4000 qXfer:threads:read+ QStartNoAckMode+ vContSupported+",
+        .lacks = "multiprocess+ swbreak+ hwbreak+ QNonStop+",
+        .traits = {.name = "OpenOCD"},
+        .stays_halted = true,
+        .zeroes_failures = true,
+        .wants_symbols = true,
+        .largest_read = 1024, /* the adapter is slow, however fast the socket */
+    },
+    {
+        .announces = "PacketSize=800 qXfer:threads:read+ QStartNoAckMode+ QNonStop+",
+        .lacks = "",
+        .traits = {.name = "pyOCD", .runs_on_close = true},
+        .wants_symbols = true,
+    },
+    {
+        /* Black Magic Probe, probe-rs and kgdb are among these. */
         .announces = "",
         .lacks = "",
         .traits = {.name = "the stub"},
+        .may_be_probe = true,
     },
 };
 

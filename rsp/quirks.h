@@ -18,6 +18,14 @@ struct rsp_quirks {
     bool has_vcont;              /* no need to ask */
     bool remembers_interrupt;    /* one that comes too late ends the next run */
     bool detach_delivers;        /* `D` passes on the signal of the last stop */
+    bool stays_halted;           /* `D` does not resume the target */
+    bool detach_is_final; /* after `D` it crashes at `?`, unless a new connection comes first */
+    bool zeroes_failures; /* a read that fails gives zeros */
+    bool wants_symbols;   /* qSymbol turns the tasks of an RTOS into threads */
+    bool has_own_signals; /* it numbers them as Linux does, and interrupts with SIGSTOP */
+    bool has_stop_info;   /* only qThreadStopInfo names a thread */
+    bool may_be_probe;    /* "no program" may mean that it has yet to scan for a target */
+    size_t largest_read;  /* 0 for as much as fits in a packet */
 };
 
 /* Never NULL: the last row takes any stub. */

@@ -22,10 +22,13 @@ void rsp_plan_passing_signals(struct rsp_client *client, struct rsp_batch *batch
         return;
     char list[3 * RSP_LAST_SIGNAL + 1];
     size_t size = 0;
-    /* SIGINT has to stop the target, since that is how it is interrupted. */
+    /* One has to stop the target, since that is how it is interrupted. */
+    int interrupt = client->quirks->has_own_signals ? RSP_SIGSTOP : RSP_SIGINT;
     for (int signal = 1; signal <= RSP_LAST_SIGNAL; signal++)
-        if (signal != RSP_SIGINT && !rsp_signal_is_crash(signal) && rsp_signal_name(signal))
-            size += (size_t)snprintf(list + size, sizeof list - size, ";%x", (unsigned)signal);
+        if (signal != interrupt && !rsp_signal_is_crash(signal) && rsp_signal_name(signal) &&
+            rsp_signal_for_stub(client, signal))
+            size += (size_t)snprintf(list + size, sizeof list - size, ";%x",
+                                     rsp_signal_for_stub(client, signal));
     if (size + sizeof "$QPassSignals#00" <= client->packet_size)
         rsp_batch_add(batch, take_passing, NULL, "QPassSignals:%s", list + 1);
 }
@@ -52,7 +55,8 @@ static bool choose_command(struct rsp_client *client, int signal, char command[C
     const struct rsp_run *run = &client->run;
     char action[4] = {run->stepping ? 's' : 'c'};
     if (signal)
-        snprintf(action, sizeof action, "%c%02x", run->stepping ? 'S' : 'C', signal & 0xff);
+        snprintf(action, sizeof action, "%c%02x", run->stepping ? 'S' : 'C',
+                 rsp_signal_for_stub(client, signal));
     /* qemu-user gives the signal to whichever thread reads the command, and refuses one that names
      * a thread that has slipped away meanwhile. */
     bool aims_signal = signal && !client->quirks->threads_share_link;
@@ -167,11 +171,16 @@ bool rsp_poll(struct rsp_client *client, double seconds, bool *stopped, struct r
     if (!client->run.running)
         return poll_stopped(client, seconds, stopped, stop, error);
     struct rsp_deadline deadline = rsp_deadline_in(wire, seconds, seconds);
+    deadline.awaits_packet = client->run.interrupted;
     while (client->run.running) {
         struct rsp_packet packet;
         enum rsp_outcome outcome = rsp_wire_receive(wire, &deadline, &packet, error);
         if (outcome == RSP_QUIET || outcome == RSP_FAILED)
             return outcome == RSP_QUIET;
+        if (outcome == RSP_GARBLED && wire->link.baud) { /* a console may share the line */
+            wire->resends = 0;
+            continue;
+        }
         if (outcome == RSP_GARBLED) {
             wire->broken = true; /* nothing can tell us now whether the target runs */
             return rsp_fail(error, RSP_PROTOCOL, "a damaged packet came while the target ran");

@@ -28,6 +28,10 @@ bool rsp_take_stop(struct rsp_client *client, struct rsp_packet reply, struct rs
 /* Gives the last stop, asking for its thread if the stub has not named it. */
 bool rsp_complete_stop(struct rsp_client *client, struct rsp_stop *stop, struct rsp_error *error);
 
+/* Between GDB's numbers and the stub's. One that the stub lacks becomes 0. */
+int rsp_signal_from_stub(const struct rsp_client *client, uint8_t number);
+uint8_t rsp_signal_for_stub(const struct rsp_client *client, int signal);
+
 /* Tells the stub which signals need not stop the target, unless it knows or cannot be told. */
 void rsp_plan_passing_signals(struct rsp_client *client, struct rsp_batch *batch);
 

@@ -17,6 +17,7 @@ struct rsp_client {
     const struct rsp_quirks *quirks;
     const char *features; /* the reply to qSupported */
     size_t packet_size;   /* 0 if the stub names none */
+    bool owes_no_ack;     /* the request for it is to head the opening batch */
 
     struct rsp_arena lasting;    /* freed with the client */
     struct rsp_arena this_stop;  /* freed when the target resumes */

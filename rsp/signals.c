@@ -1,5 +1,5 @@
 /* Signals by GDB's numbers, which the protocol uses on every system. */
-#include "rsp/run.h"
+#include "rsp/session.h"
 
 #include <signal.h>
 
@@ -53,4 +53,24 @@ bool rsp_signal_is_crash(int signal)
 int rsp_signal_on_host(int signal)
 {
     return look_up(signal).on_host;
+}
+
+/* A signal that GDB has no number for keeps the stub's, under this bit. */
+enum { NAMELESS = 0x80 };
+
+int rsp_signal_from_stub(const struct rsp_client *client, uint8_t number)
+{
+    if (!client->quirks->has_own_signals || number == 0)
+        return number;
+    for (int signal = 1; signal <= RSP_LAST_SIGNAL; signal++)
+        if (signals[signal].on_host == number)
+            return signal;
+    return NAMELESS | number;
+}
+
+uint8_t rsp_signal_for_stub(const struct rsp_client *client, int signal)
+{
+    if (!client->quirks->has_own_signals)
+        return (uint8_t)signal;
+    return (uint8_t)(signal & NAMELESS ? signal & ~NAMELESS : rsp_signal_on_host(signal));
 }

@@ -46,13 +46,15 @@ bool rsp_take_stop(struct rsp_client *client, struct rsp_packet reply, struct rs
     rsp_relay_note_stop(&client->relay, reply);
     if (rsp_is_exit(reply)) {
         take_exit(stop, reply.text);
+        stop->signal = rsp_signal_from_stub(client, (uint8_t)stop->signal);
         return true;
     }
     uint8_t signal = 0;
     rsp_decode_hex(reply.text + 1, &signal, 1);
     const char *fields = reply.text + 3;
     int64_t thread = named_thread(client, fields);
-    *stop = (struct rsp_stop){.kind = RSP_STOPPED, .signal = signal, .thread = thread};
+    *stop = (struct rsp_stop){
+        .kind = RSP_STOPPED, .signal = rsp_signal_from_stub(client, signal), .thread = thread};
     if (thread)
         client->threads.has_none = false;
     else if (client->threads.has_none)

@@ -88,6 +88,40 @@ static bool take_ids(struct rsp_client *client, const struct rsp_request *reques
     return true;
 }
 
+/* lldb-server spells a name in hex where it holds characters of the protocol. */
+static bool take_name(struct rsp_client *client, const struct rsp_request *request,
+                      struct rsp_packet reply, struct rsp_error *error)
+{
+    struct rsp_thread *thread = request->subject;
+    const char *fields = reply.text, *field;
+    client->threads.has_names = true;
+    for (size_t size; rsp_scan_item(&fields, ";", &field, &size);) {
+        bool is_hex = rsp_scan_prefix(&field, "hex");
+        if (!rsp_scan_prefix(&field, "name:") || field == fields)
+            continue;
+        size = (size_t)(fields - field);
+        char *name = rsp_arena_copy(&client->this_stop, field, size);
+        if (!name)
+            return rsp_fail_no_memory(error);
+        if (is_hex && rsp_decode_hex(name, (uint8_t *)name, size / 2))
+            name[size / 2] = '\0';
+        thread->name = name;
+        break;
+    }
+    return true;
+}
+
+static void plan_names(struct rsp_client *client, struct rsp_batch *batch)
+{
+    struct rsp_thread *list = client->threads.list.data;
+    for (size_t i = 0; i < client->threads.list.size / sizeof *list; i++) {
+        struct rsp_request *request = rsp_batch_add(
+            batch, take_name, &list[i], "qThreadStopInfo%" PRIx64, (uint64_t)list[i].id);
+        if (request)
+            request->expects_stop = true;
+    }
+}
+
 void rsp_threads_restart(struct rsp_threads *threads)
 {
     threads->replies = 0;
@@ -99,6 +133,8 @@ void rsp_threads_plan(struct rsp_client *client, struct rsp_batch *batch)
     rsp_transfer_plan(client, &threads->transfer, batch);
     if (threads->wanted)
         rsp_batch_add(batch, take_ids, NULL, threads->replies ? "qsThreadInfo" : "qfThreadInfo");
+    else if (threads->wants_names)
+        plan_names(client, batch);
 }
 
 /* Wishes for the rest of the list unless it is complete. */
@@ -121,6 +157,9 @@ enum rsp_datum rsp_peek_threads(struct rsp_client *client, const struct rsp_thre
         return RSP_MISSING;
     if (!is_listed(&client->threads, stopped.id) && !rsp_buffer_add(list, &stopped, sizeof stopped))
         return rsp_wish_lacks_memory(client);
+    client->threads.wants_names = client->quirks->has_stop_info && !client->threads.has_names;
+    if (client->threads.wants_names)
+        return RSP_MISSING;
     *threads = list->data;
     *count = list->size / sizeof stopped;
     return RSP_PRESENT;
@@ -149,7 +188,7 @@ bool rsp_ask_current_thread(struct rsp_client *client, int64_t *thread, struct r
 
 void rsp_threads_drop_wishes(struct rsp_threads *threads)
 {
-    threads->wanted = threads->transfer.wanted = false;
+    threads->wanted = threads->wants_names = threads->transfer.wanted = false;
 }
 
 void rsp_threads_forget(struct rsp_threads *threads)
@@ -157,5 +196,5 @@ void rsp_threads_forget(struct rsp_threads *threads)
     rsp_buffer_free(&threads->list);
     rsp_transfer_reset(&threads->transfer);
     rsp_threads_restart(threads);
-    threads->complete = false;
+    threads->complete = threads->has_names = false;
 }

@@ -16,6 +16,7 @@ struct rsp_threads {
     bool wanted;    /* the next part of the plain list */
     size_t replies; /* since qfThreadInfo */
     bool complete;
+    bool wants_names, has_names;
 };
 
 struct rsp_thread_text {

@@ -1,10 +1,14 @@
 #include "rsp/wire.h"
 
 #include "rsp/failure.h"
+#include "rsp/text.h"
 
 #include <string.h>
 
-enum { RESEND_LIMIT = 3 };
+enum { RESEND_LIMIT = 3, BITS_PER_BYTE = 10 };
+
+/* Longer than a USB adapter holds bytes back. */
+static const double PAUSE_SECONDS = 0.2;
 
 void rsp_wire_free(struct rsp_wire *wire)
 {
@@ -63,6 +67,7 @@ bool rsp_wire_flush(struct rsp_wire *wire, struct rsp_error *error)
     wire->unacked = wire->no_ack ? 0 : wire->queued;
     wire->queued = 0;
     wire->resends = 0;
+    wire->repeated = wire->has_debris = false;
     return put(wire, wire->output.data, wire->output.size) || hang_up(wire, error);
 }
 
@@ -75,6 +80,11 @@ bool rsp_wire_send_break(struct rsp_wire *wire, struct rsp_error *error)
 {
     log_packet(wire, true, "\x03", 1);
     return put(wire, "\x03", 1) || hang_up(wire, error);
+}
+
+double rsp_wire_transit(const struct rsp_wire *wire, size_t size)
+{
+    return wire->link.baud ? (double)size * BITS_PER_BYTE / wire->link.baud : 0;
 }
 
 static double now(const struct rsp_wire *wire)
@@ -95,6 +105,7 @@ static void renew(const struct rsp_wire *wire, struct rsp_deadline *deadline)
     deadline->until = until < deadline->latest ? until : deadline->latest;
 }
 
+/* Gives RSP_GARBLED for the pause that follows a packet which has lost its '$' or its '#'. */
 static enum rsp_outcome refill(struct rsp_wire *wire, struct rsp_deadline *deadline,
                                struct rsp_error *error)
 {
@@ -102,13 +113,17 @@ static enum rsp_outcome refill(struct rsp_wire *wire, struct rsp_deadline *deadl
     if (left <= 0 && deadline->polled)
         return RSP_QUIET;
     deadline->polled = true;
+    bool suspects =
+        wire->link.baud && wire->has_debris && deadline->awaits_packet && left > PAUSE_SECONDS;
+    if (suspects)
+        left = PAUSE_SECONDS;
     size_t size = 0;
     enum rsp_arrival arrival = RSP_CLOSED;
     if (!wire->broken)
         arrival = wire->link.receive(wire->link.context, wire->input, sizeof wire->input, &size,
                                      left > 0 ? left : 0);
     if (arrival == RSP_SILENCE)
-        return RSP_QUIET;
+        return suspects ? RSP_GARBLED : RSP_QUIET;
     if (arrival == RSP_CLOSED) {
         hang_up(wire, error);
         return RSP_FAILED;
@@ -125,12 +140,28 @@ static bool may_resend(struct rsp_wire *wire)
     return !wire->no_ack && wire->last_count == 1 && wire->resends++ < RESEND_LIMIT;
 }
 
+static void note_remark(struct rsp_wire *wire, struct rsp_packet packet)
+{
+    size_t size = strlen(wire->remarks);
+    uint8_t byte, last = '\n';
+    for (const char *next = packet.text + 1;
+         size + 2 < sizeof wire->remarks && rsp_decode_hex(next, &byte, 1); next += 2) {
+        if (byte > ' ' && last <= ' ' && size > 0)
+            wire->remarks[size++] = ' ';
+        if (byte > ' ')
+            wire->remarks[size++] = (char)(byte <= '~' ? byte : '?');
+        last = byte;
+    }
+    wire->remarks[size] = '\0';
+}
+
 /* Gives RSP_QUIET for a token that leaves nothing to report. A write that fails here is ignored:
  * the stub's last words still count, and the next read notices that it has gone. */
 static enum rsp_outcome take_token(struct rsp_wire *wire, enum rsp_token token,
                                    struct rsp_deadline *deadline, struct rsp_error *error)
 {
     struct rsp_packet packet = rsp_decoded(&wire->decoder);
+    wire->has_debris = token == RSP_TOKEN_NONE;
     switch (token) {
     case RSP_TOKEN_NONE:
         if (wire->decoder.place != RSP_BETWEEN) /* a long reply on a slow link */
@@ -145,6 +176,7 @@ static enum rsp_outcome take_token(struct rsp_wire *wire, enum rsp_token token,
             return RSP_QUIET;
         if (!may_resend(wire))
             return RSP_GARBLED;
+        wire->repeated = true; /* the '-' may have been noise */
         put(wire, wire->output.data, wire->output.size);
         return RSP_QUIET;
     case RSP_TOKEN_CORRUPT:
@@ -164,6 +196,8 @@ static enum rsp_outcome take_token(struct rsp_wire *wire, enum rsp_token token,
             return RSP_DONE;
         if (token == RSP_TOKEN_PACKET && wire->on_output)
             wire->on_output(wire->output_context, packet);
+        if (token == RSP_TOKEN_PACKET)
+            note_remark(wire, packet);
         renew(wire, deadline);
         return RSP_QUIET;
     case RSP_TOKEN_OVERSIZE:
@@ -186,8 +220,14 @@ enum rsp_outcome rsp_wire_receive(struct rsp_wire *wire, struct rsp_deadline *de
     while (outcome == RSP_QUIET) {
         if (deadline->ends_at_ack && wire->unacked == 0)
             return RSP_QUIET;
-        if (wire->input_used == wire->input_size &&
-            (outcome = refill(wire, deadline, error)) != RSP_DONE)
+        outcome = wire->input_used == wire->input_size ? refill(wire, deadline, error) : RSP_DONE;
+        if (outcome == RSP_GARBLED) {
+            wire->decoder.place = RSP_BETWEEN;
+            wire->repeated = true; /* it may have been noise, ahead of a slow reply */
+            outcome = take_token(wire, RSP_TOKEN_CORRUPT, deadline, error);
+            continue;
+        }
+        if (outcome != RSP_DONE)
             return outcome;
         const uint8_t *next = wire->input + wire->input_used;
         enum rsp_token token = rsp_decode(&wire->decoder, &next, wire->input + wire->input_size);

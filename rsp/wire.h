@@ -20,6 +20,9 @@ struct rsp_wire {
     /* Optional: is shown console output. */
     void (*on_output)(void *context, struct rsp_packet packet);
     void *output_context;
+    bool repeated;     /* the stub may have got, or may answer, the last write twice */
+    bool has_debris;   /* bytes that make no packet have come since the last that did */
+    char remarks[128]; /* the start of the stub's output, on one line; the owner clears it */
     struct rsp_buffer output;
     struct rsp_decoder decoder;
     size_t input_used, input_size;
@@ -29,8 +32,9 @@ struct rsp_wire {
 /* A time limit. Progress pushes `until` out to `renewal` seconds from now, never past `latest`. */
 struct rsp_deadline {
     double until, renewal, latest;
-    bool ends_at_ack; /* it is over as soon as all that we sent is acknowledged */
-    bool polled;      /* the link is asked once even when the time is over */
+    bool ends_at_ack;   /* it is over as soon as all that we sent is acknowledged */
+    bool awaits_packet; /* so on a serial line, debris and then a pause is one that was damaged */
+    bool polled;        /* the link is asked once even when the time is over */
 };
 
 enum rsp_outcome {
@@ -48,6 +52,9 @@ bool rsp_wire_queue_ack(struct rsp_wire *wire, struct rsp_error *error);
 bool rsp_wire_flush(struct rsp_wire *wire, struct rsp_error *error);
 bool rsp_wire_send(struct rsp_wire *wire, const char *text, struct rsp_error *error);
 bool rsp_wire_send_break(struct rsp_wire *wire, struct rsp_error *error);
+
+/* How long so many bytes take on a serial line; otherwise 0. */
+double rsp_wire_transit(const struct rsp_wire *wire, size_t size);
 
 struct rsp_deadline rsp_deadline_in(const struct rsp_wire *wire, double seconds, double at_most);
 

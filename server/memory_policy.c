@@ -40,18 +40,27 @@ void policy_free(struct memory_policy *policy)
 struct segment_walk {
     size_t module, segment;
     struct address_range range; /* of the segment last given, in the target */
+    bool is_checked;            /* its file has been compared with the target */
 };
 
-/* The wrong file tells nothing about the target's memory. */
+/* NULL for the wrong file, which tells nothing about the target's memory. */
+static const struct contents *contents_of(const struct target_module *module)
+{
+    if (module->open)
+        return module->image ? module->place.contents : NULL;
+    return module->given ? image_contents(module->given->image) : NULL;
+}
+
 static const struct segment *next_segment(const struct module_list *images, const struct arch *arch,
                                           struct segment_walk *walk)
 {
     for (; images && walk->module < images->count; walk->module++, walk->segment = 0) {
         const struct target_module *module = images->modules[walk->module];
-        if (!module->image || module->match == MATCH_DIFFERENT ||
-            walk->segment >= module->place.contents->segment_count)
+        const struct contents *contents = contents_of(module);
+        if (!contents || walk->segment >= contents->segment_count)
             continue;
-        const struct segment *segment = &module->place.contents->segments[walk->segment++];
+        const struct segment *segment = &contents->segments[walk->segment++];
+        walk->is_checked = module->open;
         walk->range.start = arch_wrap(arch, segment->address + module->place.bias);
         walk->range.end = walk->range.start + segment->size;
         return segment;
@@ -59,34 +68,35 @@ static const struct segment *next_segment(const struct module_list *images, cons
     return NULL;
 }
 
-static bool fence_in(struct address_range range, struct rsp_fence wanted, struct verdict *verdict)
+static bool holds(struct address_range range, struct rsp_fence wanted)
 {
-    if (range.start > wanted.first || wanted.last >= range.end)
-        return false;
-    verdict->fence = (struct rsp_fence){range.start, range.end - 1};
-    return verdict->is_known = true;
+    return range.start <= wanted.first && wanted.last < range.end;
+}
+
+static struct verdict within(struct address_range range, bool is_known)
+{
+    return (struct verdict){.fence = {range.start, range.end - 1}, .is_known = is_known};
 }
 
 static struct verdict judge_place(const struct memory_policy *policy, const struct arch *arch,
                                   struct rsp_fence wanted, enum memory_use use)
 {
-    struct verdict verdict = {.fence = RSP_NO_FENCE};
     for (size_t i = 0; i < policy->ram_count; i++) {
-        if (fence_in(policy->ram[i], wanted, &verdict))
-            return verdict;
+        if (holds(policy->ram[i], wanted))
+            return within(policy->ram[i], true);
     }
     if (policy->ram_count && use == MEMORY_STACK)
         return (struct verdict){.refusal = "is outside the RAM that --ram declares"};
     bool has_images = false;
     for (struct segment_walk walk = {0}; next_segment(policy->images, arch, &walk);) {
-        if (fence_in(walk.range, wanted, &verdict))
-            return verdict;
+        if (holds(walk.range, wanted))
+            return within(walk.range, walk.is_checked);
         has_images = true;
     }
     /* With no image, nothing tells where the code is but the walk itself. */
     if (policy->ram_count && has_images)
-        verdict.refusal = "is outside the images and the RAM that --ram declares";
-    return verdict;
+        return (struct verdict){.refusal = "is outside the images and the RAM that --ram declares"};
+    return (struct verdict){.fence = RSP_NO_FENCE};
 }
 
 static void keep_off_devices(const struct arch *arch, struct rsp_fence wanted,

@@ -17,9 +17,15 @@ bool stub_fail(const struct stub *stub, const struct rsp_error *failure, struct 
                                           "packets)"},
         [RSP_UNSUPPORTED] = {ERROR_UNSUPPORTED, ""},
         [RSP_REFUSED] = {ERROR_PROTOCOL, ""},
+        [RSP_NO_TARGET] = {ERROR_CONNECT_FAILED, "; check the board's power and the debug cable"},
         [RSP_LIMIT] = {ERROR_LIMIT, ""},
         [RSP_NO_MEMORY] = {ERROR_INTERNAL, ""},
     };
+    if (stub->baud && failure->kind == RSP_TIMEOUT)
+        return error_set(error, ERROR_TIMEOUT,
+                         "%s: %s at %u baud; check the rate (--baud) and the wiring, and that the "
+                         "stub listens (kgdb does after SysRq-g)",
+                         stub->name, failure->message, stub->baud);
     return error_set(error, meanings[failure->kind].kind, "%s: %s%s", stub->name, failure->message,
                      meanings[failure->kind].remedy);
 }

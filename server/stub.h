@@ -12,6 +12,7 @@ struct stub {
     struct rsp_client *rsp;
     const struct arch *arch; /* NULL until it is known */
     const char *name;        /* the endpoint, for messages */
+    unsigned baud;           /* of a serial line, for messages; otherwise 0 */
     struct memory_policy policy;
 };
 

@@ -46,7 +46,7 @@ static bool chain_row(struct attempt *attempt, const struct frame *frame,
 const struct arch arch_x86_64 = {
     .name = "x86_64",
     .triplet = "x86_64-linux-gnu",
-    .described_as = "i386:x86-64",
+    .described_as = "i386:x86-64 x86_64",
     .elf_machine = EM_X86_64,
     .word_size = 8,
     .layouts = layouts_64,

@@ -1,22 +1,67 @@
 #include "server/json.h"
+#include "server/loop/pool.h"
 #include "server/target/identify.h"
 #include "server/target/internal.h"
+#include "server/target/serial.h"
+
+static bool open_link(struct target *target, const struct attach_options *options,
+                      struct error *error)
+{
+    struct link *link = &target->link;
+    if (target->endpoint.kind == ENDPOINT_PATH && serial_is_device(target->endpoint.place)) {
+        target->stub.baud = link->baud = options->baud ? options->baud : DEFAULT_BAUD;
+        link->fd = serial_open(target->endpoint.place, link->baud, error);
+    } else {
+        link->fd = endpoint_connect(&target->endpoint, target->name, options->patience, error);
+    }
+    return link->fd >= 0;
+}
+
+struct symbol_search {
+    const struct files *files;
+    const char *name;
+    uint64_t address;
+    bool found;
+};
+
+static void search_files(void *argument)
+{
+    struct symbol_search *search = argument;
+    for (size_t i = 0; i < search->files->given_count && !search->found; i++) {
+        const struct given_file *file = &search->files->given[i];
+        search->found = image_find_symbol(file->image, search->name, &search->address);
+        search->address += file->bias;
+        if (image_info(file->image)->word_size == 4)
+            search->address = (uint32_t)search->address;
+    }
+}
+
+static bool find_symbol(void *files, const char *name, uint64_t *address)
+{
+    struct symbol_search search = {.files = files, .name = name};
+    pool_run(search_files, &search);
+    *address = search.address;
+    return search.found;
+}
 
 static bool connect_stub(struct target *target, const struct attach_options *options,
                          struct error *error)
 {
-    target->link.fd = endpoint_connect(&target->endpoint, target->name, options->patience, error);
-    if (target->link.fd < 0)
+    if (!open_link(target, options, error))
         return false;
     struct rsp_link link = link_for_client(&target->link, options->verbose);
     if (!(target->stub.rsp = rsp_new(&link)))
         return error_no_memory(error);
 
+    struct rsp_opening opening = {.commands = options->monitor,
+                                  .command_count = options->monitor_count,
+                                  .find_symbol = find_symbol,
+                                  .context = &target->modules.files};
     struct rsp_stop first;
     struct rsp_error failure;
     target->link.deadline = options->deadline;
     target->link.abandonable = true;
-    bool connected = rsp_connect(target->stub.rsp, &first, &failure);
+    bool connected = rsp_connect(target->stub.rsp, &opening, &first, &failure);
     target->link.abandonable = false;
     if (!connected)
         return task_cancelled() ? error_cancelled(error)

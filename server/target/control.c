@@ -7,7 +7,6 @@
 static const double HALT_SECONDS = 5;
 /* How long to wait for a stop that is due by itself, before asking for another. */
 static const double DUE_SECONDS = 0.25;
-enum { RSP_SIGSTOP = 17 };
 
 void control_set_halted(struct control *control, bool halted)
 {

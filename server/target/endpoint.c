@@ -188,8 +188,10 @@ static void explain(int failure, const char *text, struct error *error)
     if (failure == ECANCELED)
         error_cancelled(error);
     else if (failure == ENOTSOCK)
-        error_set(error, ERROR_CONNECT_FAILED,
-                  "%s is not a socket; the stub's endpoint comes before the ELF files", text);
+        error_set(
+            error, ERROR_CONNECT_FAILED,
+            "%s is not a socket or a serial port; the stub's endpoint comes before the ELF files",
+            text);
     else
         error_set(error, ERROR_CONNECT_FAILED, "cannot connect to %s: %s; %s", text,
                   strerror(failure), remedy);

@@ -1,6 +1,7 @@
 #include "server/target/link.h"
 
 #include "server/loop/task.h"
+#include "server/target/serial.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -22,7 +23,8 @@ static bool send_bytes(void *context, const uint8_t *bytes, size_t size)
     bool alive = true;
     task_shield();
     while (alive && size > 0) {
-        ssize_t sent = send(link->fd, bytes, size, MSG_NOSIGNAL);
+        ssize_t sent =
+            link->baud ? write(link->fd, bytes, size) : send(link->fd, bytes, size, MSG_NOSIGNAL);
         if (sent >= 0) {
             bytes += sent;
             size -= (size_t)sent;
@@ -107,12 +109,15 @@ struct rsp_link link_for_client(struct link *link, bool verbose)
                              .send = send_bytes,
                              .receive = receive_bytes,
                              .now = now,
-                             .log = verbose ? log_packet : NULL};
+                             .log = verbose ? log_packet : NULL,
+                             .baud = link->baud};
 }
 
 void link_close(struct link *link)
 {
-    if (link->fd >= 0)
+    if (link->fd >= 0 && link->baud)
+        serial_close(link->fd);
+    else if (link->fd >= 0)
         close(link->fd);
     link->fd = -1;
 }

@@ -5,7 +5,8 @@
 #include "rsp/client.h"
 
 struct link {
-    int fd; /* -1 once closed */
+    int fd;        /* -1 once closed */
+    unsigned baud; /* of a serial port; 0 for a socket */
     /* An exchange that is left half done spoils the connection, so as a rule waits are not
      * cancelled. While this is set, a cancelled task gives up on a stub that stays silent. */
     bool abandonable;

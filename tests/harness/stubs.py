@@ -1,24 +1,27 @@
 """Starting stubs. Each has an `endpoint`; a real one also has its `process`."""
 
 import json
+import re
 from dataclasses import dataclass
 
+from .debug_port import DebugPort
 from .processes import Process, wait_for
 from .processors import BOARDS
 from .relay import Relay
 from .scripted import ScriptedStub
+from .serial_line import SerialLine
 from .settings import TIMEOUT, qemu
 from .sockets import Listener, connect, socket_path
 
 
 @dataclass
-class Qemu:
+class Started:
     endpoint: str
     process: Process
 
 
 @dataclass
-class QemuSystem(Qemu):
+class QemuSystem(Started):
     qmp: str
 
     def monitor(self, command):
@@ -38,6 +41,11 @@ class QemuSystem(Qemu):
 
     def word_at(self, physical_address):
         return int(self.monitor(f"xp /1wx {physical_address:#x}").split()[-1], 16)
+
+
+@dataclass
+class OpenOcd(Started):
+    core: DebugPort
 
 
 class Gdbserver(Listener):
@@ -66,9 +74,9 @@ class Stubs:
         self.processes = processes
         self.cleanup = cleanup
 
-    def start_qemu(self, command, path, **options):
+    def start_listening(self, command, path, **options):
         process = self.processes.start(command, **options)
-        wait_for(lambda: path.exists() or process.poll() is not None, "QEMU to listen")
+        wait_for(lambda: path.exists() or process.poll() is not None, f"{command[0]} to listen")
         assert path.exists(), process.output()
         return process
 
@@ -77,7 +85,7 @@ class Stubs:
         path = socket_path(self.folder)
         command = [qemu(f"qemu-{guest.processor.arch}"), "-L", sysroot or guest.processor.sysroot,
                    "-g", path, *options, guest, *arguments]
-        return Qemu(f"unix:{path}", self.start_qemu(command, path, **popen_options))
+        return Started(f"unix:{path}", self.start_listening(command, path, **popen_options))
 
     def qemu_system(self, image, board, *options):
         """The image runs at once, unless `options` has -S. Its console is process.output()."""
@@ -87,7 +95,7 @@ class Stubs:
                    "-display", "none", "-serial", "stdio", "-kernel", image,
                    "-qmp", f"unix:{qmp},server=on,wait=off",
                    "-gdb", f"unix:{path},server=on,wait=off", *options]
-        return QemuSystem(f"unix:{path}", self.start_qemu(command, path), f"unix:{qmp}")
+        return QemuSystem(f"unix:{path}", self.start_listening(command, path), f"unix:{qmp}")
 
     def gdbserver(self, guest, *arguments, tcp=False):
         """Starts the guest, which must be built for HOST, on the first connection."""
@@ -98,6 +106,29 @@ class Stubs:
         """Attaches to a running process on each connection."""
         return self.cleanup.enter_context(
             Gdbserver(self.folder, self.processes, ["--attach"], [process.pid], tcp))
+
+    def lldb_server(self, *operands):
+        """Takes `"--", guest, arguments...` or `"--attach", pid`."""
+        path = socket_path(self.folder)
+        command = ["lldb-server", "gdbserver", f"unix://{path}", *operands]
+        return Started(f"unix:{path}", self.start_listening(command, path))
+
+    def openocd(self, snapshot, target_options=""):
+        """The real OpenOCD, in front of a model of a Cortex-M3 that holds the snapshot."""
+        core = self.cleanup.enter_context(DebugPort(self.folder, snapshot))
+        commands = [
+            "bindto 127.0.0.1", "gdb_port 0", "tcl_port disabled", "telnet_port disabled",
+            "adapter driver remote_bitbang", "remote_bitbang port 0",
+            f"remote_bitbang host {core.endpoint.removeprefix('unix:')}", "transport select jtag",
+            "jtag newtap chip cpu -irlen 4", "dap create chip.dap -chain-position chip.cpu",
+            f"target create chip.cpu cortex_m -dap chip.dap {target_options}",
+            "init", "chip.dap memaccess 0"]
+        process = self.processes.start(["openocd", *(f"--command={text}" for text in commands)])
+        port = wait_for(lambda: re.search(r"port (\d+) for gdb", process.output()), "OpenOCD")[1]
+        return OpenOcd(f"127.0.0.1:{port}", process, core)
+
+    def serial_line(self, stub, **options):
+        return self.cleanup.enter_context(SerialLine(stub, **options))
 
     def relay(self, stub, disturb=None, tcp=False):
         return self.cleanup.enter_context(Relay(self.folder, stub, disturb, tcp))

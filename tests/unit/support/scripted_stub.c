@@ -223,7 +223,7 @@ int stub_tear_down(void **state)
 bool stub_try_connect(const char *features)
 {
     script.features = features;
-    return rsp_connect(stub.client, &stub.stop, &stub.error);
+    return rsp_connect(stub.client, &(struct rsp_opening){0}, &stub.stop, &stub.error);
 }
 
 void stub_connect(const char *features)

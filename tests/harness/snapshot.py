@@ -1,0 +1,64 @@
+"""Cortex-M3 firmware, and the state that it reaches under QEMU, for models of hardware to hold."""
+
+import re
+from dataclasses import dataclass
+
+from .guests import build_bare
+from .processes import wait_for
+from .processors import PROCESSORS, Board
+from .settings import GUESTS
+
+BOARD = Board("mps2-an385", PROCESSORS["armel"], ("-M", "mps2-an385"),
+              ("-mcpu=cortex-m3", "-mthumb", "-T", GUESTS / "probed" / "probed.ld"))
+FLASH, RAM = 0, 0x20000000
+COUNTER_CHAIN = ("third", "second", "first", "counter")
+CORE_REGISTERS = [*(f"r{number}" for number in range(13)), "sp", "lr", "pc", "xpsr"]
+
+
+def build_firmware():
+    return build_bare("probed/probed.c", BOARD)
+
+
+def start_firmware(stubs, image):
+    """A machine that has reached its loop."""
+    machine = stubs.qemu_system(image, BOARD)
+    wait_for_progress(machine, image)
+    return machine
+
+
+def wait_for_progress(machine, image):
+    address = image.symbol("ticks")
+    ticks = machine.word_at(address)
+    wait_for(lambda: machine.word_at(address) != ticks, "the firmware to count")
+
+
+@dataclass
+class Snapshot:
+    registers: dict
+    regions: dict  # {address: bytes}
+
+    def read(self, address, size):
+        """None unless all of it is there."""
+        for start, data in self.regions.items():
+            if start <= address and address + size <= start + len(data):
+                return data[address - start:address - start + size]
+        return None
+
+    def block(self, names):
+        return "".join(self.registers[name].to_bytes(4, "little").hex() for name in names)
+
+
+def take_snapshot(stubs, image):
+    """Its RAM ends with the last stack, in the middle of what any stub reads at once."""
+    machine = start_firmware(stubs, image)
+    machine.monitor("stop")
+    values = re.findall(r"(?:R\d\d|XPSR)=(\w+)", machine.monitor("info registers"))
+    registers = dict(zip(CORE_REGISTERS, (int(value, 16) for value in values)))
+    registers.update(msp=image.symbol("stacks") + 1024, psp=registers["sp"], control=2)
+    regions = {}
+    for start, size in [(FLASH, 0x1000), (RAM, image.symbol("_end") - RAM)]:
+        path = stubs.folder / "memory"
+        machine.monitor(f'pmemsave {start:#x} {size:#x} "{path}"')
+        regions[start] = path.read_bytes()
+    machine.process.end()
+    return Snapshot(registers, regions)

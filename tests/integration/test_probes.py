@@ -1,0 +1,129 @@
+"""Firmware behind debug probes: the real OpenOCD, and scripts of those that need hardware."""
+
+import signal
+
+import pytest
+
+from harness import chain, probes, wait_for
+from harness.snapshot import COUNTER_CHAIN, RAM, build_firmware, take_snapshot
+
+HARMFUL = tuple("MXGPkRr") + ("vKill", "vRun", "vFlash")
+
+
+@pytest.fixture
+def image():
+    return build_firmware()
+
+
+@pytest.fixture
+def snapshot(stubs, image):
+    return take_snapshot(stubs, image)
+
+
+def bt(farstack, stub, image, *options):
+    return farstack.run("bt", stub.endpoint, image, "--json", *options).json
+
+
+def check_counter(thread, image):
+    assert chain(thread)[:-1] == image.chain(*COUNTER_CHAIN)
+    assert thread["end"]["reason"] == "outermost"
+    assert not any(frame.get("guess") for frame in thread["frames"])
+
+
+def test_openocd_gives_the_chain_and_the_core_runs_on(farstack, stubs, image, snapshot):
+    openocd = stubs.openocd(snapshot)
+    for _ in range(2):
+        result = bt(farstack, openocd, image)
+        assert result["warnings"] == []
+        [thread] = result["threads"]
+        check_counter(thread, image)
+        assert not openocd.core.halted
+    bt(farstack, openocd, image, "--stay")
+    assert openocd.core.halted
+    assert openocd.core.harm == []
+
+
+def test_openocd_lists_rtos_tasks(farstack, stubs, image, snapshot):
+    counter, sleeper = bt(farstack, stubs.openocd(snapshot, "-rtos FreeRTOS"), image)["threads"]
+    check_counter(counter, image)
+    assert (counter["id"], counter["name"]) == (image.symbol("counter_task"), "counter")
+    assert (sleeper["id"], sleeper["name"]) == (image.symbol("sleeper_task"), "sleeper")
+    assert chain(sleeper)[1:3] == image.chain("nap", "sleeper")
+
+
+def test_openocd_zeros_are_told_from_failures(client, stubs, image, snapshot):
+    client.call("attach", endpoint=stubs.openocd(snapshot).endpoint, elf=[image])
+    end = image.symbol("_end")
+    assert client.call("readMemory", address=image.symbol("xPendingReadyList") + 1,
+                       length=7)["data"] == "00" * 7
+    for address in (0x30000000, end - 4):
+        assert client.error("readMemory", address=address, length=8).kind == "unreadable"
+    assert bytes.fromhex(client.call("readMemory", address=RAM, length=end - RAM)["data"]) \
+        == snapshot.regions[RAM]
+
+
+def test_openocd_without_a_file_finds_the_stack_at_the_end_of_ram(farstack, stubs, image, snapshot):
+    openocd = stubs.openocd(snapshot)
+    named = bt(farstack, openocd, image)["threads"][0]["frames"]
+    found = farstack.run("bt", openocd.endpoint, "--json").json["threads"][0]["frames"]
+    assert [frame["pc"] for frame in found[:4]] == [frame["pc"] for frame in named[:4]]
+
+
+def test_openocd_monitor_commands(farstack, stubs, image, snapshot):
+    openocd = stubs.openocd(snapshot)
+    bt(farstack, openocd, image, "--monitor", "set one 41", "--monitor", "echo [incr one]!")
+    assert "42!" in openocd.process.output()
+    failure = farstack.run("bt", openocd.endpoint, image, "--monitor", "nonsense", status=1)
+    assert "'nonsense'" in failure.stderr and "invalid command" in failure.stderr
+    assert not openocd.core.halted
+
+
+def test_openocd_runs_on_after_ctrl_c(farstack, stubs, image, snapshot):
+    openocd = stubs.openocd(snapshot)
+    relay = stubs.relay(openocd)
+    process = farstack.start("bt", relay.endpoint, image, "--continue")
+    wait_for(lambda: "c" in relay.requests, "the target to be resumed")
+    process.send_signal(signal.SIGINT)
+    process.status()
+    assert relay.requests[-2:] == ["c", "D"]
+    assert not openocd.core.halted
+
+
+@pytest.mark.parametrize("scan", ["swd_scan", "swdp_scan", "jtag_scan"])
+def test_black_magic_scans_and_attaches(farstack, stubs, image, snapshot, scan):
+    probe = stubs.scripted(probes.black_magic(snapshot, scan))
+    check_counter(bt(farstack, stubs.serial_line(probe), image)["threads"][0], image)
+    assert probe.requests[-1] == "D"
+    assert not [request for request in probe.requests if request.startswith(HARMFUL)]
+
+
+def test_black_magic_keeps_to_the_users_scan(farstack, stubs, image, snapshot):
+    probe = stubs.scripted(probes.black_magic(snapshot, "auto_scan"))
+    check_counter(bt(farstack, probe, image, "--monitor", "auto_scan")["threads"][0], image)
+    assert sum(request.startswith("qRcmd") for request in probe.requests) == 1
+
+
+def test_probe_with_no_target_names_the_remedy(farstack, stubs, snapshot):
+    probe = stubs.scripted(probes.black_magic(snapshot, has_target=False))
+    message = farstack.run("bt", stubs.serial_line(probe).endpoint, status=1).stderr
+    assert "finds no target (Target voltage: 0.0V)" in message and "power" in message
+
+
+def test_pyocd_is_told_where_the_tasks_are(farstack, stubs, image, snapshot):
+    [thread] = bt(farstack, stubs.scripted(probes.pyocd(snapshot), tcp=True), image)["threads"]
+    check_counter(thread, image)
+    assert thread["id"] == image.symbol("counter_task")
+
+
+def test_probe_rs(farstack, stubs, image, snapshot):
+    probe = stubs.scripted(probes.probe_rs(snapshot), tcp=True)
+    check_counter(bt(farstack, probe, image)["threads"][0], image)
+    assert probe.requests[-1] == "D;1"
+
+
+def test_kgdb(farstack, stubs, image, snapshot):
+    kernel = stubs.scripted(probes.kgdb(snapshot, tasks=20))
+    threads = bt(farstack, stubs.serial_line(kernel), image)["threads"]
+    assert [thread["id"] for thread in threads] == [0xfffffffe, *range(1, 21)]
+    assert chain(threads[0])[0] == image.chain(*COUNTER_CHAIN)[0]
+    assert kernel.requests.count("?") == 1 and kernel.requests[-1] == "D"
