@@ -6,6 +6,7 @@
 #include <string.h>
 
 enum { SIZE_LIMIT = 8 << 20, PIECE_LIMIT = 1 << 14, DEFAULT_PIECE = 128, FRAME_SIZE = 5 };
+enum { SERIAL_PIECE = 256 }; /* a long reply may never get through a bad line */
 
 static bool can_request(const struct rsp_client *client, const struct rsp_transfer *transfer,
                         const char *annex)
@@ -61,6 +62,8 @@ void rsp_transfer_plan(struct rsp_client *client, struct rsp_transfer *transfer,
                        struct rsp_batch *batch)
 {
     size_t size = client->packet_size ? client->packet_size - FRAME_SIZE : DEFAULT_PIECE;
+    if (client->exchange.wire.link.baud && size > SERIAL_PIECE)
+        size = SERIAL_PIECE;
     if (transfer->wanted)
         rsp_batch_add(batch, take_piece, transfer, "qXfer:%s:read:%s:%zx,%zx",
                       transfer->object->name, transfer->annex, transfer->contents.size, size);

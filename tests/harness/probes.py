@@ -81,11 +81,11 @@ def black_magic(snapshot, scan="swd_scan", has_target=True):
 
 def pyocd(snapshot):
     """It lists an RTOS's task once it has been told where that is."""
-    threads = {"id": 1, "name": "Thread mode"}
+    current = [1]
     wanted = b"pxCurrentTCB".hex()
 
     def take_symbol(match):
-        threads.update(id=int.from_bytes(snapshot.read(int(match[1], 16), 4), "little"), name="task")
+        current[0] = int.from_bytes(snapshot.read(int(match[1], 16), 4), "little")
         return "OK"
 
     return {
@@ -93,9 +93,9 @@ def pyocd(snapshot):
                         "PacketSize=800;qXfer:memory-map:read+",
         "QStartNoAckMode": "OK", "qSymbol::": f"qSymbol:{wanted}",
         rf"qSymbol:(\w+):{wanted}": take_symbol,
-        r"\?": lambda match: "T02thread:{id:x};".format(**threads),
+        r"\?": lambda match: f"T02thread:{current[0]:x};",
         "qXfer:threads:read::0,.*":
-            lambda match: 'l<threads><thread id="{id:x}" name="{name}"/></threads>'.format(**threads),
+            lambda match: f'l<threads><thread id="{current[0]:x}"/></threads>',
         **cortex_m(snapshot, "arm", 0x400)}
 
 
