@@ -113,5 +113,5 @@ bool rsp_relay_clear_settings(struct rsp_client *client, struct rsp_error *error
 {
     return unset(client, &client->relay.catches_syscalls, "QCatchSyscalls:0", error) &&
            unset(client, &client->run.passes_signals, "QPassSignals:", error) &&
-           unset(client, &client->run.is_confined, "Hc0", error);
+           unset(client, &client->run.is_confined, rsp_relay_unconfine(client), error);
 }

@@ -117,5 +117,9 @@ void rsp_peer_refuse(struct rsp_peer *peer, const char *reason)
     for (char *special = text; (special = strpbrk(special, "$#*}"));)
         *special = '?';
     rsp_peer_say(peer, text);
+}
+
+void rsp_peer_linger(struct rsp_peer *peer)
+{
     rsp_peer_await(peer, PARTING_SECONDS);
 }

@@ -31,7 +31,9 @@ struct rsp_packet rsp_peer_packet(const struct rsp_peer *peer);
 void rsp_peer_send(struct rsp_peer *peer, const char *text, size_t size);
 void rsp_peer_say(struct rsp_peer *peer, const char *text);
 
-/* Answers the first packet with an error that GDB shows, and gives it time to be read. */
+/* Answers the first packet with an error that GDB shows. */
 void rsp_peer_refuse(struct rsp_peer *peer, const char *reason);
+/* Gives it a moment to hang up first: GDB fails if it cannot acknowledge the last reply. */
+void rsp_peer_linger(struct rsp_peer *peer);
 
 #endif

@@ -70,6 +70,8 @@ bool rsp_relay_clear_settings(struct rsp_client *client, struct rsp_error *error
 
 /* In threads.c. */
 rsp_service rsp_relay_select, rsp_relay_name_current, rsp_relay_list_threads;
+/* The Hc packet that lets all threads run. */
+const char *rsp_relay_unconfine(const struct rsp_client *client);
 /* A stop reply selects its thread. */
 void rsp_relay_select_stopped(struct rsp_client *client);
 bool rsp_relay_restore_selection(struct rsp_client *client, struct rsp_error *error);

@@ -35,6 +35,12 @@ bool rsp_relay_restore_selection(struct rsp_client *client, struct rsp_error *er
     return rsp_ask(client, relay->selection, &reply, error);
 }
 
+/* gdbserver takes a plain 0 for one thread of the process, and then lets only one run. */
+const char *rsp_relay_unconfine(const struct rsp_client *client)
+{
+    return client->threads.process ? "Hcp0.0" : "Hc0";
+}
+
 bool rsp_relay_select(struct rsp_client *client, struct rsp_packet request, struct rsp_error *error)
 {
     struct rsp_relay *relay = &client->relay;
@@ -42,6 +48,11 @@ bool rsp_relay_select(struct rsp_client *client, struct rsp_packet request, stru
     struct rsp_packet reply;
     if (request.size >= RSP_SELECTION_SIZE)
         return rsp_fail(error, RSP_PROTOCOL, "the debugger's thread id is too long");
+    char unconfine[RSP_SELECTION_SIZE];
+    if (strcmp(request.text, "Hc0") == 0) {
+        int size = snprintf(unconfine, sizeof unconfine, "%s", rsp_relay_unconfine(client));
+        request = (struct rsp_packet){unconfine, (size_t)size};
+    }
     client->run.is_confined |= is_for_runs;
     rsp_registers_doubt_selection(&client->registers);
     if (!rsp_relay_ask(client, request, &reply, error))

@@ -19,6 +19,8 @@ static const char OPTION[] = "--share";
 static const double SILENT_SECONDS = 30, RIVAL_SECONDS = 1;
 /* A debugger that comes back may be seen before its last hang-up is. */
 static const double HANDOVER_SECONDS = 0.25;
+/* For the debugger to acknowledge the program's exit, and hang up. */
+static const double FAREWELL_SECONDS = 0.5;
 static const double ACCEPT_PAUSE = 0.1;
 
 /* A connection. It becomes the debugger, and so stops the target, only with its first packet. */
@@ -36,7 +38,8 @@ struct share {
     struct task *acceptor;
     struct caller callers[CALLER_LIMIT];
     struct caller *debugger;
-    struct wait_queue vacated;
+    struct wait_queue vacated; /* the debugger's seat */
+    struct wait_queue emptied; /* a caller's place */
 };
 
 struct tcp_job {
@@ -131,9 +134,14 @@ static void serve_caller(void *argument)
             RSP_CALL_PACKET &&
         !visit(caller, &error))
         rsp_peer_refuse(&caller->peer, error.message);
+    if (caller->peer.has_spoken) {
+        shutdown(caller->link.fd, SHUT_WR);
+        rsp_peer_linger(&caller->peer);
+    }
     rsp_peer_free(&caller->peer);
     link_close(&caller->link);
     caller->share = NULL;
+    task_wake_all(&share->emptied);
     target_release(share->target);
 }
 
@@ -152,6 +160,29 @@ static bool admit(struct share *share, int fd)
     return false;
 }
 
+/* Gives how many callers there are. */
+static size_t shut_callers(struct share *share, int how)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < CALLER_LIMIT; i++) {
+        if (share->callers[i].share) {
+            shutdown(share->callers[i].link.fd, how);
+            count++;
+        }
+    }
+    return count;
+}
+
+static void hang_up(struct share *share)
+{
+    task_shield();
+    while (shut_callers(share, SHUT_WR) > 0 &&
+           task_wait(&share->emptied, FAREWELL_SECONDS) == WAKE_READY)
+        continue;
+    task_unshield();
+    shut_callers(share, SHUT_RDWR);
+}
+
 static void accept_callers(void *argument)
 {
     struct share *share = argument;
@@ -163,6 +194,7 @@ static void accept_callers(void *argument)
             task_sleep(ACCEPT_PAUSE); /* out of descriptors, and the caller is still there */
     }
     share->acceptor = NULL;
+    hang_up(share);
     target_release(share->target);
 }
 
@@ -186,10 +218,6 @@ void share_close(struct share *share)
     else
         close(share->fd);
     share->fd = -1;
-    for (size_t i = 0; i < CALLER_LIMIT; i++) {
-        if (share->callers[i].share)
-            shutdown(share->callers[i].link.fd, SHUT_RDWR);
-    }
 }
 
 void share_free(struct share *share)

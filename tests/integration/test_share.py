@@ -165,6 +165,24 @@ def test_each_side_keeps_its_own_thread(stubs, client, processes, door):
         assert gdb.value("(unsigned long)$sp") == pointer
 
 
+@pytest.mark.parametrize("kind", ["aarch64", "gdbserver"])
+def test_a_gdb_with_none_of_the_newer_packets(kind, stubs, client, processes, door):
+    guest = build("threads.c", HOST if kind == "gdbserver" else kind)
+    stub = (stubs.gdbserver if kind == "gdbserver" else stubs.qemu_user)(guest)
+    client.attach(stub, guest, share=door)
+    gdb = Gdb(processes, guest)
+    for packet in ("noack", "multiprocess-feature", "verbose-resume", "binary-download"):
+        gdb.do(f"set remote {packet}-packet off")
+    gdb.connect(door)
+    gdb.do("tbreak park")
+    gdb.run("continue")
+    assert functions(stack(client), "work") == ["park", "descend", "work"]
+    gdb.do("detach")
+    assert client.call("resume", wait=True)["signal"] == "SIGSEGV"  # all threads have run
+    assert 'func="fault"' in gdb.connect(door)
+    assert "exited-signalled" in gdb.run("continue")
+
+
 def test_a_second_gdb_is_told_why_it_is_refused(stubs, client, processes, door):
     guest, stub = start(stubs, "aarch64")
     client.attach(stub, guest, share=door)
@@ -196,3 +214,20 @@ def test_lldb_debugs_a_program(kind, stubs, client, processes, door):
     assert lldb.wait(TIMEOUT) == 0
     assert chain(stack(client)) == guest.chain("leaf.next", "middle", "main")
     assert client.call("resume", wait=True)["exitCode"] == 7
+
+
+def test_gdb_loads_firmware_and_serves_its_semihosting(stubs, client, processes, door):
+    image = build_bare("semihost.c", "arm-virt")
+    machine = stubs.qemu_system(build_bare("bare.c", "arm-virt"), "arm-virt", "-S",
+                                "-semihosting-config", "enable=on,target=gdb")
+    client.attach(machine, image, share=door)
+    gdb = Gdb(processes, image)
+    gdb.connect(door)
+    gdb.do("load")
+    gdb.do("break done")
+    gdb.do("continue &")
+    while state(client) == "running":
+        client.call("backtrace")
+    assert "breakpoint-hit" in gdb.stop()
+    assert gdb.printed.count("hello\n") == 100
+    assert functions(stack(client)) == ["done", "main"]
