@@ -27,7 +27,9 @@ static bool plan_again(struct rsp_relay *relay, const char *command, struct rsp_
     relay->steps = false;
     if (!rsp_scan_prefix(&command, "vCont")) {
         /* The old commands may name an address to jump to, which goes as well. */
-        char again[] = {(char)(command[0] | 0x20), command[0] == 'b' ? command[1] : '\0', '\0'};
+        char again[3] = {(char)(command[0] | 0x20)};
+        if (command[0] == 'b')
+            again[1] = command[1];
         relay->steps = strchr(again, 's') != NULL;
         return rsp_add_text(&relay->again, again) || rsp_fail_no_memory(error);
     }

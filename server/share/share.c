@@ -72,11 +72,11 @@ static bool listen_at(struct share *share, const struct endpoint *endpoint, stru
     return job.fd >= 0;
 }
 
-struct share *share_open(const char *text, struct error *error)
+struct share *share_open(const char *endpoint, struct error *error)
 {
-    struct endpoint endpoint;
+    struct endpoint parsed;
     struct share *share = calloc(1, sizeof *share);
-    if (share ? endpoint_parse(text, &endpoint, error) && listen_at(share, &endpoint, error)
+    if (share ? endpoint_parse(endpoint, &parsed, error) && listen_at(share, &parsed, error)
               : error_no_memory(error))
         return share;
     free(share);

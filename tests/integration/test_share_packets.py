@@ -1,5 +1,6 @@
 """The shared stub at the level of packets: debuggers that vanish or misbehave, and races."""
 
+import random
 import socket
 import stat
 
@@ -294,3 +295,17 @@ def test_a_port_is_on_loopback(stubs, client, join):
         listening = [row[1] for row in map(str.split, table) if row[3] == "0A"]
     assert [each for each in listening if each.endswith(f":{port:04X}")] == [f"0100007F:{port:04X}"]
     assert join(endpoint=f"127.0.0.1:{port}").ask("?") == "T05thread:1;"
+
+
+def test_jumbled_packets_leave_the_target_as_it_was(probe, join, client):
+    probe.script.update({RESUME: "T05thread:2;", r"([Zz])0,(\w+),4": "OK", "[Zz].*": "OK"})
+    parts = ("? vCont; vCont? c C s S b F Z z Hg Hc qC qfThreadInfo qsThreadInfo qSupported: m X G "
+             "QPassSignals: qSymbol: qRcmd, 0 1 2 -1 0e ffffffffffffffff p1. , ; : } \0").split(" ")
+    chance = random.Random(1)
+    debugger = join()
+    for _ in range(2000):
+        packet = "".join(chance.choices(parts, k=chance.randint(1, 6)))
+        assert debugger.ask(packet) is not None, packet
+    assert debugger.ask("D") == "OK"
+    assert state(client) == "stopped"
+    assert client.call("backtrace")["threads"][0]["frames"][0]["pc"] == hex(CODE)
