@@ -68,8 +68,14 @@ bool rsp_relay_stop_acks(struct rsp_client *client, struct rsp_packet request,
     return true;
 }
 
-/* SIGINT has to stop the target, or our interrupts would kill it. A debugger passes on by itself a
- * signal that it did not want to hear of. */
+static bool is_interrupt(const struct rsp_client *client, uint64_t stub_signal)
+{
+    int signal = rsp_signal_from_stub(client, (uint8_t)stub_signal);
+    return signal == RSP_SIGINT || signal == RSP_SIGSTOP;
+}
+
+/* An interrupt has to stop the target, or ours would reach the program. A debugger passes on by
+ * itself a signal that it did not want to hear of. */
 bool rsp_relay_pass_signals(struct rsp_client *client, struct rsp_packet request,
                             struct rsp_error *error)
 {
@@ -79,7 +85,7 @@ bool rsp_relay_pass_signals(struct rsp_client *client, struct rsp_packet request
     for (size_t size; complete && rsp_scan_item(&list, ";", &item, &size);) {
         const char *digits = item;
         uint64_t signal;
-        if (!rsp_scan_hex(&digits, &signal) || signal == RSP_SIGINT)
+        if (!rsp_scan_hex(&digits, &signal) || is_interrupt(client, signal))
             continue;
         complete = rsp_add_text(&kept, separator) && rsp_buffer_add(&kept, item, size);
         separator = ";";

@@ -3,7 +3,7 @@
 import pytest
 
 from harness import HOST, build, functions, wait_for
-from harness.probe import RESUME, Probe
+from harness.scripted_probe import RESUME, Probe
 
 
 @pytest.fixture

@@ -4,13 +4,14 @@ import pytest
 
 from harness import HOST, TIMEOUT, build, build_bare, chain, functions, wait_for
 from harness.debuggers import Gdb
+from harness.snapshot import COUNTER_CHAIN, build_firmware, take_snapshot
 
 STACK = ["leaf", "middle", "main"]
 
 
 def start(stubs, kind, *arguments):
-    guest = build("shared.c", HOST if kind == "gdbserver" else kind, "-O0")
-    return guest, (stubs.gdbserver if kind == "gdbserver" else stubs.qemu_user)(guest, *arguments)
+    guest = build("shared.c", HOST if kind.endswith("server") else kind, "-O0")
+    return guest, getattr(stubs, kind, stubs.qemu_user)(guest, *arguments)
 
 
 def latest_change(client):
@@ -200,7 +201,7 @@ def test_monitor_commands_print_their_output(stubs, client, processes, door):
     assert "VM status: paused" in gdb.do("monitor info status")
 
 
-@pytest.mark.parametrize("kind", ["aarch64", "gdbserver"])
+@pytest.mark.parametrize("kind", ["aarch64", "gdbserver", "lldb_server"])
 def test_lldb_debugs_a_program(kind, stubs, client, processes, door):
     guest, stub = start(stubs, kind)
     client.attach(stub, guest, share=door)
@@ -214,6 +215,23 @@ def test_lldb_debugs_a_program(kind, stubs, client, processes, door):
     assert lldb.wait(TIMEOUT) == 0
     assert chain(stack(client)) == guest.chain("leaf.next", "middle", "main")
     assert client.call("resume", wait=True)["exitCode"] == 7
+
+
+def test_gdb_and_a_client_share_openocd(stubs, client, processes, door):
+    image = build_firmware()
+    openocd = stubs.openocd(take_snapshot(stubs, image), "-rtos FreeRTOS")
+    client.call("attach", endpoint=openocd.endpoint, elf=[image], share=door)
+    gdb = Gdb(processes, image)
+    gdb.do("set osabi none")
+    gdb.connect(door)
+    assert "sleeper" in gdb.do("info threads")
+    gdb.do("continue &")
+    wait_for(lambda: not openocd.core.halted, "the core to run")
+    assert chain(stack(client))[:-1] == image.chain(*COUNTER_CHAIN)
+    assert 'func="third"' in gdb.run("-exec-interrupt")
+    assert "cortex_m" in gdb.do("monitor targets")
+    gdb.do("detach")
+    assert openocd.core.halted and openocd.core.harm == []
 
 
 def test_gdb_loads_firmware_and_serves_its_semihosting(stubs, client, processes, door):

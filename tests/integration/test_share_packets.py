@@ -8,7 +8,7 @@ import pytest
 
 from harness import HOST, build, build_bare, encode, functions, wait_for
 from harness.debuggers import RawDebugger
-from harness.probe import CODE, RESUME, STACK, Probe
+from harness.scripted_probe import CODE, RESUME, STACK, Probe
 
 
 @pytest.fixture
