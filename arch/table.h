@@ -14,6 +14,9 @@
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): `prefix` is joined to a string literal */
 #define NUMBERED(prefix, number) {prefix #number, (number), 0, NULL}
 
+/* One that a walk learns at a boundary, and that the stub is not asked for. */
+#define LEARNT(name) {(name), NO_DWARF_NUMBER, 0, ""}
+
 #define NUMBERED_0_TO_7(prefix) \
     NUMBERED(prefix, 0), NUMBERED(prefix, 1), NUMBERED(prefix, 2), NUMBERED(prefix, 3), \
     NUMBERED(prefix, 4), NUMBERED(prefix, 5), NUMBERED(prefix, 6), NUMBERED(prefix, 7)

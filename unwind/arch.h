@@ -63,6 +63,10 @@ struct arch {
     bool big_endian;
     bool code_is_little_endian;            /* even though the data is not */
     const struct register_layout *layouts; /* ends with a size of 0; may be NULL */
+    /* Optional: the descriptor that takes this one's place on a bare machine whose stub has that
+     * one's `stub_feature`. Their slots agree as far as this one has any. */
+    const struct arch *microcontroller;
+    const char *stub_feature;
 
     /* Registers. A slot is an index into `registers`. */
     const struct register_info *registers;

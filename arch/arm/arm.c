@@ -1,5 +1,6 @@
 #include "arch/arm/arm.h"
 
+#include "arch/arm/cortex_m/cortex_m.h"
 #include "arch/table.h"
 #include "unwind/chain.h"
 
@@ -8,12 +9,19 @@
 /* clang-format off */
 #define DOUBLE(number) {"d" #number, 256 + (number), 8, NULL}
 
-static const struct register_info registers[] = {
-    NUMBERED_0_TO_7("r"),
-    NUMBERED("r", 8), NUMBERED("r", 9), NUMBERED("r", 10), NUMBERED("r", 11), NUMBERED("r", 12),
-    {"sp", 13, 0, "sp r13"}, {"lr", 14, 0, "lr r14"}, {"pc", 15, 0, "pc r15"},
-    {"cpsr", NO_DWARF_NUMBER, 0, "cpsr xpsr"},
-    DOUBLE(8), DOUBLE(9), DOUBLE(10), DOUBLE(11), DOUBLE(12), DOUBLE(13), DOUBLE(14), DOUBLE(15),
+#define REGISTERS(status) \
+    NUMBERED_0_TO_7("r"), \
+    NUMBERED("r", 8), NUMBERED("r", 9), NUMBERED("r", 10), NUMBERED("r", 11), NUMBERED("r", 12), \
+    {"sp", 13, 0, "sp r13"}, {"lr", 14, 0, "lr r14"}, {"pc", 15, 0, "pc r15"}, \
+    {status, NO_DWARF_NUMBER, 0, "cpsr xpsr"}, \
+    DOUBLE(8), DOUBLE(9), DOUBLE(10), DOUBLE(11), DOUBLE(12), DOUBLE(13), DOUBLE(14), DOUBLE(15)
+
+static const struct register_info registers[] = {REGISTERS("cpsr")};
+
+static const struct register_info cortex_m_registers[] = {
+    REGISTERS("xpsr"),
+    LEARNT("ipsr"), LEARNT("hfsr"),
+    LEARNT("msp_ns"), LEARNT("psp_ns"), LEARNT("msp_s"), LEARNT("psp_s"),
 };
 /* clang-format on */
 
@@ -31,6 +39,13 @@ static uint8_t stopped_isa(struct attempt *attempt, const struct registers *fram
     if (!registers_get(attempt, frame_registers, ARM_CPSR, &status))
         return ARM_ISA_THUMB;
     return status & (CPSR_THUMB | XPSR_THUMB) ? ARM_ISA_THUMB : ARM_ISA_ARM;
+}
+
+/* Also where a bad jump has cleared the T bit. */
+static uint8_t always_thumb(struct attempt *attempt, const struct registers *frame_registers)
+{
+    (void)attempt, (void)frame_registers;
+    return ARM_ISA_THUMB;
 }
 
 static unsigned breakpoint_kind(uint8_t isa, const uint8_t *code)
@@ -77,24 +92,47 @@ static bool chain_row(struct attempt *attempt, const struct frame *frame,
            chain_record_row(attempt, frame, frame_registers, record, row);
 }
 
-#define ARM                                                                                      \
+#define PRESERVED (SLOT_RANGE(4, 11) | SLOT_RANGE(ARM_D8, ARM_D8 + 7))
+
+#define ANY_PROFILE                                                                              \
     .described_as = "arm armv4t armv5te armv6 armv7 armv6-m armv7e-m armv8-m.main armv8-m.base", \
-    .elf_machine = EM_ARM, .word_size = 4, .layouts = layouts, .registers = registers,           \
-    .register_count = COUNT_OF(registers), .pc = ARM_PC, .sp = ARM_SP, .link = ARM_LR,           \
-    .preserved = SLOT_RANGE(4, 11) | SLOT_RANGE(ARM_D8, ARM_D8 + 7), .isa_mask = 1,              \
-    .breakpoint_kind = breakpoint_kind, .stopped_isa = stopped_isa, .chain_row = chain_row,      \
+    .elf_machine = EM_ARM, .word_size = 4, .layouts = layouts, .pc = ARM_PC, .sp = ARM_SP,       \
+    .link = ARM_LR, .isa_mask = 1, .breakpoint_kind = breakpoint_kind, .chain_row = chain_row,   \
     .decoder = &arm_decoder, .signals = &arm_signals
+
+#define ARM                                                                     \
+    ANY_PROFILE, .registers = registers, .register_count = COUNT_OF(registers), \
+                 .preserved = PRESERVED, .stopped_isa = stopped_isa
+
+#define CORTEX_M                                                                               \
+    ANY_PROFILE, .stub_feature = "org.gnu.gdb.arm.m-profile", .registers = cortex_m_registers, \
+                 .register_count = COUNT_OF(cortex_m_registers),                               \
+                 .preserved = PRESERVED | SLOT_RANGE(ARM_IPSR, ARM_LAST_STACK),                \
+                 .stopped_isa = always_thumb, .device_ranges = cortex_m_devices,               \
+                 .find_trap = cortex_m_find_trap, .is_magic_address = cortex_m_is_magic,       \
+                 .strip_return = cortex_m_strip_return
+
+static const struct arch cortex_m = {CORTEX_M, .name = "arm"};
+
+static const struct arch cortex_m_big_endian = {
+    CORTEX_M,
+    .name = "armeb",
+    .big_endian = true,
+    .code_is_little_endian = true,
+};
 
 const struct arch arch_arm = {
     ARM,
     .name = "arm",
     .triplet = "arm-linux-gnueabihf",
+    .microcontroller = &cortex_m,
 };
 
 const struct arch arch_arm_soft_float = {
     ARM,
     .name = "arm",
     .triplet = "arm-linux-gnueabi",
+    .microcontroller = &cortex_m,
     .elf_flags_mask = EF_ARM_ABI_FLOAT_SOFT,
     .elf_flags = EF_ARM_ABI_FLOAT_SOFT,
 };
@@ -103,6 +141,7 @@ const struct arch arch_arm_soft_float = {
 const struct arch arch_armeb = {
     ARM,
     .name = "armeb",
+    .microcontroller = &cortex_m_big_endian,
     .big_endian = true,
     .code_is_little_endian = true,
 };

@@ -134,6 +134,14 @@ static bool has_stack_pointer(struct stub *stub, int64_t thread, bool *found, st
     return reading != READ_FAILED;
 }
 
+static void choose_profile(struct stub *stub)
+{
+    const struct arch *small = stub->arch->microcontroller;
+    if (small && !rsp_traits(stub->rsp)->is_process &&
+        rsp_has_feature(stub->rsp, small->stub_feature))
+        stub->arch = small;
+}
+
 bool identify_from_stub(struct stub *stub, int64_t thread, const char *source, struct error *error)
 {
     struct evidence evidence;
@@ -148,6 +156,7 @@ bool identify_from_stub(struct stub *stub, int64_t thread, const char *source, s
                          stub->name, text ? text : "the stub does not say");
     if (seen && !fits(stub->arch, &evidence))
         return mismatch(stub, source, seen->name, error);
+    choose_profile(stub);
     rsp_set_address_size(stub->rsp, stub->arch->word_size);
 
     if (!rsp_describes_registers(stub->rsp)) {

@@ -2,6 +2,8 @@
 
 import platform
 from dataclasses import dataclass
+
+from .settings import GUESTS
 from pathlib import Path
 
 
@@ -65,9 +67,21 @@ FREESTANDING = by_name(
 # What gdbserver runs.
 HOST = PROCESSORS[platform.machine()]
 
+
+def cortex_m(core, machine, flash, ram, *flags):
+    processor = Processor(f"cortex-{core}", "arm", "arm-linux-gnueabihf",
+                          ("-mthumb", f"-mcpu=cortex-{core}", *flags))
+    return Board(processor.name, processor, ("-M", machine),
+                 (f"-Wl,--defsym=FLASH={flash:#x},--defsym=RAM={ram:#x},--build-id=none",
+                  f"-Wl,-T,{GUESTS / 'firmware/cortex_m.ld'}"))
+
+
 BOARDS = by_name(
     Board("arm-virt", PROCESSORS["arm"], ("-M", "virt", "-cpu", "cortex-a15"),
           ("-Wl,-Ttext-segment=0x40200000",)),
     Board("ppc-e500", PROCESSORS["ppc"], ("-M", "ppce500", "-cpu", "e500mc"),
           ("-Wl,-Ttext-segment=0x100000",)),
+    cortex_m("m0", "microbit", 0, 0x20000000, "-mfloat-abi=soft"),
+    cortex_m("m4", "mps2-an386", 0, 0x20000000, "-mfloat-abi=hard", "-mfpu=fpv4-sp-d16"),
+    cortex_m("m33", "mps2-an505", 0x10000000, 0x38000000, "-mfloat-abi=hard", "-mfpu=fpv5-sp-d16"),
 )

@@ -1,0 +1,299 @@
+#include "arch/arm/cortex_m/search.h"
+
+#include "arch/arm/cortex_m/cortex_m.h"
+#include "unwind/analysis/analysis.h"
+#include "unwind/analysis/code.h"
+#include "unwind/follow.h"
+#include "unwind/step.h"
+
+enum {
+    RAM_LIMIT = 2 << 20,
+    GAP_LIMIT = 256 << 10,
+    BLOCK = 1024,
+    WORDS_ABOVE = 64,
+    HANDLER_WORDS = 64,
+    UNWOUND_LIMIT = 256,
+    DEPTH_LIMIT = 48,
+};
+
+/* What speaks for a candidate. */
+enum {
+    SCORE_BASE = 4,
+    SCORE_CALLER = 4,     /* its first caller holds */
+    SCORE_COMPLETE = 8,   /* all do, or it is in a task's first function */
+    SCORE_SYMPTOM = 16,   /* its instruction can have caused the exception */
+    SCORE_ADDRESS = 8,    /* it has a register near the faulting address */
+    SCORE_REGISTER = 3,   /* for each stacked register that the core still holds */
+    SCORE_POINTED_TO = 8, /* the handler holds its address, as after `mrs r0, psp` */
+    SCORE_HAS_RUN = 3,    /* it is not one that an RTOS made up to start a task */
+    CLEAR_LEAD = 3,
+};
+
+static struct frame frame_at(struct attempt *attempt, uint64_t address, bool exact)
+{
+    return (struct frame){.pc = address,
+                          .module = attempt_module(attempt, address),
+                          .isa = ARM_ISA_THUMB,
+                          .exact = exact};
+}
+
+static bool is_in_code(struct attempt *attempt, uint64_t address)
+{
+    return module_has_code_at(attempt->arch, attempt_module(attempt, address), address);
+}
+
+/* Where there are symbols, they tell code from the vector table and constants beside it. */
+static bool is_in_function(struct attempt *attempt, uint64_t address)
+{
+    const struct module *module = attempt_module(attempt, address);
+    if (!module_has_code_at(attempt->arch, module, address))
+        return false;
+    const struct contents *contents = attempt_contents(attempt, module, PART_SYMBOLS);
+    return contents && (contents->symbol_count == 0 || attempt_symbol(attempt, module, address));
+}
+
+static bool follows_call(struct attempt *attempt, uint32_t link)
+{
+    if (!(link & 1) || !is_in_code(attempt, link - 1))
+        return false;
+    struct frame caller = frame_at(attempt, link - 1, false);
+    return analysis_is_return_site(attempt, &caller);
+}
+
+bool search_is_plausible(const struct search *search, const struct stacked *frame)
+{
+    uint32_t pc = frame->words[STACKED_PC];
+    bool is_thumb = frame->words[STACKED_XPSR] & XPSR_THUMB;
+    if (!stacked_is_well_formed(frame) || pc & 1)
+        return false;
+    if (is_thumb && is_in_function(search->attempt, pc))
+        return true;
+    /* With no fault to say otherwise, an interrupt can have come only in code. */
+    unsigned wild = is_thumb ? SYMPTOM_FETCH : SYMPTOM_FETCH | SYMPTOM_STATE;
+    bool ran_astray = is_thumb && search->exception->symptoms;
+    return (ran_astray || search->exception->symptoms & wild) &&
+           follows_call(search->attempt, frame->words[STACKED_LR]);
+}
+
+/* Counts the callers that the code confirms, and tells whether that was all of them. */
+static bool unwind(const struct search *search, const struct stacked *frame, unsigned *depth)
+{
+    struct attempt *attempt = search->attempt;
+    struct position positions[2] = {*search->entry};
+    struct ending end;
+    *depth = 0;
+    stacked_pop(frame, &positions[0].registers);
+    if (!follow_stopped(attempt, METHOD_EXCEPTION, &positions[0], &end))
+        return false;
+    for (; *depth < DEPTH_LIMIT && !attempt->missed; ++*depth) {
+        const struct position *callee = &positions[*depth % 2];
+        struct position *caller = &positions[(*depth + 1) % 2];
+        if (!step_to_caller(attempt, callee, caller, &end))
+            return end.reason == END_OUTERMOST;
+        if (caller->frame.magic)
+            return !frame->stacking.from_thread;
+        if (caller->frame.method == METHOD_SCAN ||
+            analysis_judge_call(attempt, &callee->frame, &caller->frame) < CALL_ONWARD)
+            return false;
+    }
+    return true;
+}
+
+bool search_unwinds_fully(const struct search *search, const struct stacked *frame)
+{
+    unsigned depth;
+    return unwind(search, frame, &depth);
+}
+
+static bool is_access(uint16_t first)
+{
+    return (first >= 0x4800 && first < 0xa000) || (first & 0xf600) == 0xb400 || /* push, pop */
+           (first & 0xf000) == 0xc000 || (first & 0xfe00) == 0xf800 ||
+           (first & 0xfa00) == 0xe800; /* several registers, also a coprocessor's */
+}
+
+static uint16_t halfword_at(struct attempt *attempt, uint64_t address)
+{
+    uint8_t bytes[2];
+    if (!attempt_read_code(attempt, address, bytes, sizeof bytes))
+        return 0;
+    return (uint16_t)bytes_to_uint(bytes, sizeof bytes, false);
+}
+
+/* What the frame's instruction can have caused. */
+static unsigned symptoms_of(struct attempt *attempt, const struct stacked *frame)
+{
+    uint32_t pc = frame->words[STACKED_PC];
+    unsigned symptoms = frame->words[STACKED_XPSR] & XPSR_THUMB ? 0 : SYMPTOM_STATE;
+    if (!is_in_function(attempt, pc))
+        return symptoms | SYMPTOM_FETCH;
+    struct frame stopped = frame_at(attempt, pc, true);
+    struct code code = code_around(attempt, &stopped);
+    struct operation operation;
+    code_decode(&code, (struct code_address){pc, ARM_ISA_THUMB}, 0, &operation);
+    uint16_t first = halfword_at(attempt, pc);
+    if (operation.main.flow == FLOW_STOP || first >> 8 == 0xbe) /* bkpt */
+        symptoms |= SYMPTOM_UNDEFINED;
+    if (is_access(first))
+        symptoms |= SYMPTOM_ACCESS;
+    if ((first & 0xffd0) == 0xfb90) /* sdiv, udiv */
+        symptoms |= SYMPTOM_DIVISION;
+    if (is_in_code(attempt, pc - 2) && halfword_at(attempt, pc - 2) >> 8 == 0xdf)
+        symptoms |= SYMPTOM_AFTER_SVC;
+    return symptoms;
+}
+
+static bool read_live(struct attempt *attempt, uint8_t slot, uint64_t *value)
+{
+    struct registers live;
+    registers_of_thread(&live, attempt->arch);
+    return registers_get(attempt, &live, slot, value);
+}
+
+/* An exception leaves the registers as they were, and a short handler changes few. */
+static unsigned score_registers(const struct search *search, const struct stacked *frame)
+{
+    enum { LARGEST_OFFSET = 4096 };
+    const struct cause *cause = &search->exception->cause;
+    unsigned score = 0;
+    bool is_near = false;
+    for (unsigned i = 0; i <= STACKED_R12; i++) {
+        uint64_t live;
+        if (read_live(search->attempt, i == STACKED_R12 ? 12 : (uint8_t)i, &live) &&
+            live == frame->words[i])
+            score += live ? SCORE_REGISTER : 1;
+        is_near |= cause->has_address && cause->address - frame->words[i] < LARGEST_OFFSET;
+    }
+    return score + (is_near ? SCORE_ADDRESS : 0);
+}
+
+static bool is_pointed_to(const struct search *search, const struct stacked *frame)
+{
+    struct attempt *attempt = search->attempt;
+    uint64_t value, sp, top = search->entry->frame.sp;
+    for (uint8_t slot = 0; slot < (uint8_t)ARM_SP; slot++) {
+        if (read_live(attempt, slot, &value) && value == frame->base)
+            return true;
+    }
+    if (!read_live(attempt, ARM_SP, &sp))
+        return false;
+    for (uint64_t i = 1; i <= HANDLER_WORDS && sp + 4 * i <= top; i++) {
+        if (attempt_load(attempt, top - 4 * i, 4, &value) && value == frame->base)
+            return true;
+    }
+    return false;
+}
+
+static bool is_made_up(struct attempt *attempt, const struct stacked *frame)
+{
+    struct frame stopped = frame_at(attempt, frame->words[STACKED_PC], true);
+    struct code code = code_around(attempt, &stopped);
+    uint64_t start;
+    return code_symbol(&code, stopped.pc, &start) && start == stopped.pc &&
+           !follows_call(attempt, frame->words[STACKED_LR]);
+}
+
+/* Gives 0 for a frame that nothing speaks for. */
+static unsigned score_of(const struct search *search, const struct stacked *frame)
+{
+    unsigned depth;
+    bool complete = unwind(search, frame, &depth);
+    bool fits = symptoms_of(search->attempt, frame) & search->exception->symptoms;
+    if (!complete && depth == 0 && !fits)
+        return 0;
+    return SCORE_BASE + (depth || complete ? SCORE_CALLER : 0u) + (complete ? SCORE_COMPLETE : 0u) +
+           (fits ? SCORE_SYMPTOM : 0u) + score_registers(search, frame) +
+           (is_pointed_to(search, frame) ? SCORE_POINTED_TO : 0u) +
+           (is_made_up(search->attempt, frame) ? 0u : SCORE_HAS_RUN);
+}
+
+static bool is_signed(struct attempt *attempt, uint64_t base)
+{
+    uint64_t word;
+    return attempt_load(attempt, base, 4, &word) && (word | 1) == 0xfefa125b;
+}
+
+void search_at(struct search *search, uint64_t base, struct stacking stacking)
+{
+    struct stacked frame;
+    if (search->unwound == UNWOUND_LIMIT ||
+        !stacked_read(search->attempt, base, stacking, &frame) ||
+        (stacking.callee_saved && !is_signed(search->attempt, base)) ||
+        !search_is_plausible(search, &frame))
+        return;
+    search->unwound++;
+    unsigned score = score_of(search, &frame);
+    /* One frame may be tried in several layouts. */
+    bool is_rival = base != search->best.base;
+    if (score > search->best_score) {
+        search->second_score = is_rival ? search->best_score : search->second_score;
+        search->best_score = score;
+        search->best = frame;
+    } else if (is_rival && score > search->second_score) {
+        search->second_score = score;
+    }
+}
+
+void search_above(struct search *search, uint64_t sp, struct stacking stacking)
+{
+    uint64_t word;
+    for (uint64_t base = sp;
+         base < sp + UINT64_C(4) * WORDS_ABOVE && attempt_load(search->attempt, base, 4, &word);
+         base += 4)
+        search_at(search, base, stacking);
+}
+
+/* Looks closer only at words that can be a stacked xPSR, after a pc and an lr of which one is odd
+ * or the other in Thumb state. */
+static void search_block(struct search *search, struct address_range range, uint64_t start,
+                         struct stacking stacking)
+{
+    enum { BEHIND = 8 };
+    uint8_t bytes[BEHIND + BLOCK];
+    uint64_t from = start - range.start < BEHIND ? range.start : start - BEHIND;
+    size_t size = (size_t)((range.end - start < BLOCK ? range.end : start + BLOCK) - from);
+    uint64_t to_status = stacking_offset(stacking) + UINT64_C(4) * STACKED_XPSR;
+    bool big_endian = search->attempt->arch->big_endian;
+    if (!attempt_read(search->attempt, from, bytes, size, MEMORY_STACK))
+        return;
+    for (size_t at = BEHIND; at + 4 <= size && !search->attempt->missed; at += 4) {
+        uint64_t status = bytes_to_uint(bytes + at, 4, big_endian);
+        uint64_t link = bytes_to_uint(bytes + at - BEHIND, 4, big_endian);
+        if (stacking.from_thread == !(status & XPSR_EXCEPTION) &&
+            (status & XPSR_THUMB || link & 1) && from + at - range.start >= to_status)
+            search_at(search, from + at - to_status, stacking);
+    }
+}
+
+/* It goes on after a miss, so that one fetch brings the whole range. */
+static void search_range(struct search *search, struct address_range range,
+                         struct stacking stacking, uint64_t *budget)
+{
+    range.start += -range.start % 4;
+    for (uint64_t start = range.start; start < range.end && *budget >= BLOCK; start += BLOCK) {
+        search_block(search, range, start, stacking);
+        *budget -= BLOCK;
+    }
+}
+
+void search_ram(struct search *search, struct stacking stacking)
+{
+    const struct view *view = search->attempt->view;
+    uint64_t budget = RAM_LIMIT, sp = search->entry->frame.sp;
+    struct address_range range, gap = {0, sp};
+    for (size_t i = 0; view->ram_at && view->ram_at(view->context, i, &range); i++) {
+        search_range(search, range, stacking, &budget);
+        if (range.start < sp && range.end > gap.start)
+            gap.start = range.end;
+    }
+    /* Linker scripts often leave the heap and the stacks out of the segments. */
+    if (search->best_score < SCORE_BASE + SCORE_CALLER + SCORE_COMPLETE + SCORE_HAS_RUN +
+                                 (search->exception->symptoms ? SCORE_SYMPTOM : 0u) &&
+        !search->attempt->missed && gap.start && gap.start < sp && sp - gap.start <= GAP_LIMIT)
+        search_range(search, gap, stacking, &budget);
+}
+
+bool search_is_ambiguous(const struct search *search)
+{
+    return search->second_score && search->best_score - search->second_score < CLEAR_LEAD;
+}

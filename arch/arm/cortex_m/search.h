@@ -1,0 +1,33 @@
+/* Finds an exception frame that no register points to. Memory also holds the frames of earlier
+ * exceptions and those of an RTOS's other tasks, so each candidate is unwound and compared with
+ * what is known of the exception, and the likeliest wins. */
+#ifndef ARCH_ARM_CORTEX_M_SEARCH_H
+#define ARCH_ARM_CORTEX_M_SEARCH_H
+
+#include "arch/arm/cortex_m/faults.h"
+#include "arch/arm/cortex_m/stacked.h"
+
+/* Starts out zeroed but for the first three fields. */
+struct search {
+    struct attempt *attempt;
+    const struct position *entry; /* the handler's registers as it was entered */
+    const struct exception *exception;
+
+    struct stacked best;
+    unsigned best_score, second_score; /* 0 where there is none */
+    unsigned unwound;
+};
+
+/* Each adds candidates. */
+void search_at(struct search *search, uint64_t base, struct stacking stacking);
+void search_above(struct search *search, uint64_t sp, struct stacking stacking);
+void search_ram(struct search *search, struct stacking stacking);
+
+bool search_is_ambiguous(const struct search *search);
+
+/* Whether its pc, or after a wild jump its lr, lies in the program. */
+bool search_is_plausible(const struct search *search, const struct stacked *frame);
+/* Whether it unwinds to a true end or to another boundary. */
+bool search_unwinds_fully(const struct search *search, const struct stacked *frame);
+
+#endif
