@@ -55,7 +55,7 @@ class Ledger
     }
 };
 
-APART int apply(Ledger &ledger, std::istream &orders)
+APART int carry_out(Ledger &ledger, std::istream &orders)
 {
     int refused = 0;
     std::string from, to;
@@ -78,6 +78,6 @@ void workload()
     ledger.open("rent", 50);
     ledger.open("food", 20);
     std::istringstream orders("rent food 30 food rent 99 food nobody 1 food rent 5");
-    keep(apply(ledger, orders));
+    keep(carry_out(ledger, orders));
     keep(ledger.spread());
 }
