@@ -38,7 +38,9 @@ class Program:
 
 # Millions of instructions would otherwise have to be traced: a static program sorts all its
 # registered tables at the first throw, and the shared C++ library is slow to relocate.
-QUICK_THROWS = ("-Wl,--eh-frame-hdr,--wrap=__register_frame_info,--wrap=__deregister_frame_info",)
+QUICK_THROWS = ("-Wl,--eh-frame-hdr", *(f"-Wl,--wrap=__{verb}_frame_info{suffix}"
+                                        for verb in ("register", "deregister")
+                                        for suffix in ("", "_bases")))
 QUICK_START = ("-static-libstdc++", "-static-libgcc")
 
 PROGRAMS = processors.by_name(
@@ -98,8 +100,9 @@ class Build:
         return flags
 
     def link_flags(self):
-        return [*self.processor.flags, *self.program.link_flags, "-Wl,--build-id",
-                *(["-pie"] if self.program.is_dynamic else ["-static", "-no-pie"]),
+        # Without the rpath, the host's ld.so.cache may lead to its own 32-bit libraries.
+        linkage = ["-pie", "-Wl,-rpath,/lib"] if self.program.is_dynamic else ["-static", "-no-pie"]
+        return [*self.processor.flags, *self.program.link_flags, "-Wl,--build-id", *linkage,
                 "-nostdlib" if self.is_freestanding else "-lm"]
 
     def compile(self, path):
