@@ -71,6 +71,19 @@ enum presence stub_peek_memory(struct stub *stub, uint64_t address, void *bytes,
                                        ahead ? RSP_ACCESS_STACK : RSP_ACCESS_DATA, verdict.fence));
 }
 
+enum presence stub_peek_byte_order(struct stub *stub, const struct arch *arch, int64_t thread,
+                                   bool *big_endian)
+{
+    struct rsp_bytes held;
+    if (!arch->order_register || rsp_traits(stub->rsp)->is_process)
+        return ABSENT;
+    enum presence presence =
+        presence_of(rsp_peek_register(stub->rsp, thread, arch->order_register, &held));
+    if (presence == PRESENT)
+        *big_endian = !(held.bytes[0] & 1);
+    return presence;
+}
+
 enum presence stub_peek_register(struct stub *stub, int64_t thread, const char *names, size_t size,
                                  uint64_t *value)
 {
@@ -79,6 +92,8 @@ enum presence stub_peek_register(struct stub *stub, int64_t thread, const char *
     if (presence != PRESENT)
         return presence;
     bool big_endian = stub->arch->big_endian;
+    if (stub_peek_byte_order(stub, stub->arch, thread, &big_endian) == MISSING)
+        return MISSING;
     if (size > held.size)
         size = held.size;
     *value = bytes_to_uint(held.bytes + (big_endian ? held.size - size : 0), size, big_endian);

@@ -33,6 +33,11 @@ const char *stub_refusal(const struct stub *stub, uint64_t address, size_t size,
 enum presence stub_peek_memory(struct stub *stub, uint64_t address, void *bytes, size_t size,
                                enum memory_use use);
 
+/* The order that a thread runs in, where a processor like `arch` can change it. It does not wait.
+ */
+enum presence stub_peek_byte_order(struct stub *stub, const struct arch *arch, int64_t thread,
+                                   bool *big_endian);
+
 /* The low `size` bytes of a register. It does not wait. */
 enum presence stub_peek_register(struct stub *stub, int64_t thread, const char *names, size_t size,
                                  uint64_t *value);

@@ -52,6 +52,12 @@ struct register_windows {
     uint8_t selector_mask;
 };
 
+/* It holds if the stub's register of that name, masked, has the value. */
+struct register_test {
+    const char *name; /* NULL if there is no such test */
+    uint32_t mask, value;
+};
+
 struct arch {
     /* Identity. */
     const char *name;         /* as QEMU names it, and so the suffix of its qemu-user */
@@ -104,6 +110,13 @@ struct arch {
      * is asked of every frame. `boundary` comes zeroed, but for its kind. */
     bool (*find_trap)(struct attempt *attempt, const struct position *position,
                       struct boundary *boundary);
+    /* Optional, on bare machines: whether the processor runs without privileges. */
+    struct register_test user_mode;
+    /* Optional, on bare machines: a register whose lowest bit is set while the processor is
+     * little-endian, and whose bit 56 never is. Stubs send all registers in the order of the
+     * moment.
+     */
+    const char *order_register;
     /* Optional: whether a return address is a value that tells the processor to leave a handler. */
     bool (*is_magic_address)(uint64_t pointer);
 

@@ -78,6 +78,8 @@ const struct arch arch_aarch64 = {
     .breakpoint_kind = breakpoint_kind,
     .strip_return = strip_return,
     .chain_row = chain_row,
+    .find_trap = aarch64_find_trap,
+    .user_mode = {"cpsr", 0xf, 0}, /* EL0, in either state */
     .signals = &aarch64_signals,
     .decoder = &aarch64_decoder,
 };

@@ -5,9 +5,14 @@
 #include "unwind/arch.h"
 
 enum { A64_FP = 29, A64_LR, A64_SP, A64_PC, A64_CPSR, A64_VG, A64_D8 };
+/* System registers that analysis follows through a handler, but that no frame has. */
+enum { A64_ELR = A64_D8 + 8, A64_SPSR, A64_ESR, A64_FAR, A64_SP_EL0 };
 
 extern const struct arch arch_aarch64;
 extern const struct decoder aarch64_decoder;
 extern const struct signal_abi aarch64_signals;
+
+bool aarch64_find_trap(struct attempt *attempt, const struct position *position,
+                       struct boundary *boundary);
 
 #endif

@@ -32,12 +32,29 @@ static bool decode_branch_to_register(struct instruction *out, uint32_t word, ui
            (authenticates || (operation < BRAA && (word & 0x41f) == 0));
 }
 
+/* The levels share a slot, as a handler uses only its own. */
+static uint8_t system_register(uint32_t word)
+{
+    enum { LEVEL_BITS = 7 << 11, LEVELS = 1 << 0 | 1 << 4 | 1 << 6 };
+    static const uint16_t at_el1[] = {0xc201, 0xc200, 0xc290, 0xc300}; /* ELR, SPSR, ESR, FAR */
+    uint32_t number = bit_field(word, 20, 5);
+    for (size_t i = 0; i < sizeof at_el1 / sizeof *at_el1; i++) {
+        if ((number & ~(uint32_t)LEVEL_BITS) == at_el1[i] && a64_bit(LEVELS, number >> 11 & 7))
+            return (uint8_t)(A64_ELR + i);
+    }
+    return number == 0xc208 ? A64_SP_EL0 : NO_SLOT;
+}
+
 static bool decode_system(struct instruction *out, uint32_t word)
 {
     if (a64_bit(word, 24)) { /* the hints, which include bti and paciasp, write nothing */
         out->is_padding = word == 0xd503201f; /* nop */
-        if (a64_bit(word, 21))                /* mrs, sysl */
-            emit_clobber(out, a64_register(word, 0));
+        uint8_t system = system_register(word), general = a64_register(word, 0);
+        if (system != NO_SLOT) /* mrs, msr */
+            emit_add(out, a64_bit(word, 21) ? general : system,
+                     a64_bit(word, 21) ? system : general, 0);
+        else if (a64_bit(word, 21)) /* mrs, sysl */
+            emit_clobber(out, general);
         if ((word & 0xfffff0ff) == 0xd50040bf) /* msr spsel */
             emit_clobber(out, A64_SP);
         return bit_field(word, 23, 22) == 0;

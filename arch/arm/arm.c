@@ -102,7 +102,8 @@ static bool chain_row(struct attempt *attempt, const struct frame *frame,
 
 #define ARM                                                                     \
     ANY_PROFILE, .registers = registers, .register_count = COUNT_OF(registers), \
-                 .preserved = PRESERVED, .stopped_isa = stopped_isa
+                 .preserved = PRESERVED, .stopped_isa = stopped_isa,            \
+                 .user_mode = {"cpsr", 0x1f, 0x10}
 
 #define CORTEX_M                                                                               \
     ANY_PROFILE, .stub_feature = "org.gnu.gdb.arm.m-profile", .registers = cortex_m_registers, \

@@ -1,5 +1,6 @@
 #include "arch/powerpc/powerpc.h"
 
+#include "arch/powerpc/linux.h"
 #include "arch/table.h"
 #include "unwind/frame.h"
 #include "unwind/registers.h"
@@ -56,16 +57,19 @@ static bool chain_row(struct attempt *attempt, const struct frame *frame,
     return true;
 }
 
+enum { MSR_PR = 1 << 14 };
+
 #define POWERPC                                                                                \
     .registers = registers, .register_count = COUNT_OF(registers), .pc = PPC_PC, .sp = PPC_SP, \
     .link = PPC_LR,                                                                            \
     .preserved = SLOT_BIT(2) | SLOT_RANGE(13, 31) | SLOT_RANGE(PPC_F14, PPC_F14 + 17),         \
     .chain_is_mandatory = true, .breakpoint_kind = breakpoint_kind, .chain_row = chain_row,    \
-    .decoder = &powerpc_decoder
+    .decoder = &powerpc_decoder, .find_trap = linux_find_trap,                                 \
+    .user_mode = {"msr", MSR_PR, MSR_PR}
 
 #define POWERPC_64                                                                        \
     POWERPC, .described_as = "powerpc:common64", .elf_machine = EM_PPC64, .word_size = 8, \
-             .layouts = layouts_64, .signals = &ppc64_signals
+             .layouts = layouts_64, .signals = &ppc64_signals, .order_register = "msr"
 
 const struct arch arch_ppc = {
     POWERPC,
