@@ -1,6 +1,7 @@
 #include "unwind/step.h"
 
 #include "unwind/analysis/analysis.h"
+#include "unwind/analysis/code.h"
 #include "unwind/follow.h"
 #include "unwind/outermost.h"
 #include "unwind/row_cache.h"
@@ -28,6 +29,14 @@ static bool is_ordinary(const struct arch *arch, const struct row *row)
            (!back || (back->kind != RULE_UNDEFINED && back->kind < RULE_EXPRESSION));
 }
 
+/* Without the caller's code at hand, asking would cost a packet. */
+static bool is_plausible(struct attempt *attempt, const struct frame *caller)
+{
+    struct code code = code_around(attempt, caller);
+    return !code_is_in_file(&code, caller->pc) || analysis_is_return_site(attempt, caller) ||
+           analysis_is_planted(attempt, caller);
+}
+
 /* EXIDX and .pdr describe only a function's body, and clang's CFI leaves out epilogues on most
  * processors. So a frame that was stopped, or whose table leads astray, gets a second opinion. */
 static bool follow_table(struct attempt *attempt, const struct position *callee,
@@ -40,11 +49,11 @@ static bool follow_table(struct attempt *attempt, const struct position *callee,
     if ((frame->exact || astray) && !attempt->missed && is_ordinary(attempt->arch, row)) {
         struct position other;
         struct row other_row;
-        struct ending ignored;
+        struct ending verdict;
         bool body_only = method == METHOD_EXIDX || method == METHOD_PDR;
         enum finding finding =
             analysis_step(attempt, callee, body_only || astray ? EFFORT_SOUND : EFFORT_CERTAIN,
-                          &other, &other_row, &ignored);
+                          &other, &other_row, &verdict);
         if (finding >= FINDING_CALLER && !(followed && other.frame.pc == caller->frame.pc &&
                                            other.frame.sp == caller->frame.sp)) {
             if (finding == FINDING_ROW)
@@ -52,6 +61,14 @@ static bool follow_table(struct attempt *attempt, const struct position *callee,
             *caller = other;
             return true;
         }
+        /* A function that never returns need not keep its link, and then no table says so. */
+        const struct rule *back = row_find(row, row->return_slot);
+        if (followed && finding < FINDING_CALLER && (!back || back->kind == RULE_SAME) &&
+            ((finding == FINDING_END && verdict.reason == END_NO_UNWIND_INFO) ||
+             !is_plausible(attempt, &caller->frame)))
+            return ending_set(end, END_MISSING_REGISTER,
+                              "the function at 0x%" PRIx64 " does not keep its return address",
+                              frame->pc);
         /* The two may have agreed by chance, on a stale copy of the return address. */
         if (body_only && frame->exact) {
             if (followed && finding < FINDING_CALLER)
@@ -104,7 +121,8 @@ static bool follow_chain(struct attempt *attempt, const struct position *callee,
         return false;
     }
     caller->frame.guess |= !certain;
-    return certain || analysis_is_return_site(attempt, &caller->frame);
+    return certain ? is_plausible(attempt, &caller->frame)
+                   : analysis_is_return_site(attempt, &caller->frame);
 }
 
 static bool follow_code(struct attempt *attempt, const struct position *callee,

@@ -292,8 +292,8 @@ enum finding analysis_step(struct attempt *attempt, const struct position *calle
             weigh_row(&inquiry, &weaker, FINDING_CALLER);
     }
     if (effort == EFFORT_ALL && inquiry.finding != FINDING_END) {
-        try_prologues(&inquiry);
         try_exits(&inquiry, &exits, EXIT_JUMP);
+        try_prologues(&inquiry);
         try_stack(&inquiry, true);
         try_stack(&inquiry, false);
     }

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { UNBOUNDED_NODE_LIMIT = 8192, LARGEST_FUNCTION = 64 << 10 };
+enum { UNBOUNDED_NODE_LIMIT = 8192, LARGEST_GAP = 4096, LANDING_PAD_SIZE = 256 };
 
 /* gcc and clang move unlikely blocks to "name.cold" or "name.cold.1", which only jumps lead to.
  * Static functions may share a name, so `skip` says how many namesakes to pass over. */
@@ -96,35 +96,97 @@ static uint64_t steady_registers(const struct graph *graph, const struct frame *
     return graph->has_dynamic_frame ? arch->decoder->frame_pointers : 0;
 }
 
+/* The end of the last instruction below pc that a path leads to, and whether one lies above pc. */
+static struct code_address last_reached(const struct graph *graph, uint64_t pc, bool *goes_beyond)
+{
+    struct code_address last = {0};
+    *goes_beyond = false;
+    for (uint32_t i = 0; i < graph->count; i++) {
+        const struct node *node = &graph->nodes[i];
+        if (node->cost >= COST_OF_PADDING)
+            continue;
+        if (node->address < pc && node->address >= last.address)
+            last = (struct code_address){node->address + node->size, node->isa};
+        *goes_beyond |= node->address - pc < LARGEST_GAP;
+    }
+    return last;
+}
+
+/* Where the run of instructions that holds pc begins, going by what lies between `at` and pc. */
+static struct code_address start_of_block(struct code *code, struct code_address at,
+                                          const struct frame *frame)
+{
+    struct code_address start = at;
+    for (uint8_t state = 0; at.address < frame_lookup_address(frame);) {
+        struct operation operation;
+        code_decode(code, at, state, &operation);
+        const struct instruction *found = &operation.main;
+        bool goes_on = found->flow == FLOW_NEXT || found->conditional || flow_is_call(found->flow);
+        at.address += operation.size;
+        state = found->next_state;
+        if (!goes_on && at.address <= frame_lookup_address(frame))
+            start = at;
+    }
+    return start;
+}
+
+static enum trace_end end_for(const struct frame *frame)
+{
+    return frame->exact ? TRACE_BEFORE : TRACE_IN_CALL;
+}
+
+/* No path leads to pc, so its block is run from the state of the likeliest way into it. */
+static bool run_assumed(struct trace *trace, struct graph *graph, const struct frame *frame)
+{
+    const struct arch *arch = graph->code->attempt->arch;
+    bool goes_beyond;
+    struct code_address last = last_reached(graph, frame->pc, &goes_beyond);
+    uint32_t stand_in = find_stand_in(graph, frame);
+    if (stand_in == NO_NODE)
+        return false;
+    bool is_near = frame->pc - last.address < LARGEST_GAP;
+    bool is_switch = !flow_is_call(graph->nodes[stand_in].flow);
+    if (!graph->ranges[0].size &&
+        !(is_near && (goes_beyond || is_switch || frame->pc - last.address < LANDING_PAD_SIZE)))
+        return false;
+    if (!trace_run(trace, graph, stand_in, TRACE_BEFORE))
+        return false;
+    if (!is_switch)
+        machine_forget(&trace->machine, ~(arch->preserved | SLOT_BIT(arch->sp)));
+    if (!is_near)
+        return true;
+
+    struct graph block;
+    graph_init(&block, graph->code, start_of_block(graph->code, last, frame));
+    graph_explore(&block, LARGEST_GAP);
+    uint32_t goal = find_goal(&block, frame);
+    bool exists = goal == NO_NODE || trace_run(trace, &block, goal, end_for(frame));
+    graph_free(&block);
+    return exists;
+}
+
 static enum reach analyse(struct graph *graph, const struct frame *frame, const struct entry *entry,
                           struct row *row)
 {
-    bool bounded = entry->ranges[0].size > 0;
-    bool complete = graph_explore(graph, bounded ? NODE_LIMIT : UNBOUNDED_NODE_LIMIT);
-    enum reach missed = complete && !graph->is_open ? REACH_NEVER : REACH_PERHAPS;
-    enum trace_end end = frame->exact ? TRACE_BEFORE : TRACE_IN_CALL;
+    bool complete = graph_explore(graph, entry->ranges[0].size ? NODE_LIMIT : UNBOUNDED_NODE_LIMIT);
+    uint64_t steady = steady_registers(graph, frame);
     uint32_t goal = find_goal(graph, frame);
-    enum reach reach = REACH_ASSUMED;
-    if (goal != NO_NODE) {
-        uint32_t cost = graph->nodes[goal].cost;
-        reach = cost >= COST_OF_PADDING ? REACH_DOUBTFUL : cost ? REACH_BY_CALLS : REACH_DIRECTLY;
-    } else if (bounded || frame->pc - entry->at.address < LARGEST_FUNCTION) {
-        goal = find_stand_in(graph, frame);
-        end = TRACE_BEFORE;
-    }
-    if (goal == NO_NODE)
-        return missed;
-
     struct trace trace;
-    const struct arch *arch = graph->code->attempt->arch;
     trace_init(&trace, graph->code);
-    if (!trace_run(&trace, graph, goal, end))
+    if (goal == NO_NODE) {
+        if (run_assumed(&trace, graph, frame) &&
+            derive_at_pc(&trace.machine, entry->link, steady, row))
+            return REACH_ASSUMED;
+        return complete && !graph->is_open ? REACH_NEVER : REACH_PERHAPS;
+    }
+    uint8_t sp = graph->code->attempt->arch->sp;
+    uint32_t cost = graph->nodes[goal].cost;
+    if (!trace_run(&trace, graph, goal, end_for(frame)))
         return REACH_PERHAPS;
-    if (reach == REACH_ASSUMED && !frame->exact)
-        machine_forget(&trace.machine, ~(arch->preserved | SLOT_BIT(arch->sp)));
-    if (derive_at_pc(&trace.machine, entry->link, steady_registers(graph, frame), row))
-        return reach;
-    return reach == REACH_ASSUMED ? missed : REACH_LOST;
+    if (!derive_at_pc(&trace.machine, entry->link, steady, row))
+        return value_is_akin(trace.machine.registers[sp], value_of_register(sp)) ? REACH_LOST
+                                                                                 : REACH_PERHAPS;
+    return cost >= COST_OF_PADDING ? REACH_DOUBTFUL : cost ? REACH_BY_CALLS : REACH_DIRECTLY;
 }
 
 enum reach entry_analyse(struct code *code, const struct frame *frame, const struct entry *entry,

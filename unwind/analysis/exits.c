@@ -125,6 +125,16 @@ static bool leaves_more_on_stack(const struct trace *trace, enum flow flow)
     return flow != FLOW_RETURN && value_is_akin(now, value_of_register(sp)) && now.addend < 0;
 }
 
+/* In a prologue, what is about to be saved through SP may be restored through the frame pointer. */
+static bool may_alias(const struct machine *machine, struct value destination)
+{
+    for (size_t i = 0; destination.depth > 0 && i < machine->store_count; i++) {
+        if (machine->stores[i].address.base != destination.base)
+            return true;
+    }
+    return false;
+}
+
 static bool is_settled(const struct exits *exits, enum exit_kind kind)
 {
     return kind == EXIT_DIRECT || (kind == EXIT_BY_CALLS && exits->limit >= SECOND_STAGE);
@@ -148,6 +158,8 @@ enum exit_kind exits_next(struct exits *exits, enum exit_kind worst, struct row 
         struct value destination = find_destination(&trace.machine, exits->graph.nodes[last].flow);
         if (kind < EXIT_DOUBTFUL && ran_into_another(&trace, destination))
             kind = EXIT_DOUBTFUL;
+        if (kind == EXIT_DIRECT && may_alias(&trace.machine, destination))
+            kind = EXIT_BY_CALLS;
         /* A short routine's caller may count on registers that the ABI does not preserve. */
         bool is_straight = exits->complete && exits->graph.count == last + 1 && !trace.made_call;
         if (derive_at_exit(&trace.machine, destination, kind == EXIT_DIRECT && is_straight, row))
