@@ -49,11 +49,11 @@ static bool follow_table(struct attempt *attempt, const struct position *callee,
     if ((frame->exact || astray) && !attempt->missed && is_ordinary(attempt->arch, row)) {
         struct position other;
         struct row other_row;
-        struct ending verdict;
+        struct ending ignored;
         bool body_only = method == METHOD_EXIDX || method == METHOD_PDR;
         enum finding finding =
             analysis_step(attempt, callee, body_only || astray ? EFFORT_SOUND : EFFORT_CERTAIN,
-                          &other, &other_row, &verdict);
+                          &other, &other_row, &ignored);
         if (finding >= FINDING_CALLER && !(followed && other.frame.pc == caller->frame.pc &&
                                            other.frame.sp == caller->frame.sp)) {
             if (finding == FINDING_ROW)
@@ -64,8 +64,7 @@ static bool follow_table(struct attempt *attempt, const struct position *callee,
         /* A function that never returns need not keep its link, and then no table says so. */
         const struct rule *back = row_find(row, row->return_slot);
         if (followed && finding < FINDING_CALLER && (!back || back->kind == RULE_SAME) &&
-            ((finding == FINDING_END && verdict.reason == END_NO_UNWIND_INFO) ||
-             !is_plausible(attempt, &caller->frame)))
+            (finding == FINDING_LOST || !is_plausible(attempt, &caller->frame)))
             return ending_set(end, END_MISSING_REGISTER,
                               "the function at 0x%" PRIx64 " does not keep its return address",
                               frame->pc);
@@ -138,7 +137,7 @@ static bool follow_code(struct attempt *attempt, const struct position *callee,
     /* Code that no module claims may be gone by the next stop. */
     if (finding == FINDING_ROW && frame->module)
         remember(attempt, frame, &row, METHOD_ANALYSIS);
-    if (finding == FINDING_END || attempt->missed)
+    if (finding == FINDING_END || finding == FINDING_LOST || attempt->missed)
         return false;
     bool chain_is_better = attempt->arch->chain_is_mandatory && !frame->exact;
     if (finding == FINDING_GUESS && chain_is_better && follow_chain(attempt, callee, caller, end))

@@ -1,5 +1,6 @@
 #include "unwind/analysis/analysis.h"
 
+#include "unwind/analysis/callers.h"
 #include "unwind/analysis/exits.h"
 #include "unwind/analysis/starts.h"
 #include "unwind/follow.h"
@@ -201,6 +202,14 @@ static void try_exits(struct inquiry *inquiry, struct exits *exits, enum exit_ki
     }
 }
 
+/* This outweighs a guess, which can then only be a frame further up. */
+static void note_loss(struct inquiry *inquiry, const struct entry *entry)
+{
+    inquiry->finding = FINDING_LOST;
+    ending_set(inquiry->end, END_NO_UNWIND_INFO,
+               "the function at 0x%" PRIx64 " does not keep its return address", entry->at.address);
+}
+
 /* Gives true if `row` is a weaker one, to be tried after the ways out. */
 static bool try_symbol(struct inquiry *inquiry, enum effort effort, struct row *row)
 {
@@ -211,21 +220,18 @@ static bool try_symbol(struct inquiry *inquiry, enum effort effort, struct row *
     enum reach reach = entry_analyse(&inquiry->code, frame, &entry, row);
     if (reach >= (effort == EFFORT_CERTAIN ? REACH_DIRECTLY : REACH_BY_CALLS))
         take_sure_row(inquiry, row);
-    if (reach == REACH_LOST && inquiry->finding == FINDING_NONE) {
-        inquiry->finding = FINDING_END;
-        ending_set(inquiry->end, END_NO_UNWIND_INFO,
-                   "the function at 0x%" PRIx64 " does not keep its return address",
-                   entry.at.address);
-    }
+    if (reach == REACH_LOST && inquiry->finding == FINDING_NONE)
+        note_loss(inquiry, &entry);
     return reach == REACH_ASSUMED || reach == REACH_DOUBTFUL;
 }
 
-static void try_entry(struct inquiry *inquiry, const struct entry *entry)
+static enum reach try_entry(struct inquiry *inquiry, const struct entry *entry)
 {
     struct row row;
     enum reach reach = entry_analyse(&inquiry->code, &inquiry->callee->frame, entry, &row);
     if (reach >= REACH_ASSUMED)
         weigh_row(inquiry, &row, reach >= REACH_BY_CALLS ? FINDING_CALLER : FINDING_GUESS);
+    return reach;
 }
 
 static void try_prologues(struct inquiry *inquiry)
@@ -235,8 +241,11 @@ static void try_prologues(struct inquiry *inquiry)
     if (!is_over(inquiry) && tables_function_start(inquiry->attempt, frame, &entry.at.address))
         try_entry(inquiry, &entry);
     struct prologue_search search = prologues_before(&inquiry->code, frame);
-    while (!is_over(inquiry) && prologues_next(&search, &entry))
-        try_entry(inquiry, &entry);
+    /* What lies before a prologue that leads here is another function, which only runs into ours.
+     */
+    while (!is_over(inquiry) && prologues_next(&search, &entry) &&
+           (try_entry(inquiry, &entry) != REACH_LOST || search.pending_count > 0))
+        continue;
 }
 
 static void try_return_address(struct inquiry *inquiry, uint64_t word, bool near)
@@ -252,6 +261,15 @@ static void try_return_address(struct inquiry *inquiry, uint64_t word, bool near
         try_called_entry(inquiry, &call.main);
 }
 
+static void try_link(struct inquiry *inquiry, bool near)
+{
+    uint64_t word;
+    if (!is_over(inquiry) && inquiry->callee->frame.exact &&
+        registers_get(inquiry->attempt, &inquiry->callee->registers, inquiry->attempt->arch->link,
+                      &word))
+        try_return_address(inquiry, word, near);
+}
+
 /* Return addresses on the stack, stale ones too, lead to entries. A far one may own a cold part. */
 static void try_stack(struct inquiry *inquiry, bool near)
 {
@@ -259,14 +277,64 @@ static void try_stack(struct inquiry *inquiry, bool near)
     const struct arch *arch = attempt->arch;
     const struct frame *frame = &inquiry->callee->frame;
     uint64_t word;
-    if (!is_over(inquiry) && frame->exact &&
-        registers_get(attempt, &inquiry->callee->registers, arch->link, &word))
-        try_return_address(inquiry, word, near);
     uint64_t bottom = frame->sp + (uint64_t)(arch->cfa_bias % 2 ? arch->cfa_bias : 0);
     for (size_t i = 0; frame->has_sp && i < SCAN_WORDS && !is_over(inquiry) &&
                        attempt_load(attempt, bottom + i * arch->word_size, arch->word_size, &word);
          i++)
         try_return_address(inquiry, word, near);
+}
+
+/* Whether the stack goes on from a caller that is only supposed. */
+static bool leads_on(struct attempt *attempt, const struct position *supposed)
+{
+    struct position next;
+    struct row row;
+    struct ending ignored;
+    enum finding finding = analysis_step(attempt, supposed, EFFORT_STARTS, &next, &row, &ignored);
+    return finding == FINDING_LOST ||
+           (finding >= FINDING_CALLER &&
+            analysis_judge_call(attempt, &supposed->frame, &next.frame) != CALL_ELSEWHERE);
+}
+
+/* With the return address lost, the call is known if only one of them fits the stack. */
+static void try_callers(struct inquiry *inquiry)
+{
+    const struct arch *arch = inquiry->attempt->arch;
+    const struct frame *frame = &inquiry->callee->frame;
+    struct callers callers;
+    struct row row;
+    if (is_over(inquiry) || !callers_find(&inquiry->code, frame, &callers))
+        return;
+    enum reach reach = entry_analyse(&inquiry->code, frame, &callers.entry, &row);
+    if (reach >= REACH_BY_CALLS && inquiry->finding != FINDING_LOST)
+        weigh_row(inquiry, &row, FINDING_CALLER);
+    if (reach != REACH_LOST)
+        return;
+    note_loss(inquiry, &callers.entry);
+    struct outcome outcome, only;
+    size_t fitting = 0;
+    for (size_t i = 0; callers.count <= CALLER_LIMIT && i < callers.count && fitting < 2; i++) {
+        uint64_t back = (callers.returns[i].address | callers.returns[i].isa) - arch->return_offset;
+        row_set(&row, (struct rule){.kind = RULE_REGISTER_PLUS,
+                                    .slot = row.return_slot,
+                                    .base = arch->pc,
+                                    .offset = (int64_t)(back - frame->pc)});
+        if (try_row(inquiry, &row, &outcome) &&
+            (callers.count == 1 || leads_on(inquiry->attempt, &outcome.caller)) && fitting++ == 0)
+            only = outcome;
+    }
+    if (fitting == 1)
+        keep(inquiry, FINDING_GUESS, &row, &only);
+}
+
+static void try_starts(struct inquiry *inquiry, struct exits *exits)
+{
+    try_link(inquiry, true);
+    try_exits(inquiry, exits, EXIT_JUMP);
+    try_stack(inquiry, true);
+    try_prologues(inquiry);
+    try_link(inquiry, false);
+    try_stack(inquiry, false);
 }
 
 enum finding analysis_step(struct attempt *attempt, const struct position *callee,
@@ -291,12 +359,11 @@ enum finding analysis_step(struct attempt *attempt, const struct position *calle
         if (has_weaker && !is_over(&inquiry))
             weigh_row(&inquiry, &weaker, FINDING_CALLER);
     }
-    if (effort == EFFORT_ALL && inquiry.finding != FINDING_END) {
-        try_exits(&inquiry, &exits, EXIT_JUMP);
-        try_prologues(&inquiry);
-        try_stack(&inquiry, true);
-        try_stack(&inquiry, false);
-    }
+    if (effort >= EFFORT_STARTS && inquiry.finding != FINDING_END &&
+        inquiry.finding != FINDING_LOST)
+        try_starts(&inquiry, &exits);
+    if (effort == EFFORT_ALL && inquiry.finding != FINDING_END)
+        try_callers(&inquiry);
     exits_free(&exits);
     return inquiry.finding;
 }

@@ -13,8 +13,8 @@ struct entry {
 enum reach {
     REACH_NEVER,   /* no path leads to pc */
     REACH_PERHAPS, /* none that we can follow */
-    REACH_LOST,    /* one does, but the function does not keep its return address */
     /* The rest come with a row. */
+    REACH_LOST,     /* one does, but the function does not keep its return address */
     REACH_ASSUMED,  /* pc is taken to be a case of a switch, or a landing pad */
     REACH_DOUBTFUL, /* the path may run on past a call that never returns */
     REACH_BY_CALLS,

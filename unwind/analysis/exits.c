@@ -156,9 +156,12 @@ enum exit_kind exits_next(struct exits *exits, enum exit_kind worst, struct row 
         if (kind < EXIT_DOUBTFUL && leaves_more_on_stack(&trace, exits->graph.nodes[last].flow))
             kind = EXIT_DOUBTFUL;
         struct value destination = find_destination(&trace.machine, exits->graph.nodes[last].flow);
-        if (kind < EXIT_DOUBTFUL && ran_into_another(&trace, destination))
+        if (kind < EXIT_DOUBTFUL && (ran_into_another(&trace, destination) ||
+                                     (trace.machine.mislaid_link && destination.depth > 0)))
             kind = EXIT_DOUBTFUL;
-        if (kind == EXIT_DIRECT && may_alias(&trace.machine, destination))
+        if (machine_join_aliases(&trace.machine, destination))
+            destination = value_of_register(exits->graph.code->attempt->arch->link);
+        else if (kind == EXIT_DIRECT && may_alias(&trace.machine, destination))
             kind = EXIT_BY_CALLS;
         /* A short routine's caller may count on registers that the ABI does not preserve. */
         bool is_straight = exits->complete && exits->graph.count == last + 1 && !trace.made_call;

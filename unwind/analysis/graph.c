@@ -135,7 +135,8 @@ static void explore_node(struct graph *graph, uint32_t index)
     struct code_address after = {at.address + operation.size, at.isa};
     uint32_t next = NO_NODE, taken = NO_NODE;
     if ((flow == FLOW_NEXT || instruction->conditional ||
-         (flow_is_call(flow) && !ends_function(graph, at.address, after.address))) &&
+         (flow_is_call(flow) && instruction->target != after.address &&
+          !ends_function(graph, at.address, after.address))) &&
         code_contains(graph->code, after.address))
         next = node_at(graph, after, instruction->next_state);
     if (flow == FLOW_JUMP || (flow == FLOW_SWITCH && instruction->target)) {

@@ -16,6 +16,7 @@ void machine_init(struct machine *machine, struct code *code)
 {
     machine->code = code;
     machine->store_count = 0;
+    machine->mislaid_link = false;
     machine->new_stacks = 0;
     machine->address = machine->probed_at = 0;
     for (unsigned slot = 0; slot < SLOT_LIMIT; slot++)
@@ -142,8 +143,12 @@ static void store(struct machine *machine, const struct effect *effect)
 {
     const struct arch *arch = arch_of(machine);
     struct value address = sum_of(machine, effect);
-    if (!is_on_stack(machine, address))
+    if (!is_on_stack(machine, address)) {
+        machine->mislaid_link |=
+            effect->slot == arch->link && effect->slot != NO_SLOT &&
+            value_equal(machine->registers[effect->slot], value_of_register(effect->slot));
         return;
+    }
     for (size_t i = machine->store_count; i-- > 0;) {
         if (overlaps(&machine->stores[i], address, effect->size))
             remove_store(machine, i);
@@ -201,4 +206,28 @@ void machine_apply(struct machine *machine, const struct instruction *instructio
     for (size_t i = 0; i < instruction->effect_count; i++)
         machine_apply_effect(machine, &instruction->effects[i]);
     machine_forget(machine, instruction->clobbers);
+}
+
+bool machine_join_aliases(struct machine *machine, struct value destination)
+{
+    const struct store *stores = machine->stores, *end = stores + machine->store_count,
+                       *link = stores;
+    while (link < end &&
+           (link->reloaded || !value_equal(link->value, value_of_register(arch_of(machine)->link))))
+        link++;
+    if (link == end || destination.depth != 1 || link->address.base == destination.base)
+        return false;
+    for (unsigned slot = 0; slot < SLOT_LIMIT; slot++) {
+        struct value *loaded = &machine->registers[slot];
+        if (loaded->base != destination.base || loaded->depth != 1 || loaded->addend != 0)
+            continue;
+        struct value address =
+            plus(machine, link->address,
+                 (uint64_t)loaded->offsets[0] - (uint64_t)destination.offsets[0]);
+        for (const struct store *store = stores; store < end; store++) {
+            if (value_equal(store->address, address))
+                *loaded = store->value;
+        }
+    }
+    return true;
 }

@@ -33,6 +33,7 @@ struct machine {
     struct value registers[SLOT_LIMIT];
     struct store stores[STORE_LIMIT]; /* on the stack, oldest first */
     size_t store_count;
+    bool mislaid_link; /* it was stored where we cannot tell */
     int32_t new_stacks;
     uint64_t address;   /* of the instruction at hand */
     uint64_t probed_at; /* of the last change of SP, if that grew the stack by pages; else 0 */
@@ -43,6 +44,10 @@ void machine_apply(struct machine *machine, const struct instruction *instructio
 void machine_apply_effect(struct machine *machine, const struct effect *effect);
 /* For the way out of a short loop that begins at `head`. */
 void machine_leave_loop(struct machine *machine, uint64_t head);
+/* A prologue may save through SP what the epilogue restores through the frame pointer. If the link
+ * was saved so and `destination` is its slot, that tells how the two relate: the registers then get
+ * the values that were saved, and it gives true. */
+bool machine_join_aliases(struct machine *machine, struct value destination);
 /* Makes `slots`, a mask, unknown. */
 void machine_forget(struct machine *machine, uint64_t slots);
 

@@ -1,6 +1,7 @@
 #include "unwind/analysis/trace.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum { INLINE_LIMIT = 48, RETURN_SEARCH_LIMIT = 1024 };
 
@@ -127,8 +128,17 @@ static uint64_t link_bit(const struct instruction *call)
 
 void trace_return_from(struct trace *trace, const struct operation *call)
 {
-    if (!is_straight_routine(trace->machine.code, &call->main))
+    struct machine *machine = &trace->machine;
+    if (!is_straight_routine(machine->code, &call->main)) {
         note_call(trace);
+    } else if (call->main.link == machine->code->attempt->arch->link &&
+               call->main.link != NO_SLOT) {
+        /* An out-of-line prologue may not have stored yet what the path is going to load. */
+        struct value registers[SLOT_LIMIT];
+        memcpy(registers, machine->registers, sizeof registers);
+        run_inline(machine, &call->main);
+        memcpy(machine->registers, registers, sizeof registers);
+    }
     machine_forget(&trace->machine, link_bit(&call->main));
     pop_arguments(&trace->machine, &call->main);
 }
