@@ -49,7 +49,8 @@ static bool makes_progress(struct walk *walk, const struct frame *caller)
     size_t searched = 0;
     for (size_t i = walk->count; i-- > 0 && (switched || walk->frames[i].sp == caller->sp);) {
         const struct frame *earlier = &walk->frames[i];
-        if ((earlier->pc == caller->pc && earlier->sp == caller->sp) ||
+        if ((frame_lookup_address(earlier) == frame_lookup_address(caller) &&
+             earlier->sp == caller->sp) ||
             (!switched && ++searched > SAME_SP_LIMIT))
             return ending_set(&walk->end, END_LOOP, "the frame at 0x%" PRIx64 " repeats",
                               caller->pc);

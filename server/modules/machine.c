@@ -144,12 +144,19 @@ static enum reading locate(struct module_list *list, struct stub *stub, int64_t 
     enum reading reading = stub_read_register(stub, thread, slot, &address, error);
     if (reading == READ_OK && !account_for(list, stub, address, found, error))
         return READ_FAILED;
-    if (reading == READ_OK && !*found)
-        reading = window_read(stub, address - address % WINDOW_SIZE, &window, error);
+    /* The first stays inside a page, and the others serve at the ends of an image. */
+    const uint64_t starts[] = {address - address % WINDOW_SIZE, address + 4 - WINDOW_SIZE, address};
     for (size_t i = 0; reading == READ_OK && i < list->files.given_count && !*found; i++) {
         const struct given_file *file = &list->files.given[i];
-        if (is_worth_search(list, file) && !look_for(list, stub, file, &window, found, error))
-            return READ_FAILED;
+        size_t count = is_worth_search(list, file) ? sizeof starts / sizeof *starts : 0;
+        for (size_t j = 0; j < count && !*found; j++) {
+            enum reading read = window_read(stub, starts[j], &window, error);
+            if (read == READ_FAILED ||
+                (read == READ_OK && !look_for(list, stub, file, &window, found, error)))
+                return READ_FAILED;
+            if (read == READ_ABSENT && j == 0)
+                return READ_ABSENT;
+        }
     }
     return reading;
 }

@@ -87,15 +87,16 @@ class Stubs:
                    "-g", path, *options, guest, *arguments]
         return Started(f"unix:{path}", self.start_listening(command, path, **popen_options))
 
-    def qemu_system(self, image, board, *options):
+    def qemu_system(self, image, board, *options, load="-kernel", **popen_options):
         """The image runs at once, unless `options` has -S. Its console is process.output()."""
         board = BOARDS.get(board, board)
         path, qmp = socket_path(self.folder), socket_path(self.folder)
         command = [qemu(f"qemu-system-{board.processor.arch}"), *board.machine, "-nodefaults",
-                   "-display", "none", "-serial", "stdio", "-kernel", image,
+                   "-display", "none", "-serial", "stdio", load, image,
                    "-qmp", f"unix:{qmp},server=on,wait=off",
                    "-gdb", f"unix:{path},server=on,wait=off", *options]
-        return QemuSystem(f"unix:{path}", self.start_listening(command, path), f"unix:{qmp}")
+        process = self.start_listening(command, path, **popen_options)
+        return QemuSystem(f"unix:{path}", process, f"unix:{qmp}")
 
     def gdbserver(self, guest, *arguments, tcp=False):
         """Starts the guest, which must be built for HOST, on the first connection."""

@@ -30,4 +30,6 @@ def test_suspended_coroutine(client, stubs, name):
     [thread] = client.call("backtrace", **{"from": context})["threads"]
     assert chain(thread, "body") == guest.chain("yield", "produce", "body")
     assert not any(frame.get("guess") for frame in to_main(thread, "body"))
+    # Nothing tells where a function starts in Debian's C library for ARM.
+    assert thread["end"]["reason"] == "outermost" or name == "thumb"
     assert functions(client.call("backtrace")["threads"][0]) == ["main"]

@@ -19,6 +19,7 @@ struct inquiry {
     struct code code;
 
     enum finding finding;
+    bool is_feeble; /* a guess whose call leads only perhaps to this function */
     struct position *caller;
     struct row *row;
     struct ending *end;
@@ -91,9 +92,10 @@ static bool is_over(const struct inquiry *inquiry)
 static void keep(struct inquiry *inquiry, enum finding finding, const struct row *row,
                  const struct outcome *outcome)
 {
-    if (finding <= inquiry->finding)
+    if (finding < inquiry->finding || (finding == inquiry->finding && !inquiry->is_feeble))
         return;
     inquiry->finding = finding;
+    inquiry->is_feeble = false;
     *inquiry->caller = outcome->caller;
     inquiry->caller->frame.guess |= finding == FINDING_GUESS;
     memcpy(inquiry->row, row, row_size(row));
@@ -167,7 +169,10 @@ static enum reach try_called_entry(struct inquiry *inquiry, const struct instruc
         return reach;
     if (calls(&outcome, call->target) && reach > REACH_ASSUMED)
         keep(inquiry, FINDING_ROW, &row, &outcome);
-    else if (reach == REACH_DIRECTLY)
+    /* A leaf would share the frame of the function before it, but one that has made a call cannot.
+     */
+    else if (reach == REACH_DIRECTLY ||
+             (calls(&outcome, call->target) && !inquiry->callee->frame.exact))
         keep(inquiry, FINDING_CALLER, &row, &outcome);
     else if (calls(&outcome, call->target) || reach == REACH_BY_CALLS)
         keep(inquiry, FINDING_GUESS, &row, &outcome);
@@ -186,8 +191,11 @@ static void weigh_row(struct inquiry *inquiry, const struct row *row, enum findi
     enum reach reach = REACH_PERHAPS;
     if (is_direct && is_ours)
         reach = try_called_entry(inquiry, &outcome.call.main);
-    if (reach != REACH_NEVER)
-        keep(inquiry, unconfirmed, row, &outcome);
+    bool is_feeble = unconfirmed == FINDING_GUESS && is_direct && reach == REACH_PERHAPS;
+    if (reach == REACH_NEVER || (is_feeble && inquiry->finding >= FINDING_GUESS))
+        return;
+    keep(inquiry, unconfirmed, row, &outcome);
+    inquiry->is_feeble |= is_feeble;
 }
 
 static void try_exits(struct inquiry *inquiry, struct exits *exits, enum exit_kind worst)
@@ -351,6 +359,7 @@ enum finding analysis_step(struct attempt *attempt, const struct position *calle
     struct exits exits;
     struct row weaker;
     exits_init(&exits, &inquiry.code, frame);
+    exits.registers = &callee->registers;
     if (frame->exact)
         try_exits(&inquiry, &exits, EXIT_DIRECT);
     bool has_weaker = try_symbol(&inquiry, effort, &weaker);

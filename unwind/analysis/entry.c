@@ -50,21 +50,18 @@ bool entry_from_symbol(struct code *code, const struct frame *frame, struct entr
     return true;
 }
 
-/* A frame that was stopped in a delay slot has the state of the jump before it. */
-static uint32_t find_goal(struct graph *graph, const struct frame *frame)
+/* A frame that was stopped in a delay slot, or between two instructions that are decoded as one,
+ * has the state before them. */
+static uint32_t find_goal(const struct graph *graph, const struct frame *frame)
 {
-    const struct arch *arch = graph->code->attempt->arch;
-    if (frame->exact) {
-        uint32_t goal = graph_find(graph, frame->pc);
-        return goal != NO_NODE || !arch->delay_slot
-                   ? goal
-                   : graph_find(graph, frame->pc - arch->decoder->alignment);
-    }
-    for (unsigned size = 1; arch->decoder->call_sizes >> size; size++) {
-        uint32_t call = graph_find(graph, frame->pc - size);
-        if (call != NO_NODE && graph->nodes[call].size == size &&
-            flow_is_call(graph->nodes[call].flow))
-            return call;
+    const struct decoder *decoder = graph->code->attempt->arch->decoder;
+    for (unsigned back = 0; back == 0 || decoder->call_sizes >> back; back++) {
+        uint32_t found = graph_find(graph, frame->pc - back);
+        const struct node *node = found == NO_NODE ? NULL : &graph->nodes[found];
+        if (node && (frame->exact ? back == 0 || (node->size > back && node->flow != FLOW_NEXT &&
+                                                  decoder->alignment > 1)
+                                  : node->size == back && flow_is_call(node->flow)))
+            return found;
     }
     return NO_NODE;
 }

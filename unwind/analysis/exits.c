@@ -10,6 +10,7 @@ void exits_init(struct exits *exits, struct code *code, const struct frame *fram
 {
     struct code_address at = {frame->pc, frame->isa};
     exits->frame = frame;
+    exits->registers = NULL;
     exits->after_call = !frame->exact && code_call_before(code, at, &exits->call);
     exits->limit = exits->traces = 0;
     exits->complete = false;
@@ -72,6 +73,7 @@ static bool run_to(struct exits *exits, uint32_t last, struct trace *trace)
     exits->graph.nodes[last].tried = true;
     exits->traces++;
     trace_init(trace, exits->graph.code);
+    trace->machine.live = exits->frame->exact ? exits->registers : NULL;
     if (exits->after_call)
         trace_return_from(trace, &exits->call);
     else if (!exits->frame->exact && arch->link != NO_SLOT)

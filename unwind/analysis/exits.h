@@ -3,6 +3,7 @@
 #define UNWIND_ANALYSIS_EXITS_H
 
 #include "unwind/analysis/graph.h"
+#include "unwind/registers.h"
 
 /* From the most believable. */
 enum exit_kind {
@@ -15,6 +16,7 @@ enum exit_kind {
 
 struct exits {
     const struct frame *frame;
+    const struct registers *registers; /* optional; set it after exits_init() */
     struct graph graph;
     struct operation call; /* that the frame waits for, if `after_call` */
     bool after_call;

@@ -15,6 +15,7 @@ static const struct arch *arch_of(const struct machine *machine)
 void machine_init(struct machine *machine, struct code *code)
 {
     machine->code = code;
+    machine->live = NULL;
     machine->store_count = 0;
     machine->mislaid_link = false;
     machine->new_stacks = 0;
@@ -189,8 +190,22 @@ void machine_leave_loop(struct machine *machine, uint64_t head)
         machine_forget(machine, SLOT_BIT(arch_of(machine)->sp));
 }
 
+/* The size of a very large frame is put in a register some instructions before it is used. */
+static void look_up_frame_size(struct machine *machine, const struct effect *effect)
+{
+    uint8_t sp = arch_of(machine)->sp;
+    if (!machine->live || effect->slot != sp || effect->a != sp || effect->b >= SLOT_LIMIT)
+        return;
+    struct value *size = &machine->registers[effect->b];
+    uint64_t number;
+    if (size->base < SLOT_LIMIT && size->depth == 0 && size->base != sp &&
+        registers_get(machine->code->attempt, machine->live, size->base, &number))
+        *size = constant(machine, number + (uint64_t)size->addend);
+}
+
 void machine_apply_effect(struct machine *machine, const struct effect *effect)
 {
+    look_up_frame_size(machine, effect);
     if (effect->kind == EFFECT_STORE)
         store(machine, effect);
     else if (effect->kind == EFFECT_COMPARE)

@@ -3,6 +3,7 @@
 #define UNWIND_ANALYSIS_MACHINE_H
 
 #include "unwind/analysis/code.h"
+#include "unwind/registers.h"
 
 /* A base below SLOT_LIMIT is that register's value at the origin. */
 enum {
@@ -30,6 +31,7 @@ enum { STORE_LIMIT = 96, PROBE_LOOP_SIZE = 32 };
 
 struct machine {
     struct code *code;
+    const struct registers *live; /* the registers at the origin, or NULL */
     struct value registers[SLOT_LIMIT];
     struct store stores[STORE_LIMIT]; /* on the stack, oldest first */
     size_t store_count;
