@@ -29,6 +29,10 @@ static bool greet(struct rsp_client *client, struct rsp_packet *reply, struct rs
     /* At the wrong rate a stub hears nothing that makes sense, and may answer in kind. */
     if (client->exchange.wire.link.baud && error->kind == RSP_PROTOCOL)
         rsp_fail(error, RSP_TIMEOUT, "no GDB stub answers");
+    else if (error->kind == RSP_DISCONNECTED && !client->exchange.wire.decoder.body.data)
+        rsp_fail(error, RSP_DISCONNECTED,
+                 "the stub closed the connection at once, as OpenOCD does while another debugger "
+                 "is connected or when it cannot reach its target");
     return false;
 }
 

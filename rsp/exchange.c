@@ -8,8 +8,10 @@
 enum {
     REPLY_SECONDS = 5,
     KEEP_ALIVE_SECONDS = 60, /* the longest that signs of life can draw out one reply */
+    RESYNC_SECONDS = 6,
     RESYNC_TRIES = 3,
-    RESYNC_SECONDS = 2,
+    SERIAL_RESYNC_TRIES = 8, /* there a marker is more likely lost than late */
+    SERIAL_EXCHANGE = 600,   /* bytes in the longest request and its reply */
     /* So many requests fit in any socket's buffer, so we never block while the stub does. */
     WINDOW = 256,
     STRAY_STOP_LIMIT = 4096,
@@ -60,9 +62,10 @@ bool rsp_exchange_idle(struct rsp_exchange *exchange, double seconds, struct rsp
     return true;
 }
 
-static enum rsp_outcome await_marker(struct rsp_exchange *exchange, struct rsp_error *error)
+static enum rsp_outcome await_marker(struct rsp_exchange *exchange, double seconds,
+                                     struct rsp_error *error)
 {
-    struct rsp_deadline deadline = rsp_deadline_in(&exchange->wire, RESYNC_SECONDS, RESYNC_SECONDS);
+    struct rsp_deadline deadline = rsp_deadline_in(&exchange->wire, seconds, seconds);
     deadline.awaits_packet = true;
     for (;;) {
         struct rsp_packet packet;
@@ -90,18 +93,21 @@ static bool wake_stub(struct rsp_exchange *exchange, struct rsp_error *error)
 static bool resynchronise(struct rsp_exchange *exchange, struct rsp_error *error)
 {
     enum rsp_outcome outcome = exchange->marker ? RSP_QUIET : RSP_DONE;
-    for (int i = 0; i < RESYNC_TRIES && outcome == RSP_QUIET; i++) {
+    int tries = exchange->wire.link.baud ? SERIAL_RESYNC_TRIES : RESYNC_TRIES;
+    double seconds =
+        (double)RESYNC_SECONDS / tries + rsp_wire_transit(&exchange->wire, SERIAL_EXCHANGE);
+    for (int i = 0; i < tries && outcome == RSP_QUIET; i++) {
         if (!rsp_wire_send(&exchange->wire, exchange->marker, error))
             return false;
-        outcome = await_marker(exchange, error);
+        outcome = await_marker(exchange, seconds, error);
     }
     if (outcome == RSP_QUIET) {
         exchange->wire.broken = true;
         return rsp_fail(error, RSP_TIMEOUT, "the stub no longer answers");
     }
     /* Long enough for the answer to a marker that was doubled. */
-    double lull =
-        LULL_SECONDS + rsp_wire_transit(&exchange->wire, exchange->wire.repeated ? 512 : 0);
+    double lull = LULL_SECONDS +
+                  rsp_wire_transit(&exchange->wire, exchange->wire.repeated ? SERIAL_EXCHANGE : 0);
     if (outcome == RSP_FAILED || !wake_stub(exchange, error) ||
         !rsp_exchange_idle(exchange, lull, error))
         return false;

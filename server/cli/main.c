@@ -20,8 +20,9 @@ struct command {
 
 #define ENDPOINT_HELP                                                                   \
     "ENDPOINT is HOST:PORT, :PORT, [::1]:PORT, tcp:HOST:PORT, unix:PATH, or the path\n" \
-    "of a socket. The first ELF is the main program; none is needed where the stub\n"   \
-    "can name it. BIAS is what was added to the file's addresses when it was loaded.\n"
+    "of a socket or a serial device. The first ELF is the main program; none is\n"      \
+    "needed where the stub can name it. BIAS is what was added to the file's\n"         \
+    "addresses when it was loaded.\n"
 
 static const struct command commands[] = {
     {"bt", FOR_BT, command_bt, STATUS_FAILED, NULL, "ENDPOINT [ELF[@BIAS]...]",

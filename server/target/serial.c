@@ -15,7 +15,9 @@
 bool serial_is_device(const char *path)
 {
     struct stat status;
-    return stat(path, &status) == 0 && S_ISCHR(status.st_mode);
+    if (stat(path, &status) == 0)
+        return S_ISCHR(status.st_mode);
+    return strstr(path, "/dev/tty") == path || strstr(path, "/dev/serial/") == path;
 }
 
 /* B0 for a rate that has no name. */

@@ -6,7 +6,7 @@
 
 enum { DEFAULT_BAUD = 115200 };
 
-/* Whether `path` is a character device. */
+/* Whether `path` is a character device, or is missing but named like a serial port. */
 bool serial_is_device(const char *path);
 
 /* Gives a descriptor that does not block, or -1. Only a terminal is ever written to. */

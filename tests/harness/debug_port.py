@@ -47,7 +47,7 @@ class DebugPort(Listener):
     def load(self, address):
         if address == DHCSR:
             return self.system.get(DHCSR, 0) & 0xf | S_REGRDY | (S_HALT if self.halted else 0)
-        if data := self.snapshot.read(address, 4):
+        if address != DFSR and (data := self.snapshot.read(address, 4)):
             return int.from_bytes(data, "little")
         if address < SYSTEM:
             self.status |= STICKY_ERROR

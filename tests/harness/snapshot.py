@@ -11,12 +11,23 @@ from .settings import GUESTS
 BOARD = Board("mps2-an385", PROCESSORS["armel"], ("-M", "mps2-an385"),
               ("-mcpu=cortex-m3", "-mthumb", "-T", GUESTS / "probed" / "probed.ld"))
 FLASH, RAM = 0, 0x20000000
+FAULT_REGISTERS = range(0xe000ed24, 0xe000ed40, 4)
 COUNTER_CHAIN = ("third", "second", "first", "counter")
 CORE_REGISTERS = [*(f"r{number}" for number in range(13)), "sp", "lr", "pc", "xpsr"]
 
 
-def build_firmware():
-    return build_bare("probed/probed.c", BOARD)
+def build_firmware(faults=False):
+    return build_bare("probed/probed.c", BOARD, *["-DFAULTS"] * faults)
+
+
+def check_fault(thread, image):
+    """The handler, the boundary with its cause, and the task on the process stack."""
+    handler, boundary, *task = thread["frames"]
+    assert handler["function"] == "handler"
+    assert (boundary["kind"], boundary["cause"]["address"]) == ("exception", "0x70000000")
+    assert [(frame["function"], frame["line"]) for frame in task[:-1]] \
+        == image.chain("third.fault", *COUNTER_CHAIN[1:])
+    assert thread["end"]["reason"] == "outermost"
 
 
 def start_firmware(stubs, image):
@@ -49,13 +60,15 @@ class Snapshot:
 
 
 def take_snapshot(stubs, image):
-    """Its RAM ends with the last stack, in the middle of what any stub reads at once."""
+    """Of firmware in its fault handler. Its RAM ends with its data, in the middle of a block."""
     machine = start_firmware(stubs, image)
     machine.monitor("stop")
     values = re.findall(r"(?:R\d\d|XPSR)=(\w+)", machine.monitor("info registers"))
     registers = dict(zip(CORE_REGISTERS, (int(value, 16) for value in values)))
-    registers.update(msp=image.symbol("stacks") + 1024, psp=registers["sp"], control=2)
-    regions = {}
+    registers.update(msp=registers["sp"], control=0,
+                     psp=machine.word_at(image.symbol("psp_at_fault")))
+    regions = {address: int(machine.monitor(f"x /1wx {address:#x}").split()[-1], 16)
+               .to_bytes(4, "little") for address in FAULT_REGISTERS}
     for start, size in [(FLASH, 0x1000), (RAM, image.symbol("_end") - RAM)]:
         path = stubs.folder / "memory"
         machine.monitor(f'pmemsave {start:#x} {size:#x} "{path}"')

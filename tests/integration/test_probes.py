@@ -5,14 +5,14 @@ import signal
 import pytest
 
 from harness import chain, probes, wait_for
-from harness.snapshot import COUNTER_CHAIN, RAM, build_firmware, take_snapshot
+from harness.snapshot import FAULT_REGISTERS, RAM, build_firmware, check_fault, take_snapshot
 
 HARMFUL = tuple("MXGPkRr") + ("vKill", "vRun", "vFlash")
 
 
 @pytest.fixture
 def image():
-    return build_firmware()
+    return build_firmware(faults=True)
 
 
 @pytest.fixture
@@ -25,19 +25,22 @@ def bt(farstack, stub, image, *options):
 
 
 def check_counter(thread, image):
-    assert chain(thread)[:-1] == image.chain(*COUNTER_CHAIN)
-    assert thread["end"]["reason"] == "outermost"
+    check_fault(thread, image)
     assert not any(frame.get("guess") for frame in thread["frames"])
 
 
 def test_openocd_gives_the_chain_and_the_core_runs_on(farstack, stubs, image, snapshot):
     openocd = stubs.openocd(snapshot)
-    for _ in range(2):
-        result = bt(farstack, openocd, image)
+    relay = stubs.relay(openocd)
+    # Asking OpenOCD for a register that this core lacks, such as d8, would end the connection.
+    for options in [(), ("--registers",)]:
+        result = bt(farstack, relay, image, *options)
         assert result["warnings"] == []
         [thread] = result["threads"]
         check_counter(thread, image)
         assert not openocd.core.halted
+    for address, length in relay.reads:
+        assert address + length <= 0x40000000 or (address in FAULT_REGISTERS and length == 4)
     bt(farstack, openocd, image, "--stay")
     assert openocd.core.halted
     assert openocd.core.harm == []
@@ -76,6 +79,18 @@ def test_openocd_monitor_commands(farstack, stubs, image, snapshot):
     failure = farstack.run("bt", openocd.endpoint, image, "--monitor", "nonsense", status=1)
     assert "'nonsense'" in failure.stderr and "invalid command" in failure.stderr
     assert not openocd.core.halted
+
+
+def test_openocd_with_another_debugger_names_the_cause(farstack, client, stubs, snapshot):
+    openocd = stubs.openocd(snapshot)
+    client.call("attach", endpoint=openocd.endpoint)
+    assert "another debugger" in farstack.run("bt", openocd.endpoint, status=1).stderr
+
+
+def test_openocd_keeps_a_slow_command_alive(farstack, stubs, image, snapshot):
+    relay = stubs.relay(stubs.openocd(snapshot))
+    check_counter(bt(farstack, relay, image, "--monitor", "sleep 1000")["threads"][0], image)
+    assert "O" in [packet.text for packet in relay.log]
 
 
 def test_openocd_runs_on_after_ctrl_c(farstack, stubs, image, snapshot):
@@ -125,5 +140,5 @@ def test_kgdb(farstack, stubs, image, snapshot):
     kernel = stubs.scripted(probes.kgdb(snapshot, tasks=20))
     threads = bt(farstack, stubs.serial_line(kernel), image)["threads"]
     assert [thread["id"] for thread in threads] == [0xfffffffe, *range(1, 21)]
-    assert chain(threads[0])[0] == image.chain(*COUNTER_CHAIN)[0]
+    assert chain(threads[0])[0] == image.chain("handler")[0]
     assert kernel.requests.count("?") == 1 and kernel.requests[-1] == "D"

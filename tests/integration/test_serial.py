@@ -6,13 +6,12 @@ import random
 
 import pytest
 
-from harness import chain
-from harness.snapshot import COUNTER_CHAIN, RAM, build_firmware, start_firmware, wait_for_progress
+from harness.snapshot import RAM, build_firmware, check_fault, start_firmware, wait_for_progress
 
 
 @pytest.fixture
 def image():
-    return build_firmware()
+    return build_firmware(faults=True)
 
 
 @pytest.fixture
@@ -22,7 +21,7 @@ def machine(stubs, image):
 
 def check_bt(farstack, line, machine, image, *options):
     result = farstack.run("bt", line.endpoint, image, "--json", *options).json
-    assert chain(result["threads"][0])[:-1] == image.chain(*COUNTER_CHAIN)
+    check_fault(result["threads"][0], image)
     wait_for_progress(machine, image)
 
 
@@ -111,7 +110,7 @@ def test_port_is_ours_alone_until_we_detach(farstack, client, stubs, machine, im
     client.call("attach", endpoint=line.endpoint, elf=[image])
     assert "is busy" in farstack.run("bt", line.endpoint, status=1).stderr
     client.call("resume")
-    assert chain(client.call("backtrace")["threads"][0])[:-1] == image.chain(*COUNTER_CHAIN)
+    check_fault(client.call("backtrace")["threads"][0], image)
     client.call("detach")
     wait_for_progress(machine, image)
     check_bt(farstack, line, machine, image)
@@ -122,3 +121,7 @@ def test_only_a_terminal_is_written_to(farstack, folder):
     assert "serial port" in farstack.run("bt", folder / "notes", status=1).stderr
     assert (folder / "notes").read_text() == "mine"
     assert "not a serial port" in farstack.run("bt", "/dev/null", status=1).stderr
+
+
+def test_missing_port_names_the_remedy(farstack):
+    assert "plugged in" in farstack.run("bt", "/dev/serial/no-such-port", status=1).stderr

@@ -1,5 +1,6 @@
 /* Cortex-M3 firmware for the tests of stubs. One task sleeps while the other counts for ever, and
- * both are listed in variables that a debug server takes for those of FreeRTOS. */
+ * both are listed in variables that a debug server takes for those of FreeRTOS. With FAULTS the
+ * second task writes to a hole in memory, and the handler does the counting. */
 #include "../guest.h"
 
 enum { STACK_WORDS = 256 };
@@ -33,7 +34,7 @@ struct list *pxDelayedTaskList = &xDelayedTaskList1;
 struct list *pxOverflowDelayedTaskList = &xDelayedTaskList2;
 unsigned uxCurrentNumberOfTasks = 2, uxTopUsedPriority, xSchedulerRunning = 1;
 
-volatile unsigned ticks;
+volatile unsigned ticks, psp_at_fault;
 volatile int forever = 1;
 __attribute__((aligned(8))) unsigned stacks[3][STACK_WORDS];
 
@@ -41,8 +42,20 @@ void reset(void);
 /* Saves the caller's registers as a context switch does, and starts the counter. */
 int sleep_for_ever(unsigned **saved_sp);
 
+FRAME void handler(void)
+{
+    unsigned psp;
+    __asm__ volatile("mrs %0, psp" : "=r"(psp));
+    psp_at_fault = psp;
+    while (++ticks || forever) /* at handler */
+        ;
+}
+
 FRAME int third(void)
 {
+#ifdef FAULTS
+    *(volatile int *)0x70000000 = 1; /* at third.fault */
+#endif
     while (++ticks || forever) /* at third */
         ;
     return 0;
@@ -74,7 +87,7 @@ FRAME int sleeper(void)
 }
 
 __asm__(".section .vectors, \"a\"\n"
-        "    .word stacks + 1024, reset\n"
+        "    .word stacks + 1024, reset, handler, handler\n"
         ".macro function name\n"
         "    .text; .globl \\name; .type \\name, %function; .thumb_func\n"
         "\\name: .cfi_startproc\n"

@@ -1,0 +1,113 @@
+"""What is read from a bare machine, as a relay in front of QEMU sees it, and that it runs on."""
+
+import pytest
+
+from harness import build_bare, chain, functions
+from harness.snapshot import (BOARD, COUNTER_CHAIN, RAM, build_firmware, start_firmware,
+                              wait_for_progress)
+
+PERIPHERALS = 0x40000000
+
+
+@pytest.fixture
+def image():
+    return build_firmware()
+
+
+@pytest.fixture
+def machine(stubs, image):
+    return start_firmware(stubs, image)
+
+
+@pytest.fixture
+def relay(stubs, machine):
+    return stubs.relay(machine)
+
+
+def stack(farstack, relay, *arguments):
+    return farstack.run("bt", relay.endpoint, "--json", *arguments).json["threads"][0]
+
+
+def assert_reads_within(relay, *ranges):
+    for address, length in relay.reads:
+        assert any(start <= address and address + length <= end for start, end in ranges), \
+            relay.transcript()
+
+
+@pytest.mark.parametrize("sp", [PERIPHERALS + 0x4000, 0xa0000000, 0xe000e010])
+def test_stack_pointer_in_device_space_is_not_followed(farstack, relay, image, sp):
+    thread = stack(farstack, relay, image, "--reg", f"sp={sp:#x}")
+    assert functions(thread)[0] == "third"
+    assert thread["end"]["reason"] == "unreadable"
+    assert f"stack pointer {sp:#x} is in device space" in thread["end"]["message"]
+    assert_reads_within(relay, (0, PERIPHERALS))
+
+
+def test_declared_ram_does_not_open_device_space(farstack, relay, image):
+    stack(farstack, relay, image, "--ram", "0-0x100000000", "--reg", f"sp={PERIPHERALS - 8:#x}")
+    assert any(address + length == PERIPHERALS for address, length in relay.reads)
+    assert_reads_within(relay, (0, PERIPHERALS))
+
+
+def test_stack_pointer_outside_declared_ram_is_not_followed(farstack, relay, image):
+    thread = stack(farstack, relay, image, "--ram", f"{RAM:#x}-{RAM + 0x100:#x}")
+    sp = thread["frames"][-1]["sp"]
+    assert thread["end"] == {
+        "reason": "unreadable",
+        "message": f"the stack pointer {sp} is outside the RAM that --ram declares"}
+    assert_reads_within(relay, (0, 0x1000), (RAM, RAM + 0x100))
+
+
+def test_rounding_stays_inside_declared_ram(farstack, relay, image):
+    start, end = image.symbol("stacks") + 3000, image.symbol("stacks") + 3072
+    thread = stack(farstack, relay, image, "--ram", f"{start:#x}-{end:#x}")
+    assert chain(thread)[:-1] == image.chain(*COUNTER_CHAIN)
+    assert_reads_within(relay, (0, 0x1000), (start, end))
+
+
+def test_given_registers_override_the_stubs(farstack, relay, machine, image):
+    caller = stack(farstack, relay, image)["frames"][2]
+    thread = stack(farstack, relay, image, "--reg", f"PC={caller['pc']}", "--reg",
+                   f"r13={caller['sp']}")
+    assert functions(thread)[:2] == ["first", "counter"]
+    assert not [request for request in relay.requests if request.startswith(tuple("MXGPk"))]
+    wait_for_progress(machine, image)
+
+
+def test_client_gets_just_the_bytes_it_asks_for(client, relay, image):
+    client.call("attach", endpoint=relay.endpoint)
+    assert client.call("readMemory", address=image.symbol("forever"), length=3)["data"] == "010000"
+    for address in (PERIPHERALS - 2, 0xe000e010):
+        error = client.error("readMemory", address=address, length=4)
+        assert error.kind == "unreadable" and "device space" in str(error)
+    assert relay.reads == [(image.symbol("forever"), 3)]
+
+
+def test_deep_stack_is_read_ahead_inside_the_image(farstack, stubs):
+    image = build_bare("probed/deep.c", BOARD)
+    relay = stubs.relay(start_firmware(stubs, image))
+    assert functions(stack(farstack, relay, image))[:252] == ["descend"] * 251 + ["reset"]
+    assert_reads_within(relay, (0, 0x1000), (RAM, image.symbol("_end")))
+    assert len(relay.reads) > 30
+    packets = farstack.run("bt", relay.endpoint, image, "--stats").stderr.split()
+    assert int(packets[packets.index("round") - 1]) < 20
+
+
+def test_monitor_commands_run_in_order(farstack, stubs, machine, image):
+    def save(size):
+        return "--monitor", f'pmemsave 0 {size} "{stubs.folder}/saved"'
+
+    stack(farstack, machine, image, *save(4), *save(8))
+    assert (stubs.folder / "saved").stat().st_size == 8
+
+
+def test_it_runs_on_after_a_command_fails(farstack, relay, machine, image):
+    message = farstack.run("bt", relay.endpoint, image, "--monitor", "x" * 3000, status=1).stderr
+    assert "too long" in message
+    wait_for_progress(machine, image)
+
+
+def test_it_runs_on_after_a_bad_description(farstack, stubs, machine, image):
+    relay = stubs.relay(machine, lambda packet: b"$l<#a8" if "<target>" in packet.text else None)
+    assert "description" in farstack.run("bt", relay.endpoint, image, status=1).stderr
+    wait_for_progress(machine, image)
