@@ -89,7 +89,7 @@ def test_openocd_with_another_debugger_names_the_cause(farstack, client, stubs, 
 
 def test_openocd_keeps_a_slow_command_alive(farstack, stubs, image, snapshot):
     relay = stubs.relay(stubs.openocd(snapshot))
-    check_counter(bt(farstack, relay, image, "--monitor", "sleep 1000")["threads"][0], image)
+    check_counter(bt(farstack, relay, image, "--monitor", "sleep 1500")["threads"][0], image)
     assert "O" in [packet.text for packet in relay.log]
 
 
