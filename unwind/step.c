@@ -120,8 +120,8 @@ static bool follow_chain(struct attempt *attempt, const struct position *callee,
         return false;
     }
     caller->frame.guess |= !certain;
-    return certain ? is_plausible(attempt, &caller->frame)
-                   : analysis_is_return_site(attempt, &caller->frame);
+    return certain || caller->frame.module ? is_plausible(attempt, &caller->frame)
+                                           : analysis_is_return_site(attempt, &caller->frame);
 }
 
 static bool follow_code(struct attempt *attempt, const struct position *callee,

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { UNBOUNDED_NODE_LIMIT = 8192, LARGEST_GAP = 4096, LANDING_PAD_SIZE = 256 };
+enum { UNBOUNDED_NODE_LIMIT = 8192, LARGEST_GAP = 4096, LANDING_PAD_SIZE = 256, LARGEST_STUB = 8 };
 
 /* gcc and clang move unlikely blocks to "name.cold" or "name.cold.1", which only jumps lead to.
  * Static functions may share a name, so `skip` says how many namesakes to pass over. */
@@ -143,8 +143,9 @@ static bool run_assumed(struct trace *trace, struct graph *graph, const struct f
         return false;
     bool is_near = frame->pc - last.address < LARGEST_GAP;
     bool is_switch = !flow_is_call(graph->nodes[stand_in].flow);
-    if (!graph->ranges[0].size &&
-        !(is_near && (goes_beyond || is_switch || frame->pc - last.address < LANDING_PAD_SIZE)))
+    bool may_own_pc = graph->count > LARGEST_STUB && is_near &&
+                      (goes_beyond || is_switch || frame->pc - last.address < LANDING_PAD_SIZE);
+    if (!graph->ranges[0].size && !may_own_pc)
         return false;
     if (!trace_run(trace, graph, stand_in, TRACE_BEFORE))
         return false;

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { FRAME_LIMIT = 200, ALL_PARTS = PART_TABLES | PART_DEBUG_FRAME | PART_SYMBOLS };
+enum { FRAME_LIMIT = 200, ALL_PARTS = PART_TABLES | PART_DEBUG_FRAME | PART_SYMBOLS | PART_PDR };
 
 static struct fake_target target;
 static struct row_cache rows;
