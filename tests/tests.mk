@@ -8,9 +8,10 @@ SANITIZED := BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g $(SANITIZERS)'
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/unit/support/*.c))
 TEST_TOOLS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
+BENCH_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/bench/*.c))
 
 .PHONY: test test-plain test-sanitized test-unit test-integration test-programs accuracy
-.PHONY: test-editor
+.PHONY: bench test-editor
 
 # One copy serves every build.
 NODE_LIBRARIES := build/node/installed
@@ -39,6 +40,11 @@ accuracy:
 	@$(MAKE) $(PARALLEL) all
 	@FARSTACK=$(BUILD)/farstack PYTHON=$(PYTHON) tests/accuracy/run --jobs $(JOBS) $(ACCURACY_FLAGS)
 
+bench:
+	@$(INSTALL_PACKAGES) build demo test
+	@$(MAKE) $(PARALLEL) all $(BENCH_PROGRAMS)
+	@FARSTACK=$(BUILD)/farstack PYTHONPATH=tests $(PYTHON) -m bench $(BENCH_FLAGS)
+
 test-editor:
 	@$(INSTALL_PACKAGES) build demo test editor
 	@$(MAKE) $(PARALLEL) all
@@ -54,11 +60,11 @@ $(UNIT_TESTS:=.run): %.run: % FORCE
 	@timeout 300 $< > $<.log 2>&1 || { cat $<.log; echo '$< failed' >&2; exit 1; }
 	@printf '  %-5s %s: %s tests\n' PASS $< "$$(grep -c '^\[ *OK \]' $<.log)"
 
-$(UNIT_TESTS) $(TEST_TOOLS): %: %.o $(BUILD)/libsupport.a $(BUILD)/libfarstack.a
+$(UNIT_TESTS) $(TEST_TOOLS) $(BENCH_PROGRAMS): %: %.o $(BUILD)/libsupport.a $(BUILD)/libfarstack.a
 	$(call say,LINK,$@)
 	$(Q)$(LINK) -o $@ $^ -lcmocka $(LIBS)
 
 $(BUILD)/libsupport.a: $(UNIT_SUPPORT) | $(BUILD)/flags.txt
 	$(Q)$(ARCHIVE)
 
--include $(UNIT_TESTS:=.d) $(TEST_TOOLS:=.d) $(UNIT_SUPPORT:.o=.d)
+-include $(UNIT_TESTS:=.d) $(TEST_TOOLS:=.d) $(BENCH_PROGRAMS:=.d) $(UNIT_SUPPORT:.o=.d)
