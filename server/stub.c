@@ -71,9 +71,9 @@ enum presence stub_peek_memory(struct stub *stub, uint64_t address, void *bytes,
                                        ahead ? RSP_ACCESS_STACK : RSP_ACCESS_DATA, verdict.fence));
 }
 
-enum presence stub_peek_byte_order(struct stub *stub, const struct arch *arch, int64_t thread,
-                                   bool *big_endian)
+enum presence stub_peek_byte_order(struct stub *stub, int64_t thread, bool *big_endian)
 {
+    const struct arch *arch = stub->arch;
     struct rsp_bytes held;
     if (!arch->order_register || rsp_traits(stub->rsp)->is_process)
         return ABSENT;
@@ -92,7 +92,7 @@ enum presence stub_peek_register(struct stub *stub, int64_t thread, const char *
     if (presence != PRESENT)
         return presence;
     bool big_endian = stub->arch->big_endian;
-    if (stub_peek_byte_order(stub, stub->arch, thread, &big_endian) == MISSING)
+    if (stub_peek_byte_order(stub, thread, &big_endian) == MISSING)
         return MISSING;
     if (size > held.size)
         size = held.size;

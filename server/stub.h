@@ -11,6 +11,7 @@
 struct stub {
     struct rsp_client *rsp;
     const struct arch *arch; /* NULL until it is known */
+    bool arch_is_inferred;   /* from the stub alone, with no file and no option */
     const char *name;        /* the endpoint, for messages */
     unsigned baud;           /* of a serial line, for messages; otherwise 0 */
     struct memory_policy policy;
@@ -33,10 +34,8 @@ const char *stub_refusal(const struct stub *stub, uint64_t address, size_t size,
 enum presence stub_peek_memory(struct stub *stub, uint64_t address, void *bytes, size_t size,
                                enum memory_use use);
 
-/* The order that a thread runs in, where a processor like `arch` can change it. It does not wait.
- */
-enum presence stub_peek_byte_order(struct stub *stub, const struct arch *arch, int64_t thread,
-                                   bool *big_endian);
+/* The order that a thread runs in, where the processor can change it. It does not wait. */
+enum presence stub_peek_byte_order(struct stub *stub, int64_t thread, bool *big_endian);
 
 /* The low `size` bytes of a register. It does not wait. */
 enum presence stub_peek_register(struct stub *stub, int64_t thread, const char *names, size_t size,

@@ -4,6 +4,13 @@
 static const char thread_starters[] =
     "clone __clone clone3 __clone3 thread_start __thread_start __start_context __startcontext";
 
+/* Where Linux begins a task, or a processor's idle task. */
+static const char task_starters[] =
+    "ret_from_fork ret_from_fork_asm ret_from_fork_scv ret_from_kernel_thread start_kernel_thread "
+    "ret_from_kernel_user_thread __primary_switched __secondary_switched start_here_common "
+    "start_secondary_prolog start_secondary_resume secondary_startup_64_no_verify "
+    "common_startup_64";
+
 /* With glibc on PowerPC, and with musl, _start clears the link register and jumps to these. */
 static const char entered_by_jump[] = "__libc_start_main __libc_start_main_impl generic_start_main "
                                       "_start_c libc_start_main_stage2";
@@ -22,6 +29,8 @@ bool frame_starts_thread(struct attempt *attempt, const struct frame *frame)
         return false;
     uint64_t entry = frame->module->contents->entry;
     const struct symbol *symbol = symbol_of(attempt, frame);
+    if (symbol && !attempt->view->is_process && word_list_has(task_starters, symbol->name))
+        return true;
     /* A thread that is stopped inside clone() is more likely the parent. */
     if (symbol)
         return symbol->address == entry ||

@@ -8,6 +8,7 @@
 #include "unwind/scan.h"
 #include "unwind/signal.h"
 #include "unwind/tables.h"
+#include "unwind/user_mode.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -37,6 +38,18 @@ static bool is_plausible(struct attempt *attempt, const struct frame *caller)
            analysis_is_planted(attempt, caller);
 }
 
+/* Kernels change stacks in inline assembly, of which the table knows nothing. */
+static bool contradicts_chain(struct attempt *attempt, const struct frame *frame,
+                              const struct row *row)
+{
+    const struct arch *arch = attempt->arch;
+    uint64_t back;
+    return !attempt->view->is_process && arch->chain_is_mandatory && !frame->exact &&
+           frame->has_sp && row->cfa.base == arch->sp &&
+           attempt_load(attempt, frame->sp, arch->word_size, &back) &&
+           back != frame->sp + (uint64_t)row->cfa.offset;
+}
+
 /* EXIDX and .pdr describe only a function's body, and clang's CFI leaves out epilogues on most
  * processors. So a frame that was stopped, or whose table leads astray, gets a second opinion. */
 static bool follow_table(struct attempt *attempt, const struct position *callee,
@@ -45,7 +58,8 @@ static bool follow_table(struct attempt *attempt, const struct position *callee,
 {
     const struct frame *frame = &callee->frame;
     bool followed = follow_row(attempt, callee, row, method, caller, end);
-    bool astray = !followed && (end->reason == END_CORRUPT || end->reason == END_UNREADABLE);
+    bool astray = (!followed && (end->reason == END_CORRUPT || end->reason == END_UNREADABLE)) ||
+                  contradicts_chain(attempt, frame, row);
     if ((frame->exact || astray) && !attempt->missed && is_ordinary(attempt->arch, row)) {
         struct position other;
         struct row other_row;
@@ -198,6 +212,8 @@ enum step step_from(struct attempt *attempt, const struct position *callee, stru
 {
     enum method method;
     bool has_row = attempt->rows && row_cache_find(attempt->rows, &callee->frame, &method);
+    if (ends_in_user_space(attempt, callee, end))
+        return STEP_ENDED;
     if (find_boundary(attempt, callee, has_row, boundary))
         return STEP_BOUNDARY;
     if (!has_row && !attempt->missed && analysis_is_planted(attempt, &callee->frame)) {

@@ -1,3 +1,4 @@
+#include "server/target/identify.h"
 #include "server/target/internal.h"
 #include "server/target/stacks.h"
 #include "server/warnings.h"
@@ -131,6 +132,9 @@ static bool collect(struct target *target, const struct backtrace_options *optio
     struct walks *walks = &target->walks;
     const struct rsp_thread *threads;
     size_t count;
+    if (!identify_byte_order(&target->stub, target->control.thread, error))
+        return false;
+    stacks->arch = target->stub.arch;
     if (!walks_begin(target, options, error) ||
         (options->thread && !threads_check(target, *options->thread, error)) ||
         !stub_read_threads(&target->stub, &threads, &count, error))

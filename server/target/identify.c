@@ -142,6 +142,19 @@ static void choose_profile(struct stub *stub)
         stub->arch = small;
 }
 
+bool identify_byte_order(struct stub *stub, int64_t thread, struct error *error)
+{
+    const struct arch *arch = stub->arch;
+    bool big_endian = arch->big_endian;
+    while (stub->arch_is_inferred && stub_peek_byte_order(stub, thread, &big_endian) == MISSING) {
+        if (!stub_fetch(stub, error))
+            return false;
+    }
+    if (big_endian != arch->big_endian)
+        stub->arch = arch_by_elf(arch->elf_machine, arch->elf_flags, arch->word_size, big_endian);
+    return true;
+}
+
 bool identify_from_stub(struct stub *stub, int64_t thread, const char *source, struct error *error)
 {
     struct evidence evidence;
@@ -150,6 +163,7 @@ bool identify_from_stub(struct stub *stub, int64_t thread, const char *source, s
         return false;
     const struct arch *seen = first_fit(&evidence, &count);
     const char *text = rsp_architecture(stub->rsp);
+    stub->arch_is_inferred = !stub->arch;
     if (!stub->arch && !(stub->arch = seen))
         return error_set(error, ERROR_UNSUPPORTED,
                          "cannot tell the processor of %s (%s); give its ELF file or --arch",
@@ -167,5 +181,6 @@ bool identify_from_stub(struct stub *stub, int64_t thread, const char *source, s
     }
     bool found = seen != NULL;
     return (found || has_stack_pointer(stub, thread, &found, error)) &&
-           (found || mismatch(stub, source, text, error));
+           (found || mismatch(stub, source, text, error)) &&
+           identify_byte_order(stub, thread, error);
 }

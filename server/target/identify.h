@@ -12,4 +12,7 @@ bool identify_from_files(const struct files *files, const char *name, const stru
  * `source` says where the expectation comes from, for messages. */
 bool identify_from_stub(struct stub *stub, int64_t thread, const char *source, struct error *error);
 
+/* Where no file or option fixes it, follows a processor that has changed its byte order. */
+bool identify_byte_order(struct stub *stub, int64_t thread, struct error *error);
+
 #endif

@@ -102,13 +102,15 @@ static void keep(struct inquiry *inquiry, enum finding finding, const struct row
 }
 
 /* Only a routine with a link of its own, such as an out-of-line prologue, leaves more on the stack
- * than it found. */
+ * than it found. A kernel's routine may also have come from another stack. */
 static bool moves_rightly(const struct inquiry *inquiry, const struct row *row,
                           const struct frame *caller)
 {
     const struct frame *callee = &inquiry->callee->frame;
     const struct arch *arch = inquiry->attempt->arch;
-    return !callee->has_sp || !caller->has_sp || caller->sp >= callee->sp ||
+    bool may_switch = !inquiry->attempt->view->is_process &&
+                      (row->cfa.kind != RULE_REGISTER_PLUS || row->cfa.base != arch->sp);
+    return !callee->has_sp || !caller->has_sp || caller->sp >= callee->sp || may_switch ||
            (row->return_slot != arch->link && row->return_slot != arch->pc);
 }
 

@@ -1,0 +1,87 @@
+"""Debian's kernels under qemu-system, and the call traces that they print."""
+
+import os
+import re
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness import PROCESSORS, ROOT, build, wait_for
+from harness.processors import Board
+
+FOLDER = Path(os.environ.get("FARSTACK_KERNELS") or ROOT / "build" / "kernels").resolve()
+TRACE_LINE = re.compile(r"^\[[ \d.]+\] (?: |\[\w+\] \[\w+\] )([\w.]+)\+0x(\w+)/0x\w+$")
+
+
+@dataclass(frozen=True)
+class Kernel:
+    board: Board
+    console: str
+    idle_starters: tuple
+    thread_starter: str
+
+    @property
+    def image(self):
+        return FOLDER / self.board.name / "image"
+
+    @property
+    def vmlinux(self):
+        return FOLDER / self.board.name / "vmlinux"
+
+
+KERNELS = {
+    "arm64": Kernel(
+        Board("arm64", PROCESSORS["aarch64"], ("-M", "virt", "-cpu", "max,pauth-impdef=on"), ()),
+        "ttyAMA0", ("__primary_switched", "__secondary_switched"), "ret_from_fork"),
+    # x-vof replaces the firmware, which is slow to start.
+    "ppc64el": Kernel(
+        Board("ppc64el", PROCESSORS["ppc64le"], ("-M", "pseries,x-vof=on", "-cpu", "power9"), ()),
+        "hvc0", ("start_here_common", "start_secondary_prolog"), "ret_from_kernel_thread"),
+}
+
+
+def archive_entry(name, mode, data=b""):
+    """In cpio's "newc" format."""
+    def padded(part):
+        return part + bytes(-len(part) % 4)
+
+    fields = (1, mode, 0, 0, 1, 0, len(data), 0, 0, 0, 0, len(name) + 1, 0)
+    return padded(b"070701" + b"%08x" * 13 % fields + name + b"\0") + padded(data)
+
+
+class Machine:
+    """A kernel on two processors. It runs guests/init.c, or else panics for want of a root."""
+
+    def __init__(self, stubs, kernel, *options, with_init=True):
+        self.kernel = kernel
+        if with_init:
+            init = build("init.c", kernel.board.processor, "-static").path.read_bytes()
+            initrd = stubs.folder / "initrd"
+            initrd.write_bytes(archive_entry(b"init", 0o100755, init) +
+                               archive_entry(b"TRAILER!!!", 0))
+            options = (*options, "-initrd", initrd)
+        self.qemu = stubs.qemu_system(
+            kernel.image, kernel.board, "-smp", "2", "-m", "1024", *options, "-append",
+            f"console={kernel.console} sysrq_always_enabled cryptomgr.notests",
+            stdin=subprocess.PIPE)
+        self.endpoint = self.qemu.endpoint
+        self.process = self.qemu.process
+
+    def type(self, text):
+        self.process.stdin.write(text.encode())
+        self.process.stdin.flush()
+
+    def press_sysrq(self, key):
+        """The kernel acts on it in the console's interrupt."""
+        if self.kernel.console == "hvc0":
+            self.type("\x0f")
+        else:
+            self.qemu.monitor("chardev-send-break serial0")
+        self.type(key)
+
+    def wait_for_panic(self):
+        """Gives the trace that the kernel prints, as [(symbol, offset)]."""
+        # Nothing more is printed until the other processor has stopped.
+        wait_for(lambda: "end Kernel panic" in self.process.output(), "the panic")
+        lines = self.process.output().partition("Kernel panic")[2].splitlines()
+        return [(match[1], int(match[2], 16)) for match in map(TRACE_LINE.match, lines) if match]
