@@ -15,7 +15,7 @@ CONDITION = "(eq|ne|cs|cc|mi|pl|vs|vc|hi|ls|ge|lt|gt|le|al)?"
 # By the start of the triplet. The first pattern that matches gives the kind. Conditions are
 # ignored, since the trace shows what was taken. `link` makes a call of the next instruction, and
 # `unlink` a jump: the lazy-binding stubs of MIPS call, but are never returned to. `jump` is only
-# needed where there are delay slots.
+# needed where there are delay slots. RISC-V's PLT stubs link in t1, only to identify themselves.
 X86 = {"call": r"((notrack|bnd|addr32) )*call", "return": r"((repz?|bnd) )?ret",
        "system": r"syscall|sysenter|int "}
 KINDS = {
@@ -27,7 +27,7 @@ KINDS = {
             "system": r"svc"},
     "powerpc": {"other": r"bcl 20,|b(lt|le)[+-]? ", "return": r"b\w*lr[+-]?( |$)",
                 "call": r"b\w*l[+-]?( |$)", "system": r"scv?( |$)"},
-    "riscv": {"return": r"ret|jr t0$", "call": r"jalr? ", "system": r"ecall"},
+    "riscv": {"return": r"ret|jr t0$", "call": r"jalr? (?!t1,)", "system": r"ecall"},
     "s390x": {"call": r"(brasl?|basr?) ", "return": r"b\w*r %r14", "system": r"svc"},
     "mips": {"call": r"jal|bal |b(gez|ltz)al", "return": r"jr ra", "jump": r"j|b(?!reak)",
              "unlink": r"move t7,ra", "system": r"syscall"},

@@ -14,7 +14,8 @@ Moment = namedtuple("Moment", "pc callers can_step delay_slot")
 KERNEL_HELPERS = range(0xffff0f60, 0xffff1000)
 KERNEL_HELPER = Instruction("return", 4, "")
 # The C++ runtime overwrites saved registers from here on, before it jumps to a landing pad.
-INSTALLS_CONTEXT = re.compile(r"uw_install_context_1")
+INSTALLS_CONTEXT = re.compile(r"uw_install_context_1|unwind_phase2")
+ESCAPES = re.compile(r"longjmp|_Unwind_|restore_core_regs|^unnamed$")
 LAZY_BINDING = re.compile(r"ld[-.6]")
 
 
@@ -71,14 +72,15 @@ class Shadow:
         function = self.function_at(target)
         if not function or function == self.function_at(pc) or target in self.listing.entries:
             return None
-        if target in self.stacks_at_returns:
-            return self.stacks_at_returns[target]
-        callers = self.callers
+        if not ESCAPES.search(self.function_at(pc) or "unnamed"):
+            return None
+        waiting, callers = [], self.callers
         while callers:
             address, callers = callers
             if self.function_at(address - 1) == function:
-                return callers
-        return None
+                waiting.append(callers)
+        at_setjmp = [stack for stack in waiting if stack is self.stacks_at_returns.get(target)]
+        return next(iter(at_setjmp + waiting), None)
 
     def check_stray_return(self, pc, target):
         function = self.function_at(pc)
