@@ -86,6 +86,12 @@ bool rsp_registers_note_selected(struct rsp_client *client, int64_t thread)
     return client->registers.selected;
 }
 
+bool rsp_read_through(struct rsp_client *client, int64_t thread)
+{
+    client->registers.reader = bank_of(client, thread);
+    return client->registers.reader;
+}
+
 void rsp_registers_doubt_selection(struct rsp_registers *registers)
 {
     registers->selected = NULL;
@@ -218,6 +224,14 @@ static void plan_bank(struct rsp_bank *bank, struct rsp_batch *batch)
             rsp_batch_add(batch, take_value, value, "p%" PRIx64, value->number);
 }
 
+static void plan_selection(struct rsp_client *client, struct rsp_bank *bank,
+                           struct rsp_batch *batch)
+{
+    if (!client->threads.has_none)
+        rsp_batch_add(batch, take_selection, bank, "Hg%s",
+                      rsp_spell_thread(client, bank->thread).text);
+}
+
 void rsp_registers_plan(struct rsp_client *client, struct rsp_batch *batch)
 {
     struct rsp_registers *registers = &client->registers;
@@ -226,14 +240,16 @@ void rsp_registers_plan(struct rsp_client *client, struct rsp_batch *batch)
     registers->stray_stops = client->exchange.stray_stops;
     if (registers->selected)
         plan_bank(registers->selected, batch);
+    const struct rsp_bank *last = registers->selected;
     for (struct rsp_bank *bank = registers->wishes; bank; bank = bank->next_wish) {
         if (bank == registers->selected)
             continue;
-        if (!client->threads.has_none)
-            rsp_batch_add(batch, take_selection, bank, "Hg%s",
-                          rsp_spell_thread(client, bank->thread).text);
+        plan_selection(client, bank, batch);
         plan_bank(bank, batch);
+        last = bank;
     }
+    if (client->memory.wishes && registers->reader && registers->reader != last)
+        plan_selection(client, registers->reader, batch);
 }
 
 void rsp_registers_drop_wishes(struct rsp_registers *registers)

@@ -12,6 +12,7 @@ struct rsp_registers {
     struct rsp_bank *banks[RSP_THREAD_BUCKETS];
     struct rsp_bank *wishes, *last_wish;
     struct rsp_bank *selected; /* the stub's thread for `g` and `p`; NULL if we cannot be sure */
+    struct rsp_bank *reader;   /* the one that memory is to be read through, or NULL for any */
     unsigned stray_stops;      /* their count when it was selected: each selects its own thread */
     bool lacks_p;
 };

@@ -32,6 +32,10 @@ bool rsp_assume_layout(struct rsp_client *client, const char *names);
 /* Addresses wrap at this many bytes; 8 until it is set. */
 void rsp_set_address_size(struct rsp_client *client, unsigned size);
 
+/* A machine's stub translates addresses as the selected processor would. This names that one, for
+ * the rest of the stop. False when out of memory. */
+bool rsp_read_through(struct rsp_client *client, int64_t thread);
+
 /* Bytes in the target's own order. */
 struct rsp_bytes {
     const uint8_t *bytes;

@@ -144,18 +144,23 @@ enum reading stub_read_string(struct stub *stub, uint64_t address, char *text, s
     return READ_ABSENT;
 }
 
-enum reading stub_read_register(struct stub *stub, int64_t thread, uint8_t slot, uint64_t *value,
-                                struct error *error)
+static enum reading read_named_register(struct stub *stub, int64_t thread, const char *names,
+                                        size_t size, uint64_t *value, struct error *error)
 {
-    const struct register_info *info = &stub->arch->registers[slot];
-    const char *names = info->stub_names ? info->stub_names : info->name;
     enum presence presence;
-    while ((presence = stub_peek_register(stub, thread, names, arch_register_size(stub->arch, slot),
-                                          value)) == MISSING) {
+    while ((presence = stub_peek_register(stub, thread, names, size, value)) == MISSING) {
         if (!stub_fetch(stub, error))
             return READ_FAILED;
     }
     return presence == PRESENT ? READ_OK : READ_ABSENT;
+}
+
+enum reading stub_read_register(struct stub *stub, int64_t thread, uint8_t slot, uint64_t *value,
+                                struct error *error)
+{
+    const struct register_info *info = &stub->arch->registers[slot];
+    return read_named_register(stub, thread, info->stub_names ? info->stub_names : info->name,
+                               arch_register_size(stub->arch, slot), value, error);
 }
 
 enum reading stub_read_auxv(struct stub *stub, uint64_t type, uint64_t *value, struct error *error)
@@ -185,6 +190,35 @@ bool stub_read_threads(struct stub *stub, const struct rsp_thread **threads, siz
     while (rsp_peek_threads(stub->rsp, threads, count) == RSP_MISSING) {
         if (!stub_fetch(stub, error))
             return false;
+    }
+    return true;
+}
+
+bool stub_is_in_user_mode(struct stub *stub, int64_t thread, bool *in_user_mode,
+                          struct error *error)
+{
+    const struct register_test *test = &stub->arch->user_mode;
+    uint64_t status;
+    enum reading reading =
+        test->name ? read_named_register(stub, thread, test->name, 4, &status, error) : READ_ABSENT;
+    *in_user_mode = reading == READ_OK && (status & test->mask) == test->value;
+    return reading != READ_FAILED;
+}
+
+bool stub_choose_reader(struct stub *stub, struct error *error)
+{
+    const struct rsp_thread *threads;
+    size_t count;
+    if (rsp_traits(stub->rsp)->is_process || !stub->arch->user_mode.name)
+        return true;
+    if (!stub_read_threads(stub, &threads, &count, error))
+        return false;
+    for (size_t i = 0; count > 1 && i < count; i++) {
+        bool in_user_mode;
+        if (!stub_is_in_user_mode(stub, threads[i].id, &in_user_mode, error))
+            return false;
+        if (!in_user_mode)
+            return rsp_read_through(stub->rsp, threads[i].id) || error_no_memory(error);
     }
     return true;
 }

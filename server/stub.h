@@ -59,4 +59,10 @@ enum reading stub_read_auxv(struct stub *stub, uint64_t type, uint64_t *value, s
 bool stub_read_threads(struct stub *stub, const struct rsp_thread **threads, size_t *count,
                        struct error *error);
 
+/* `in_user_mode` is false where the processor or the stub cannot tell. */
+bool stub_is_in_user_mode(struct stub *stub, int64_t thread, bool *in_user_mode,
+                          struct error *error);
+/* A processor in user mode may not see the kernel, so have memory read through another. */
+bool stub_choose_reader(struct stub *stub, struct error *error);
+
 #endif

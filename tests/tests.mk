@@ -11,7 +11,7 @@ TEST_TOOLS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
 BENCH_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/bench/*.c))
 
 .PHONY: test test-plain test-sanitized test-unit test-integration test-programs accuracy
-.PHONY: bench test-editor
+.PHONY: bench test-editor test-kernels
 
 # One copy serves every build.
 NODE_LIBRARIES := build/node/installed
@@ -49,6 +49,17 @@ test-editor:
 	@$(INSTALL_PACKAGES) build demo test editor
 	@$(MAKE) $(PARALLEL) all
 	FARSTACK=$(BUILD)/farstack $(PYTHON) -m pytest tests/editor/emacs.py -q
+
+test-kernels: build/kernels/arm64/vmlinux build/kernels/ppc64el/vmlinux
+	@$(INSTALL_PACKAGES) build demo test
+	@$(MAKE) $(PARALLEL) all
+	FARSTACK=$(BUILD)/farstack $(PYTHON) -m pytest tests/kernels/linux.py -q $(PYTEST_FLAGS)
+
+build/kernels/arm64/vmlinux:
+	tests/kernels/fetch $(@D) arm64 arm64
+
+build/kernels/ppc64el/vmlinux:
+	tests/kernels/fetch $(@D) ppc64el powerpc64le
 
 $(NODE_LIBRARIES): tests/node/package.json tests/node/package-lock.json
 	$(call say,NPM,$(@D))

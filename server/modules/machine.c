@@ -125,7 +125,7 @@ static bool look_for(struct module_list *list, struct stub *stub, const struct g
     return true;
 }
 
-/* A kernel's processors are often in user space, and each search reads the whole file. So once a
+/* A kernel's processors are often in its modules, and each search reads the whole file. So once a
  * file has been found, searches that fail become rarer. */
 static bool is_worth_search(struct module_list *list, const struct given_file *file)
 {
@@ -161,32 +161,55 @@ static enum reading locate(struct module_list *list, struct stub *stub, int64_t 
     return reading;
 }
 
-/* After a wild jump the link register still points into the image. */
+/* After a wild jump, or in a kernel's module, the link register may still point into the image. */
 static bool locate_thread(struct module_list *list, struct stub *stub, int64_t thread, bool *found,
                           struct error *error)
 {
     *found = false;
     enum reading reading = locate(list, stub, thread, stub->arch->pc, found, error);
-    if (reading == READ_ABSENT && stub->arch->link != NO_SLOT)
+    if (reading != READ_FAILED && !*found && stub->arch->link != NO_SLOT)
         reading = locate(list, stub, thread, stub->arch->link, found, error);
     return reading != READ_FAILED;
 }
 
-bool machine_refresh(struct module_list *list, struct stub *stub, struct error *error)
+struct survey {
+    size_t asked;
+    bool found;
+};
+
+static bool locate_threads(struct module_list *list, struct stub *stub, bool in_user_mode,
+                           struct survey *survey, struct error *error)
 {
     const struct rsp_thread *threads;
     size_t count;
+    if (!stub_read_threads(stub, &threads, &count, error))
+        return false;
+    for (size_t i = 0; i < count && survey->asked < THREAD_LIMIT; i++) {
+        bool mode, found = false;
+        if (!stub_is_in_user_mode(stub, threads[i].id, &mode, error) ||
+            (mode == in_user_mode && !locate_thread(list, stub, threads[i].id, &found, error)))
+            return false;
+        survey->asked += mode == in_user_mode;
+        survey->found |= found;
+    }
+    return true;
+}
+
+bool machine_refresh(struct module_list *list, struct stub *stub, struct error *error)
+{
+    struct survey privileged = {0}, user = {0};
     if (list->files.given_count == 0)
         return true;
-    if (!expect_files(list, error) || !stub_read_threads(stub, &threads, &count, error))
+    if (!stub_choose_reader(stub, error) || !expect_files(list, error) ||
+        !locate_threads(list, stub, false, &privileged, error))
         return false;
-    bool any = false;
-    for (size_t i = 0; i < count && i < THREAD_LIMIT; i++) {
-        bool found;
-        if (!locate_thread(list, stub, threads[i].id, &found, error))
-            return false;
-        any |= found;
-    }
+    /* Once a kernel is found, the code of its processes is not looked for in it. */
+    bool has_kernel =
+        list->files.given_count == 1 && module_from(list, list->files.given)->permanent;
+    if (!has_kernel && !locate_threads(list, stub, true, &user, error))
+        return false;
     list->program = module_from(list, &list->files.given[0]);
-    return any || list->program->open || machine_open(stub, list->program, error);
+    /* From user mode nothing tells where a kernel is, so its absence proves no mismatch. */
+    return privileged.found || privileged.asked == 0 || user.found || list->program->open ||
+           machine_open(stub, list->program, error);
 }

@@ -106,7 +106,8 @@ bool walks_begin(struct target *target, const struct backtrace_options *options,
     if (options->from_count && !read_context(target->stub.arch, options, &first, error))
         return false;
     modules_anticipate(&target->modules, &target->stub);
-    if (!stub_read_threads(&target->stub, &threads, &count, error))
+    if (!stub_choose_reader(&target->stub, error) ||
+        !stub_read_threads(&target->stub, &threads, &count, error))
         return false;
     if (!(walks->threads = calloc(count, sizeof *walks->threads)))
         return error_no_memory(error);

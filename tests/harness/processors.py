@@ -79,6 +79,8 @@ def cortex_m(core, machine, flash, ram, *flags):
 BOARDS = by_name(
     Board("arm-virt", PROCESSORS["arm"], ("-M", "virt", "-cpu", "cortex-a15"),
           ("-Wl,-Ttext-segment=0x40200000",)),
+    Board("aarch64-virt", PROCESSORS["aarch64"], ("-M", "virt", "-cpu", "cortex-a57"),
+          ("-Wl,-Ttext-segment=0x40200000", "-mgeneral-regs-only")),
     Board("ppc-e500", PROCESSORS["ppc"], ("-M", "ppce500", "-cpu", "e500mc"),
           ("-Wl,-Ttext-segment=0x100000",)),
     cortex_m("m0", "microbit", 0, 0x20000000, "-mfloat-abi=soft"),

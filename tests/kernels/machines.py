@@ -1,15 +1,13 @@
 """Debian's kernels under qemu-system, and the call traces that they print."""
 
-import os
 import re
 import subprocess
 from dataclasses import dataclass
-from pathlib import Path
 
 from harness import PROCESSORS, ROOT, build, wait_for
 from harness.processors import Board
 
-FOLDER = Path(os.environ.get("FARSTACK_KERNELS") or ROOT / "build" / "kernels").resolve()
+FOLDER = ROOT / "build" / "kernels"
 TRACE_LINE = re.compile(r"^\[[ \d.]+\] (?: |\[\w+\] \[\w+\] )([\w.]+)\+0x(\w+)/0x\w+$")
 
 
@@ -55,9 +53,9 @@ class Machine:
     def __init__(self, stubs, kernel, *options, with_init=True):
         self.kernel = kernel
         if with_init:
-            init = build("init.c", kernel.board.processor, "-static").path.read_bytes()
+            self.init = build("init.c", kernel.board.processor, "-static")
             initrd = stubs.folder / "initrd"
-            initrd.write_bytes(archive_entry(b"init", 0o100755, init) +
+            initrd.write_bytes(archive_entry(b"init", 0o100755, self.init.path.read_bytes()) +
                                archive_entry(b"TRAILER!!!", 0))
             options = (*options, "-initrd", initrd)
         self.qemu = stubs.qemu_system(
@@ -81,7 +79,6 @@ class Machine:
 
     def wait_for_panic(self):
         """Gives the trace that the kernel prints, as [(symbol, offset)]."""
-        # Nothing more is printed until the other processor has stopped.
         wait_for(lambda: "end Kernel panic" in self.process.output(), "the panic")
         lines = self.process.output().partition("Kernel panic")[2].splitlines()
         return [(match[1], int(match[2], 16)) for match in map(TRACE_LINE.match, lines) if match]

@@ -1,0 +1,162 @@
+"""Stacks of Debian's kernels, from vmlinux alone. `make test-kernels` runs this."""
+
+import re
+
+import pytest
+
+from harness import wait_for
+from machines import KERNELS, Machine
+
+
+@pytest.fixture(params=KERNELS)
+def kernel(request):
+    return KERNELS[request.param]
+
+
+@pytest.fixture
+def machine(stubs, kernel):
+    machine = Machine(stubs, kernel)
+    machine.process.wait_for_output("init is ready")
+    return machine
+
+
+def bt(farstack, machine):
+    """Of a fresh connection, so that the kernel has to be found each time."""
+    result = farstack.run("bt", machine.endpoint, machine.kernel.vmlinux, "--json").json
+    assert {warning["kind"] for warning in result["warnings"]} <= {"relocated"}
+    assert len(result["threads"]) == 2
+    return result["threads"]
+
+
+def physical(thread):
+    return [frame for frame in thread["frames"] if frame["kind"] in ("call", "exception")]
+
+
+def names(thread):
+    return [frame.get("function") or frame.get("cause", {}).get("name")
+            for frame in physical(thread)]
+
+
+def is_sure(thread):
+    return not any(frame.get("guess") for frame in thread["frames"])
+
+
+def is_whole(thread):
+    end = thread["end"]
+    return is_sure(thread) and (end["reason"] == "outermost" or "user space" in end["message"])
+
+
+def thread_in(threads, function):
+    [thread] = [thread for thread in threads if function in names(thread)]
+    return thread
+
+
+def assert_agrees(thread, trace):
+    """From the caller of panic() on, with a trace that the kernel printed."""
+    ours = [(frame["symbol"], frame["offset"]) for frame in physical(thread) if "symbol" in frame]
+    symbols = [symbol for symbol, _ in trace]
+    theirs = trace[symbols.index("panic") + 1:]
+    ours = ours[[symbol for symbol, _ in ours].index("panic") + 1:]
+    assert len(theirs) >= 4
+    # The kernel names a return address just past a function after the next function.
+    theirs = [our if their[1] == 0 else their for our, their in zip(ours, theirs, strict=True)]
+    assert ours == theirs
+    assert is_whole(thread)
+
+
+def test_idle_processors(farstack, machine, kernel):
+    def idle():
+        threads = bt(farstack, machine)
+        assert all(map(is_whole, threads)), threads
+        return all("do_idle" in names(thread) for thread in threads) and threads
+
+    threads = sorted(wait_for(idle, "both processors to idle"), key=lambda thread: thread["id"])
+    assert tuple(names(thread)[-1] for thread in threads) == kernel.idle_starters
+    assert [thread["end"]["reason"] for thread in threads] == ["outermost"] * 2
+    if kernel is KERNELS["arm64"]:
+        assert "KASLR enabled" in machine.process.output()
+        assert "Address authentication" in machine.process.output()
+
+
+def test_panic_in_a_kernel_thread(farstack, stubs, kernel):
+    machine = Machine(stubs, kernel, with_init=False)
+    trace = machine.wait_for_panic()
+    threads = bt(farstack, machine)
+    thread = thread_in(threads, "panic")
+    assert_agrees(thread, trace)
+    assert names(thread)[-2:] == ["kernel_init", kernel.thread_starter]
+    assert thread["end"]["reason"] == "outermost"
+    assert all(map(is_whole, threads)), threads
+
+
+def test_panic_in_a_system_call(client, machine, kernel):
+    machine.type("c\n")
+    trace = machine.wait_for_panic()
+    client.call("attach", endpoint=machine.endpoint, elf=[kernel.vmlinux])
+    thread = thread_in(client.call("backtrace")["threads"], "panic")
+    assert_agrees(thread, trace)
+    assert "entered from user space" in thread["end"]["message"]
+    boundary, user = thread["frames"][-2:]
+    assert boundary["kind"] == "exception"
+    call = int(user["pc"], 16) - 4
+    listing = machine.init.tool("objdump", "-d", f"--start-address={call}",
+                                f"--stop-address={call + 4}")
+    assert re.search(r"\t(svc|sc|scv)\b", listing)
+    [module] = client.call("modules")["modules"]
+    assert module["matches"]
+    offset = re.search(r"Kernel Offset: (0x\w+)", machine.process.output())
+    assert int(module["bias"], 16) == (int(offset[1], 16) if offset else 0)
+
+
+def test_panic_on_the_interrupt_stack(farstack, machine):
+    machine.type("s\ns\n")  # so that the kernel's trace ends where the interrupt came
+    wait_for(lambda: all("CPU is in user space" in thread["end"]["message"]
+                         for thread in bt(farstack, machine)), "both processors to spin")
+    machine.press_sysrq("c")
+    trace = machine.wait_for_panic()
+    thread = thread_in(bt(farstack, machine), "panic")
+    assert names(thread)[-2] in ("IRQ", "external interrupt")
+    # PowerPC's kernel shows a stale return address where it has changed stacks.
+    if "__do_IRQ" in names(thread):
+        del trace[[symbol for symbol, _ in trace].index("do_IRQ") - 1]
+    assert_agrees(thread, trace)
+
+
+def test_one_processor_in_user_space(farstack, machine):
+    machine.type("s\n")
+
+    def settled():
+        threads = bt(farstack, machine)
+        ends = sorted(thread["end"]["message"] for thread in threads)
+        return "CPU is in user space" in ends[1] and ends[0].startswith("reached") and threads
+
+    user = next(thread for thread in wait_for(settled, "an idle and a spinning processor")
+                if "user space" in thread["end"]["message"])
+    [frame] = user["frames"]
+    assert "function" not in frame and 0 < int(frame["pc"], 16) - machine.init.symbol("main") < 512
+
+
+def test_interrupt_stacks_lead_back_to_the_task(client, machine, kernel):
+    client.call("attach", endpoint=machine.endpoint, elf=[kernel.vmlinux])
+    for function in ["update_process_times", "handle_softirqs"] * 10:
+        client.call("resume", until=function, wait=True)
+        threads = client.call("backtrace")["threads"]
+        assert names(threads[0])[0] == function
+        assert all(map(is_whole, threads)), threads
+
+
+def test_byte_order_follows_the_processor_with_no_file(client, stubs):
+    machine = Machine(stubs, KERNELS["ppc64el"], "-S")
+    assert client.call("attach", endpoint=machine.endpoint)["arch"] == "ppc64"
+    assert client.call("backtrace", thread=1)["threads"][0]["frames"][0]["pc"] == "0x100"
+    client.call("resume")
+    machine.process.wait_for_output("init is ready")
+    result = client.call("backtrace")
+    assert result["arch"] == "ppc64le"
+    assert any(thread["frames"][0]["pc"].startswith("0xc0000000") for thread in result["threads"])
+
+
+def test_a_little_endian_kernel_before_its_big_endian_firmware_has_run(farstack, stubs):
+    machine = Machine(stubs, KERNELS["ppc64el"], "-S")
+    result = farstack.run("bt", machine.endpoint, machine.kernel.vmlinux, "--json", "--stay").json
+    assert result["threads"][0]["frames"][0]["pc"] == "0x100"
