@@ -16,7 +16,7 @@
     {status, NO_DWARF_NUMBER, 0, "cpsr xpsr"}, \
     DOUBLE(8), DOUBLE(9), DOUBLE(10), DOUBLE(11), DOUBLE(12), DOUBLE(13), DOUBLE(14), DOUBLE(15)
 
-static const struct register_info registers[] = {REGISTERS("cpsr")};
+static const struct register_info registers[] = {REGISTERS("cpsr"), LEARNT("mode")};
 
 static const struct register_info cortex_m_registers[] = {
     REGISTERS("xpsr"),
@@ -31,13 +31,22 @@ static const struct register_layout layouts[] = {
     {0},
 };
 
+static uint8_t isa_of_function(struct attempt *attempt, const struct registers *frame_registers)
+{
+    uint64_t pc;
+    if (!registers_get(attempt, frame_registers, ARM_PC, &pc))
+        return ARM_ISA_THUMB;
+    const struct symbol *symbol = attempt_symbol(attempt, attempt_module(attempt, pc), pc);
+    return symbol ? symbol->isa : ARM_ISA_THUMB;
+}
+
 static uint8_t stopped_isa(struct attempt *attempt, const struct registers *frame_registers)
 {
     /* The M profile keeps its T bit where the others have J, which is never set in practice. */
     enum { CPSR_THUMB = 1 << 5, XPSR_THUMB = 1 << 24 };
     uint64_t status;
     if (!registers_get(attempt, frame_registers, ARM_CPSR, &status))
-        return ARM_ISA_THUMB;
+        return isa_of_function(attempt, frame_registers);
     return status & (CPSR_THUMB | XPSR_THUMB) ? ARM_ISA_THUMB : ARM_ISA_ARM;
 }
 
@@ -100,10 +109,10 @@ static bool chain_row(struct attempt *attempt, const struct frame *frame,
     .link = ARM_LR, .isa_mask = 1, .breakpoint_kind = breakpoint_kind, .chain_row = chain_row,   \
     .decoder = &arm_decoder, .signals = &arm_signals
 
-#define ARM                                                                     \
-    ANY_PROFILE, .registers = registers, .register_count = COUNT_OF(registers), \
-                 .preserved = PRESERVED, .stopped_isa = stopped_isa,            \
-                 .user_mode = {"cpsr", 0x1f, 0x10}
+#define ARM                                                                               \
+    ANY_PROFILE, .registers = registers, .register_count = COUNT_OF(registers),           \
+                 .preserved = PRESERVED | SLOT_BIT(ARM_MODE), .find_trap = arm_find_trap, \
+                 .stopped_isa = stopped_isa, .user_mode = {"cpsr", 0x1f, 0x10}
 
 #define CORTEX_M                                                                               \
     ANY_PROFILE, .stub_feature = "org.gnu.gdb.arm.m-profile", .registers = cortex_m_registers, \

@@ -263,6 +263,7 @@ void arm_transfer_return_state(struct arm_decoding *decoding, bool loads,
     int64_t offset = (addressing.upward ? 0 : -8) + (addressing.before == addressing.upward) * 4;
     if (loads) {
         emit_load(out, ARM_PC, base, offset, 4);
+        emit_load(out, ARM_CPSR, base, offset + 4, 4);
         out->flow = FLOW_TRAP_RETURN;
     } else {
         emit_store(out, ARM_LR, base, offset, 4);

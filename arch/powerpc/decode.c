@@ -1,7 +1,7 @@
 /* Power ISA 3.1, with the supervisor instructions of Book E. */
 #include "arch/powerpc/decode.h"
 
-enum { FRAME_POINTER = 31, SPR_LR = 8, SPR_CTR = 9 };
+enum { FRAME_POINTER = 31, SPR_LR = 8, SPR_CTR = 9, SPR_SRR0 = 26 };
 
 static void lower_rotate_word(const struct lowering *p)
 {
@@ -42,7 +42,10 @@ static void lower_or_immediate(const struct lowering *p, unsigned shift)
 static void lower_special_move(const struct lowering *p, bool reads)
 {
     unsigned number = (unsigned)p->rb << 5 | p->ra;
-    uint8_t special = number == SPR_LR ? PPC_LR : number == SPR_CTR ? PPC_CTR : NO_SLOT;
+    uint8_t special = number == SPR_LR     ? PPC_LR
+                      : number == SPR_CTR  ? PPC_CTR
+                      : number == SPR_SRR0 ? PPC_SRR0
+                                           : NO_SLOT;
     if (!reads)
         emit_add(p->out, special, p->rt, 0);
     else if (special != NO_SLOT)

@@ -64,6 +64,8 @@ void ppc_opcode_19(const struct lowering *p)
     case 18: case 38: case 39: case 50: case 51:        /* rfid, rfmci, rfdi, rfi, rfci */
     case 82: case 102: case 146: case 274: case 306:    /* rfscv, rfgi, rfebb, hrfid, urfid */
         p->out->flow = FLOW_TRAP_RETURN;
+        if (extended == 18 || extended == 50)
+            emit_add(p->out, PPC_PC, PPC_SRR0, 0);
         break;
     case 0: case 150: case 370: case 402: case 434:     /* mcrf, isync, stop, doze, nap */
     case 33: case 129: case 193: case 225: case 257: case 289: case 417: case 449: /* crnor... */

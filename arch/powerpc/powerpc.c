@@ -1,6 +1,5 @@
 #include "arch/powerpc/powerpc.h"
 
-#include "arch/powerpc/linux.h"
 #include "arch/table.h"
 #include "unwind/frame.h"
 #include "unwind/registers.h"
@@ -19,6 +18,7 @@ static const struct register_info registers[] = {
     FLOAT(14), FLOAT(15), FLOAT(16), FLOAT(17), FLOAT(18), FLOAT(19), FLOAT(20), FLOAT(21),
     FLOAT(22), FLOAT(23), FLOAT(24), FLOAT(25), FLOAT(26), FLOAT(27), FLOAT(28), FLOAT(29),
     FLOAT(30), FLOAT(31),
+    LEARNT("srr0"),
 };
 /* clang-format on */
 
@@ -59,12 +59,11 @@ static bool chain_row(struct attempt *attempt, const struct frame *frame,
 
 enum { MSR_PR = 1 << 14 };
 
-#define POWERPC                                                                                \
-    .registers = registers, .register_count = COUNT_OF(registers), .pc = PPC_PC, .sp = PPC_SP, \
-    .link = PPC_LR,                                                                            \
-    .preserved = SLOT_BIT(2) | SLOT_RANGE(13, 31) | SLOT_RANGE(PPC_F14, PPC_F14 + 17),         \
-    .chain_is_mandatory = true, .breakpoint_kind = breakpoint_kind, .chain_row = chain_row,    \
-    .decoder = &powerpc_decoder, .find_trap = linux_find_trap,                                 \
+#define POWERPC                                                                                    \
+    .registers = registers, .register_count = COUNT_OF(registers), .pc = PPC_PC, .sp = PPC_SP,     \
+    .link = PPC_LR, .preserved = SLOT_BIT(2) | SLOT_RANGE(13, 31) | SLOT_RANGE(PPC_F14, PPC_SRR0), \
+    .find_trap = powerpc_find_trap, .chain_is_mandatory = true,                                    \
+    .breakpoint_kind = breakpoint_kind, .chain_row = chain_row, .decoder = &powerpc_decoder,       \
     .user_mode = {"msr", MSR_PR, MSR_PR}
 
 #define POWERPC_64                                                                        \

@@ -4,10 +4,22 @@
 
 #include "unwind/arch.h"
 
-enum { PPC_SP = 1, PPC_PC = 32, PPC_LR, PPC_CTR, PPC_CR, PPC_MSR, PPC_F14 };
+enum {
+    PPC_SP = 1,
+    PPC_PC = 32,
+    PPC_LR,
+    PPC_CTR,
+    PPC_CR,
+    PPC_MSR,
+    PPC_F14,
+    PPC_SRR0 = PPC_F14 + 18
+};
 
 extern const struct arch arch_ppc, arch_ppc64, arch_ppc64le;
 extern const struct decoder powerpc_decoder;
 extern const struct signal_abi ppc32_signals, ppc64_signals;
+
+bool powerpc_find_trap(struct attempt *attempt, const struct position *position,
+                       struct boundary *boundary);
 
 #endif

@@ -162,15 +162,44 @@ static bool decode_branch(struct instruction *out, struct riscv_fields in, uint6
     return out->conditional = in.funct3 != 2 && in.funct3 != 3;
 }
 
+enum { CSRRW = 1, CSRRWI = 5 };
+
+/* Handlers move the interrupted pc and sp through these. */
+static uint8_t slot_of_csr(int64_t number)
+{
+    enum { SSCRATCH = 0x140, SEPC, MSCRATCH = 0x340, MEPC };
+    if (number == SEPC || number == MEPC)
+        return RISCV_EPC;
+    return number == SSCRATCH || number == MSCRATCH ? RISCV_SCRATCH : NO_SLOT;
+}
+
+static void decode_csr(struct instruction *out, struct riscv_fields in)
+{
+    uint8_t csr = slot_of_csr(in.immediate);
+    if (csr == NO_SLOT) {
+        emit_clobber(out, slot_of(in.rd));
+    } else if (in.funct3 == CSRRW) {
+        emit_add(out, SCRATCH_SLOT, csr, 0);
+        emit_add(out, csr, slot_of(in.rs1), 0);
+        emit_add(out, slot_of(in.rd), SCRATCH_SLOT, 0);
+    } else {
+        emit_add(out, slot_of(in.rd), csr, 0);
+        if (in.rs1 != 0 || in.funct3 == CSRRWI)
+            emit_clobber(out, csr);
+    }
+}
+
 static bool decode_system(struct instruction *out, struct riscv_fields in, struct riscv_fields next)
 {
-    enum { SRET = 0x102, MRET = 0x302, MNRET = 0x702, CSRRW = 1, CYCLE = -0x400, SRAI_7 = 0x407 };
+    enum { SRET = 0x102, MRET = 0x302, MNRET = 0x702, CYCLE = -0x400, SRAI_7 = 0x407 };
     if (in.funct3 != 0) {
-        emit_clobber(out, slot_of(in.rd));
+        decode_csr(out, in);
         return in.funct3 != CSRRW || in.immediate != CYCLE; /* unimp writes to `cycle` */
     }
     if (in.immediate == SRET || in.immediate == MRET || in.immediate == MNRET)
         out->flow = FLOW_TRAP_RETURN;
+    if (in.immediate == SRET || in.immediate == MRET)
+        emit_add(out, RISCV_PC, RISCV_EPC, 0);
     if (in.immediate == RISCV_ECALL || in.immediate == RISCV_EBREAK)
         emit_clobber(out, RISCV_A0);
     if (in.immediate == RISCV_EBREAK) /* semihosting marks its own with `srai zero, zero, 7` */

@@ -18,6 +18,7 @@ static const struct register_info registers[] = {
     {"pc", 64, 0, NULL},
     F(8, "fs0"), F(9, "fs1"), F(18, "fs2"), F(19, "fs3"), F(20, "fs4"), F(21, "fs5"), F(22, "fs6"),
     F(23, "fs7"), F(24, "fs8"), F(25, "fs9"), F(26, "fs10"), F(27, "fs11"),
+    LEARNT("epc"), LEARNT("scratch"),
 };
 /* clang-format on */
 
@@ -38,12 +39,13 @@ static bool chain_row(struct attempt *attempt, const struct frame *frame,
     return chain_record_row(attempt, frame, frame_registers, &record, row);
 }
 
-#define RISCV                                                                               \
-    .elf_machine = EM_RISCV, .registers = registers, .register_count = COUNT_OF(registers), \
-    .pc = RISCV_PC, .sp = RISCV_SP, .link = RISCV_RA,                                       \
-    .preserved = SLOT_RANGE(3, 4) | SLOT_RANGE(8, 9) | SLOT_RANGE(18, 27) |                 \
-                 SLOT_RANGE(RISCV_FS0, RISCV_FS0 + 11),                                     \
-    .breakpoint_kind = breakpoint_kind, .chain_row = chain_row, .decoder = &riscv_decoder
+#define RISCV                                                                                 \
+    .elf_machine = EM_RISCV, .registers = registers, .register_count = COUNT_OF(registers),   \
+    .pc = RISCV_PC, .sp = RISCV_SP, .link = RISCV_RA,                                         \
+    .preserved = SLOT_RANGE(3, 4) | SLOT_RANGE(8, 9) | SLOT_RANGE(18, 27) |                   \
+                 SLOT_RANGE(RISCV_FS0, RISCV_SCRATCH),                                        \
+    .find_trap = riscv_find_trap, .breakpoint_kind = breakpoint_kind, .chain_row = chain_row, \
+    .decoder = &riscv_decoder
 
 const struct arch arch_riscv64 = {
     RISCV,

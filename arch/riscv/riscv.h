@@ -5,9 +5,14 @@
 #include "unwind/arch.h"
 
 enum { RISCV_RA = 1, RISCV_SP, RISCV_FP = 8, RISCV_PC = 32, RISCV_FS0 };
+/* Of the privilege level that the hart is in: mepc and mscratch, or sepc and sscratch. */
+enum { RISCV_EPC = RISCV_FS0 + 12, RISCV_SCRATCH };
 
 extern const struct arch arch_riscv64, arch_riscv32;
 extern const struct decoder riscv_decoder;
 extern const struct signal_abi riscv64_signals, riscv32_signals;
+
+bool riscv_find_trap(struct attempt *attempt, const struct position *position,
+                     struct boundary *boundary);
 
 #endif
