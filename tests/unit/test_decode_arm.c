@@ -110,15 +110,15 @@ static void arm_flow(void **state)
 
 static void exceptions(void **state)
 {
-    ARM("e25ef004", "pc=lr-4; trap return");             /* subs pc, lr, #4 */
-    ARM("e8fd8000", "pc=[sp]:4; sp=sp+4; trap return");  /* ldm sp!, {pc}^ */
-    ARM("f96d0513", "[sp-8]:4=lr; [sp-4]:4=?; sp=sp-8"); /* srsdb sp!, #19 */
-    ARM("f8bd0a00", "pc=[sp]:4; cpsr=[sp+4]:4; sp=sp+8; trap return");  /* rfeia sp! */
-    ARM("f1020013", "clobber sp,lr");                    /* cps #19 */
-    THUMB("f3de 8f04", "pc=lr-4; trap return");          /* subs pc, lr, #4 */
-    THUMB("f380 8808", "clobber sp");                    /* msr msp, r0 */
-    THUMB("f380 8809", "nothing");                       /* msr psp, r0 */
-    THUMB("b672", "nothing");                            /* cpsid i */
+    ARM("e25ef004", "pc=lr-4; trap return");                           /* subs pc, lr, #4 */
+    ARM("e8fd8000", "pc=[sp]:4; sp=sp+4; trap return");                /* ldm sp!, {pc}^ */
+    ARM("f96d0513", "[sp-8]:4=lr; [sp-4]:4=?; sp=sp-8");               /* srsdb sp!, #19 */
+    ARM("f8bd0a00", "pc=[sp]:4; cpsr=[sp+4]:4; sp=sp+8; trap return"); /* rfeia sp! */
+    ARM("f1020013", "clobber sp,lr");                                  /* cps #19 */
+    THUMB("f3de 8f04", "pc=lr-4; trap return");                        /* subs pc, lr, #4 */
+    THUMB("f380 8808", "clobber sp");                                  /* msr msp, r0 */
+    THUMB("f380 8809", "nothing");                                     /* msr psp, r0 */
+    THUMB("b672", "nothing");                                          /* cpsid i */
 }
 
 static void other_results(void **state)

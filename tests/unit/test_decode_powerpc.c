@@ -76,7 +76,7 @@ static void flow(void **state)
     PPC("48000103", "call 0x100");                     /* bla 0x100 */
     PPC("4e800420", "pc=ctr; indirect");               /* bctr */
     PPC("4e800421", "pc=ctr; call indirect");          /* bctrl */
-    PPC("4c000064", "pc=srr0; trap return");                    /* rfi */
+    PPC("4c000064", "pc=srr0; trap return");           /* rfi */
     PPC("7fe00008", "stop");                           /* trap */
     PPC("7c832008", "nothing");                        /* tweq r3,r4 */
 }

@@ -60,19 +60,19 @@ static void flow(void **state)
     RV64("00001317 00038067", "t1=8192; size 4");      /* auipc t1, 1 / jr t2 */
     RV64("97ba 8782", "a5=a4+a5; state 0x1; size 2");  /* c.add a5, a4 / c.jr a5 */
     RV64_AFTER(1, "8782", "pc=a5; switch");            /* c.jr a5 */
-    RV64("30200073", "pc=epc; trap return");                   /* mret */
+    RV64("30200073", "pc=epc; trap return");           /* mret */
 }
 
 static void other_results(void **state)
 {
-    RV64("00000073", "clobber a0");                  /* ecall */
-    RV64("00100073 40705013", "clobber a0; size 4"); /* ebreak / srai zero, zero, 7 */
-    RV64("34011173", "clobber sp");                  /* csrrw sp, mscratch, sp */
-    RV64("08a5b4af", "clobber s1");                  /* amoswap.d s1, a0, (a1) */
-    RV64("a2b524d3", "clobber s1");                  /* feq.d s1, fa0, fa1 */
-    RV64("02b574d3", "clobber fs1");                 /* fadd.d fs1, fa0, fa1 */
-    RV64("000574d7", "clobber s1");                  /* vsetvli s1, a0, e8 */
-    RV64("02050407", "nothing");                     /* vle8.v v8, (a0) */
+    RV64("00000073", "clobber a0");                      /* ecall */
+    RV64("00100073 40705013", "clobber a0; size 4");     /* ebreak / srai zero, zero, 7 */
+    RV64("34011173", "tmp=scratch; scratch=sp; sp=tmp"); /* csrrw sp, mscratch, sp */
+    RV64("08a5b4af", "clobber s1");                      /* amoswap.d s1, a0, (a1) */
+    RV64("a2b524d3", "clobber s1");                      /* feq.d s1, fa0, fa1 */
+    RV64("02b574d3", "clobber fs1");                     /* fadd.d fs1, fa0, fa1 */
+    RV64("000574d7", "clobber s1");                      /* vsetvli s1, a0, e8 */
+    RV64("02050407", "nothing");                         /* vle8.v v8, (a0) */
 }
 
 static void data_is_no_code(void **state)
