@@ -61,6 +61,9 @@ $(BUILD)/%.o: %.c $(BUILD)/flags.txt | $(BUILD)/libraries.ok
 	@mkdir -p $(@D)
 	$(Q)$(COMPILE) $(if $(filter tests/%,$<),-Wall,$(WARNINGS)) -MMD -MP -c -o $@ $<
 
+# The assembler embeds these, unseen by the compiler's list of dependencies.
+$(BUILD)/server/profile/flame.o: server/profile/flame.css server/profile/flame.js
+
 $(BUILD)/flags.txt: FORCE
 	@$(call record,$(COMPILE) $(WARNINGS) $(LINK) $(LIBS))
 

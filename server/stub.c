@@ -84,6 +84,15 @@ enum presence stub_peek_byte_order(struct stub *stub, int64_t thread, bool *big_
     return presence;
 }
 
+void stub_anticipate_stack(struct stub *stub, struct address_range range)
+{
+    uint8_t bytes[4096];
+    uint64_t size = range.end - range.start;
+    if (size > 0 && size <= sizeof bytes && !stub_refusal(stub, range.start, size, MEMORY_STACK))
+        rsp_peek_memory(stub->rsp, range.start, bytes, size, RSP_ACCESS_DATA,
+                        (struct rsp_fence){range.start, range.end - 1});
+}
+
 enum presence stub_peek_register(struct stub *stub, int64_t thread, const char *names, size_t size,
                                  uint64_t *value)
 {

@@ -37,6 +37,10 @@ enum presence stub_peek_memory(struct stub *stub, uint64_t address, void *bytes,
 /* The order that a thread runs in, where the processor can change it. It does not wait. */
 enum presence stub_peek_byte_order(struct stub *stub, int64_t thread, bool *big_endian);
 
+/* Lets exactly these bytes join the next fetch, if they are few. Both ends must be places that a
+ * walk has read, so that no other page is touched. It does not wait. */
+void stub_anticipate_stack(struct stub *stub, struct address_range range);
+
 /* The low `size` bytes of a register. It does not wait. */
 enum presence stub_peek_register(struct stub *stub, int64_t thread, const char *names, size_t size,
                                  uint64_t *value);

@@ -16,6 +16,7 @@ enum {
 
 int command_bt(const struct options *options);
 int command_run(const struct options *options);
+int command_profile(const struct options *options);
 int command_serve(const struct options *options);
 int command_call(const struct options *options);
 int command_dap(const struct options *options);

@@ -34,6 +34,11 @@ static const struct command commands[] = {
      "Stacks go to standard error. The exit status is the program's own, 128 + the\n"
      "signal after a crash, 124 after a time-out, and 125 if farstack failed.\n\n"
      "Example: farstack run --timeout 60 -- ./demo input.txt\n"},
+    {"profile", FOR_PROFILE, command_profile, STATUS_FAILED, NULL, "ENDPOINT [ELF[@BIAS]...]",
+     "Sample stacks, for a table of the hottest functions or a flame graph",
+     ENDPOINT_HELP "With --socket, ENDPOINT may be left out. Ctrl-C keeps the samples so far.\n"
+                   "For a program under qemu-user, use 'farstack run --profile FILE'.\n\n"
+                   "Example: farstack profile :1234 firmware.elf --duration 10 -o flame.svg\n"},
     {"serve", FOR_SERVE, command_serve, STATUS_FAILED, NULL, "[ENDPOINT [ELF[@BIAS]...]]",
      "Serve JSON-RPC until interrupted",
      ENDPOINT_HELP "The default socket is a private one in the user's runtime directory.\n\n"

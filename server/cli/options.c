@@ -2,6 +2,8 @@
 
 #include "arch/registry.h"
 #include "server/json.h"
+#include "server/profile/formats.h"
+#include "server/profile/recorder.h"
 
 #include <getopt.h>
 #include <stddef.h>
@@ -74,6 +76,21 @@ static const char *read_baud(const char *text, void *field)
     return NULL;
 }
 
+static const char *read_rate(const char *text, void *field)
+{
+    uint64_t rate;
+    if (!parse_address(text, &rate) || rate < 1 || rate > RATE_LIMIT)
+        return "a whole number from 1 to 10000";
+    *(unsigned *)field = (unsigned)rate;
+    return NULL;
+}
+
+static const char *read_profile_path(const char *text, void *field)
+{
+    *(const char **)field = text;
+    return profile_writer_for(text) ? NULL : "a name that ends in .svg, .folded or .json";
+}
+
 static const char *read_range(const char *text, void *field)
 {
     struct range_list *list = field;
@@ -129,7 +146,8 @@ struct option_row {
 
 enum {
     FOR_STACKS = FOR_BT | FOR_RUN,
-    FOR_STUBS = FOR_BT | FOR_SERVE, /* that someone else has started */
+    FOR_WALKS = FOR_STACKS | FOR_PROFILE,
+    FOR_STUBS = FOR_BT | FOR_PROFILE | FOR_SERVE, /* that someone else has started */
     FOR_TARGETS = FOR_STUBS | FOR_RUN | FOR_DAP,
     FOR_ALL = 0xffff,
 };
@@ -162,11 +180,11 @@ static const struct option_row table[] = {
      "first run until this function or address"},
     {"timeout", 0, "SECONDS", FOR_STACKS, read_seconds, FIELD(timeout),
      "stop waiting, interrupt it, and print where it is"},
-    {"stay", 0, NULL, FOR_BT | FOR_SERVE, read_flag, FIELD(stay),
+    {"stay", 0, NULL, FOR_STUBS, read_flag, FIELD(stay),
      "leave the target halted"},
-    {"thread", 0, "ID", FOR_STACKS, read_id, FIELD(thread),
+    {"thread", 0, "ID", FOR_WALKS, read_id, FIELD(thread),
      "only this thread"},
-    {"max-frames", 0, "N", FOR_STACKS, read_frame_count, FIELD(max_frames),
+    {"max-frames", 0, "N", FOR_WALKS, read_frame_count, FIELD(max_frames),
      "at most this many frames a thread (default 1024)"},
     {"registers", 0, NULL, FOR_STACKS, read_flag, FIELD(registers),
      "show each frame's recovered registers"},
@@ -176,7 +194,15 @@ static const struct option_row table[] = {
      "print the result as JSON"},
     {"output", 'o', "FILE", FOR_STACKS | FOR_CALL, read_text, FIELD(output),
      "write the result to this file"},
-    {"socket", 0, "PATH", FOR_BT | FOR_CALL, read_text, FIELD(socket),
+    {"output", 'o', "FILE", FOR_PROFILE, read_profile_path, FIELD(output),
+     "write a .svg, .folded or .json file, not a table"},
+    {"profile", 0, "FILE", FOR_RUN, read_profile_path, FIELD(profile),
+     "sample it, and write a .svg, .folded or .json file"},
+    {"rate", 0, "HZ", FOR_PROFILE | FOR_RUN, read_rate, FIELD(rate),
+     "samples a second (default 100)"},
+    {"duration", 0, "SECONDS", FOR_PROFILE, read_seconds, FIELD(duration),
+     "sample for so long (default: until Ctrl-C)"},
+    {"socket", 0, "PATH", FOR_BT | FOR_PROFILE | FOR_CALL, read_text, FIELD(socket),
      "ask the server at this socket"},
     {"socket", 0, "PATH", FOR_SERVE, read_text, FIELD(socket),
      "listen at this socket"},
@@ -186,7 +212,7 @@ static const struct option_row table[] = {
      "the secret that clients on TCP must show"},
     {"stdio", 0, NULL, FOR_SERVE, read_flag, FIELD(stdio),
      "serve standard input, and end when it ends"},
-    {"stats", 0, NULL, FOR_STACKS, read_flag, FIELD(stats),
+    {"stats", 0, NULL, FOR_WALKS, read_flag, FIELD(stats),
      "report packets, round trips, bytes and halted time"},
     {"verbose", 0, NULL, FOR_TARGETS, read_flag, FIELD(verbose),
      "log packets to standard error"},
@@ -208,10 +234,10 @@ static int code_of_row(size_t index)
     return table[index].letter ? table[index].letter : FIRST_ROW_CODE + (int)index;
 }
 
-static const struct option_row *row_of_code(int code)
+static const struct option_row *row_of_code(unsigned command, int code)
 {
     for (size_t i = 0; i < ROW_COUNT; i++) {
-        if (code_of_row(i) == code)
+        if (table[i].commands & command && code_of_row(i) == code)
             return &table[i];
     }
     return NULL;
@@ -235,9 +261,9 @@ static void build_grammar(unsigned command, struct grammar *grammar)
     }
 }
 
-static bool refuse_option(int code, const char *word, struct error *error)
+static bool refuse_option(unsigned command, int code, const char *word, struct error *error)
 {
-    const struct option_row *row = row_of_code(optopt);
+    const struct option_row *row = row_of_code(command, optopt);
     if (row && code == ':')
         return error_set(error, ERROR_INVALID_PARAMS, "%s must be followed by %s", word,
                          row->value);
@@ -294,13 +320,13 @@ bool options_parse(unsigned command, int argc, char **argv, struct options *opti
     for (;;) {
         const char *word = argv[optind];
         int code = getopt_long(argc, argv, grammar.letters, grammar.names, NULL);
-        const struct option_row *row = row_of_code(code);
+        const struct option_row *row = row_of_code(command, code);
         if (code == -1)
             break;
         if (code == OPERAND)
             operands->words[operands->count++] = optarg;
         else if (!row)
-            return refuse_option(code, word, error);
+            return refuse_option(command, code, word, error);
         else if (!take_option(row, optarg, options, error))
             return false;
     }

@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 /* Which commands take an option. */
-enum { FOR_BT = 1, FOR_RUN = 2, FOR_SERVE = 4, FOR_CALL = 8, FOR_DAP = 32 };
+enum { FOR_BT = 1, FOR_RUN = 2, FOR_SERVE = 4, FOR_CALL = 8, FOR_PROFILE = 16, FOR_DAP = 32 };
 
 struct word_list {
     const char **words; /* ends with NULL */
@@ -53,6 +53,9 @@ struct options {
     struct optional_id thread;
     size_t max_frames;
     bool registers, no_fold;
+    unsigned rate;
+    double duration;
+    const char *profile;
     const char *socket, *listen, *token_file;
     bool stdio;
     bool stats, verbose, help;

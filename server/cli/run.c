@@ -2,6 +2,7 @@
 
 #include "rsp/client.h"
 #include "server/cli/output.h"
+#include "server/cli/profile.h"
 #include "server/cli/signals.h"
 #include "server/launch/launch.h"
 #include "server/loop/task.h"
@@ -17,6 +18,7 @@ struct run {
     const struct options *options;
     struct launch *launch;
     struct target *target;
+    struct run_profile *profile; /* may be NULL */
     double deadline;
     bool timed_out, abandoned;
     struct stop stop;         /* the latest */
@@ -167,9 +169,12 @@ static int supervise(struct run *run, const struct output *output)
     signals_forward_to(launch_process(run->launch));
     if (!signals_interrupted())
         follow(run);
+    run_profile_stop(run->profile);
     signals_forward_to(0);
     json_t *stats = run->options->stats ? target_stats(run->target) : NULL;
     int status = conclude(run, launch_end(run->launch), output);
+    if (!run_profile_finish(run->profile) && status == STATUS_DONE)
+        status = STATUS_RUN_FAILED;
     report_stats(stats);
     json_decref(stats);
     stacks_free(run->stacks);
@@ -185,10 +190,21 @@ int command_run(const struct options *options)
     };
     struct run run = {.options = options};
     struct error error;
-    if (!output_check(&output, &error) || !(run.launch = launch_start(&launch_options, &error))) {
+    if (options->rate && !options->profile) {
+        report("--rate needs --profile FILE; see 'farstack run --help'");
+        return STATUS_USAGE;
+    }
+    if (!output_check(&output, &error) ||
+        !output_check(&(struct output){.path = options->profile}, &error) ||
+        !(run.launch = launch_start(&launch_options, &error))) {
         report_error(&error);
         return STATUS_RUN_FAILED;
     }
     run.target = launch_target(run.launch);
+    if (options->profile && !(run.profile = run_profile_start(run.target, options, &error))) {
+        launch_end(run.launch);
+        report_error(&error);
+        return STATUS_RUN_FAILED;
+    }
     return supervise(&run, &output);
 }

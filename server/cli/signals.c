@@ -84,6 +84,11 @@ bool signals_interrupted(void)
     return interruption != 0;
 }
 
+void signals_forget_interruption(void)
+{
+    interruption = 0;
+}
+
 void signals_raise_again(void)
 {
     if (!interruption)

@@ -16,6 +16,9 @@ void signals_forward_to(pid_t process);
 /* Whether one has asked us to end. It is known even before the loop has had a turn. */
 bool signals_interrupted(void);
 
+/* For a command to which such a signal only means "enough": another one counts afresh. */
+void signals_forget_interruption(void);
+
 /* Dies of the signal that asked us to end, if one did, so that a shell's loop ends too. */
 void signals_raise_again(void);
 

@@ -3,6 +3,7 @@
 #include "arch/registry.h"
 #include "server/json.h"
 #include "server/loop/task.h"
+#include "server/profile/recorder.h"
 #include "server/rpc/discover.h"
 #include "server/rpc/dispatch.h"
 #include "server/rpc/options.h"
@@ -80,6 +81,18 @@ static json_t *run_backtrace(const struct call *call, struct error *error)
     json_t *result = stacks ? stacks_describe(stacks, error) : NULL;
     stacks_free(stacks);
     return result;
+}
+
+static json_t *run_profile(const struct call *call, struct error *error)
+{
+    int64_t thread = param_integer(call->params, "thread");
+    struct recorder_options options = {
+        .rate = (unsigned)param_integer(call->params, "rate"),
+        .thread = param_value(call->params, "thread") ? &thread : NULL,
+        .max_frames = (size_t)param_integer(call->params, "maxFrames"),
+    };
+    double seconds = (double)param_integer(call->params, "durationMs") / 1e3;
+    return record_profile(call->target, &options, seconds, error);
 }
 
 static json_t *run_interrupt(const struct call *call, struct error *error)
@@ -161,6 +174,17 @@ static const struct param step_params[] = {
     {0},
 };
 
+static const struct param profile_params[] = {
+    TARGET_PARAM,
+    {"durationMs", PARAM_INTEGER, "how long to sample", .required = true, .least = 1,
+     .most = INT32_MAX},
+    {"rate", PARAM_INTEGER, "samples a second", .least = 1, .most = RATE_LIMIT},
+    {"thread", PARAM_INTEGER, "one thread's id, in place of all threads", .least = INT64_MIN},
+    {"maxFrames", PARAM_INTEGER, "the most frames to follow in each stack", .least = 1,
+     .most = FRAME_LIMIT},
+    {0},
+};
+
 static const struct param read_memory_params[] = {
     TARGET_PARAM,
     {"address", PARAM_ADDRESS, "the address of the first byte", .required = true},
@@ -190,6 +214,8 @@ static const struct method methods[] = {
      target_params, modules_result, .run = run_modules},
     {"backtrace", "Give the stacks of a target's threads",
      backtrace_params, backtrace_result, .run = run_backtrace},
+    {"profile", "Sample the stacks of a running target",
+     profile_params, profile_result, .run = run_profile},
     {"interrupt", "Halt a target",
      target_params, stop_result, .run = run_interrupt},
     {"resume", "Let a target run until it crashes",

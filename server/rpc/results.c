@@ -139,6 +139,39 @@ const struct field backtrace_result[] = {
     {0},
 };
 
+static const struct field sampled_frame_fields[] = {
+    {"name", FIELD_TEXT, .summary = "the function, or else what is known of the place"},
+    {"kind", FIELD_TEXT, "as in a backtrace; cut stands for outer frames that are missing",
+     .choices = "call inline tailcall signal exception cut"},
+    {"module", FIELD_TEXT, "the module's name", OPTIONAL},
+    {"file", FIELD_TEXT, "the source file", OPTIONAL},
+    {"guess", FIELD_BOOLEAN, "it, or one that it rests on, could not be confirmed", OPTIONAL},
+    {0},
+};
+static const struct field sampled_frame = {.type = FIELD_RECORD, .parts = sampled_frame_fields};
+
+static const struct field integer = {.type = FIELD_INTEGER};
+static const struct field sampled_stack_fields[] = {
+    {"frames", FIELD_LIST, "indexes into the frames, outermost first", .parts = &integer},
+    {"count", FIELD_INTEGER, .summary = "how often it was seen"},
+    {0},
+};
+static const struct field sampled_stack = {.type = FIELD_RECORD, .parts = sampled_stack_fields};
+
+const struct field profile_result[] = {
+    {"samples", FIELD_INTEGER, .summary = "each has a stack for one thread or more"},
+    {"durationMs", FIELD_NUMBER, .summary = "less than was asked for if the target stopped"},
+    {"haltedMs", FIELD_NUMBER, .summary = "how long the samples halted the target"},
+    {"samplingMs", FIELD_NUMBER, .summary = "how long they took, waiting for the halts included"},
+    {"warnings", FIELD_LIST, "what may make the stacks worse", .parts = &warning},
+    {"frames", FIELD_LIST, "each distinct frame", .parts = &sampled_frame},
+    {"stacks", FIELD_LIST, "each distinct stack", .parts = &sampled_stack},
+    {"state", FIELD_TEXT, "the target's state at the end", .choices = STATES},
+    SIGNAL,
+    EXIT_CODE,
+    {0},
+};
+
 const struct field stop_result[] = {
     {"target", FIELD_INTEGER, .summary = "the target's id"},
     {"state", FIELD_TEXT, "the target's state", .choices = STATES},

@@ -1,5 +1,6 @@
 #include "rsp/relay/relay.h"
 #include "server/target/announce.h"
+#include "server/target/emulator.h"
 #include "server/target/internal.h"
 
 #include <signal.h>
@@ -190,6 +191,7 @@ static bool ask_to_halt(struct target *target, struct error *error)
     else if (!rsp_interrupt(target->stub.rsp, &failure))
         return stub_fail(&target->stub, &failure, error);
     target->control.interrupt = INTERRUPT_SENT;
+    target->control.interrupted_thread = 0;
     return true;
 }
 
@@ -211,6 +213,29 @@ bool control_halt(struct target *target, struct error *error)
                      "%s: the target did not stop within %.0f s; check that it is powered and not "
                      "held in reset",
                      target->name, HALT_SECONDS);
+}
+
+/* Only one signal of ours may be under way, or the second would pass for the program's own. */
+static bool may_signal_emulator(const struct target *target)
+{
+    const struct control *control = &target->control;
+    return control->interrupt == INTERRUPT_NONE ||
+           (control->interrupted_thread &&
+            !emulator_has_thread(target->emulator, control->interrupted_thread));
+}
+
+bool control_halt_if_busy(struct target *target, pid_t thread, struct error *error)
+{
+    if (runs(target) && !await_event(target, 0, error))
+        return false;
+    /* A stop of the program's own is no sample: it would draw them to where signals come. */
+    if (!runs(target))
+        return control_restore(target, error);
+    if (!may_signal_emulator(target) || !emulator_signal_if_busy(target->emulator, thread))
+        return true;
+    target->control.interrupt = INTERRUPT_SENT;
+    target->control.interrupted_thread = thread;
+    return await_event(target, DUE_SECONDS, error);
 }
 
 bool control_halt_and_announce(struct target *target, enum stop_reason reason, struct error *error)

@@ -28,7 +28,8 @@ struct control {
          * protocol client deals with stubs that keep an interrupt. */
         INTERRUPT_OWED,
     } interrupt;
-    double deadline; /* FOREVER if there is none */
+    pid_t interrupted_thread; /* of the emulator, if the signal went to one alone */
+    double deadline;          /* FOREVER if there is none */
     double halted_since, halted_seconds;
 
     struct wait_queue monitor;
@@ -59,6 +60,8 @@ bool control_notice_loss(struct target *target, bool succeeded, const struct err
 /* On success the target is halted or has exited. A stop of its own that came first is announced;
  * otherwise clients still see it as running. */
 bool control_halt(struct target *target, struct error *error);
+/* The same for one thread of an emulator, but it runs on if it is waiting or slow to stop. */
+bool control_halt_if_busy(struct target *target, pid_t thread, struct error *error);
 bool control_halt_and_announce(struct target *target, enum stop_reason reason, struct error *error);
 /* Ends a halt that clients were not told of, if there is one. */
 bool control_restore(struct target *target, struct error *error);

@@ -30,6 +30,12 @@ struct target *target_new(const char *name, struct error *error)
     return NULL;
 }
 
+struct target *target_retain(struct target *target)
+{
+    target->references++;
+    return target;
+}
+
 void target_release(struct target *target)
 {
     if (!target || --target->references > 0)

@@ -97,6 +97,7 @@ struct target *target_attach(const struct attach_options *options, struct error 
 
 /* Gives a reference to a listed target. An `id` of 0 means the only one. */
 struct target *target_find(int64_t id, struct error *error);
+struct target *target_retain(struct target *target);
 void target_release(struct target *target); /* takes NULL */
 
 /* Removes our breakpoints, lets the target run on unless `stay`, and takes it off the list, also
@@ -127,6 +128,8 @@ json_t *targets_list(void);
 json_t *target_summary(const struct target *target); /* target, endpoint, arch, state */
 json_t *target_stats(const struct target *target);
 struct stop target_status(const struct target *target);
+double target_halted_seconds(const struct target *target);
+bool target_is_process(const struct target *target); /* rather than a machine */
 
 /* On a running target these halt it briefly. */
 json_t *target_threads(struct target *target, struct error *error);
@@ -183,5 +186,26 @@ struct stacks *target_collect(struct target *target, const struct backtrace_opti
 /* Names the frames, on a worker, and gives the result of `backtrace`. */
 json_t *stacks_describe(struct stacks *stacks, struct error *error);
 void stacks_free(struct stacks *stacks); /* takes NULL */
+
+struct sampler;
+struct walk;
+
+struct sampler_options {
+    const int64_t *thread; /* NULL for all; it must outlive the sampler */
+    size_t max_frames;     /* a walk with more than these was cut short */
+    /* Borrows one thread's stack during the halt, and must not wait. False when out of memory. */
+    bool (*take)(void *context, const struct walk *walk);
+    void *context;
+};
+
+/* The cheap way to take stacks again and again. It borrows the target, and does not wait. */
+struct sampler *sampler_new(struct target *target, const struct sampler_options *options,
+                            struct error *error);
+void sampler_free(struct sampler *sampler); /* takes NULL */
+/* Halts a running target briefly, and counts the `stacks` that it hands over. A stopped target
+ * gives none, and under qemu-user neither does a thread that is waiting. */
+bool sampler_take(struct sampler *sampler, size_t *stacks, struct error *error);
+/* All that stacks_describe() needs but the threads. It is borrowed. */
+const struct stacks *sampler_setting(struct sampler *sampler);
 
 #endif

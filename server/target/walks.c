@@ -9,19 +9,30 @@ enum { FRAMES_PER_TURN = 8192 };
 /* The view of one thread, and the first thing that it missed besides bytes and registers. */
 struct lookout {
     struct target *target;
-    const struct thread_walk *thread;
+    struct thread_walk *thread;
     bool wants_module;
     uint64_t address;
     const struct module *module; /* whose `parts` are wanted, or NULL */
     unsigned parts;
 };
 
+static void widen(struct address_range *range, uint64_t address, size_t size)
+{
+    if (range->end == 0 || address < range->start)
+        range->start = address;
+    if (address + size > range->end)
+        range->end = address + size;
+}
+
 static enum presence read_memory(void *context, uint64_t address, void *bytes, size_t size,
                                  enum memory_use use)
 {
     const struct lookout *lookout = context;
-    return windows_peek_memory(&lookout->thread->windows, &lookout->target->stub, address, bytes,
-                               size, use);
+    enum presence presence = windows_peek_memory(&lookout->thread->windows, &lookout->target->stub,
+                                                 address, bytes, size, use);
+    if (presence == PRESENT && use == MEMORY_STACK)
+        widen(&lookout->thread->stack_read, address, size);
+    return presence;
 }
 
 static enum presence read_register(void *context, const char *names, size_t size, uint64_t *value)
@@ -90,6 +101,19 @@ static bool read_context(const struct arch *arch, const struct backtrace_options
                      arch->registers[arch->pc].name, arch->registers[arch->sp].name);
 }
 
+static bool make_walks(struct walks *walks, size_t count, const struct registers *first,
+                       bool keep_registers)
+{
+    if (!(walks->threads = calloc(count, sizeof *walks->threads)))
+        return false;
+    walks->keep_registers = keep_registers;
+    for (; walks->count < count; walks->count++) {
+        walks->threads[walks->count].wanted = true;
+        walk_init(&walks->threads[walks->count].walk, first, keep_registers);
+    }
+    return true;
+}
+
 bool walks_begin(struct target *target, const struct backtrace_options *options,
                  struct error *error)
 {
@@ -109,15 +133,21 @@ bool walks_begin(struct target *target, const struct backtrace_options *options,
     if (!stub_choose_reader(&target->stub, error) ||
         !stub_read_threads(&target->stub, &threads, &count, error))
         return false;
-    if (!(walks->threads = calloc(count, sizeof *walks->threads)))
+    if (!make_walks(walks, count, &first, options->registers))
         return error_no_memory(error);
-    walks->keep_registers = options->registers;
     walks->from_context = options->from_count > 0;
-    for (; walks->count < count; walks->count++) {
-        walks->threads[walks->count].thread = threads[walks->count].id;
-        walk_init(&walks->threads[walks->count].walk, &first, options->registers);
-    }
+    for (size_t i = 0; i < count; i++)
+        walks->threads[i].thread = threads[i].id;
     return true;
+}
+
+bool walks_begin_blank(struct target *target, size_t count, struct error *error)
+{
+    struct registers first;
+    registers_of_thread(&first, target->stub.arch);
+    walks_clear(&target->walks);
+    modules_anticipate(&target->modules, &target->stub);
+    return make_walks(&target->walks, count, &first, false) || error_no_memory(error);
 }
 
 static struct view view_of(struct target *target, struct lookout *lookout)

@@ -14,6 +14,7 @@ struct thread_walk {
     bool wanted; /* by the request at hand */
     struct walk walk;
     struct windows windows;
+    struct address_range stack_read; /* from the lowest byte that it has read to the highest */
 };
 
 /* Zero is empty. */
@@ -29,6 +30,10 @@ struct walks {
 /* Makes one walk for each thread, unless this stop has suitable ones already. */
 bool walks_begin(struct target *target, const struct backtrace_options *options,
                  struct error *error);
+
+/* Makes `count` wanted walks with no word to the stub. The caller names their threads, and clears
+ * them before it gives up the lock. */
+bool walks_begin_blank(struct target *target, size_t count, struct error *error);
 
 /* Takes each wanted walk to its end or to `frames` frames. A failure keeps the frames so far. */
 bool walks_advance(struct target *target, size_t frames, struct error *error);

@@ -1,0 +1,193 @@
+#include "server/cli/profile.h"
+
+#include "server/cli/commands.h"
+#include "server/cli/operands.h"
+#include "server/cli/output.h"
+#include "server/cli/signals.h"
+#include "server/loop/task.h"
+#include "server/modules/module.h"
+#include "server/profile/formats.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static const double slice_seconds = 0.5;
+
+struct recorder_options profile_options(const struct options *options)
+{
+    return (struct recorder_options){
+        .rate = options->rate,
+        .thread = options->thread.given ? &options->thread.value : NULL,
+        .max_frames = options->max_frames,
+    };
+}
+
+double profile_next_slice(const struct options *options, const struct profile_totals *totals)
+{
+    double left = options->duration > 0 ? options->duration - totals->seconds : FOREVER;
+    return fmax(fmin(left, slice_seconds), 0);
+}
+
+void profile_show_progress(const struct profile_totals *totals)
+{
+    if (isatty(STDERR_FILENO))
+        fprintf(stderr, "\r%-79s\r", totals ? profile_summary(totals).text : "");
+}
+
+bool profile_explain_end(const json_t *stop, struct error *error)
+{
+    const char *state = json_string_value(json_object_get(stop, "state"));
+    const char *signal = json_string_value(json_object_get(stop, "signal"));
+    const json_t *exit_code = json_object_get(stop, "exitCode");
+    if (exit_code && signal)
+        return error_set(error, ERROR_EXITED, "the program died of %s", signal);
+    if (exit_code)
+        return error_set(error, ERROR_EXITED,
+                         "the program exited with status %" JSON_INTEGER_FORMAT,
+                         json_integer_value(exit_code));
+    if (state && strcmp(state, "stopped") == 0)
+        return error_set(error, ERROR_UNSUPPORTED,
+                         "the target is stopped%s%s; resume it to sample it", signal ? " by " : "",
+                         signal ? signal : "");
+    return error_set(error, ERROR_DISCONNECTED, "the link to the target was lost");
+}
+
+bool profile_output(const struct profile *profile, const struct options *options, const char *title,
+                    const char *path, struct error *error)
+{
+    size_t size;
+    char *text = profile_render(profile, title, profile_writer_for(path), &size);
+    if (!text)
+        return error_no_memory(error);
+    bool written = output_write(&(struct output){path, STDOUT_FILENO}, text, size, error);
+    free(text);
+    json_t *result = json_pack("{sO}", "warnings", profile->warnings);
+    report_warnings(result);
+    json_decref(result);
+    const struct profile_totals *totals = &profile->totals;
+    if (written && path && (options->stats || isatty(STDERR_FILENO)))
+        report("%s: %s", path, profile_summary(totals).text);
+    if (options->stats && totals->samples > 0)
+        report("a sample took %.1f us on average",
+               1e6 * totals->sampling_seconds / (double)totals->samples);
+    return written;
+}
+
+/* A process may handle a crash signal, so it gets it, and we go on. */
+static bool keep_running(struct target *target, struct error *error)
+{
+    struct stop stop = target_status(target);
+    if (stop.state == TARGET_RUNNING)
+        return true;
+    if (stop.reason == STOP_ATTACH || (stop.reason == STOP_SIGNAL && target_is_process(target)))
+        return target_resume(target, &(struct resume_options){0}, &stop, error);
+    json_t *ending = stop_to_json(&stop);
+    profile_explain_end(ending, error);
+    json_decref(ending);
+    return false;
+}
+
+static bool sample(struct target *target, struct recorder *recorder, const struct options *options,
+                   struct error *error)
+{
+    struct profile_totals totals = {0};
+    for (double seconds; (seconds = profile_next_slice(options, &totals)) > 0;) {
+        if (!keep_running(target, error) || !recorder_run(recorder, seconds, error))
+            return false;
+        totals = recorder_totals(recorder);
+        profile_show_progress(&totals);
+    }
+    return true;
+}
+
+/* A thread that is not there would only give an empty profile, and late. */
+static bool check_thread(struct target *target, const struct options *options, struct error *error)
+{
+    if (!options->thread.given)
+        return true;
+    struct backtrace_options wanted = {.thread = &options->thread.value, .max_frames = 1};
+    struct stacks *stacks = target_collect(target, &wanted, error);
+    bool found = stacks != NULL;
+    stacks_free(stacks);
+    return found;
+}
+
+static void leave(struct target *target, const struct options *options)
+{
+    struct error error;
+    json_t *result = target_detach(target, options->stay, &error);
+    if (!result)
+        report("warning: %s", error.message);
+    report_warnings(result);
+    json_decref(result);
+}
+
+static bool ask_stub(const struct options *options, struct profile *profile, json_t **stats,
+                     struct error *error)
+{
+    struct target *target = operands_attach(options, 0, error);
+    if (!target)
+        return false;
+    struct recorder_options wanted = profile_options(options);
+    struct recorder *recorder = recorder_new(target, &wanted, error);
+    bool done = recorder && check_thread(target, options, error) &&
+                sample(target, recorder, options, error);
+    profile_show_progress(NULL);
+    leave(target, options);
+    *stats = options->stats ? target_stats(target) : NULL;
+    if (recorder && !recorder_finish(recorder, profile, error))
+        done = false;
+    recorder_free(recorder);
+    target_release(target);
+    return done;
+}
+
+static const char *title_of(const struct options *options)
+{
+    const struct word_list *operands = &options->operands;
+    if (operands->count > 1)
+        return path_base_name(operands->words[1]);
+    return operands->count ? operands->words[0] : "farstack";
+}
+
+/* However the sampling ended, what it gave is written. */
+static int conclude(const struct options *options, const struct profile *profile,
+                    const struct error *ending)
+{
+    struct error error;
+    if (profile->stack_total == 0 && ending)
+        return command_failed(ending);
+    if (profile->stack_total == 0) {
+        report("no sample was taken; raise --duration or --rate");
+        return STATUS_FAILED;
+    }
+    if (ending && ending->kind != ERROR_CANCELLED)
+        report("sampling ended early: %s", ending->message);
+    signals_forget_interruption();
+    if (!profile_output(profile, options, title_of(options), options->output, &error))
+        return command_failed(&error);
+    return ending && ending->kind == ERROR_INTERNAL ? STATUS_FAILED : STATUS_DONE;
+}
+
+int command_profile(const struct options *options)
+{
+    if (options->operands.count == 0 && !options->socket) {
+        report("ENDPOINT is missing; see 'farstack profile --help'");
+        return STATUS_USAGE;
+    }
+    struct error error;
+    if (!output_check(&(struct output){.path = options->output}, &error))
+        return command_failed(&error);
+    struct profile profile;
+    json_t *stats = NULL;
+    bool done =
+        profile_init(&profile)
+            ? (options->socket ? profile_ask_server : ask_stub)(options, &profile, &stats, &error)
+            : error_no_memory(&error);
+    int status = conclude(options, &profile, done ? NULL : &error);
+    report_stats(stats);
+    json_decref(stats);
+    profile_free(&profile);
+    return status;
+}

@@ -1,0 +1,81 @@
+/* The server samples, a slice at a time, and the slices add up here. So there is progress to show,
+ * a lost server costs one slice, and a lost client leaves nothing behind. */
+#include "server/cli/profile.h"
+
+#include "server/cli/remote.h"
+#include "server/cli/report.h"
+#include "server/json.h"
+#include "server/loop/task.h"
+
+#include <string.h>
+
+static json_t *slice_params(const struct options *options, double seconds)
+{
+    json_int_t max_frames = (json_int_t)options->max_frames;
+    json_t *params = json_wrap("durationMs", json_integer((json_int_t)ceil(seconds * 1e3)));
+    return json_finish(
+        params, (!options->rate || json_put(params, "rate", json_integer(options->rate))) &&
+                    (!options->thread.given ||
+                     json_put(params, "thread", json_integer(options->thread.value))) &&
+                    (!max_frames || json_put(params, "maxFrames", json_integer(max_frames))));
+}
+
+static bool take_slice(const struct remote *remote, json_t *params, struct profile *profile,
+                       struct error *error)
+{
+    task_shield(); /* so that Ctrl-C keeps this slice too */
+    json_t *result = remote_call(remote, "profile", params, error);
+    task_unshield();
+    const char *state = json_string_value(json_object_get(result, "state"));
+    bool going = result && profile_merge(profile, result, error) &&
+                 ((state && strcmp(state, "running") == 0) || profile_explain_end(result, error));
+    json_decref(result);
+    return going && (!task_cancelled() || error_cancelled(error));
+}
+
+static bool sample(const struct remote *remote, const struct options *options,
+                   struct profile *profile, struct error *error)
+{
+    if (remote->ours) {
+        json_t *stop = remote_call(remote, "resume", json_object(), error);
+        if (!stop)
+            return false;
+        json_decref(stop);
+    }
+    for (double seconds; (seconds = profile_next_slice(options, &profile->totals)) > 0;) {
+        if (!take_slice(remote, slice_params(options, seconds), profile, error))
+            return false;
+        profile_show_progress(&profile->totals);
+    }
+    return true;
+}
+
+static void leave(const struct remote *remote, const struct options *options)
+{
+    struct error error;
+    if (!remote->ours && !options->stay)
+        return;
+    json_t *result = remote->ours ? remote_call(remote, "detach",
+                                                json_pack("{sb}", "stay", options->stay), &error)
+                                  : remote_call(remote, "interrupt", json_object(), &error);
+    if (!result)
+        report("warning: %s", error.message);
+    report_warnings(result);
+    json_decref(result);
+}
+
+bool profile_ask_server(const struct options *options, struct profile *profile, json_t **stats,
+                        struct error *error)
+{
+    struct remote remote;
+    struct error ignored;
+    if (!remote_open(options, &remote, error))
+        return false;
+    bool done = sample(&remote, options, profile, error);
+    profile_show_progress(NULL);
+    task_shield();
+    *stats = options->stats ? remote_call(&remote, "stats", json_object(), &ignored) : NULL;
+    leave(&remote, options);
+    task_unshield();
+    return done;
+}

@@ -1,0 +1,111 @@
+#include "server/profile/formats.h"
+
+#include "server/cli/escape.h"
+#include "server/json.h"
+#include "server/profile/tally.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <strings.h>
+
+profile_writer *profile_writer_for(const char *path)
+{
+    static const struct {
+        const char *extension;
+        profile_writer *write;
+    } formats[] = {
+        {".svg", write_flame_graph}, {".folded", write_folded}, {".json", write_speedscope}};
+    if (!path)
+        return write_table;
+    const char *extension = strrchr(path, '.');
+    for (size_t i = 0; extension && i < sizeof formats / sizeof *formats; i++) {
+        if (strcasecmp(extension, formats[i].extension) == 0)
+            return formats[i].write;
+    }
+    return NULL;
+}
+
+struct summary profile_summary(const struct profile_totals *totals)
+{
+    struct summary summary;
+    double per_second = totals->seconds > 0 ? 1 / totals->seconds : 0;
+    snprintf(summary.text, sizeof summary.text,
+             "%" PRIu64 " sample%s in %.1f s (%.0f a second), halted %.1f%% of the time",
+             totals->samples, totals->samples == 1 ? "" : "s", totals->seconds,
+             (double)totals->samples * per_second, 100 * totals->halted_seconds * per_second);
+    return summary;
+}
+
+bool close_text(FILE *stream, char **text, bool complete)
+{
+    complete = !ferror(stream) && complete;
+    if (fclose(stream) == 0 && complete && *text)
+        return true;
+    free(*text);
+    *text = NULL;
+    return false;
+}
+
+char *printable(const char *text, const char *suffix)
+{
+    char *copy = NULL;
+    size_t size;
+    json_t *mended = json_text(text);
+    FILE *stream = mended ? open_memstream(&copy, &size) : NULL;
+    if (stream) {
+        put_escaped(stream, json_string_value(mended));
+        fputs(suffix, stream);
+        close_text(stream, &copy, true);
+    }
+    json_decref(mended);
+    return copy;
+}
+
+static bool find_function(struct chart *chart, json_t *numbers, size_t number)
+{
+    struct profile_frame frame = profile_frame_at(chart->profile, number);
+    json_t *identity = json_pack("[s s? s? b]", frame.name, frame.module, frame.file, frame.guess);
+    char *key = identity ? json_dumps(identity, JSON_COMPACT) : NULL;
+    json_decref(identity);
+    if (!key)
+        return false;
+    const json_t *known = json_object_get(numbers, key);
+    size_t index = known ? (size_t)json_integer_value(known) : chart->function_count++;
+    chart->function_of[number] = (uint32_t)index;
+    if (!known)
+        chart->functions[index] =
+            (struct function){frame, printable(frame.name, frame.guess ? " (guess)" : "")};
+    bool found = known || (chart->functions[index].label &&
+                           tally_add(numbers, key, strlen(key), (json_int_t)index));
+    free(key);
+    return found;
+}
+
+static bool find_functions(struct chart *chart)
+{
+    size_t count = json_array_size(chart->profile->frames);
+    json_t *numbers = json_object();
+    chart->functions = calloc(count + 1, sizeof *chart->functions);
+    chart->function_of = calloc(count + 1, sizeof *chart->function_of);
+    bool found = numbers && chart->functions && chart->function_of;
+    for (size_t i = 0; found && i < count; i++)
+        found = find_function(chart, numbers, i);
+    json_decref(numbers);
+    return found;
+}
+
+char *profile_render(const struct profile *profile, const char *title, profile_writer *write,
+                     size_t *size)
+{
+    char *text = NULL, *clean_title = printable(title, "");
+    struct chart chart = {.profile = profile, .title = clean_title};
+    FILE *stream = clean_title && find_functions(&chart) ? open_memstream(&text, size) : NULL;
+    if (stream)
+        close_text(stream, &text, write(stream, &chart));
+    for (size_t i = 0; i < chart.function_count; i++)
+        free(chart.functions[i].label);
+    free(chart.functions);
+    free(chart.function_of);
+    free(clean_title);
+    return text;
+}

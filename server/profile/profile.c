@@ -1,0 +1,177 @@
+#include "server/profile/profile.h"
+
+#include "server/json.h"
+#include "server/profile/tally.h"
+#include "server/warnings.h"
+
+#include <stdlib.h>
+
+bool profile_init(struct profile *profile)
+{
+    *profile = (struct profile){.frames = json_array(),
+                                .frame_numbers = json_object(),
+                                .stacks = json_object(),
+                                .warnings = json_array()};
+    return profile->frames && profile->frame_numbers && profile->stacks && profile->warnings;
+}
+
+void profile_free(struct profile *profile)
+{
+    json_decref(profile->frames);
+    json_decref(profile->frame_numbers);
+    json_decref(profile->stacks);
+    json_decref(profile->warnings);
+    free(profile->path);
+    *profile = (struct profile){0};
+}
+
+static json_t *frame_to_json(const struct profile_frame *frame)
+{
+    json_t *object = json_object();
+    return json_finish(object, json_put_text(object, "name", frame->name) &&
+                                   json_put_text(object, "kind", frame->kind) &&
+                                   json_put_text(object, "module", frame->module) &&
+                                   json_put_text(object, "file", frame->file) &&
+                                   (!frame->guess || json_put(object, "guess", json_true())));
+}
+
+static struct profile_frame frame_from_json(const json_t *object)
+{
+    return (struct profile_frame){
+        .name = json_string_value(json_object_get(object, "name")),
+        .kind = json_string_value(json_object_get(object, "kind")),
+        .module = json_string_value(json_object_get(object, "module")),
+        .file = json_string_value(json_object_get(object, "file")),
+        .guess = json_is_true(json_object_get(object, "guess")),
+    };
+}
+
+struct profile_frame profile_frame_at(const struct profile *profile, size_t number)
+{
+    return frame_from_json(json_array_get(profile->frames, number));
+}
+
+bool profile_intern(struct profile *profile, const struct profile_frame *frame, uint32_t *number)
+{
+    json_t *object = frame_to_json(frame);
+    char *key = object ? json_dumps(object, JSON_COMPACT) : NULL;
+    const json_t *known = key ? json_object_get(profile->frame_numbers, key) : NULL;
+    *number =
+        (uint32_t)(known ? (size_t)json_integer_value(known) : json_array_size(profile->frames));
+    bool found = known || (key && json_push(profile->frames, json_incref(object)) &&
+                           tally_add(profile->frame_numbers, key, strlen(key), *number));
+    free(key);
+    json_decref(object);
+    return found;
+}
+
+bool profile_push(struct profile *profile, uint32_t frame)
+{
+    if (profile->path_length == profile->path_capacity) {
+        size_t capacity = profile->path_capacity ? 2 * profile->path_capacity : 64;
+        uint32_t *path = realloc(profile->path, capacity * sizeof *path);
+        if (!path)
+            return false;
+        profile->path = path;
+        profile->path_capacity = capacity;
+    }
+    profile->path[profile->path_length++] = frame;
+    return true;
+}
+
+bool profile_close_stack(struct profile *profile, json_int_t count)
+{
+    size_t size = profile->path_length * sizeof *profile->path;
+    profile->path_length = 0;
+    if (!tally_add(profile->stacks, profile->path, size, count))
+        return false;
+    profile->stack_total += (uint64_t)count;
+    return true;
+}
+
+static json_t *stack_to_json(void *entry)
+{
+    json_t *stack = json_pack("{s[] sI}", "frames", "count", tally_count(entry));
+    bool complete = stack != NULL;
+    for (size_t i = 0; complete && i < tally_key_length(entry); i++)
+        complete =
+            json_push(json_object_get(stack, "frames"), json_integer(tally_key_at(entry, i)));
+    return json_finish(stack, complete);
+}
+
+json_t *profile_to_json(const struct profile *profile)
+{
+    const struct profile_totals *totals = &profile->totals;
+    json_t *result =
+        json_pack("{sI sf sf sf sO sO s[]}", "samples", (json_int_t)totals->samples, "durationMs",
+                  totals->seconds * 1e3, "haltedMs", totals->halted_seconds * 1e3, "samplingMs",
+                  totals->sampling_seconds * 1e3, "warnings", profile->warnings, "frames",
+                  profile->frames, "stacks");
+    bool complete = result != NULL;
+    for (void *entry = json_object_iter(profile->stacks); complete && entry;
+         entry = json_object_iter_next(profile->stacks, entry))
+        complete = json_push(json_object_get(result, "stacks"), stack_to_json(entry));
+    return json_finish(result, complete);
+}
+
+static bool refuse(struct error *error)
+{
+    return error_set(error, ERROR_PROTOCOL,
+                     "the server's profile makes no sense; check that it is this version of "
+                     "farstack");
+}
+
+static bool merge_frames(struct profile *profile, const json_t *frames, uint32_t *numbers,
+                         struct error *error)
+{
+    for (size_t i = 0; i < json_array_size(frames); i++) {
+        struct profile_frame frame = frame_from_json(json_array_get(frames, i));
+        if (!frame.name || !frame.kind)
+            return refuse(error);
+        if (!profile_intern(profile, &frame, &numbers[i]))
+            return error_no_memory(error);
+    }
+    return true;
+}
+
+static bool merge_stack(struct profile *profile, const json_t *stack, const uint32_t *numbers,
+                        size_t frame_count, struct error *error)
+{
+    const json_t *frames = json_object_get(stack, "frames");
+    json_int_t count = json_integer_value(json_object_get(stack, "count"));
+    if (count < 1 || count > UINT32_MAX || json_array_size(frames) == 0)
+        return refuse(error);
+    for (size_t i = 0; i < json_array_size(frames); i++) {
+        uint64_t index = (uint64_t)json_integer_value(json_array_get(frames, i));
+        if (index >= frame_count)
+            return refuse(error);
+        if (!profile_push(profile, numbers[index]))
+            return error_no_memory(error);
+    }
+    return profile_close_stack(profile, count) || error_no_memory(error);
+}
+
+bool profile_merge(struct profile *profile, json_t *result, struct error *error)
+{
+    json_t *frames, *stacks, *warnings;
+    json_int_t samples;
+    double duration, halted, sampling;
+    if (json_unpack(result, "{sI sF sF sF so so so}", "samples", &samples, "durationMs", &duration,
+                    "haltedMs", &halted, "samplingMs", &sampling, "warnings", &warnings, "frames",
+                    &frames, "stacks", &stacks) != 0)
+        return refuse(error);
+    size_t frame_count = json_array_size(frames);
+    uint32_t *numbers = calloc(frame_count + 1, sizeof *numbers);
+    if (!numbers)
+        return error_no_memory(error);
+    bool merged = merge_frames(profile, frames, numbers, error);
+    for (size_t i = 0; merged && i < json_array_size(stacks); i++)
+        merged = merge_stack(profile, json_array_get(stacks, i), numbers, frame_count, error);
+    free(numbers);
+    warnings_append(profile->warnings, warnings);
+    profile->totals.samples += (uint64_t)samples;
+    profile->totals.seconds += duration / 1e3;
+    profile->totals.halted_seconds += halted / 1e3;
+    profile->totals.sampling_seconds += sampling / 1e3;
+    return merged;
+}

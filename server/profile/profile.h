@@ -1,0 +1,50 @@
+/* A profile with names: what the writers draw, and what the method `profile` gives as JSON. */
+#ifndef SERVER_PROFILE_PROFILE_H
+#define SERVER_PROFILE_PROFILE_H
+
+#include "server/error.h"
+
+#include <jansson.h>
+#include <stdint.h>
+
+struct profile_totals {
+    uint64_t samples; /* each has a stack for one thread or more */
+    double seconds, halted_seconds;
+    double sampling_seconds; /* from asking for each halt to ending it */
+};
+
+/* The texts are UTF-8, but not to be trusted. */
+struct profile_frame {
+    const char *name;
+    const char *kind;          /* as in a backtrace, or "cut" where the outer frames are missing */
+    const char *module, *file; /* may be NULL */
+    bool guess;
+};
+
+struct profile {
+    struct profile_totals totals;
+    json_t *frames, *frame_numbers;
+    json_t *stacks; /* a tally of arrays of frame numbers, outermost first */
+    uint64_t stack_total;
+    json_t *warnings;
+    uint32_t *path; /* the stack that is being added */
+    size_t path_length, path_capacity;
+};
+
+/* What gives false or NULL here without an error is out of memory. Free it even then. */
+bool profile_init(struct profile *profile);
+void profile_free(struct profile *profile);
+
+bool profile_intern(struct profile *profile, const struct profile_frame *frame, uint32_t *number);
+/* A stack is added frame by frame, outermost first, and then closed. */
+bool profile_push(struct profile *profile, uint32_t frame);
+bool profile_close_stack(struct profile *profile, json_int_t count);
+
+/* The texts are borrowed. */
+struct profile_frame profile_frame_at(const struct profile *profile, size_t number);
+
+json_t *profile_to_json(const struct profile *profile);
+/* Adds a result of profile_to_json(), which need not be trusted. */
+bool profile_merge(struct profile *profile, json_t *result, struct error *error);
+
+#endif

@@ -1,0 +1,31 @@
+/* Stacks as addresses, each distinct one stored once with its count. */
+#ifndef SERVER_PROFILE_SAMPLES_H
+#define SERVER_PROFILE_SAMPLES_H
+
+#include "unwind/walk.h"
+
+#include <jansson.h>
+
+/* A frame together with the one that it called, which tells what tail calls lie between. */
+struct site {
+    struct frame frames[2]; /* the callee first, if there is one; each holds its module */
+    size_t frame_count;
+    struct cause *cause; /* if the site's own frame is a boundary; only the name */
+};
+
+struct samples {
+    struct site *sites;
+    size_t site_count, site_capacity;
+    json_t *site_numbers;
+    /* The keys are arrays of uint32_t: the end_reason, then site numbers, outermost first. */
+    json_t *counts;
+    uint32_t *key; /* room for the longest */
+    size_t max_frames;
+};
+
+/* These two give false when out of memory. Free it even then. */
+bool samples_init(struct samples *samples, size_t max_frames);
+bool samples_add(struct samples *samples, const struct walk *walk);
+void samples_free(struct samples *samples);
+
+#endif

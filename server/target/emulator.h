@@ -1,0 +1,18 @@
+/* The threads of a qemu-user that we started, as the host sees them. Nothing here waits. */
+#ifndef SERVER_TARGET_EMULATOR_H
+#define SERVER_TARGET_EMULATOR_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/types.h>
+
+/* Stores the ids of at most `capacity` threads that are worth a signal, and gives their number. */
+size_t emulator_find_busy(pid_t emulator, pid_t *threads, size_t capacity);
+
+/* Sends SIGTRAP to a thread, unless it would not take it or is waiting: a signal cuts a blocking
+ * call short. Tells whether it was sent. */
+bool emulator_signal_if_busy(pid_t emulator, pid_t thread);
+
+bool emulator_has_thread(pid_t emulator, pid_t thread);
+
+#endif

@@ -1,0 +1,209 @@
+/* Taking stacks again and again. What a halt teaches about threads and stacks is used to ask for
+ * all that the next one needs in a single batch. */
+#include "server/target/emulator.h"
+#include "server/target/internal.h"
+#include "server/target/stacks.h"
+#include "server/warnings.h"
+
+#include <stdlib.h>
+
+enum { BUSY_THREAD_LIMIT = 256 };
+
+/* A machine's threads are its processors as a rule, so it is asked for them only this often. */
+static const double roster_seconds = 1;
+
+struct known_thread {
+    int64_t id;
+    struct address_range stack; /* what its walks have read lately */
+};
+
+struct sampler {
+    struct target *target;
+    struct sampler_options options;
+    struct stacks setting;
+    struct known_thread *roster; /* in the order of the walks */
+    size_t roster_size;
+    double roster_expiry;
+    size_t taken; /* stacks, in the sample at hand */
+};
+
+struct sampler *sampler_new(struct target *target, const struct sampler_options *options,
+                            struct error *error)
+{
+    if (target_traits(target)->ignores_interrupt && !target->emulator) {
+        error_set(error, ERROR_CANNOT_INTERRUPT,
+                  "%s cannot be interrupted through its stub; start the program with "
+                  "'farstack run --profile FILE'",
+                  target_traits(target)->name);
+        return NULL;
+    }
+    struct sampler *sampler = calloc(1, sizeof *sampler);
+    if (!sampler || !(sampler->setting.warnings = json_array()) ||
+        (target->source_map &&
+         !(sampler->setting.source_map = json_deep_copy(target->source_map)))) {
+        sampler_free(sampler);
+        error_no_memory(error);
+        return NULL;
+    }
+    sampler->target = target;
+    sampler->options = *options;
+    sampler->setting.arch = target->stub.arch;
+    return sampler;
+}
+
+void sampler_free(struct sampler *sampler)
+{
+    if (!sampler)
+        return;
+    json_decref(sampler->setting.warnings);
+    json_decref(sampler->setting.source_map);
+    free(sampler->roster);
+    free(sampler);
+}
+
+const struct stacks *sampler_setting(struct sampler *sampler)
+{
+    const struct module_list *list = &sampler->target->modules;
+    for (size_t i = 0; i < list->count; i++) {
+        if (list->modules[i]->open)
+            warnings_append(sampler->setting.warnings, list->modules[i]->warnings);
+    }
+    return &sampler->setting;
+}
+
+static struct known_thread *find_thread(const struct sampler *sampler, int64_t id)
+{
+    for (size_t i = 0; i < sampler->roster_size; i++) {
+        if (sampler->roster[i].id == id)
+            return &sampler->roster[i];
+    }
+    return NULL;
+}
+
+static bool set_roster(struct sampler *sampler, const struct rsp_thread *threads, size_t count,
+                       struct error *error)
+{
+    struct known_thread *roster = calloc(count, sizeof *roster);
+    if (!roster)
+        return error_no_memory(error);
+    for (size_t i = 0; i < count; i++) {
+        bool same = i < sampler->roster_size && sampler->roster[i].id == threads[i].id;
+        roster[i] = same ? sampler->roster[i] : (struct known_thread){.id = threads[i].id};
+    }
+    free(sampler->roster);
+    sampler->roster = roster;
+    sampler->roster_size = count;
+    return true;
+}
+
+static bool update_roster(struct sampler *sampler, struct error *error)
+{
+    struct target *target = sampler->target;
+    const struct rsp_traits *traits = target_traits(target);
+    const struct rsp_thread only = {.id = sampler->options.thread ? *sampler->options.thread
+                                                                  : target->control.thread};
+    if (traits->stops_one_thread || sampler->options.thread)
+        return set_roster(sampler, &only, 1, error);
+    if (!traits->is_process && task_now() < sampler->roster_expiry && find_thread(sampler, only.id))
+        return true;
+    const struct rsp_thread *threads;
+    size_t count;
+    sampler->roster_expiry = task_now() + roster_seconds;
+    return stub_read_threads(&target->stub, &threads, &count, error) &&
+           set_roster(sampler, threads, count, error);
+}
+
+/* Stubs of processes give whole pages, and most of them name the stack pointer with the stop. */
+static void anticipate(struct sampler *sampler)
+{
+    struct stub *stub = &sampler->target->stub;
+    if (rsp_traits(stub->rsp)->is_process)
+        return;
+    for (size_t i = 0; i < sampler->roster_size; i++)
+        stub_anticipate_stack(stub, sampler->roster[i].stack);
+}
+
+/* A range that covers the usual depths spares a second read, but bytes cost time too. */
+static void remember_stack(struct address_range *known, struct address_range read)
+{
+    enum { WIDEST_UNION = 1024 };
+    struct address_range both = {known->start < read.start ? known->start : read.start,
+                                 known->end > read.end ? known->end : read.end};
+    if (read.start < read.end)
+        *known = both.end - both.start <= WIDEST_UNION ? both : read;
+}
+
+static bool walk_roster(struct sampler *sampler, struct error *error)
+{
+    struct target *target = sampler->target;
+    struct walks *walks = &target->walks;
+    if (!walks_begin_blank(target, sampler->roster_size, error))
+        return false;
+    for (size_t i = 0; i < walks->count; i++)
+        walks->threads[i].thread = sampler->roster[i].id;
+    anticipate(sampler);
+    if (!walks_advance(target, sampler->options.max_frames + 1, error))
+        return false;
+    for (size_t i = 0; i < walks->count; i++) {
+        const struct walk *walk = &walks->threads[i].walk;
+        remember_stack(&sampler->roster[i].stack, walks->threads[i].stack_read);
+        if (walk->count > 0 && !sampler->options.take(sampler->options.context, walk))
+            return error_no_memory(error);
+        sampler->taken += walk->count > 0;
+    }
+    return true;
+}
+
+static bool is_briefly_halted(const struct target *target)
+{
+    return target->stop.state == TARGET_RUNNING && target->control.halted;
+}
+
+/* `thread` is one of the emulator's, or 0 to halt the whole target. */
+static bool sample_halt(struct sampler *sampler, pid_t thread, struct error *error)
+{
+    struct target *target = sampler->target;
+    if (!control_lock(target, error))
+        return false;
+    task_shield();
+    bool done = thread ? control_halt_if_busy(target, thread, error) : control_halt(target, error);
+    if (done && is_briefly_halted(target)) {
+        done = update_roster(sampler, error) && walk_roster(sampler, error);
+        walks_clear(&target->walks); /* they need not be of all threads, as others expect */
+    }
+    control_notice_loss(target, done, error);
+    control_let_go(target);
+    task_unshield();
+    return done;
+}
+
+static bool sample_emulator(struct sampler *sampler, struct error *error)
+{
+    pid_t threads[BUSY_THREAD_LIMIT];
+    size_t count = emulator_find_busy(sampler->target->emulator, threads, BUSY_THREAD_LIMIT);
+    for (size_t i = 0; i < count; i++) {
+        bool wanted = !sampler->options.thread || *sampler->options.thread == threads[i];
+        if (wanted && !sample_halt(sampler, threads[i], error))
+            return false;
+    }
+    return true;
+}
+
+bool sampler_take(struct sampler *sampler, size_t *stacks, struct error *error)
+{
+    sampler->taken = 0;
+    bool done = sampler->target->emulator ? sample_emulator(sampler, error)
+                                          : sample_halt(sampler, 0, error);
+    *stacks = sampler->taken;
+    return done;
+}
+
+double target_halted_seconds(const struct target *target)
+{
+    return control_halted_seconds(&target->control);
+}
+
+bool target_is_process(const struct target *target)
+{
+    return target_traits(target)->is_process;
+}

@@ -1,0 +1,106 @@
+"""The three kinds of file, with names that try to break out of each; and a browser on the SVG."""
+
+import json
+import os
+from xml.etree import ElementTree
+
+import pytest
+
+from harness import build
+from harness.browser import ESCAPE, Browser
+
+HOSTILE = b"a<[u8; 4]>&\"'</text>]]><script>alert(1)</script> 9\n\x1b[2J\xff\xef\xbf\xbe\xc3\xa9"
+PRINTED = "a<[u8; 4]>&\"'</text>]]><script>alert(1)</script> 9\\x0a\\x1b[2J\ufffd\ufffe\u00e9"
+IN_XML = PRINTED.replace("\ufffe", "\ufffd")
+SVG = "{http://www.w3.org/2000/svg}"
+
+
+@pytest.fixture
+def record(farstack, folder):
+    """record(name) profiles a guest in which `light` has a hostile name, and gives the file."""
+    guest = build("split.c", "aarch64", "-g0", "-pthread").copy(folder)
+    guest.tool("objcopy", "--redefine-sym", "light=" + os.fsdecode(HOSTILE))
+
+    def run(name):
+        farstack.run("run", "--profile", folder / name, "--rate", "500", guest, "both", status=7)
+        return folder / name
+    return run
+
+
+def test_folded_stacks_keep_a_name_to_one_field(record):
+    lines = record("profile.folded").read_text().splitlines()
+    stacks = [line.rsplit(" ", 1)[0].split(";") for line in lines]
+    assert lines == sorted(lines) and len(set(map(tuple, stacks))) == len(lines)
+    assert ["main", PRINTED.replace(";", ":"), "spin"] in [stack[-3:] for stack in stacks]
+
+
+def test_speedscope_gets_each_stack_with_its_weight(record):
+    document = json.loads(record("profile.json").read_text())
+    assert document["$schema"] == "https://www.speedscope.app/file-format-schema.json"
+    names = [frame["name"] for frame in document["shared"]["frames"]]
+    [profile] = document["profiles"]
+    assert (profile["type"], profile["unit"], profile["startValue"]) == ("sampled", "none", 0)
+    assert len(profile["samples"]) == len(profile["weights"])
+    assert sum(profile["weights"]) == profile["endValue"]
+    assert ["main", PRINTED, "spin"] in [[names[i] for i in stack[-3:]]
+                                         for stack in profile["samples"]]
+
+
+def test_the_graph_is_whole_without_its_script(record):
+    svg = ElementTree.parse(record("flame.svg")).getroot()
+    assert len(list(svg.iter(f"{SVG}script"))) == 1
+    callers = []
+    for group in svg.iter(f"{SVG}g"):
+        depth, start, samples = map(int, group.get("data-box").split())
+        callers[depth:] = [(start, start + samples)]
+        assert callers[depth - 1][0] <= start < start + samples <= callers[depth - 1][1]
+        assert float(group.find(f"{SVG}rect").get("width")) == pytest.approx(
+            1168 * samples / callers[0][1], abs=0.01)
+    assert any(title.text.startswith(f"{IN_XML} (") for title in svg.iter(f"{SVG}title"))
+
+
+def test_a_browser_hovers_zooms_and_searches(record, folder, processes, cleanup):
+    path = record("flame.svg")
+    samples = {}
+    for group in ElementTree.parse(path).iter(f"{SVG}g"):
+        name = group.get("data-name")
+        samples[name] = samples.get(name, 0) + int(group.get("data-box").split()[2])
+    browser = cleanup.enter_context(Browser(folder, processes))
+    browser.open(path)
+
+    def box(name):
+        return browser.evaluate("""[...document.querySelectorAll(".frame")]
+            .filter(group => group.dataset.name === arguments[0])
+            .sort((a, b) => b.dataset.box.split(" ")[2] - a.dataset.box.split(" ")[2])[0]
+            .querySelector("rect")""", name)
+
+    def width(name):
+        return browser.evaluate("arguments[0].getBoundingClientRect().width", box(name))
+
+    def text(selector):
+        return browser.evaluate("document.querySelector(arguments[0]).innerText", selector)
+
+    whole, part = width("all"), width(IN_XML)
+    assert 0 < part < whole
+
+    browser.hover(box(IN_XML))
+    assert text("#tip b") == IN_XML
+    assert text("#tip div").startswith(f"{samples[IN_XML]} samples, ")
+
+    browser.click(box(IN_XML))
+    assert width(IN_XML) == pytest.approx(whole) == width("main")
+    assert width("heavy") == 0
+    assert browser.evaluate("arguments[0].nextSibling.textContent", box(IN_XML)) == IN_XML
+    browser.click(browser.element("#reset"))
+    assert width(IN_XML) == pytest.approx(part) and width("heavy") > 0
+
+    browser.type("/A<[u8")
+    assert browser.evaluate("""[...document.querySelectorAll(".match")]
+        .map(group => group.dataset.name)""") == [IN_XML]
+    share = float(text("#found").partition("%")[0])
+    assert share == pytest.approx(100 * samples[IN_XML] / samples["all"], abs=0.06)
+
+    browser.click(box("heavy"))
+    browser.type(ESCAPE)
+    assert browser.element(".match") is None and width(IN_XML) == pytest.approx(part)
+    assert browser.console() == []
