@@ -42,7 +42,7 @@ accuracy:
 
 bench:
 	@$(INSTALL_PACKAGES) build demo test
-	@$(MAKE) $(PARALLEL) all $(BENCH_PROGRAMS)
+	@$(MAKE) $(PARALLEL) all $(BENCH_PROGRAMS) $(BUILD)/tests/tools/bare_sampler
 	@FARSTACK=$(BUILD)/farstack PYTHONPATH=tests $(PYTHON) -m bench $(BENCH_FLAGS)
 
 test-editor:

@@ -5,10 +5,10 @@ import re
 import resource
 import sys
 
-from . import core, crashes, growth, kernel
+from . import core, crashes, growth, kernel, profiler
 from .report import Table
 
-CASES = {**crashes.CASES, **kernel.CASES, **core.CASES, **growth.CASES}
+CASES = {**crashes.CASES, **kernel.CASES, **core.CASES, **growth.CASES, **profiler.CASES}
 
 
 def main():
