@@ -47,9 +47,11 @@ static enum framed take_line(struct inbox *inbox, struct text *message)
         inbox->discarding = !complete;
         if (reported)
             continue;
-        *message = without_padding(piece);
-        if (!complete || message->size > inbox->limit)
+        /* Padding counts, since a line that comes in parts is judged before its end is seen. */
+        bool has_return = piece.size > 0 && piece.bytes[piece.size - 1] == '\r';
+        if (piece.size - has_return > inbox->limit)
             return FRAMED_TOO_LONG;
+        *message = without_padding(piece);
         if (message->size > 0)
             return FRAMED_MESSAGE;
     }
