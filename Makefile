@@ -85,6 +85,6 @@ demo:
 clean:
 	rm -rf $(BUILD)
 
-include tests/tests.mk .ci/lint.mk
+include tests/tests.mk tests/fuzz/fuzz.mk .ci/lint.mk
 
 -include $(SOURCES:%.c=$(BUILD)/%.d)

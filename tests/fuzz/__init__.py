@@ -1,0 +1,1 @@
+"""Seeds for the fuzzers, and the long runs of `make fuzz`. See docs/testing.md."""

@@ -1,0 +1,149 @@
+"""Seeds, made from our own builds. Each fuzzer's source gives the layout of its input."""
+
+import functools
+import json
+import re
+import struct
+
+from accuracy.elf import EM_ARM, PT_LOAD, Elf
+from harness import FREESTANDING, PROCESSORS, ROOT, build, build_bare
+
+from . import conversations
+
+SMALL = ("-fPIC", "-shared", "-nostdlib", "-ffreestanding", "-fasynchronous-unwind-tables",
+         "-Wl,-z,max-page-size=16,-z,common-page-size=16,-z,noseparate-code,-z,norelro")
+FORMATS = {".eh_frame": ".eh_frame_hdr", ".debug_frame": None, ".ARM.exidx": ".ARM.extab",
+           ".pdr": None, ".sframe": None, "expression": None, ".text": None}
+CALL = re.compile(r"^ *(\w+):\t([^\t]+)\t(?:call|blx?|jalr?|bal|brasl|bctrl|blr)\b", re.M)
+MICROCONTROLLER = 4
+PROCESS, MODULE, FILE, SAVED = 1, 2, 4, 8
+STACK, TRAMPOLINES = 0x20000000, 0x70000000
+
+
+@functools.cache
+def libraries():
+    return [build("variety.c", row, *SMALL, *(["-Wl,-EB"] if row.arch == "armeb" else []))
+            for row in [*PROCESSORS.values(), *FREESTANDING.values()]]
+
+
+@functools.cache
+def files():
+    """The libraries, and other forms of tables and debug information."""
+    return [Elf(path) for path in [
+        *libraries(),
+        build("variety.c", "x86_64", *SMALL, "-Wa,--gsframe", "-gdwarf-4", "-gz"),
+        build("variety.c", "aarch64-pac", *SMALL, "-Wa,--gsframe", "-gsplit-dwarf"),
+        build("variety.c", "x86_64", *SMALL, "-Wl,--compress-debug-sections=zstd",
+              "-fno-asynchronous-unwind-tables", compiler="clang"),
+        build("variety.c", "x86_64", *SMALL, "-fno-asynchronous-unwind-tables", compiler="clang"),
+        build("names/scopes.cpp", "x86_64", *SMALL),
+        *sorted((ROOT / "tests/fixtures/sframe").glob("*-v*"))]]
+
+
+@functools.cache
+def tool(guest, *command):
+    return guest.tool(*command)
+
+
+def section(elf, name):
+    """Its address and its bytes."""
+    return next(((found.address, bytes(elf.data[found.offset:found.offset + found.size]))
+                 for found in elf.sections if found.name == name), (0, b""))
+
+
+def processor(elf, bits=0):
+    flags, = elf.unpack("I", 48 if elf.is_wide else 36)
+    is_be8 = elf.machine == EM_ARM and flags >> 23 & 1
+    bits |= elf.is_wide | (elf.order == ">") << 1 | is_be8 << 3
+    return struct.pack("<HH", elf.machine, bits)
+
+
+def tables():
+    for elf in files():
+        code, text = section(elf, ".text")
+        for number, (name, companion) in enumerate(FORMATS.items()):
+            (address, table), (beside, extra) = section(elf, name), section(elf, companion)
+            if name == "expression":  # that of a PLT
+                table = bytes.fromhex("7708 8000 3f1a 3b2a 3324 22 06")
+            for isa in range(1 + (elf.machine == EM_ARM and name == ".text")) if table else []:
+                yield (bytes([number]) + processor(elf) + struct.pack(
+                    "<IIIHH", code + isa, address, beside, len(text), len(extra)) + extra + table)
+
+
+def scene(guest, options, planted=(), bits=0):
+    """The guest's code, after a call, on a stack of return addresses and `planted` words."""
+    elf = Elf(guest)
+    segment = next(segment for segment in elf.segments if segment.type == PT_LOAD)
+    start = 0 if bits else section(elf, ".text")[0]
+    code = elf.data[segment.offset + start - segment.address:segment.offset + segment.file_size]
+    thumb = "-mthumb" in guest.processor.flags
+    delay = {"mips": 4, "mipsel": 4, "sparc64": -4}.get(guest.processor.arch, 0)
+    sites = [int(address, 16) + len(digits.replace(" ", "")) // 2 + delay + thumb
+             for address, digits in CALL.findall(tool(guest, "objdump", "-d"))]
+    values = [*planted, *sites[-6:], STACK + 64]
+    stack = struct.pack(f"{elf.order}48{'Q' if elf.is_wide else 'I'}",
+                        *(values[i % len(values)] for i in range(48)))
+    functions = sorted({(int(address, 16), int(size, 16)) for address, size in re.findall(
+        r"^(\w+) (\w+) [tT] ", tool(guest, "nm", "-S"), re.M)})
+    symbols, last = b"", start
+    for address, size in functions[:31]:
+        symbols += struct.pack("<HH", (address & ~1) - last + thumb, size)
+        last = address & ~1
+    has_tables = options & SAVED  # any will do: the rest are left to analysis
+    places = [number for address, table in (section(elf, ".eh_frame"), section(elf, ".ARM.exidx"))
+              for number in ((address - start, len(table)) if table and has_tables else (0, 0))]
+    registers = [sites[-1] - thumb, STACK, values[0], *[STACK + 32 * thumb] * 5]
+    return (bytes([options]) + processor(elf, bits)
+            + struct.pack("<8IIIH", *registers, 0, STACK, len(stack)) + stack
+            + struct.pack("<II4HHB", 2 * start, 0, *places, 0, len(symbols) // 4) + symbols + code)
+
+
+def unwind():
+    for guest in libraries():
+        usual = PROCESS | MODULE | FILE
+        yield from (scene(guest, options) for options in (usual, usual | SAVED, PROCESS))
+        yield scene(guest, usual, [TRAMPOLINES + 64, TRAMPOLINES + 128, TRAMPOLINES + 192])
+    for core, magic in ("m0", 0xfffffff9), ("m4", 0xffffffed), ("m33", 0xffffffbc):
+        firmware = build_bare("firmware/cortex_m.c", f"cortex-{core}")
+        yield scene(firmware, MODULE | FILE, [magic, 0x01000000, 0x0100000b], MICROCONTROLLER)
+
+
+def module():
+    for elf in files():
+        yield b"\1" + elf.data
+    for guest in libraries():
+        elf, memory = Elf(guest), bytearray(8192)
+        for load in (segment for segment in elf.segments if segment.type == PT_LOAD):
+            if load.address + load.file_size <= len(memory):
+                memory[load.address:load.address + load.file_size] = (
+                    elf.data[load.offset:load.offset + load.file_size])
+        yield b"\0" + memory.rstrip(b"\0").ljust(1024, b"\0")
+
+
+def framing():
+    calls = [("attach", {"endpoint": ":1", "elf": ["a", {"path": "b", "offset": "0x10"}],
+                         "sourceMap": {"/a": "/b"}}),
+             ("backtrace", {"target": 1, "thread": 2, "from": {"pc": "0x10", "sp": 16}}),
+             ("continue", {"target": 1, "until": "main"}), ("rpc.discover", [])]
+    requests = [{"jsonrpc": "2.0", "id": number, "method": method, "params": params}
+                for number, (method, params) in enumerate(calls)]
+    others = [requests[1:], {"seq": 1, "type": "request", "command": "threads"},
+              {"jsonrpc": "2.0", "id": "é", "error": {"code": 1, "message": "", "data": {}}}]
+    for text in (json.dumps(message).encode() for message in requests + others):
+        for kind, limit in (0, 255), (1, 8), (2, 8):
+            head = bytes([kind, limit, 0])
+            yield head + b"\xef\xbb\xbf" + text + b" \r\n\n{}"
+            yield head + b"Content-Type: x\r\nContent-Length: %d\r\n\r\n%s" % (len(text), text) * 2
+
+
+SEEDS = {"stub": conversations.scripted, "tables": tables, "unwind": unwind, "module": module,
+         "framing": framing}
+
+
+def write(seeds, folder, prefix="seed"):
+    folder.mkdir(parents=True, exist_ok=True)
+    paths = []
+    for number, seed in enumerate(seeds):
+        paths.append(folder / f"{prefix}-{number}")
+        paths[-1].write_bytes(seed)
+    return paths
