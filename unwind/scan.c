@@ -33,7 +33,7 @@ bool scan_for_caller(struct attempt *attempt, const struct position *callee,
         enum call_fit fit = analysis_judge_call(attempt, &callee->frame, &caller->frame);
         judged += fit != CALL_ABSENT;
         caller->frame.guess = true;
-        if (fit >= CALL_ONWARD)
+        if (fit == CALL_ONWARD || fit == CALL_FITS)
             return true;
     }
     return false;

@@ -50,6 +50,15 @@ static bool contradicts_chain(struct attempt *attempt, const struct frame *frame
            back != frame->sp + (uint64_t)row->cfa.offset;
 }
 
+/* As glibc's lazy binder for AArch64 does, whose table forgets what the PLT has pushed. Some ABIs
+ * do give a function room in its caller's frame. */
+static bool saves_link_outside(const struct arch *arch, const struct row *row)
+{
+    const struct rule *back = row_find(row, row->return_slot);
+    return back && back->kind == RULE_AT_CFA && back->offset >= 0 && !arch->chain_is_mandatory &&
+           !arch->windows;
+}
+
 /* EXIDX and .pdr describe only a function's body, and clang's CFI leaves out epilogues on most
  * processors. So a frame that was stopped, or whose table leads astray, gets a second opinion. */
 static bool follow_table(struct attempt *attempt, const struct position *callee,
@@ -59,7 +68,7 @@ static bool follow_table(struct attempt *attempt, const struct position *callee,
     const struct frame *frame = &callee->frame;
     bool followed = follow_row(attempt, callee, row, method, caller, end);
     bool astray = (!followed && (end->reason == END_CORRUPT || end->reason == END_UNREADABLE)) ||
-                  contradicts_chain(attempt, frame, row);
+                  contradicts_chain(attempt, frame, row) || saves_link_outside(attempt->arch, row);
     if ((frame->exact || astray) && !attempt->missed && is_ordinary(attempt->arch, row)) {
         struct position other;
         struct row other_row;
@@ -113,7 +122,7 @@ static bool follow_link(struct attempt *attempt, const struct position *callee,
         return true;
     enum call_fit fit = analysis_judge_call(attempt, frame, &caller->frame);
     caller->frame.guess |=
-        frame->pc >= NULL_PAGE && (fit != CALL_FITS || frame_may_be_code(attempt, frame));
+        frame->pc >= NULL_PAGE && (fit == CALL_ONWARD || frame_may_be_code(attempt, frame));
     return fit >= CALL_ONWARD;
 }
 

@@ -71,8 +71,12 @@ enum call_fit analysis_judge_call(struct attempt *attempt, const struct frame *c
                                   const struct frame *caller)
 {
     struct operation call;
+    uint8_t byte;
     if (!call_before(attempt, caller, &call))
-        return CALL_ABSENT;
+        return frame_in_known_code(attempt, caller) &&
+                       !attempt_read_code(attempt, caller->pc - 1, &byte, 1)
+                   ? CALL_UNSEEN
+                   : CALL_ABSENT;
     if (call.main.flow == FLOW_CALL_INDIRECT || call.main.target == callee->pc)
         return CALL_FITS;
     struct code code = code_around(attempt, caller);
@@ -101,6 +105,13 @@ static void keep(struct inquiry *inquiry, enum finding finding, const struct row
     memcpy(inquiry->row, row, row_size(row));
 }
 
+/* Such a routine, an out-of-line prologue as a rule, leaves more on the stack than it found. So its
+ * way out tells its caller, and only its entry tells the caller's stack pointer. */
+static bool has_own_link(const struct arch *arch, const struct row *row)
+{
+    return row->return_slot != arch->link && row->return_slot != arch->pc;
+}
+
 /* Only a routine with a link of its own, such as an out-of-line prologue, leaves more on the stack
  * than it found. A kernel's routine may also have come from another stack. */
 static bool moves_rightly(const struct inquiry *inquiry, const struct row *row,
@@ -111,7 +122,7 @@ static bool moves_rightly(const struct inquiry *inquiry, const struct row *row,
     bool may_switch = !inquiry->attempt->view->is_process &&
                       (row->cfa.kind != RULE_REGISTER_PLUS || row->cfa.base != arch->sp);
     return !callee->has_sp || !caller->has_sp || caller->sp >= callee->sp || may_switch ||
-           (row->return_slot != arch->link && row->return_slot != arch->pc);
+           has_own_link(arch, row);
 }
 
 static bool try_row(struct inquiry *inquiry, const struct row *row, struct outcome *outcome)
@@ -205,7 +216,9 @@ static void try_exits(struct inquiry *inquiry, struct exits *exits, enum exit_ki
     struct row row;
     enum exit_kind kind;
     while (!is_over(inquiry) && (kind = exits_next(exits, worst, &row)) != EXIT_NONE) {
-        if (kind == EXIT_DIRECT)
+        if (has_own_link(inquiry->attempt->arch, &row))
+            weigh_row(inquiry, &row, FINDING_GUESS);
+        else if (kind == EXIT_DIRECT)
             take_sure_row(inquiry, &row);
         else
             weigh_row(inquiry, &row, kind == EXIT_BY_CALLS ? FINDING_CALLER : FINDING_GUESS);
@@ -220,6 +233,15 @@ static void note_loss(struct inquiry *inquiry, const struct entry *entry)
                "the function at 0x%" PRIx64 " does not keep its return address", entry->at.address);
 }
 
+/* Past an epilogue, which no false path leads through. */
+static bool is_frameless(const struct arch *arch, const struct row *row)
+{
+    struct row entry;
+    arch_entry_row(arch, &entry);
+    return row->cfa.kind == entry.cfa.kind && row->cfa.base == entry.cfa.base &&
+           row->cfa.offset == entry.cfa.offset;
+}
+
 /* Gives true if `row` is a weaker one, to be tried after the ways out. */
 static bool try_symbol(struct inquiry *inquiry, enum effort effort, struct row *row)
 {
@@ -228,7 +250,9 @@ static bool try_symbol(struct inquiry *inquiry, enum effort effort, struct row *
     if (is_over(inquiry) || !entry_from_symbol(&inquiry->code, frame, &entry))
         return false;
     enum reach reach = entry_analyse(&inquiry->code, frame, &entry, row);
-    if (reach >= (effort == EFFORT_CERTAIN ? REACH_DIRECTLY : REACH_BY_CALLS))
+    if (reach == REACH_DIRECTLY ||
+        (reach == REACH_BY_CALLS &&
+         (effort > EFFORT_CERTAIN || is_frameless(inquiry->attempt->arch, row))))
         take_sure_row(inquiry, row);
     if (reach == REACH_LOST && inquiry->finding == FINDING_NONE)
         note_loss(inquiry, &entry);

@@ -36,6 +36,7 @@ enum call_fit {
     CALL_ABSENT,
     CALL_ELSEWHERE, /* it is direct, and cannot have led to the callee */
     CALL_ONWARD,    /* it is direct, to code that jumps on to where we cannot follow */
+    CALL_UNSEEN,    /* the code cannot be read */
     CALL_FITS,      /* it is indirect, or leads to the callee */
 };
 

@@ -42,9 +42,9 @@ static enum exit_kind kind_of(const struct exits *exits, const struct node *node
 {
     if (node->tried || node->cost == NO_NODE)
         return EXIT_NONE;
-    if (node->flow == FLOW_INDIRECT)
+    if (node->is_mere_jump)
         return EXIT_JUMP;
-    if (node->flow != FLOW_RETURN && node->flow != FLOW_TAIL_CALL)
+    if (node->flow != FLOW_RETURN && node->flow != FLOW_TAIL_CALL && node->flow != FLOW_INDIRECT)
         return EXIT_NONE;
     if (node->cost >= COST_OF_PADDING)
         return EXIT_DOUBTFUL;
@@ -137,6 +137,15 @@ static bool may_alias(const struct machine *machine, struct value destination)
     return false;
 }
 
+static bool follows_epilogue(const struct machine *machine)
+{
+    const struct arch *arch = machine->code->attempt->arch;
+    if (arch->link == NO_SLOT)
+        return false;
+    struct value sp = machine->registers[arch->sp], link = machine->registers[arch->link];
+    return link.depth == 1 && link.base == sp.base && sp.depth == 0 && sp.addend > 0;
+}
+
 static bool is_settled(const struct exits *exits, enum exit_kind kind)
 {
     return kind == EXIT_DIRECT || (kind == EXIT_BY_CALLS && exits->limit >= SECOND_STAGE);
@@ -155,9 +164,16 @@ enum exit_kind exits_next(struct exits *exits, enum exit_kind worst, struct row 
         struct trace trace;
         if (!run_to(exits, last, &trace))
             continue;
-        if (kind < EXIT_DOUBTFUL && leaves_more_on_stack(&trace, exits->graph.nodes[last].flow))
+        struct node *node = &exits->graph.nodes[last];
+        if (node->flow == FLOW_INDIRECT && !node->is_mere_jump &&
+            !follows_epilogue(&trace.machine)) {
+            node->is_mere_jump = true;
+            node->tried = false;
+            continue;
+        }
+        if (kind < EXIT_DOUBTFUL && leaves_more_on_stack(&trace, node->flow))
             kind = EXIT_DOUBTFUL;
-        struct value destination = find_destination(&trace.machine, exits->graph.nodes[last].flow);
+        struct value destination = find_destination(&trace.machine, node->flow);
         if (kind < EXIT_DOUBTFUL && (ran_into_another(&trace, destination) ||
                                      (trace.machine.mislaid_link && destination.depth > 0)))
             kind = EXIT_DOUBTFUL;

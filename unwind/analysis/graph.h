@@ -22,6 +22,7 @@ struct node {
     uint8_t isa, state, size, flow;
     bool explored : 1, conditional : 1, is_padding : 1, is_jump_target : 1, is_data : 1;
     bool queued : 1, tried : 1;
+    bool is_mere_jump : 1; /* an indirect one that no epilogue leads to */
 };
 
 struct range {

@@ -131,8 +131,9 @@ void trace_return_from(struct trace *trace, const struct operation *call)
     struct machine *machine = &trace->machine;
     if (!is_straight_routine(machine->code, &call->main)) {
         note_call(trace);
-    } else if (call->main.link == machine->code->attempt->arch->link &&
-               call->main.link != NO_SLOT) {
+    } else if (call->main.link != machine->code->attempt->arch->link) {
+        run_inline(machine, &call->main); /* the frame is as it was before the routine began */
+    } else if (call->main.link != NO_SLOT) {
         /* An out-of-line prologue may not have stored yet what the path is going to load. */
         struct value registers[SLOT_LIMIT];
         memcpy(registers, machine->registers, sizeof registers);
@@ -153,8 +154,7 @@ static void run_call(struct trace *trace, const struct operation *operation, boo
     if (call->delay != DELAY_NONE)
         machine_apply(machine, &operation->slot);
     if (is_straight_routine(machine->code, call)) {
-        /* A routine with a link of its own is unwound to the state at its return. */
-        if (returns || call->link != arch->link)
+        if (returns)
             run_inline(machine, call);
         return;
     }
