@@ -86,7 +86,7 @@ def scene(guest, options, planted=(), bits=0):
     functions = sorted({(int(address, 16), int(size, 16)) for address, size in re.findall(
         r"^(\w+) (\w+) [tT] ", tool(guest, "nm", "-S"), re.M)})
     symbols, last = b"", start
-    for address, size in functions[:31]:
+    for address, size in [each for each in functions if each[0] < start + len(code)][:31]:
         symbols += struct.pack("<HH", (address & ~1) - last + thumb, size)
         last = address & ~1
     has_tables = options & SAVED  # any will do: the rest are left to analysis
