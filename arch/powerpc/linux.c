@@ -3,6 +3,7 @@
 
 #include "arch/powerpc/powerpc.h"
 #include "arch/table.h"
+#include "unwind/analysis/analysis.h"
 #include "unwind/outermost.h"
 #include "unwind/step.h"
 
@@ -71,7 +72,8 @@ static bool is_frameless_callee(struct attempt *attempt, const struct position *
     struct position caller;
     struct ending ignored;
     return position->frame.exact && step_to_caller(attempt, position, &caller, &ignored) &&
-           !caller.frame.guess && caller.frame.sp == position->frame.sp;
+           !caller.frame.guess && caller.frame.sp == position->frame.sp &&
+           analysis_judge_call(attempt, &position->frame, &caller.frame) >= CALL_ONWARD;
 }
 
 static void describe(struct attempt *attempt, uint64_t saved, struct cause *cause)
@@ -111,6 +113,8 @@ bool linux_find_trap(struct attempt *attempt, const struct position *position,
     registers_set_saved(interrupted, PPC_MSR, saved + SAVED_MSR * word);
     registers_set_saved(interrupted, PPC_CTR, saved + SAVED_CTR * word);
     registers_set_saved(interrupted, PPC_LR, saved + SAVED_LINK * word);
+    /* The entry code may not yet have overwritten an earlier frame in the same place. */
+    boundary->guess = frame->exact;
     describe(attempt, saved, &boundary->cause);
     return boundary->follows_frame = boundary->crossed = true;
 }

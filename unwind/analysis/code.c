@@ -20,7 +20,7 @@ bool code_is_in_file(struct code *code, uint64_t address)
 {
     if (address - code->held.address < code->held.size)
         return true;
-    if (!code->module)
+    if (!code->module || code->from_target)
         return false;
     uint64_t in_file = module_file_address(code->attempt->arch, code->module, address);
     const struct segment *segment = contents_segment_at(code->module->contents, in_file);
@@ -72,7 +72,8 @@ bool code_literal(struct code *code, uint64_t address, size_t size, int64_t *val
     return true;
 }
 
-bool code_call_before(struct code *code, struct code_address at, struct operation *call)
+static bool find_call(struct code *code, struct code_address at, struct operation *call,
+                      bool *follows_padding)
 {
     const struct decoder *decoder = code->attempt->arch->decoder;
     unsigned indirect_size = 0;
@@ -83,6 +84,7 @@ bool code_call_before(struct code *code, struct code_address at, struct operatio
         code_decode(code, (struct code_address){at.address - size, at.isa}, 0, call);
         if (call->size != size)
             continue;
+        *follows_padding |= call->main.is_padding;
         if (call->main.flow == FLOW_CALL &&
             (!code->module || code_contains(code, call->main.target)))
             return true;
@@ -92,6 +94,17 @@ bool code_call_before(struct code *code, struct code_address at, struct operatio
     if (indirect_size)
         code_decode(code, (struct code_address){at.address - indirect_size, at.isa}, 0, call);
     return indirect_size != 0;
+}
+
+bool code_call_before(struct code *code, struct code_address at, struct operation *call)
+{
+    bool follows_padding = false;
+    if (find_call(code, at, call, &follows_padding))
+        return true;
+    /* A kernel leaves no-ops where it may patch in a call. */
+    struct code running = {.attempt = code->attempt, .module = code->module, .from_target = true};
+    return follows_padding && code->module && !code->attempt->view->is_process &&
+           find_call(&running, at, call, &follows_padding);
 }
 
 const struct symbol *code_symbol(struct code *code, uint64_t address, uint64_t *start)

@@ -11,6 +11,7 @@ struct code {
     struct attempt *attempt;
     const struct module *module; /* if NULL, it stays near `centre` */
     uint64_t centre;
+    bool from_target; /* even where the file has the bytes */
     struct span held; /* the file's bytes that were last used, at their address in the target */
     uint8_t fetched[LOOKAHEAD];
 };

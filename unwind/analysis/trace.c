@@ -39,15 +39,34 @@ static void push(struct machine *machine, struct value value)
                                                    arch->word_size, 0});
 }
 
+/* The registers that hold a value after an instruction, given those that held it before. */
+static uint64_t follow_copies(const struct instruction *instruction, uint64_t holders)
+{
+    uint64_t copies = 0;
+    for (size_t i = 0; i < instruction->effect_count; i++) {
+        const struct effect *effect = &instruction->effects[i];
+        if (effect->kind == EFFECT_ADD && effect->a < SLOT_LIMIT && holders & SLOT_BIT(effect->a) &&
+            effect->b == NO_SLOT && effect->constant == 0)
+            copies |= SLOT_BIT(effect->slot);
+    }
+    return (holders & ~slots_written(instruction)) | copies;
+}
+
 /* Follows a routine that has no branches, on `machine` unless that is NULL. True if it returns. */
 static bool follow_straight(struct code *code, const struct instruction *call,
                             struct machine *machine)
 {
     struct code_address at = {call->target, call->target_isa};
     struct operation operation;
+    uint64_t links = call->link == NO_SLOT ? 0 : SLOT_BIT(call->link);
     for (unsigned count = 0; count < INLINE_LIMIT && code_is_in_file(code, at.address); count++) {
         code_decode(code, at, 0, &operation);
         enum flow flow = operation.main.flow;
+        /* A profiling hook puts its caller's link back, and returns through another register. */
+        links = follow_copies(&operation.main, links);
+        if ((flow == FLOW_INDIRECT || flow == FLOW_TAIL_CALL) &&
+            links & SLOT_BIT(code->attempt->arch->pc))
+            flow = FLOW_RETURN;
         if (operation.main.conditional || operation.main.next_state ||
             (flow != FLOW_NEXT && flow != FLOW_JUMP && flow != FLOW_RETURN))
             return false;
