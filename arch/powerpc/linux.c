@@ -107,8 +107,8 @@ bool linux_find_trap(struct attempt *attempt, const struct position *position,
         frame_starts_thread(attempt, frame) || is_frameless_callee(attempt, position))
         return false;
     struct registers *interrupted = &boundary->interrupted;
-    for (uint8_t slot = 0; slot < SAVED_NIP; slot++)
-        registers_set_saved(interrupted, slot, saved + slot * word);
+    for (unsigned slot = 0; slot < SAVED_NIP; slot++)
+        registers_set_saved(interrupted, (uint8_t)slot, saved + slot * word);
     registers_set_saved(interrupted, PPC_PC, saved + SAVED_NIP * word);
     registers_set_saved(interrupted, PPC_MSR, saved + SAVED_MSR * word);
     registers_set_saved(interrupted, PPC_CTR, saved + SAVED_CTR * word);

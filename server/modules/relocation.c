@@ -4,6 +4,8 @@
 
 /* A kernel rewrites some of its instructions at boot. */
 enum { PATCHES = 10 };
+/* Code that is larger is a kernel's, which moves by whole pages. */
+enum { PAGE = 4 << 10, LARGEST_UNALIGNED = 4 << 20 };
 
 struct search {
     struct image *image;
@@ -27,13 +29,15 @@ static void search_code(struct search *search, struct span code, uint64_t step)
 /* Images move by round amounts as a rule, which spares reading most of a large file. */
 static void search_image(void *argument)
 {
-    static const uint64_t steps[] = {64 << 10, 4 << 10, 4};
+    static const uint64_t steps[] = {64 << 10, PAGE, 4};
     struct search *search = argument;
     const struct contents *contents = image_contents(search->image);
     for (size_t i = 0; i < sizeof steps / sizeof *steps && search->found->count == 0; i++) {
         for (size_t j = 0; j < contents->segment_count; j++) {
-            if (contents->segments[j].executable)
-                search_code(search, contents->segments[j].bytes, steps[i]);
+            const struct segment *segment = &contents->segments[j];
+            if (segment->executable &&
+                (steps[i] >= PAGE || segment->bytes.size <= LARGEST_UNALIGNED))
+                search_code(search, segment->bytes, steps[i]);
         }
     }
 }

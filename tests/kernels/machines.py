@@ -59,7 +59,8 @@ class Machine:
                                archive_entry(b"TRAILER!!!", 0))
             options = (*options, "-initrd", initrd)
         self.qemu = stubs.qemu_system(
-            kernel.image, kernel.board, "-smp", "2", "-m", "1024", *options, "-append",
+            kernel.image, kernel.board, "-smp", "2", "-m", "1024", "-action", "panic=none",
+            *options, "-append",
             f"console={kernel.console} sysrq_always_enabled cryptomgr.notests",
             stdin=subprocess.PIPE)
         self.endpoint = self.qemu.endpoint

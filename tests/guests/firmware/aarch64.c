@@ -104,6 +104,6 @@ FRAME int main(void)
     __asm__ volatile("svc #7; nop"); /* at main.call */
     return 0;
 #else
-    return first() + 1; /* at main */
+    return first() + 1;  /* at main */
 #endif
 }
