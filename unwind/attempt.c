@@ -21,12 +21,21 @@ bool attempt_read(struct attempt *attempt, uint64_t address, void *bytes, size_t
     return false;
 }
 
+/* Written out, so that compilers make one load of it: every frame reads a word. */
+static uint64_t little_endian_word(const uint8_t b[8])
+{
+    return b[0] | (uint64_t)b[1] << 8 | (uint64_t)b[2] << 16 | (uint64_t)b[3] << 24 |
+           (uint64_t)b[4] << 32 | (uint64_t)b[5] << 40 | (uint64_t)b[6] << 48 |
+           (uint64_t)b[7] << 56;
+}
+
 bool attempt_load(struct attempt *attempt, uint64_t address, size_t size, uint64_t *value)
 {
-    uint8_t bytes[8];
+    uint8_t bytes[8] = {0};
     if (size > sizeof bytes || !attempt_read(attempt, address, bytes, size, MEMORY_STACK))
         return false;
-    *value = bytes_to_uint(bytes, size, attempt->arch->big_endian);
+    *value =
+        attempt->arch->big_endian ? bytes_to_uint(bytes, size, true) : little_endian_word(bytes);
     return true;
 }
 

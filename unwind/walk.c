@@ -2,6 +2,7 @@
 
 #include "unwind/analysis/analysis.h"
 #include "unwind/follow.h"
+#include "unwind/stride.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -134,13 +135,27 @@ static bool advance(struct walk *walk, struct attempt *attempt)
     return true;
 }
 
+/* Gives whether it found any frames. */
+static bool advance_quickly(struct walk *walk, struct attempt *attempt, size_t wanted)
+{
+    struct position *last = &walk->positions[walk->last];
+    size_t room = (wanted < walk->capacity ? wanted : walk->capacity) - walk->count;
+    size_t found = walk->count == 0 ? 0
+                                    : stride(attempt, last, walk->frames + walk->count,
+                                             walk->keeps_registers ? 1 : room);
+    if (found && walk->keeps_registers)
+        walk->registers[walk->count] = last->registers;
+    walk->count += found;
+    return found > 0;
+}
+
 enum walk_status walk_advance(struct walk *walk, struct attempt *attempt, size_t wanted)
 {
     while (!walk->ended && walk->count < wanted) {
         if (walk->count + 2 > walk->capacity && !grow(walk))
             return WALK_NO_MEMORY;
         attempt->missed = attempt->starved = false;
-        if (!advance(walk, attempt))
+        if (!advance_quickly(walk, attempt, wanted) && (attempt->missed || !advance(walk, attempt)))
             return attempt->starved ? WALK_NO_MEMORY : WALK_MISSED;
     }
     return WALK_SATISFIED;

@@ -178,6 +178,26 @@ static void the_cache_does_not_change_the_trace(void **state)
     assert_true(fake->fetches >= 8);
 }
 
+/* With its row cached, a recursive function takes the short way of stride.c. */
+static void recursion_is_followed_alike_with_and_without_cached_rows(void **state)
+{
+    for (unsigned round = 0; round < 4; round++) {
+        begin_x86("", "1110 b1 1110 b2 1110 b3 1110 b4 1210");
+        describe(0x1100, "0e10 8302");   /* rbx is pushed */
+        describe(0x1200, "0c0610 8602"); /* a frame pointer */
+        fake_set_registers(fake, "rbp=8050");
+        fake_store(fake, 0x8050, "8070 1210 0 0 8090 1210 0 0 80b0 1210 0 0 e4 4010");
+        if (round & 1)
+            fake->attempt.rows = NULL;
+        for (size_t i = 0; i < FAKE_ITEM_COUNT; i++)
+            fake->unfetched[i] = round & 2;
+        EXPECT_TRACE(
+            "1010 cfi:1110 cfi:1110 cfi:1110 cfi:1110 cfi:1210 cfi:1210 cfi:1210 cfi:1210 corrupt");
+        EXPECT_REGISTERS(4, "rip rsp rax rbx rbp r12", "1110 8038 ? b3 8050 c");
+        EXPECT_REGISTERS(8, "rip rsp rax rbx rbp r12", "1210 80a0 ? b4 80b0 c");
+    }
+}
+
 static void only_what_is_needed_is_fetched(void **state)
 {
     begin_x86("0e10 8302", "b1 3010");
@@ -286,6 +306,7 @@ int main(void)
         cmocka_unit_test(signed_return_addresses_are_stripped),
         cmocka_unit_test(the_method_is_chosen_for_each_frame),
         cmocka_unit_test(the_cache_does_not_change_the_trace),
+        cmocka_unit_test(recursion_is_followed_alike_with_and_without_cached_rows),
         cmocka_unit_test(only_what_is_needed_is_fetched),
         cmocka_unit_test(a_damaged_table_is_reported_and_passed_over),
         cmocka_unit_test(a_smashed_stack_is_not_hidden_by_a_chain),
