@@ -3,6 +3,7 @@
 #include "server/cli/report.h"
 #include "server/cli/signals.h"
 #include "server/cli/text.h"
+#include "server/json_writer.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -123,8 +124,9 @@ static bool is_terminal(const struct output *output)
 bool output_json(const struct output *output, const json_t *value, struct error *error)
 {
     /* Jansson lets the C1 controls through, unless it is held to ASCII. */
-    size_t layout = is_terminal(output) ? JSON_INDENT(2) | JSON_ENSURE_ASCII : JSON_COMPACT;
-    char *text = json_dumps(value, layout | JSON_ENCODE_ANY | JSON_REAL_PRECISION(12));
+    size_t flags = JSON_ENCODE_ANY | JSON_REAL_PRECISION(12);
+    char *text = is_terminal(output) ? json_dumps(value, flags | JSON_INDENT(2) | JSON_ENSURE_ASCII)
+                                     : json_write(value, flags);
     if (!text)
         return error_no_memory(error);
     size_t size = strlen(text);

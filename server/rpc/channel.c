@@ -1,5 +1,6 @@
 #include "server/rpc/channel.h"
 
+#include "server/json_writer.h"
 #include "server/loop/task.h"
 #include "server/rpc/limits.h"
 
@@ -207,7 +208,7 @@ void channel_send(struct channel *channel, const json_t *message)
         return;
     /* One reply may be of any size, and does not show that the peer has stopped reading. */
     bool has_room = channel->output.size <= channel->longest + RPC_OUTPUT_LIMIT;
-    char *text = message && has_room ? json_dumps(message, JSON_COMPACT) : NULL;
+    char *text = message && has_room ? json_write(message, 0) : NULL;
     size_t size = text ? strlen(text) : 0;
     if (size > channel->longest)
         channel->longest = size;
