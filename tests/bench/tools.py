@@ -21,10 +21,10 @@ def gdb(race, endpoint):
 
 def lldb(race, endpoint):
     commands = [f"target modules search-paths add / {race.processor.sysroot}/",
-                f"process connect unix-connect://{endpoint.removeprefix('unix:')}",
+                f"process connect --plugin gdb-remote unix-connect://{endpoint.removeprefix('unix:')}",
                 "continue"]
     # In a batch, a fault skips the commands that follow and runs those of -k.
-    return ["lldb", "--no-lldbinit", "--batch", race.guest,
+    return ["lldb", "--no-lldbinit", "--script-language", "none", "--batch", race.guest,
             *(word for command in commands for word in ("-o", command)),
             "-k", "thread backtrace all", "-k", "process kill", "-k", "quit"]
 
