@@ -16,7 +16,7 @@ static bool same_frame(const json_t *one, const json_t *other)
 {
     static const char *const keys[] = {"pc",    "kind",  "function", "line",
                                        "guess", "cause", "registers"};
-    for (size_t i = 0; i < sizeof keys / sizeof *keys; i++) {
+    for (size_t i = 0; one != other && i < sizeof keys / sizeof *keys; i++) {
         if (!same_field(one, other, keys[i]))
             return false;
     }

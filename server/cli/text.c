@@ -3,7 +3,6 @@
 #include "arch/registry.h"
 #include "server/cli/escape.h"
 #include "server/cli/fold.h"
-#include "server/json.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -17,7 +16,7 @@ enum { LINE_WIDTH = 100 };
 struct page {
     FILE *stream;
     const struct text_options *options;
-    int address_digits;
+    size_t address_digits;
 };
 
 static const char *text_at(const json_t *object, const char *key)
@@ -69,11 +68,13 @@ static void put_between(const struct page *page, const char *before, const char 
 static void put_pc(const struct page *page, const json_t *frame)
 {
     const char *text = text_at(frame, "pc");
-    uint64_t pc;
-    if (!text || !parse_address(text, &pc))
+    if (!text || strncmp(text, "0x", 2) != 0)
         return;
+    size_t digits = strlen(text + 2);
     begin(page, BLUE);
-    fprintf(page->stream, "0x%0*" PRIx64, page->address_digits, pc);
+    fwrite("0x0000000000000000", 1,
+           2 + (digits < page->address_digits ? page->address_digits - digits : 0), page->stream);
+    put_escaped(page->stream, text + 2);
     end(page);
     fputs(" in ", page->stream);
 }
@@ -89,8 +90,9 @@ static void put_source(const struct page *page, const json_t *frame)
 {
     fputs(" at ", page->stream);
     put_coloured(page, GREEN, relative_to(page->options->folder, text_at(frame, "file")));
-    if (number_at(frame, "line"))
-        fprintf(page->stream, ":%" JSON_INTEGER_FORMAT, number_at(frame, "line"));
+    json_int_t line = number_at(frame, "line");
+    if (line)
+        fprintf(page->stream, ":%" JSON_INTEGER_FORMAT, line);
 }
 
 /* The offset counts from the symbol, so a clone such as parse.cold keeps its suffix. */
@@ -160,18 +162,20 @@ static void put_registers(const struct page *page, json_t *registers)
 
 static void put_frame(const struct page *page, const json_t *frame, size_t number)
 {
+    const char *kind = text_at(frame, "kind");
+    kind = kind ? kind : "call";
     fprintf(page->stream, "#%-2zu ", number);
-    if (text_is(frame, "kind", "signal")) {
+    if (strcmp(kind, "signal") == 0) {
         put_boundary(page, "<signal handler called>", json_object_get(frame, "cause"));
-    } else if (text_is(frame, "kind", "exception")) {
+    } else if (strcmp(kind, "exception") == 0) {
         put_boundary(page, "<exception handler called>", json_object_get(frame, "cause"));
     } else {
         put_pc(page, frame);
         put_place(page, frame);
     }
-    if (text_is(frame, "kind", "inline"))
+    if (strcmp(kind, "inline") == 0)
         put_coloured(page, FAINT, " (inlined)");
-    if (text_is(frame, "kind", "tailcall"))
+    if (strcmp(kind, "tailcall") == 0)
         put_coloured(page, FAINT, " (tail call)");
     if (json_is_true(json_object_get(frame, "guess")))
         put_coloured(page, RED, " (guess)");
@@ -293,7 +297,7 @@ char *text_of_backtrace(const json_t *result, const struct text_options *options
     struct page page = {
         .stream = open_memstream(&text, size),
         .options = options,
-        .address_digits = arch ? 2 * arch->word_size : 8,
+        .address_digits = arch ? 2 * (size_t)arch->word_size : 8,
     };
     if (!page.stream)
         return NULL;

@@ -167,6 +167,7 @@ static struct stacks *new_stacks(const struct target *target,
     }
     stacks->arch = target->stub.arch;
     stacks->shows_registers = options->registers;
+    stacks->omits_sp = options->omits_sp;
     stacks->start = options->start;
     stacks->max_frames = max_frames;
     return stacks;

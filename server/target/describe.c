@@ -7,7 +7,6 @@
 #include "unwind/elf/names.h"
 #include "unwind/elf/tail_calls.h"
 
-#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
@@ -75,15 +74,21 @@ static bool put_module(json_t *entry, const struct arch *arch, const struct fram
                     json_address(module_file_address(arch, frame->module, frame->pc)));
 }
 
-static json_t *new_entry(const struct arch *arch, const struct frame *frame, const char *kind)
+static bool shows_sp(const struct stacks *stacks, const struct frame *frame)
+{
+    return frame->has_sp && !stacks->omits_sp;
+}
+
+static json_t *new_entry(const struct stacks *stacks, const struct frame *frame, const char *kind)
 {
     json_t *entry = json_object();
-    return json_finish(entry, json_put(entry, "pc", json_address(frame->pc)) &&
-                                  (!frame->has_sp || json_put(entry, "sp", json_null())) &&
-                                  json_put_text(entry, "kind", kind) &&
-                                  json_put_text(entry, "method", method_name(frame->method)) &&
-                                  (!frame->guess || json_put(entry, "guess", json_true())) &&
-                                  (!frame->module || put_module(entry, arch, frame)));
+    return json_finish(entry,
+                       json_put(entry, "pc", json_address(frame->pc)) &&
+                           (!shows_sp(stacks, frame) || json_put(entry, "sp", json_null())) &&
+                           json_put_text(entry, "kind", kind) &&
+                           json_put_text(entry, "method", method_name(frame->method)) &&
+                           (!frame->guess || json_put(entry, "guess", json_true())) &&
+                           (!frame->module || put_module(entry, stacks->arch, frame)));
 }
 
 /* `address` lies in the instruction that the frame stands for. */
@@ -97,7 +102,8 @@ static bool add_named_entries(struct description *description, const struct fram
         return false;
     bool complete = true;
     for (size_t i = 0; complete && i < names.place_count; i++) {
-        json_t *entry = new_entry(arch, frame, i + 1 < names.place_count ? "inline" : kind);
+        json_t *entry =
+            new_entry(description->stacks, frame, i + 1 < names.place_count ? "inline" : kind);
         complete = json_push(
             entries, json_finish(entry, put_names(entry, description->stacks, frame, &names, i)));
     }
@@ -108,24 +114,52 @@ static bool add_named_entries(struct description *description, const struct fram
     return complete;
 }
 
+/* What `named` is looked up by. It has no padding. */
+struct key {
+    uint64_t pc, callee; /* for the tail calls between two frames, the callee's address */
+    uint32_t is_between, kind, method;
+    uint8_t exact, guess, has_sp, unused;
+};
+
+static struct key key_of(const struct frame *frame)
+{
+    return (struct key){.pc = frame->pc,
+                        .kind = frame->kind,
+                        .method = frame->method,
+                        .exact = frame->exact,
+                        .guess = frame->guess,
+                        .has_sp = frame->has_sp};
+}
+
+static json_t *recall(const struct description *description, const struct key *key)
+{
+    return json_object_getn(description->named, (const char *)key, sizeof *key);
+}
+
+/* Takes over `entries`, which may be NULL, and lends them back. */
+static json_t *remember(struct description *description, const struct key *key, json_t *entries)
+{
+    int status =
+        json_object_setn_new_nocheck(description->named, (const char *)key, sizeof *key, entries);
+    return status == 0 ? entries : NULL;
+}
+
 /* Deep stacks repeat a few addresses, so each is named once. The result is borrowed. */
 static json_t *entries_of(struct description *description, const struct frame *frame)
 {
     /* A delay slot may hold an instruction of another line. */
     uint64_t address =
         frame_lookup_address(frame) - (frame->exact ? 0 : description->stacks->arch->delay_slot);
-    char key[48];
-    snprintf(key, sizeof key, "%" PRIx64 " %x %x %d%d%d", frame->pc, frame->kind, frame->method,
-             frame->exact, frame->guess, frame->has_sp);
-    json_t *entries = json_object_get(description->named, key);
+    struct key key = key_of(frame);
+    json_t *entries = recall(description, &key);
     if (entries)
         return entries;
     entries = json_array();
     bool complete = frame->module && frame->kind == FRAME_CALL
                         ? add_named_entries(description, frame, address, "call", entries)
-                        : json_push(entries, new_entry(description->stacks->arch, frame,
+                        : json_push(entries, new_entry(description->stacks, frame,
                                                        frame_kind_name(frame->kind)));
-    return json_put(description->named, key, json_finish(entries, complete)) ? entries : NULL;
+    return remember(description, &key, json_finish(entries, complete));
 }
 
 static struct code_place place_in_file(const struct arch *arch, const struct module *module,
@@ -167,15 +201,15 @@ static bool may_hide_tail_calls(const struct frame *callee, const struct frame *
 static json_t *tail_call_entries_of(struct description *description, const struct frame *callee,
                                     const struct frame *caller)
 {
-    char key[64];
-    snprintf(key, sizeof key, "%" PRIx64 "<%" PRIx64 " %x %d%d", frame_lookup_address(callee),
-             caller->pc, caller->method, caller->guess, caller->has_sp);
-    json_t *entries = json_object_get(description->named, key);
+    struct key key = key_of(caller);
+    key.is_between = true;
+    key.callee = frame_lookup_address(callee);
+    json_t *entries = recall(description, &key);
     if (entries)
         return entries;
     entries = json_array();
     bool complete = add_tail_call_entries(description, callee, caller, entries);
-    return json_put(description->named, key, json_finish(entries, complete)) ? entries : NULL;
+    return remember(description, &key, json_finish(entries, complete));
 }
 
 static json_t *cause_to_json(const struct cause *cause)
@@ -204,14 +238,17 @@ static json_t *registers_to_json(const struct arch *arch, const struct registers
 }
 
 /* Adds to an entry what differs between frames of one address. */
-static json_t *copy_entry(json_t *entry, const struct arch *arch, const struct thread_stack *stack,
-                          size_t index)
+static json_t *copy_entry(json_t *entry, const struct stacks *stacks,
+                          const struct thread_stack *stack, size_t index)
 {
+    const struct arch *arch = stacks->arch;
     const struct frame *frame = &stack->frames[index];
+    if (!shows_sp(stacks, frame) && frame->kind == FRAME_CALL && !stack->registers)
+        return json_incref(entry);
     json_t *copy = json_copy(entry);
     return json_finish(
         copy, json_object_size(copy) == json_object_size(entry) &&
-                  (!frame->has_sp || json_put(copy, "sp", json_address(frame->sp))) &&
+                  (!shows_sp(stacks, frame) || json_put(copy, "sp", json_address(frame->sp))) &&
                   (frame->kind == FRAME_CALL ||
                    json_put(copy, "cause", cause_to_json(&stack->causes[frame->cause]))) &&
                   (!stack->registers || json_put(copy, "registers",
@@ -232,8 +269,7 @@ static bool add_to_page(const struct stacks *stacks, const struct thread_stack *
     for (size_t i = 0; i < json_array_size(entries) && !page->overflows; i++, page->level++) {
         page->overflows = page->level == stacks->start + stacks->max_frames;
         if (page->level >= stacks->start && !page->overflows &&
-            !json_push(page->frames,
-                       copy_entry(json_array_get(entries, i), stacks->arch, stack, index)))
+            !json_push(page->frames, copy_entry(json_array_get(entries, i), stacks, stack, index)))
             return false;
     }
     return entries != NULL;

@@ -20,7 +20,7 @@ struct stacks {
     const struct arch *arch;
     struct stop stop;
     size_t start, max_frames;
-    bool shows_registers;
+    bool shows_registers, omits_sp;
     struct thread_stack *threads; /* the one that caused the stop first */
     size_t count;
     json_t *warnings;

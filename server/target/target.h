@@ -172,6 +172,7 @@ struct backtrace_options {
     size_t start;          /* frames to leave out, inlined ones counted */
     size_t max_frames;     /* 0 for the default */
     bool registers;
+    bool omits_sp; /* frames of one address then share an object, which is far cheaper */
     const struct named_value *from; /* a saved context to start from, in place of the thread's */
     size_t from_count;
 };
