@@ -23,13 +23,19 @@ static const struct symbol *symbol_of(struct attempt *attempt, const struct fram
     return attempt_symbol(attempt, frame->module, frame_lookup_address(frame));
 }
 
+bool frame_starts_task(struct attempt *attempt, const struct frame *frame)
+{
+    const struct symbol *symbol = attempt->view->is_process ? NULL : symbol_of(attempt, frame);
+    return symbol && word_list_has(task_starters, symbol->name);
+}
+
 bool frame_starts_thread(struct attempt *attempt, const struct frame *frame)
 {
     if (!frame->module)
         return false;
     uint64_t entry = frame->module->contents->entry;
     const struct symbol *symbol = symbol_of(attempt, frame);
-    if (symbol && !attempt->view->is_process && word_list_has(task_starters, symbol->name))
+    if (frame_starts_task(attempt, frame))
         return true;
     /* A thread that is stopped inside clone() is more likely the parent. */
     if (symbol)

@@ -14,4 +14,7 @@ bool frame_may_return_to_zero(struct attempt *attempt, const struct frame *frame
 /* Sets END_OUTERMOST, naming the frame's function if it can. Gives false. */
 bool end_at_outermost(struct attempt *attempt, const struct frame *frame, struct ending *end);
 
+/* Whether it starts a kernel's task. That code ends as a handler does, but nothing came before. */
+bool frame_starts_task(struct attempt *attempt, const struct frame *frame);
+
 #endif

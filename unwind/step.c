@@ -206,7 +206,9 @@ static bool find_boundary(struct attempt *attempt, const struct position *positi
 {
     if (!attempt->view->is_process) {
         *boundary = (struct boundary){.kind = FRAME_EXCEPTION};
-        return attempt->arch->find_trap && attempt->arch->find_trap(attempt, position, boundary);
+        return attempt->arch->find_trap &&
+               (has_row || !frame_starts_task(attempt, &position->frame)) &&
+               attempt->arch->find_trap(attempt, position, boundary);
     }
     /* Trampolines get no row in the cache. They come first, as some have a misleading table. */
     if (has_row || !signal_is_trampoline(attempt, &position->frame))

@@ -4,7 +4,6 @@
 #include "arch/powerpc/powerpc.h"
 #include "arch/table.h"
 #include "unwind/analysis/analysis.h"
-#include "unwind/outermost.h"
 #include "unwind/step.h"
 
 #include <inttypes.h>
@@ -28,20 +27,26 @@ static const struct {
     {4, 8, REGS},
 };
 
-static const struct {
-    uint16_t vector;
+/* Where a processor since POWER8 enters the kernel with translation left on. */
+#define RELOCATED_VECTORS UINT64_C(0xc000000000004000)
+
+enum { EXTERNAL = 0x500, VECTORED_CALL = 0x3000 };
+enum { VECTOR_MASK = 0xffe0 }; /* the low bits of a saved one are the kernel's flags */
+
+static const struct vector {
+    uint16_t offset;
     bool has_address;
     const char *name;
 } vectors[] = {
-    {0x100, false, "system reset"},        {0x200, false, "machine check"},
-    {0x300, true, "data storage"},         {0x380, true, "data segment"},
-    {0x400, false, "instruction storage"}, {0x480, false, "instruction segment"},
-    {0x500, false, "external interrupt"},  {0x600, true, "alignment"},
-    {0x700, false, "program check"},       {0x800, false, "floating-point unavailable"},
-    {0x900, false, "decrementer"},         {0xa00, false, "doorbell"},
-    {0xc00, false, "system call"},         {0xd00, false, "trace"},
-    {0xe80, false, "hypervisor doorbell"}, {0xea0, false, "hypervisor virtualization"},
-    {0xf00, false, "performance monitor"}, {0x3000, false, "system call"},
+    {0x100, false, "system reset"},          {0x200, false, "machine check"},
+    {0x300, true, "data storage"},           {0x380, true, "data segment"},
+    {0x400, false, "instruction storage"},   {0x480, false, "instruction segment"},
+    {EXTERNAL, false, "external interrupt"}, {0x600, true, "alignment"},
+    {0x700, false, "program check"},         {0x800, false, "floating-point unavailable"},
+    {0x900, false, "decrementer"},           {0xa00, false, "doorbell"},
+    {0xc00, false, "system call"},           {0xd00, false, "trace"},
+    {0xe80, false, "hypervisor doorbell"},   {0xea0, false, "hypervisor virtualization"},
+    {0xf00, false, "performance monitor"},   {VECTORED_CALL, false, "system call"},
 };
 
 static bool load_word(struct attempt *attempt, uint64_t base, uint64_t index, uint64_t *value)
@@ -76,35 +81,63 @@ static bool is_frameless_callee(struct attempt *attempt, const struct position *
            analysis_judge_call(attempt, &position->frame, &caller.frame) >= CALL_ONWARD;
 }
 
-static void describe(struct attempt *attempt, uint64_t saved, struct cause *cause)
+static const struct vector *find_vector(uint64_t offset)
 {
-    enum { VECTOR_MASK = 0xffe0 }; /* the low bits are the kernel's flags */
-    uint64_t trap = 0;
-    load_word(attempt, saved, SAVED_TRAP, &trap);
-    trap &= VECTOR_MASK;
-    const char *name = "interrupt";
     for (size_t i = 0; i < COUNT_OF(vectors); i++) {
-        if (vectors[i].vector != trap)
-            continue;
-        name = vectors[i].name;
-        cause->has_address =
-            vectors[i].has_address && load_word(attempt, saved, SAVED_DAR, &cause->address);
+        if (vectors[i].offset == offset)
+            return &vectors[i];
     }
-    snprintf(cause->name, sizeof cause->name, "%s", name);
-    if (cause->has_address)
-        snprintf(cause->message, sizeof cause->message, "at 0x%" PRIx64 "; vector 0x%" PRIx64,
-                 cause->address, trap);
-    else
-        snprintf(cause->message, sizeof cause->message, "vector 0x%" PRIx64, trap);
+    return NULL;
 }
 
-bool linux_find_trap(struct attempt *attempt, const struct position *position,
-                     struct boundary *boundary)
+/* `address` is that of the last data fault, or NULL. */
+static void describe(uint64_t offset, const uint64_t *address, struct cause *cause)
+{
+    const struct vector *vector = find_vector(offset);
+    snprintf(cause->name, sizeof cause->name, "%s", vector ? vector->name : "interrupt");
+    cause->has_address = vector && vector->has_address && address;
+    if (cause->has_address) {
+        cause->address = *address;
+        snprintf(cause->message, sizeof cause->message, "at 0x%" PRIx64 "; vector 0x%" PRIx64,
+                 *address, offset);
+    } else {
+        snprintf(cause->message, sizeof cause->message, "vector 0x%" PRIx64, offset);
+    }
+}
+
+/* QEMU often halts a processor just as it has taken an interrupt, when nothing is saved yet. */
+static bool cross_at_vector(struct attempt *attempt, const struct position *position,
+                            struct boundary *boundary)
+{
+    enum { HYPERVISOR_VECTORS = 0xe, MSR_HV_BIT = 60 }; /* these use other registers than SRR0 */
+    uint64_t offset = position->frame.pc - RELOCATED_VECTORS, msr, pc, status, address;
+    if (position->frame.method != METHOD_REGISTERS || !find_vector(offset) ||
+        offset >> 8 == HYPERVISOR_VECTORS || offset >= VECTORED_CALL ||
+        !registers_get(attempt, &position->registers, PPC_MSR, &msr) ||
+        (msr >> MSR_HV_BIT & 1 && offset == EXTERNAL))
+        return false;
+    describe(offset, attempt_read_register(attempt, "dar", 8, &address) ? &address : NULL,
+             &boundary->cause);
+    /* QEMU 7.2 shows these only for the first processor. */
+    if (!attempt_read_register(attempt, "srr0", 8, &pc) ||
+        !attempt_read_register(attempt, "srr1", 8, &status)) {
+        ending_set(&boundary->end, END_MISSING_REGISTER,
+                   "the interrupt has only just come, and the stub does not show this CPU's srr0");
+        return true;
+    }
+    boundary->interrupted = position->registers;
+    registers_set(&boundary->interrupted, PPC_PC, pc);
+    registers_set(&boundary->interrupted, PPC_MSR, status);
+    return boundary->crossed = true;
+}
+
+static bool cross_frame(struct attempt *attempt, const struct position *position,
+                        struct boundary *boundary)
 {
     const struct frame *frame = &position->frame;
-    uint64_t word = attempt->arch->word_size, saved;
+    uint64_t word = attempt->arch->word_size, saved, trap = 0, address;
     if (!frame->has_sp || !find_saved(attempt, frame->sp, &saved) ||
-        frame_starts_thread(attempt, frame) || is_frameless_callee(attempt, position))
+        is_frameless_callee(attempt, position))
         return false;
     struct registers *interrupted = &boundary->interrupted;
     for (unsigned slot = 0; slot < SAVED_NIP; slot++)
@@ -115,6 +148,16 @@ bool linux_find_trap(struct attempt *attempt, const struct position *position,
     registers_set_saved(interrupted, PPC_LR, saved + SAVED_LINK * word);
     /* The entry code may not yet have overwritten an earlier frame in the same place. */
     boundary->guess = frame->exact;
-    describe(attempt, saved, &boundary->cause);
-    return boundary->follows_frame = boundary->crossed = true;
+    load_word(attempt, saved, SAVED_TRAP, &trap);
+    describe(trap & VECTOR_MASK, load_word(attempt, saved, SAVED_DAR, &address) ? &address : NULL,
+             &boundary->cause);
+    return boundary->crossed = true;
+}
+
+bool linux_find_trap(struct attempt *attempt, const struct position *position,
+                     struct boundary *boundary)
+{
+    if (!cross_at_vector(attempt, position, boundary) && !cross_frame(attempt, position, boundary))
+        return false;
+    return boundary->follows_frame = true;
 }

@@ -67,8 +67,7 @@ def assert_agrees(thread, trace):
 def test_idle_processors(farstack, machine, kernel):
     def idle():
         threads = bt(farstack, machine)
-        assert all(map(is_whole, threads)), threads
-        return all("do_idle" in names(thread) for thread in threads) and threads
+        return all("do_idle" in names(thread) and is_sure(thread) for thread in threads) and threads
 
     threads = sorted(wait_for(idle, "both processors to idle"), key=lambda thread: thread["id"])
     assert tuple(names(thread)[-1] for thread in threads) == kernel.idle_starters
@@ -86,7 +85,7 @@ def test_panic_in_a_kernel_thread(farstack, stubs, kernel):
     assert_agrees(thread, trace)
     assert names(thread)[-2:] == ["kernel_init", kernel.thread_starter]
     assert thread["end"]["reason"] == "outermost"
-    assert all(map(is_whole, threads)), threads
+    assert all(map(is_whole, threads)), list(map(names, threads))
 
 
 def test_panic_in_a_system_call(client, machine, kernel):
@@ -140,9 +139,26 @@ def test_interrupt_stacks_lead_back_to_the_task(client, machine, kernel):
     client.call("attach", endpoint=machine.endpoint, elf=[kernel.vmlinux])
     for function in ["update_process_times", "handle_softirqs"] * 10:
         client.call("resume", until=function, wait=True)
-        threads = client.call("backtrace")["threads"]
-        assert names(threads[0])[0] == function
-        assert all(map(is_whole, threads)), threads
+        thread = client.call("backtrace")["threads"][0]
+        assert names(thread)[0] == function
+        assert is_whole(thread), names(thread)
+
+
+def test_powerpc_at_a_vector_and_after_a_call_that_was_patched_out(client, stubs):
+    machine = Machine(stubs, KERNELS["ppc64el"])
+    machine.process.wait_for_output("init is ready")
+    client.call("attach", endpoint=machine.endpoint, elf=[machine.kernel.vmlinux])
+    wait_for(lambda: client.call("resume", until="0xc000000000004900", wait=True)["thread"] == 1,
+             "a decrementer interrupt on the processor whose srr0 QEMU shows")
+    thread = client.call("backtrace")["threads"][0]
+    assert names(thread)[1] == "decrementer" and is_whole(thread)
+
+    client.call("resume", until="update_process_times", wait=True)
+    stacks = []
+    for _ in range(8):
+        stacks.append(names(client.call("backtrace")["threads"][0]))
+        client.call("step")
+    assert stacks == stacks[:1] * 8
 
 
 def test_byte_order_follows_the_processor_with_no_file(client, stubs):
