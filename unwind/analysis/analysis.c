@@ -202,7 +202,11 @@ static void weigh_row(struct inquiry *inquiry, const struct row *row, enum findi
     bool is_direct = outcome.has_call && outcome.call.main.flow == FLOW_CALL;
     bool is_ours = outcome.caller.frame.module == inquiry->callee->frame.module;
     enum reach reach = REACH_PERHAPS;
-    if (is_direct && is_ours)
+    uint64_t start;
+    if (code_symbol(&inquiry->code, frame_lookup_address(&inquiry->callee->frame), &start) &&
+        calls(&outcome, start) && !has_own_link(inquiry->attempt->arch, row))
+        reach = REACH_BY_CALLS;
+    else if (is_direct && is_ours)
         reach = try_called_entry(inquiry, &outcome.call.main);
     bool is_feeble = unconfirmed == FINDING_GUESS && is_direct && reach == REACH_PERHAPS;
     if (reach == REACH_NEVER || (is_feeble && inquiry->finding >= FINDING_GUESS))

@@ -143,7 +143,7 @@ static bool run_assumed(struct trace *trace, struct graph *graph, const struct f
         return false;
     bool is_near = frame->pc - last.address < LARGEST_GAP;
     bool is_switch = !flow_is_call(graph->nodes[stand_in].flow);
-    bool may_own_pc = graph->count > LARGEST_STUB && is_near &&
+    bool may_own_pc = (graph->count > LARGEST_STUB || !is_switch) && is_near &&
                       (goes_beyond || is_switch || frame->pc - last.address < LANDING_PAD_SIZE);
     if (!graph->ranges[0].size && !may_own_pc)
         return false;
