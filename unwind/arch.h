@@ -70,7 +70,7 @@ struct arch {
     bool code_is_little_endian;            /* even though the data is not */
     const struct register_layout *layouts; /* ends with a size of 0; may be NULL */
     /* Optional: the descriptor that takes this one's place on a bare machine whose stub has that
-     * one's `stub_feature`. */
+     * one's `stub_feature`, or whose file was built for one. */
     const struct arch *microcontroller;
     const char *stub_feature;
 

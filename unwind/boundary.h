@@ -14,7 +14,8 @@ struct boundary {
 
     bool crossed;
     bool guess;
-    struct registers interrupted; /* if crossed; the pc is exact */
+    bool by_call; /* so the pc beyond is a return address, where it is otherwise exact */
+    struct registers interrupted; /* if crossed */
     struct ending end;            /* if not */
 };
 

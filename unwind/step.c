@@ -104,14 +104,27 @@ static bool follow_table(struct attempt *attempt, const struct position *callee,
     return followed;
 }
 
+enum { NULL_PAGE = 4096 };
+
+/* Firmware that is linked at 0 has its vector table there, in a segment with the code. */
+static bool is_in_vector_table(struct attempt *attempt, const struct frame *frame)
+{
+    if (frame->method != METHOD_EXCEPTION || !frame->exact || frame->pc >= NULL_PAGE)
+        return false;
+    const struct contents *contents = attempt_contents(attempt, frame->module, PART_SYMBOLS);
+    return contents && (frame->pc == 0 || (contents->symbol_count > 0 &&
+                                           !attempt_symbol(attempt, frame->module, frame->pc)));
+}
+
 /* After a call through a bad pointer nothing has run, so all is as the call left it. A wild return
  * also lands here, and then the link is stale or the word on top of the stack is mere data. */
 static bool follow_link(struct attempt *attempt, const struct position *callee,
                         struct position *caller)
 {
-    enum { NULL_PAGE = 4096 };
     const struct frame *frame = &callee->frame;
-    if (!frame->exact || frame_in_known_code(attempt, frame) || attempt->missed)
+    if (!frame->exact ||
+        (frame_in_known_code(attempt, frame) && !is_in_vector_table(attempt, frame)) ||
+        attempt->missed)
         return false;
     struct row row;
     struct ending ignored;
@@ -154,7 +167,7 @@ static bool follow_code(struct attempt *attempt, const struct position *callee,
     struct row row;
     struct position guessed;
     enum finding finding = FINDING_NONE;
-    bool is_code = frame_may_be_code(attempt, frame);
+    bool is_code = frame_may_be_code(attempt, frame) && !is_in_vector_table(attempt, frame);
     if (is_code)
         finding = analysis_step(attempt, callee, EFFORT_ALL, &guessed, &row, end);
     /* Code that no module claims may be gone by the next stop. */

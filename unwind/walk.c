@@ -103,6 +103,7 @@ static bool cross(struct walk *walk, struct attempt *attempt, struct boundary *b
     }
     walk->frames[walk->count - 1].kind = (uint8_t)boundary->kind;
     walk->frames[walk->count - 1].cause = (uint8_t)walk->cause_count++;
+    next->frame.exact = !boundary->by_call;
     next->frame.guess = last->frame.guess || boundary->guess;
     walk->end = boundary->end;
     walk->ended =

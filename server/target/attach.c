@@ -107,11 +107,11 @@ static bool attach(struct target *target, const struct attach_options *options, 
         (options->share && !(target->share = share_open(options->share, error))) ||
         !task_lock(&target->lock))
         return task_cancelled() ? error_cancelled(error) : false;
-    bool attached = connect_stub(target, options, error) &&
-                    identify_from_stub(&target->stub, target->control.thread, source, error) &&
-                    (!task_cancelled() || error_cancelled(error)) &&
-                    targets_publish(target, error) &&
-                    (!target->share || share_start(target->share, target, error));
+    bool attached =
+        connect_stub(target, options, error) &&
+        identify_from_stub(&target->stub, files, target->control.thread, source, error) &&
+        (!task_cancelled() || error_cancelled(error)) && targets_publish(target, error) &&
+        (!target->share || share_start(target->share, target, error));
     task_unlock(&target->lock);
     return attached;
 }

@@ -134,11 +134,13 @@ static bool has_stack_pointer(struct stub *stub, int64_t thread, bool *found, st
     return reading != READ_FAILED;
 }
 
-static void choose_profile(struct stub *stub)
+static void choose_profile(struct stub *stub, const struct files *files)
 {
     const struct arch *small = stub->arch->microcontroller;
+    /* Some probes describe every core alike, or not at all. */
+    bool by_file = files->given_count && image_info(files->given[0].image)->for_microcontroller;
     if (small && !rsp_traits(stub->rsp)->is_process &&
-        rsp_has_feature(stub->rsp, small->stub_feature))
+        (by_file || rsp_has_feature(stub->rsp, small->stub_feature)))
         stub->arch = small;
 }
 
@@ -155,7 +157,8 @@ bool identify_byte_order(struct stub *stub, int64_t thread, struct error *error)
     return true;
 }
 
-bool identify_from_stub(struct stub *stub, int64_t thread, const char *source, struct error *error)
+bool identify_from_stub(struct stub *stub, const struct files *files, int64_t thread,
+                        const char *source, struct error *error)
 {
     struct evidence evidence;
     size_t count;
@@ -170,7 +173,7 @@ bool identify_from_stub(struct stub *stub, int64_t thread, const char *source, s
                          stub->name, text ? text : "the stub does not say");
     if (seen && !fits(stub->arch, &evidence))
         return mismatch(stub, source, seen->name, error);
-    choose_profile(stub);
+    choose_profile(stub, files);
     rsp_set_address_size(stub->rsp, stub->arch->word_size);
 
     if (!rsp_describes_registers(stub->rsp)) {

@@ -10,7 +10,8 @@ bool identify_from_files(const struct files *files, const char *name, const stru
 
 /* Checks `stub->arch` against the stub, or else sets it, and makes sure that registers can be read.
  * `source` says where the expectation comes from, for messages. */
-bool identify_from_stub(struct stub *stub, int64_t thread, const char *source, struct error *error);
+bool identify_from_stub(struct stub *stub, const struct files *files, int64_t thread,
+                        const char *source, struct error *error);
 
 /* Where no file or option fixes it, follows a processor that has changed its byte order. */
 bool identify_byte_order(struct stub *stub, int64_t thread, struct error *error);

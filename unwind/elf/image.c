@@ -1,4 +1,5 @@
 /* An image's memory, warnings and layout. */
+#include "unwind/elf/attributes.h"
 #include "unwind/elf/private.h"
 
 #include "unwind/dwarf/cfi.h"
@@ -120,6 +121,7 @@ bool image_lay_out(struct image *image, const char *name, struct image_error *er
                                       .big_endian = file->big_endian,
                                       .movable = header->e_type == ET_DYN,
                                       .header_entry = header->e_entry};
+    image->info.for_microcontroller = attributes_name_microcontroller(file);
     image->contents.ready = image->abi->pdr ? 0 : PART_PDR; /* there is nothing to wait for */
     image->contents.big_endian = file->big_endian;
     image->segments = image_allocate(image, file->segment_count * sizeof *image->segments);

@@ -29,9 +29,10 @@ struct image_info {
     uint32_t flags;
     uint8_t word_size;
     bool big_endian;
-    bool movable;          /* ET_DYN */
-    uint64_t start, end;   /* of the loaded segments */
-    uint64_t header_entry; /* e_entry as it stands, which is what AT_ENTRY gives */
+    bool for_microcontroller; /* by its build attributes */
+    bool movable;             /* ET_DYN */
+    uint64_t start, end;      /* of the loaded segments */
+    uint64_t header_entry;    /* e_entry as it stands, which is what AT_ENTRY gives */
     uint64_t dynamic_address, dynamic_size;
     const char *interpreter; /* may be NULL */
     struct span build_id;

@@ -10,6 +10,7 @@
 #define HFSR UINT32_C(0xe000ed2c)
 #define MMFAR UINT32_C(0xe000ed34)
 #define BFAR UINT32_C(0xe000ed38)
+#define NON_SECURE_ALIAS UINT32_C(0x20000)
 #define SFSR UINT32_C(0xe000ede4)
 #define SFAR UINT32_C(0xe000ede8)
 
@@ -81,8 +82,20 @@ static void explain(struct attempt *attempt, const struct fault *fault, struct e
     }
 }
 
+/* These two have their status twice, and Secure code sees the other at an alias. */
+static void explain_non_secure(struct attempt *attempt, struct exception *exception)
+{
+    for (const struct fault *each = faults; each < faults + COUNT_OF(faults); each++) {
+        struct fault fault = *each;
+        fault.status += NON_SECURE_ALIAS;
+        fault.address += fault.address ? NON_SECURE_ALIAS : 0;
+        if (fault.exception == EXCEPTION_MEM_MANAGE || fault.exception == EXCEPTION_USAGE_FAULT)
+            explain(attempt, &fault, exception);
+    }
+}
+
 static void explain_hard_fault(struct attempt *attempt, struct registers *handler,
-                               struct exception *exception)
+                               bool from_non_secure, struct exception *exception)
 {
     uint32_t status = read_status(attempt, HFSR);
     if (status & HFSR_VECTTBL)
@@ -95,6 +108,8 @@ static void explain_hard_fault(struct attempt *attempt, struct registers *handle
         return;
     }
     registers_set(handler, ARM_HFSR, status);
+    if (from_non_secure)
+        explain_non_secure(attempt, exception);
     for (const struct fault *fault = faults; fault < faults + COUNT_OF(faults); fault++) {
         /* Most cores lack SFSR. */
         if (fault->status != SFSR || (!*exception->cause.message && !attempt->missed))
@@ -119,8 +134,8 @@ static void name(unsigned number, struct cause *cause)
         cause_name(cause, names[number] ? names[number] : "exception");
 }
 
-void exception_diagnose(struct attempt *attempt, unsigned number, struct registers *handler,
-                        struct exception *exception)
+void exception_diagnose(struct attempt *attempt, unsigned number, bool from_non_secure,
+                        struct registers *handler, struct exception *exception)
 {
     *exception = (struct exception){.number = number};
     name(number, &exception->cause);
@@ -129,7 +144,7 @@ void exception_diagnose(struct attempt *attempt, unsigned number, struct registe
     if (handler->known & SLOT_BIT(ARM_HFSR))
         return;
     if (number == EXCEPTION_HARD_FAULT)
-        explain_hard_fault(attempt, handler, exception);
+        explain_hard_fault(attempt, handler, from_non_secure, exception);
     for (const struct fault *fault = faults; fault < faults + COUNT_OF(faults); fault++) {
         if (fault->exception == number)
             explain(attempt, fault, exception);

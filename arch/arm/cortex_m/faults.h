@@ -33,8 +33,9 @@ struct exception {
 };
 
 /* `handler` are the registers of a frame that this exception led to. The status is sticky and
- * shared, so a HardFault notes there that the faults further up have no claim to it. */
-void exception_diagnose(struct attempt *attempt, unsigned number, struct registers *handler,
-                        struct exception *exception);
+ * shared, so a HardFault notes there that the faults further up have no claim to it.
+ * `from_non_secure` is for a Secure handler that interrupted Non-secure code. */
+void exception_diagnose(struct attempt *attempt, unsigned number, bool from_non_secure,
+                        struct registers *handler, struct exception *exception);
 
 #endif

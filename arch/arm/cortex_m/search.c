@@ -52,7 +52,7 @@ static bool is_in_function(struct attempt *attempt, uint64_t address)
     return contents && (contents->symbol_count == 0 || attempt_symbol(attempt, module, address));
 }
 
-static bool follows_call(struct attempt *attempt, uint32_t link)
+bool follows_thumb_call(struct attempt *attempt, uint64_t link)
 {
     if (!(link & 1) || !is_in_code(attempt, link - 1))
         return false;
@@ -72,7 +72,7 @@ bool search_is_plausible(const struct search *search, const struct stacked *fram
     unsigned wild = is_thumb ? SYMPTOM_FETCH : SYMPTOM_FETCH | SYMPTOM_STATE;
     bool ran_astray = is_thumb && search->exception->symptoms;
     return (ran_astray || search->exception->symptoms & wild) &&
-           follows_call(search->attempt, frame->words[STACKED_LR]);
+           follows_thumb_call(search->attempt, frame->words[STACKED_LR]);
 }
 
 /* Counts the callers that the code confirms, and tells whether that was all of them. */
@@ -190,7 +190,7 @@ static bool is_made_up(struct attempt *attempt, const struct stacked *frame)
     struct code code = code_around(attempt, &stopped);
     uint64_t start;
     return code_symbol(&code, stopped.pc, &start) && start == stopped.pc &&
-           !follows_call(attempt, frame->words[STACKED_LR]);
+           !follows_thumb_call(attempt, frame->words[STACKED_LR]);
 }
 
 /* Gives 0 for a frame that nothing speaks for. */

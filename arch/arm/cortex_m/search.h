@@ -25,6 +25,9 @@ void search_ram(struct search *search, struct stacking stacking);
 
 bool search_is_ambiguous(const struct search *search);
 
+/* Whether a call in one of the images can have left `link` in lr. */
+bool follows_thumb_call(struct attempt *attempt, uint64_t link);
+
 /* Whether its pc, or after a wild jump its lr, lies in the program. */
 bool search_is_plausible(const struct search *search, const struct stacked *frame);
 /* Whether it unwinds to a true end or to another boundary. */

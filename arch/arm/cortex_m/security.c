@@ -1,25 +1,9 @@
 #include "arch/arm/cortex_m/security.h"
 
 #include "arch/arm/cortex_m/cortex_m.h"
-#include "arch/arm/cortex_m/stacked.h"
+#include "arch/arm/cortex_m/search.h"
 #include "arch/arm/cortex_m/stacks.h"
 #include "arch/trap.h"
-#include "unwind/analysis/code.h"
-
-/* Finds the call that returns to `address`. */
-static bool find_call(struct attempt *attempt, uint64_t address, uint64_t *call_address)
-{
-    struct frame caller = {.pc = address & ~UINT64_C(1), .isa = ARM_ISA_THUMB};
-    caller.module = attempt_module(attempt, caller.pc - 1);
-    if (!module_has_code_at(attempt->arch, caller.module, caller.pc - 1))
-        return false;
-    struct code code = code_around(attempt, &caller);
-    struct operation call;
-    if (!code_call_before(&code, (struct code_address){caller.pc, caller.isa}, &call))
-        return false;
-    *call_address = caller.pc - call.size;
-    return true;
-}
 
 static void cross(const struct position *position, unsigned stack, uint64_t sp, uint64_t pc,
                   struct boundary *boundary)
@@ -32,7 +16,7 @@ static void cross(const struct position *position, unsigned stack, uint64_t sp, 
     stack_switch(caller, left | STACK_PROCESS, position->frame.sp, stack);
     registers_set(caller, ARM_SP, sp);
     registers_set(caller, ARM_PC, pc);
-    boundary->crossed = true;
+    boundary->crossed = boundary->by_call = true;
 }
 
 static void give_up(unsigned stack, struct boundary *boundary)
@@ -54,12 +38,12 @@ void cross_to_secure_caller(struct attempt *attempt, const struct position *posi
     cause_add(&boundary->cause, "called from Secure code");
     give_up(stacks[0], boundary);
     for (size_t i = 0; i < count && !boundary->crossed; i++) {
-        uint64_t sp, address, status, call;
+        uint64_t sp, address, status;
         if (!stack_find(attempt, &position->registers, stacks[i], false, &sp))
             continue;
         if (attempt_load(attempt, sp, 4, &address) && attempt_load(attempt, sp + 4, 4, &status) &&
-            find_call(attempt, address, &call)) {
-            cross(position, stacks[i], sp + 8, call, boundary);
+            follows_thumb_call(attempt, address | 1)) {
+            cross(position, stacks[i], sp + 8, address, boundary);
             registers_set(&boundary->interrupted, ARM_IPSR, status & XPSR_EXCEPTION);
         } else {
             ending_set(&boundary->end, END_NO_UNWIND_INFO,
@@ -73,8 +57,7 @@ bool cross_to_non_secure_caller(struct attempt *attempt, const struct position *
 {
     const struct frame *frame = &position->frame;
     unsigned exception, stacks[2];
-    uint64_t call;
-    if (frame->exact || frame->isa == ARM_ISA_THUMB || !find_call(attempt, frame->pc, &call))
+    if (frame->exact || frame->isa == ARM_ISA_THUMB || !follows_thumb_call(attempt, frame->pc | 1))
         return false;
     active_exception(attempt, &position->registers, &exception);
     size_t count = stacks_of_other_state(attempt, false, exception == 0, stacks);
@@ -86,8 +69,8 @@ bool cross_to_non_secure_caller(struct attempt *attempt, const struct position *
         if (!stack_find(attempt, &position->registers, stacks[i], false, &sp) || sp == 0)
             continue;
         /* A program that has set up its process stack most likely runs on it. */
-        boundary->guess = boundary->crossed;
-        cross(position, stacks[i], sp, call, boundary);
+        boundary->guess = boundary->crossed && sp != boundary->interrupted.values[ARM_SP];
+        cross(position, stacks[i], sp, frame->pc, boundary);
     }
     return true;
 }

@@ -1,5 +1,4 @@
-/* Calls between Secure and Non-secure code, which change the stack as an exception does. The caller
- * is given as stopped at its call. */
+/* Calls between Secure and Non-secure code, which change the stack as an exception does. */
 #ifndef ARCH_ARM_CORTEX_M_SECURITY_H
 #define ARCH_ARM_CORTEX_M_SECURITY_H
 

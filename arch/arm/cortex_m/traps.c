@@ -56,7 +56,7 @@ struct crossing {
 };
 
 static void begin(struct crossing *crossing, struct attempt *attempt, const struct position *entry,
-                  struct boundary *boundary)
+                  bool from_non_secure, struct boundary *boundary)
 {
     unsigned number;
     crossing->attempt = attempt;
@@ -65,7 +65,8 @@ static void begin(struct crossing *crossing, struct attempt *attempt, const stru
     crossing->search = (struct search){
         .attempt = attempt, .entry = &crossing->entry, .exception = &crossing->exception};
     active_exception(attempt, &entry->registers, &number);
-    exception_diagnose(attempt, number, &crossing->entry.registers, &crossing->exception);
+    exception_diagnose(attempt, number, from_non_secure, &crossing->entry.registers,
+                       &crossing->exception);
     boundary->cause = crossing->exception.cause;
 }
 
@@ -182,7 +183,7 @@ static void cross_exception(struct attempt *attempt, const struct position *posi
                                     is_secure && (!to_secure || !(code & NO_CALLEE_SAVED)),
                                 .floating = !(code & NO_FLOATING_STATE)};
     struct crossing crossing;
-    begin(&crossing, attempt, position, boundary);
+    begin(&crossing, attempt, position, to_secure && !is_secure, boundary);
     if (attempt->missed || !frame_was_pushed(&crossing))
         return;
     unsigned own = to_secure ? STACK_SECURE : 0, stacks[2] = {own | STACK_PROCESS};
@@ -226,7 +227,7 @@ static void cross_blindly(struct attempt *attempt, const struct position *entry,
         {.from_thread = true}, {.from_thread = true, .floating = true}, {0}, {.floating = true}};
     struct crossing crossing;
     uint64_t psp;
-    begin(&crossing, attempt, entry, boundary);
+    begin(&crossing, attempt, entry, false, boundary);
     boundary->follows_frame = true;
     bool has_psp = attempt_read_register(attempt, "psp", 4, &psp);
     if (attempt->missed || !frame_was_pushed(&crossing))

@@ -7,6 +7,9 @@
  *   OTHER_TASKS   RAM also holds the frames of earlier exceptions and of other tasks
  *   IN_RAM        `second` and `third` are copied to RAM
  *   WILD=ADDRESS  the fault is a call to there; with STORE it is a store; otherwise, udf
+ *   WILD_SP=...   the fault comes with sp there
+ *   TWIN          the handler makes a copy of the task's stack
+ *   OWN_HANDLERS  faults are not escalated to HardFault
  *   HANDLER_...   the way in which the handler is written */
 #include "../guest.h"
 
@@ -51,6 +54,8 @@ PLACED FRAME int third(int value)
 #if defined(WILD)
     void (*volatile wild)(void) = (void (*)(void))WILD;
     wild(); /* at third.wild */
+#elif defined(WILD_SP)
+    __asm__ volatile("mov sp, %0\n udf #0" : : "r"(WILD_SP));
 #elif defined(STORE)
     REGISTER(STORE) = (unsigned)value; /* at third.store */
 #else
@@ -161,6 +166,10 @@ FRAME KEPT void note_fault(void)
     __asm__ volatile("mrs %0, psp" : "=r"(psp));
     /* Inverted, so that the handler holds nothing that points to the frame. */
     task_frame = ~psp;
+#ifdef TWIN
+    for (volatile unsigned *word = task_stacks[1]; word < task_stacks[1] + STACK_WORDS; word++)
+        word[STACK_WORDS] = *word;
+#endif
 }
 
 FRAME KEPT void park(void)
@@ -195,6 +204,12 @@ NAKED void fault_handler(void)
 NAKED void fault_handler(void)
 {
     ASM("bl park");
+}
+#elif defined(HANDLER_NORETURN)
+FRAME __attribute__((noreturn)) void fault_handler(void)
+{
+    park();
+    __builtin_unreachable();
 }
 #else
 FRAME void fault_handler(void)

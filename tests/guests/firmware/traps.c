@@ -1,6 +1,6 @@
 /* Firmware for ARM's A profile, RISC-V and Book E PowerPC that takes an exception three calls deep.
- * Its handler saves registers, calls `serve` and would return; with ENDLESS it saves nothing and
- * jumps to `park`. `parked` is set once it has come to rest. */
+ * Its handler saves registers, calls `serve` and returns if RETURNS lets it; with ENDLESS it saves
+ * nothing and jumps to `park`. `parked` is set once it has come to rest. */
 #include "../guest.h"
 
 #define KEPT __attribute__((used))
@@ -16,11 +16,12 @@
 KEPT volatile unsigned parked;
 volatile int forever = 1;
 KEPT __attribute__((aligned(16))) char stack[4096], handler_stack[1024];
-KEPT volatile unsigned long interrupted_sp;
+KEPT volatile unsigned long interrupted[2]; /* ARM's sp and lr, for tests to pass on */
 
 /* clang-format off */
 #if defined(__arm__)
-#define FAULT "ldr r0, =interrupted_sp\n str sp, [r0]\n mov r0, #0xf0000000\n ldr r0, [r0]"
+#define FAULT "ldr r0, =interrupted\n str sp, [r0]\n str lr, [r0, #4]\n" \
+              "mov r0, #0xf0000000\n ldr r0, [r0]"
 __asm__(".arm\n"
         START("cps #0x17\n ldr sp, =handler_stack + 1024\n"
               "cps #0x13\n ldr sp, =stack + 4096\n"
@@ -72,8 +73,10 @@ FRAME KEPT void park(void)
 
 FRAME KEPT void serve(void)
 {
+#ifndef RETURNS
     while (forever)
         parked = 1;
+#endif
 }
 
 #ifdef __riscv
