@@ -68,7 +68,8 @@ FREESTANDING = by_name(
 HOST = PROCESSORS[platform.machine()]
 
 
-def cortex_m(core, machine, flash, ram, *flags):
+def cortex_m(core, machine, flash, ram, fpu=None):
+    flags = ("-mfloat-abi=hard", f"-mfpu={fpu}") if fpu else ("-mfloat-abi=soft",)
     processor = Processor(f"cortex-{core}", "arm", "arm-linux-gnueabihf",
                           ("-mthumb", f"-mcpu=cortex-{core}", *flags))
     return Board(processor.name, processor, ("-M", machine),
@@ -86,7 +87,7 @@ BOARDS = by_name(
     Board("riscv-virt", PROCESSORS["riscv64"], ("-M", "virt", "-bios", "none"),
           ("-mcmodel=medany", "-march=rv64imac", "-mabi=lp64",
            "-Wl,-Ttext=0x80000000,-N,--no-warn-rwx-segments,--no-relax,--build-id=none")),
-    cortex_m("m0", "microbit", 0, 0x20000000, "-mfloat-abi=soft"),
-    cortex_m("m4", "mps2-an386", 0, 0x20000000, "-mfloat-abi=hard", "-mfpu=fpv4-sp-d16"),
-    cortex_m("m33", "mps2-an505", 0x10000000, 0x38000000, "-mfloat-abi=hard", "-mfpu=fpv5-sp-d16"),
+    cortex_m("m0", "microbit", 0, 0x20000000),
+    cortex_m("m4", "mps2-an386", 0, 0x20000000, "fpv4-sp-d16"),
+    cortex_m("m33", "mps2-an505", 0x10000000, 0x38000000, "fpv5-sp-d16"),
 )

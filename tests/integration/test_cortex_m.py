@@ -6,6 +6,7 @@ from itertools import product
 import pytest
 
 from harness import build_bare, encode, wait_for
+from harness.processors import cortex_m
 
 CORES = ["cortex-m0", "cortex-m4", "cortex-m33"]
 WITH_FPU = CORES[1:]
@@ -235,15 +236,11 @@ def test_without_tables_or_without_a_file(fault, core):
     assert [frame["pc"] for frame in bare["frames"]] == [frame["pc"] for frame in named["frames"]]
 
 
-def placed(flash, ram):
-    return f"-Wl,--defsym=FLASH={flash:#x},--defsym=RAM={ram:#x}"
-
-
 def test_boot_loader_and_application(fault):
     loader = build_bare("firmware/loader.c", "cortex-m4", "-DAPPLICATION=0x8000")
-    board = fault("cortex-m4", placed(0x8000, 0x20008000), beside=[loader])
+    board = fault(cortex_m("m4", "mps2-an386", 0x8000, 0x20008000), beside=[loader])
     thread = board.bt()
-    board.check(thread, *HANDLER, "<HardFault>", *FAULT, *START, "boot", "reset_handler.")
+    board.check(thread, *HANDLER, "<HardFault>", *FAULT, *START, "boot", "reset_handler.loader")
     assert [frame["module"] for frame in thread["frames"][-3:]] == ["cortex_m", "loader", "loader"]
 
 
@@ -256,11 +253,11 @@ def test_file_tells_the_profile_where_the_stub_does_not(fault):
 @pytest.fixture
 def trustzone(fault):
     source = "firmware/trustzone.c"
-    other = build_bare(source, "cortex-m33", "-DNON_SECURE", placed(0x200000, 0x300000))
+    other = build_bare(source, cortex_m("m33", "mps2-an505", 0x200000, 0x300000), "-DNON_SECURE")
     return lambda *flags: fault("cortex-m33", "-mcmse", *flags, source=source, beside=[other])
 
 
-TO_OTHER = ["application", "reset_handler.other", "<FNC_RETURN>", "call_other", *START]
+TO_OTHER = ["application", "reset_handler", "<FNC_RETURN>", "call_other", *START]
 
 
 def test_fault_in_non_secure_code(trustzone):

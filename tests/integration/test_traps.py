@@ -28,7 +28,7 @@ def come_to_rest(stubs, image, board):
 def split(thread):
     """The handler's frames, the cause, and the interrupted frames. None may be a guess."""
     frames = thread["frames"]
-    assert not [frame for frame in frames if frame.get("guess")]
+    assert not [frame for frame in frames if frame.get("guess")], frames[0]
     [index] = [index for index, frame in enumerate(frames) if frame["kind"] == "exception"]
     return frames[:index], frames[index]["cause"], frames[index + 1:]
 

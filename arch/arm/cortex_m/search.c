@@ -99,10 +99,11 @@ static bool unwind(const struct search *search, const struct stacked *frame, uns
     return true;
 }
 
-bool search_unwinds_fully(const struct search *search, const struct stacked *frame)
+unsigned search_depth(const struct search *search, const struct stacked *frame)
 {
     unsigned depth;
-    return unwind(search, frame, &depth);
+    bool complete = unwind(search, frame, &depth);
+    return depth + complete;
 }
 
 static bool is_access(uint16_t first)
@@ -223,9 +224,13 @@ void search_at(struct search *search, uint64_t base, struct stacking stacking)
         return;
     search->unwound++;
     unsigned score = score_of(search, &frame);
-    /* One frame may be tried in several layouts. */
+    /* One frame may be tried in several layouts. A wrong one may meet a 0 that passes for an end.
+     */
     bool is_rival = base != search->best.base;
-    if (score > search->best_score) {
+    if (!is_rival && score && score == search->best_score) {
+        if (search_depth(search, &frame) > search_depth(search, &search->best))
+            search->best = frame;
+    } else if (score > search->best_score) {
         search->second_score = is_rival ? search->best_score : search->second_score;
         search->best_score = score;
         search->best = frame;

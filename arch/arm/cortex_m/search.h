@@ -30,7 +30,7 @@ bool follows_thumb_call(struct attempt *attempt, uint64_t link);
 
 /* Whether its pc, or after a wild jump its lr, lies in the program. */
 bool search_is_plausible(const struct search *search, const struct stacked *frame);
-/* Whether it unwinds to a true end or to another boundary. */
-bool search_unwinds_fully(const struct search *search, const struct stacked *frame);
+/* How far it unwinds, which tells the layouts of one frame apart. */
+unsigned search_depth(const struct search *search, const struct stacked *frame);
 
 #endif

@@ -75,8 +75,11 @@ static bool has_secure_floating_state(struct crossing *crossing, const struct st
 {
     enum { TREAT_AS_SECURE = 1 << 2 }; /* bit 26 */
     uint8_t bytes[4];
+    struct stacked larger = *frame;
+    larger.stacking.secure_floating = true;
     return frame->stacking.floating &&
-           (frame->stacking.callee_saved || !search_unwinds_fully(&crossing->search, frame)) &&
+           (frame->stacking.callee_saved ||
+            search_depth(&crossing->search, &larger) > search_depth(&crossing->search, frame)) &&
            !crossing->attempt->missed &&
            attempt_read(crossing->attempt, FPCCR, bytes, sizeof bytes, MEMORY_REGISTER) &&
            bytes[3] & TREAT_AS_SECURE;

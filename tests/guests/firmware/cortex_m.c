@@ -77,7 +77,7 @@ FRAME int first(int value)
 /* Leaves sp off its 8-byte alignment, so that the processor pads the frame. */
 NAKED void call_supervisor(void)
 {
-    ASM("push {lr}\n .cfi_adjust_cfa_offset 4\n .cfi_rel_offset lr, 0\n svc #0\n pop {pc}");
+    ASM("push {lr}\n svc #0\n pop {pc}");
 }
 
 FRAME void svc_handler(void)
@@ -174,8 +174,8 @@ FRAME KEPT void note_fault(void)
 
 FRAME KEPT void park(void)
 {
-    for (;;)
-        parked = 1; /* at park */
+    while (forever)
+        parked = 1;
 }
 
 #define PARK "ldr r0, =parked\n str r0, [r0]\n b .\n .ltorg"
@@ -215,7 +215,7 @@ FRAME __attribute__((noreturn)) void fault_handler(void)
 FRAME void fault_handler(void)
 {
     note_fault();
-    park(); /* at fault_handler */
+    park();
     forever++;
 }
 #endif

@@ -30,7 +30,7 @@ FRAME int application(int (*gateway)(void))
 
 FRAME void reset_handler(int (*gateway)(void))
 {
-    count = application(gateway); /* at reset_handler.other */
+    count = application(gateway);
 }
 
 FRAME void pendsv_handler(void)
@@ -51,13 +51,13 @@ FRAME void fault_handler(void)
 
 __attribute__((naked, aligned(32))) int gateway(void)
 {
-    ASM("sg\n push {r4, lr}\n .cfi_adjust_cfa_offset 8\n .cfi_rel_offset lr, 4\n"
+    ASM("sg\n push {r4, lr}\n"
         "bl crash\n pop {r4, lr}\n bxns lr");
 }
 
 __attribute__((naked)) void call_other(void *argument, unsigned function)
 {
-    ASM("push {r4, lr}\n .cfi_adjust_cfa_offset 8\n .cfi_rel_offset lr, 4\n"
+    ASM("push {r4, lr}\n"
         "bic r1, #1\n blxns r1\n pop {r4, pc}");
 }
 
