@@ -10,7 +10,14 @@
 #include "unwind/step.h"
 
 /* How a frame's code is left. */
-enum way_out { BY_RETURN, BY_NO_WAY, BY_UNCLEAR_TRAP_RETURN, BY_TRAP_RETURN };
+enum way_out {
+    BY_RETURN,
+    BY_NO_WAY,
+    BY_UNCLEAR_TRAP_RETURN,
+    /* These come with a row. */
+    BY_TRAP_JUMP, /* to where a register points: a handler's last steps, or the start of a task */
+    BY_TRAP_RETURN,
+};
 
 enum called { NOT_CALLED, PERHAPS_CALLED, SURELY_CALLED };
 
@@ -77,17 +84,21 @@ static bool is_in_same_function(struct code *code, const struct frame *frame, ui
 }
 
 static enum way_out find_way_out(const struct trap_model *model, struct attempt *attempt,
-                                 const struct frame *frame, struct row *row)
+                                 const struct position *position, struct row *row)
 {
+    const struct frame *frame = &position->frame;
     struct code code = code_around(attempt, frame);
     struct exits exits;
     exits_init(&exits, &code, frame);
-    bool has_row = exits_to_trap_return(&exits, row);
+    bool has_row = exits_to_trap_return(&exits, position, row);
     const struct node *exit = cheapest_exit(&exits.graph);
     enum way_out way = BY_NO_WAY;
     if (exit && exit->flow == FLOW_TRAP_RETURN && has_row &&
         restores_state(model, attempt->arch, frame, row))
         way = BY_TRAP_RETURN;
+    else if (exit && exit->flow == FLOW_TRAP_RETURN && has_row && frame->exact && exit->cost == 0 &&
+             row->return_slot == attempt->arch->pc)
+        way = BY_TRAP_JUMP;
     else if (exit && ((frame->exact && exit->cost == 0) ||
                       is_in_same_function(&code, frame, exit->address)))
         way = exit->flow == FLOW_TRAP_RETURN ? BY_UNCLEAR_TRAP_RETURN : BY_RETURN;
@@ -193,6 +204,25 @@ static void cross_from_vector(const struct trap_model *model, struct attempt *at
     boundary->guess = arrival->is_guess || (arrival->is_shared && arrival->vector->link_offset);
 }
 
+/* `row` is that of the return from the exception, or NULL. */
+static void cross(const struct trap_model *model, struct attempt *attempt,
+                  const struct position *position, struct row *row, struct arrival *arrival,
+                  struct boundary *boundary)
+{
+    boundary->follows_frame = true;
+    cause_name(&boundary->cause, "exception");
+    ending_set(&boundary->end, END_MISSING_REGISTER,
+               "cannot tell where the handler keeps the registers that it interrupted");
+    /* A handler may return past the instruction that faulted, which only the vector can tell. */
+    bool is_exact = arrival->vector && !arrival->is_guess && !arrival->is_shared &&
+                    arrival->vector->link_offset;
+    if (arrival->vector && (!row || is_exact))
+        cross_from_vector(model, attempt, position, arrival, boundary);
+    if (row && !boundary->crossed)
+        cross_by_row(model, attempt, position, row, 0, boundary);
+    model->finish(attempt, position, arrival->is_shared ? NULL : arrival->vector, boundary);
+}
+
 bool handler_find_trap(const struct trap_model *model, struct attempt *attempt,
                        const struct position *position, struct boundary *boundary)
 {
@@ -202,36 +232,25 @@ bool handler_find_trap(const struct trap_model *model, struct attempt *attempt,
         (attempt->rows && row_cache_find(attempt->rows, frame, &method)))
         return false;
     struct row row;
-    enum way_out way = find_way_out(model, attempt, frame, &row);
+    enum way_out way = find_way_out(model, attempt, position, &row);
     if (way == BY_RETURN || attempt->missed)
         return false;
+    bool is_doubtful = false;
     if (way != BY_TRAP_RETURN) {
         if (!frame->exact && frame_starts_thread(attempt, frame))
             return false;
         enum called called = judge_caller(attempt, position);
         if (called == SURELY_CALLED || attempt->missed)
             return false;
-        if (called == PERHAPS_CALLED)
-            way = BY_NO_WAY;
+        is_doubtful = called == PERHAPS_CALLED;
     }
     struct vector vectors[VECTOR_LIMIT];
     struct arrival arrival;
     find_arrival(attempt, vectors, model->list_vectors(attempt, position, vectors), frame,
                  &arrival);
-    if (way == BY_NO_WAY && !arrival.vector)
+    if (!arrival.vector && (way == BY_NO_WAY || is_doubtful))
         return false;
-
-    boundary->follows_frame = true;
-    cause_name(&boundary->cause, "exception");
-    ending_set(&boundary->end, END_MISSING_REGISTER,
-               "cannot tell where the handler keeps the registers that it interrupted");
-    /* A handler may return past the instruction that faulted, which only the vector can tell. */
-    bool is_exact =
-        arrival.vector && !arrival.is_guess && !arrival.is_shared && arrival.vector->link_offset;
-    if (arrival.vector && (way != BY_TRAP_RETURN || is_exact))
-        cross_from_vector(model, attempt, position, &arrival, boundary);
-    if (way == BY_TRAP_RETURN && !boundary->crossed)
-        cross_by_row(model, attempt, position, &row, 0, boundary);
-    model->finish(attempt, position, arrival.is_shared ? NULL : arrival.vector, boundary);
+    bool has_row = way == BY_TRAP_RETURN || (way == BY_TRAP_JUMP && arrival.vector);
+    cross(model, attempt, position, has_row ? &row : NULL, &arrival, boundary);
     return true;
 }

@@ -107,20 +107,21 @@ static bool chain_row(struct attempt *attempt, const struct frame *frame,
     .described_as = "arm armv4t armv5te armv6 armv7 armv6-m armv7e-m armv8-m.main armv8-m.base", \
     .elf_machine = EM_ARM, .word_size = 4, .layouts = layouts, .pc = ARM_PC, .sp = ARM_SP,       \
     .link = ARM_LR, .isa_mask = 1, .breakpoint_kind = breakpoint_kind, .chain_row = chain_row,   \
-    .decoder = &arm_decoder, .signals = &arm_signals
+    .signals = &arm_signals
 
 #define ARM                                                                               \
     ANY_PROFILE, .registers = registers, .register_count = COUNT_OF(registers),           \
                  .preserved = PRESERVED | SLOT_BIT(ARM_MODE), .find_trap = arm_find_trap, \
-                 .stopped_isa = stopped_isa, .user_mode = {"cpsr", 0x1f, 0x10}
+                 .decoder = &arm_decoder, .stopped_isa = stopped_isa,                     \
+                 .user_mode = {"cpsr", 0x1f, 0x10}
 
 #define CORTEX_M                                                                               \
     ANY_PROFILE, .stub_feature = "org.gnu.gdb.arm.m-profile", .registers = cortex_m_registers, \
                  .register_count = COUNT_OF(cortex_m_registers),                               \
                  .preserved = PRESERVED | SLOT_RANGE(ARM_IPSR, ARM_LAST_STACK),                \
                  .stopped_isa = always_thumb, .device_ranges = cortex_m_devices,               \
-                 .find_trap = cortex_m_find_trap, .is_magic_address = cortex_m_is_magic,       \
-                 .strip_return = cortex_m_strip_return
+                 .find_trap = cortex_m_find_trap, .decoder = &thumb_decoder,                   \
+                 .is_magic_address = cortex_m_is_magic, .strip_return = cortex_m_strip_return
 
 static const struct arch cortex_m = {CORTEX_M, .name = "arm"};
 

@@ -9,7 +9,7 @@ enum { ARM_MODE = ARM_D8 + 8 }; /* of the A and R profiles */
 enum { ARM_ISA_ARM, ARM_ISA_THUMB };
 
 extern const struct arch arch_arm, arch_arm_soft_float, arch_armeb, arch_armeb_be32;
-extern const struct decoder arm_decoder;
+extern const struct decoder arm_decoder, thumb_decoder;
 extern const struct signal_abi arm_signals;
 
 bool arm_find_trap(struct attempt *attempt, const struct position *position,

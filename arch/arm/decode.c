@@ -286,9 +286,18 @@ static void decode(const struct arch *arch, struct span code, uint8_t isa, uint8
         instruction->conditional = false;
 }
 
-const struct decoder arm_decoder = {
-    .decode = decode,
-    .alignment = 2,
-    .call_sizes = 1 << 2 | 1 << 4 | 1 << 8,
-    .frame_pointers = SLOT_BIT(ARM_R7) | SLOT_BIT(ARM_R11),
-};
+/* The M profile has no ARM state, whatever a code pointer's lowest bit says. */
+static void decode_thumb_only(const struct arch *arch, struct span code, uint8_t isa, uint8_t state,
+                              struct instruction *out)
+{
+    (void)isa;
+    out->target_isa = ARM_ISA_THUMB;
+    decode(arch, code, ARM_ISA_THUMB, state, out);
+}
+
+#define DECODER                                             \
+    .alignment = 2, .call_sizes = 1 << 2 | 1 << 4 | 1 << 8, \
+    .frame_pointers = SLOT_BIT(ARM_R7) | SLOT_BIT(ARM_R11)
+
+const struct decoder arm_decoder = {DECODER, .decode = decode};
+const struct decoder thumb_decoder = {DECODER, .decode = decode_thumb_only};

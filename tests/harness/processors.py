@@ -85,7 +85,7 @@ BOARDS = by_name(
     Board("ppc-e500", PROCESSORS["ppc"], ("-M", "ppce500", "-cpu", "e500mc"),
           ("-Wl,-Ttext-segment=0x100000",)),
     Board("riscv-virt", PROCESSORS["riscv64"], ("-M", "virt", "-bios", "none"),
-          ("-mcmodel=medany", "-march=rv64imac", "-mabi=lp64",
+          ("-mcmodel=medany", "-march=rv64imac_zicsr", "-mabi=lp64",
            "-Wl,-Ttext=0x80000000,-N,--no-warn-rwx-segments,--no-relax,--build-id=none")),
     cortex_m("m0", "microbit", 0, 0x20000000),
     cortex_m("m4", "mps2-an386", 0, 0x20000000, "fpv4-sp-d16"),

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import PROCESSORS, build_bare, wait_for
+from harness import PROCESSORS, build_bare, functions, wait_for
 from harness.processors import Board
 
 FAULT = ("third", "second", "first", "main")
@@ -28,7 +28,7 @@ def come_to_rest(stubs, image, board):
 def split(thread):
     """The handler's frames, the cause, and the interrupted frames. None may be a guess."""
     frames = thread["frames"]
-    assert not [frame for frame in frames if frame.get("guess")], frames[0]
+    assert not [frame for frame in frames if frame.get("guess")], frames[0]["pc"]
     [index] = [index for index, frame in enumerate(frames) if frame["kind"] == "exception"]
     return frames[:index], frames[index]["cause"], frames[index + 1:]
 
@@ -72,6 +72,12 @@ def test_arm_mode_whose_registers_the_stub_hides(farstack, stubs, flag):
     assert places(split(thread)[2]) == image.chain(*FAULT)
 
 
+def test_start_up_code_that_ends_in_mret_is_no_handler(farstack, stubs):
+    image = build("riscv-virt", "-DLEAVES")
+    thread = bt(farstack, come_to_rest(stubs, image, "riscv-virt"), image)
+    assert functions(thread) == ["serve", *FAULT]
+
+
 def step_through_handler(client, is_over):
     """The interrupted frames as seen from each instruction."""
     seen = []
@@ -106,6 +112,7 @@ def test_every_instruction_of_u_boots_timer_interrupt(client, stubs):
     assert split(client.call("backtrace")["threads"][0])[1] == {"name": "decrementer"}
     seen = step_through_handler(
         client, lambda thread: all(frame["kind"] == "call" for frame in thread["frames"]))
-    after = [(frame["pc"], frame["sp"]) for frame in client.call("backtrace")["threads"][0]["frames"]]
+    [thread] = client.call("backtrace")["threads"]
+    after = [(frame["pc"], frame["sp"]) for frame in thread["frames"]]
     assert len(seen) > 100 and len(after) >= 4
     assert seen == [after] * len(seen)

@@ -67,12 +67,33 @@ static uint32_t best_exit(const struct exits *exits, enum exit_kind *kind)
     return best;
 }
 
-static bool run_to(struct exits *exits, uint32_t last, struct trace *trace)
+/* A handler may build its frame through another register than the one that it restores it by. */
+static void relate_to_stack(struct machine *machine, const struct position *stopped)
+{
+    enum { NEAR = 1024 };
+    struct attempt *attempt = machine->code->attempt;
+    const struct arch *arch = attempt->arch;
+    for (uint8_t slot = 0; stopped->frame.has_sp && slot < arch->register_count; slot++) {
+        uint64_t value;
+        if (slot != arch->pc && slot != arch->link && arch->registers[slot].size == 0 &&
+            arch->registers[slot].dwarf != NO_DWARF_NUMBER &&
+            registers_get(attempt, &stopped->registers, slot, &value) &&
+            value - stopped->frame.sp + NEAR < 2 * (uint64_t)NEAR)
+            machine->registers[slot] =
+                (struct value){.base = arch->sp, .addend = (int32_t)(value - stopped->frame.sp)};
+    }
+}
+
+/* `stopped` may be NULL. */
+static bool run_to(struct exits *exits, uint32_t last, const struct position *stopped,
+                   struct trace *trace)
 {
     const struct arch *arch = exits->graph.code->attempt->arch;
     exits->graph.nodes[last].tried = true;
     exits->traces++;
     trace_init(trace, exits->graph.code);
+    if (stopped)
+        relate_to_stack(&trace->machine, stopped);
     trace->machine.live = exits->frame->exact ? exits->registers : NULL;
     if (exits->after_call)
         trace_return_from(trace, &exits->call);
@@ -162,7 +183,7 @@ enum exit_kind exits_next(struct exits *exits, enum exit_kind worst, struct row 
         if (kind > worst || kind == EXIT_NONE)
             break;
         struct trace trace;
-        if (!run_to(exits, last, &trace))
+        if (!run_to(exits, last, NULL, &trace))
             continue;
         struct node *node = &exits->graph.nodes[last];
         if (node->flow == FLOW_INDIRECT && !node->is_mere_jump &&
@@ -189,7 +210,7 @@ enum exit_kind exits_next(struct exits *exits, enum exit_kind worst, struct row 
     return EXIT_NONE;
 }
 
-bool exits_to_trap_return(struct exits *exits, struct row *row)
+bool exits_to_trap_return(struct exits *exits, const struct position *position, struct row *row)
 {
     while (grow(exits, SECOND_STAGE))
         continue;
@@ -200,7 +221,8 @@ bool exits_to_trap_return(struct exits *exits, struct row *row)
             best = i, best_cost = node->cost;
     }
     struct trace trace;
-    if (best == NO_NODE || exits->traces >= TRACE_LIMIT || !run_to(exits, best, &trace))
+    if (best == NO_NODE || exits->traces >= TRACE_LIMIT ||
+        !run_to(exits, best, position->frame.exact ? position : NULL, &trace))
         return false;
     return derive_at_trap_return(&trace.machine, row);
 }

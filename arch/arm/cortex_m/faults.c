@@ -103,8 +103,9 @@ static void explain_hard_fault(struct attempt *attempt, struct registers *handle
     if (status >> HFSR_DEBUGEVT_BIT)
         cause_add(&exception->cause, "breakpoint with no debugger (DEBUGEVT)");
     if (!(status & HFSR_FORCED)) {
-        if (status == 0)
-            exception->symptoms = ~(unsigned)(SYMPTOM_NO_FRAME | SYMPTOM_DIVISION);
+        if (status == 0) /* the core does not say, so these are the usual ones */
+            exception->symptoms =
+                ~(unsigned)(SYMPTOM_NO_FRAME | SYMPTOM_DIVISION | SYMPTOM_AFTER_SVC);
         return;
     }
     registers_set(handler, ARM_HFSR, status);

@@ -106,10 +106,11 @@ unsigned search_depth(const struct search *search, const struct stacked *frame)
     return depth + complete;
 }
 
+/* Without push and pop: a stack that they fault on holds no frame. */
 static bool is_access(uint16_t first)
 {
-    return (first >= 0x4800 && first < 0xa000) || (first & 0xf600) == 0xb400 || /* push, pop */
-           (first & 0xf000) == 0xc000 || (first & 0xfe00) == 0xf800 ||
+    return (first >= 0x4800 && first < 0xa000) || (first & 0xf000) == 0xc000 ||
+           (first & 0xfe00) == 0xf800 ||
            (first & 0xfa00) == 0xe800; /* several registers, also a coprocessor's */
 }
 

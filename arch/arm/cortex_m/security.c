@@ -57,7 +57,8 @@ bool cross_to_non_secure_caller(struct attempt *attempt, const struct position *
 {
     const struct frame *frame = &position->frame;
     unsigned exception, stacks[2];
-    if (frame->exact || frame->isa == ARM_ISA_THUMB || !follows_thumb_call(attempt, frame->pc | 1))
+    if (frame->exact || frame->isa == ARM_ISA_THUMB || frame->method == METHOD_SCAN ||
+        frame->method == METHOD_CHAIN || !follows_thumb_call(attempt, frame->pc | 1))
         return false;
     active_exception(attempt, &position->registers, &exception);
     size_t count = stacks_of_other_state(attempt, false, exception == 0, stacks);

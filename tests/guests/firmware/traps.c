@@ -1,6 +1,7 @@
 /* Firmware for ARM's A profile, RISC-V and Book E PowerPC that takes an exception three calls deep.
  * Its handler saves registers, calls `serve` and returns if RETURNS lets it; with ENDLESS it saves
- * nothing and jumps to `park`. `parked` is set once it has come to rest. */
+ * nothing and jumps to `park`. `parked` is set once it has come to rest. With LEAVES no exception
+ * comes, but `first` ends in a return from one, as start-up code does. */
 #include "../guest.h"
 
 #define KEPT __attribute__((used))
@@ -91,6 +92,10 @@ FRAME int third(void)
 #ifdef COMPILED
     __asm__ volatile("csrw mtvec, %0" : : "r"(compiled_handler));
 #endif
+#ifdef LEAVES
+    __asm__ volatile("csrw mepc, %0" : : "r"(park));
+    serve();
+#endif
     __asm__ volatile(FAULT); /* at third */
     return forever;
 }
@@ -102,7 +107,12 @@ FRAME int second(void)
 
 FRAME int first(void)
 {
-    return second() + 1; /* at first */
+    int result = second() + 1; /* at first */
+#ifdef LEAVES
+    __asm__ volatile("csrw mepc, %0\n mret" : : "r"(park));
+    __builtin_unreachable();
+#endif
+    return result;
 }
 
 FRAME int main(void)
