@@ -1,5 +1,7 @@
 #include "unwind/analysis/machine.h"
 
+#include "unwind/chain.h"
+
 #include <string.h>
 
 /* A loop that probes the stack moves by pages. */
@@ -167,6 +169,16 @@ static void store(struct machine *machine, const struct effect *effect)
                        .size = effect->size};
 }
 
+/* For a path that begins inside such a loop, after SP has moved. */
+static bool is_pages_below_sp(const struct machine *machine, uint8_t slot)
+{
+    struct attempt *attempt = machine->code->attempt;
+    uint64_t sp, limit;
+    return machine->live && registers_get(attempt, machine->live, attempt->arch->sp, &sp) &&
+           registers_get(attempt, machine->live, slot, &limit) && sp - limit < FRAME_SIZE_LIMIT &&
+           (sp - limit) % SMALLEST_PROBE == 0 && sp != limit;
+}
+
 /* A path goes round a probing loop once at most, but the loop ends with SP at its limit. */
 static void finish_probing(struct machine *machine, const struct effect *comparison)
 {
@@ -177,7 +189,8 @@ static void finish_probing(struct machine *machine, const struct effect *compari
     struct value *now = &machine->registers[sp];
     if (value_is_akin(limit, *now)
             ? limit.addend < now->addend
-            : limit.base < SLOT_LIMIT && limit.depth == 0 && machine->probed_at) {
+            : limit.base < SLOT_LIMIT && limit.depth == 0 &&
+                  (machine->probed_at || is_pages_below_sp(machine, limit.base))) {
         *now = limit;
         machine->probed_at = 0;
     }
