@@ -111,11 +111,15 @@ static bool cross_at_vector(struct attempt *attempt, const struct position *posi
 {
     enum { HYPERVISOR_VECTORS = 0xe, MSR_HV_BIT = 60 }; /* these use other registers than SRR0 */
     uint64_t offset = position->frame.pc - RELOCATED_VECTORS, msr, pc, status, address;
-    if (position->frame.method != METHOD_REGISTERS || !find_vector(offset) ||
-        offset >> 8 == HYPERVISOR_VECTORS || offset >= VECTORED_CALL ||
-        !registers_get(attempt, &position->registers, PPC_MSR, &msr) ||
+    if (!position->frame.exact || !find_vector(offset) || offset >> 8 == HYPERVISOR_VECTORS ||
+        offset >= VECTORED_CALL || !registers_get(attempt, &position->registers, PPC_MSR, &msr) ||
         (msr >> MSR_HV_BIT & 1 && offset == EXTERNAL))
         return false;
+    if (position->frame.method != METHOD_REGISTERS) {
+        describe(offset, NULL, &boundary->cause);
+        ending_set(&boundary->end, END_MISSING_REGISTER, "a later interrupt has overwritten srr0");
+        return true;
+    }
     describe(offset, attempt_read_register(attempt, "dar", 8, &address) ? &address : NULL,
              &boundary->cause);
     /* QEMU 7.2 shows these only for the first processor. */

@@ -46,9 +46,14 @@ def is_whole(thread):
     return is_sure(thread) and (end["reason"] == "outermost" or "user space" in end["message"])
 
 
-def thread_in(threads, function):
-    [thread] = [thread for thread in threads if function in names(thread)]
-    return thread
+def panicked_thread(backtrace):
+    """The kernel still takes interrupts, and a stop at PowerPC's vector may hide the rest."""
+    def find():
+        threads = [thread for thread in backtrace() if "srr0" not in thread["end"]["message"]]
+        assert all(map(is_whole, threads)), list(map(names, threads))
+        return next((thread for thread in threads if "panic" in names(thread)), None)
+
+    return wait_for(find, "a stop outside the vectors")
 
 
 def assert_agrees(thread, trace):
@@ -57,11 +62,10 @@ def assert_agrees(thread, trace):
     symbols = [symbol for symbol, _ in trace]
     theirs = trace[symbols.index("panic") + 1:]
     ours = ours[[symbol for symbol, _ in ours].index("panic") + 1:]
-    assert len(theirs) >= 4
+    assert len(ours) == len(theirs) >= 4, (ours, theirs)
     # The kernel names a return address just past a function after the next function.
-    theirs = [our if their[1] == 0 else their for our, their in zip(ours, theirs, strict=True)]
+    theirs = [our if their[1] == 0 else their for our, their in zip(ours, theirs)]
     assert ours == theirs
-    assert is_whole(thread)
 
 
 def test_idle_processors(farstack, machine, kernel):
@@ -80,19 +84,18 @@ def test_idle_processors(farstack, machine, kernel):
 def test_panic_in_a_kernel_thread(farstack, stubs, kernel):
     machine = Machine(stubs, kernel, with_init=False)
     trace = machine.wait_for_panic()
-    threads = bt(farstack, machine)
-    thread = thread_in(threads, "panic")
+    thread = panicked_thread(lambda: bt(farstack, machine))
     assert_agrees(thread, trace)
     assert names(thread)[-2:] == ["kernel_init", kernel.thread_starter]
     assert thread["end"]["reason"] == "outermost"
-    assert all(map(is_whole, threads)), list(map(names, threads))
 
 
 def test_panic_in_a_system_call(client, machine, kernel):
     machine.type("c\n")
     trace = machine.wait_for_panic()
     client.call("attach", endpoint=machine.endpoint, elf=[kernel.vmlinux])
-    thread = thread_in(client.call("backtrace")["threads"], "panic")
+    client.call("resume")
+    thread = panicked_thread(lambda: client.call("backtrace")["threads"])
     assert_agrees(thread, trace)
     assert "entered from user space" in thread["end"]["message"]
     boundary, user = thread["frames"][-2:]
@@ -113,11 +116,12 @@ def test_panic_on_the_interrupt_stack(farstack, machine):
                          for thread in bt(farstack, machine)), "both processors to spin")
     machine.press_sysrq("c")
     trace = machine.wait_for_panic()
-    thread = thread_in(bt(farstack, machine), "panic")
+    thread = panicked_thread(lambda: bt(farstack, machine))
     assert names(thread)[-2] in ("IRQ", "external interrupt")
-    # PowerPC's kernel shows a stale return address where it has changed stacks.
-    if "__do_IRQ" in names(thread):
-        del trace[[symbol for symbol, _ in trace].index("do_IRQ") - 1]
+    # PowerPC's kernel may show a stale return address where it has changed stacks.
+    symbols = [symbol for symbol, _ in trace]
+    if "__do_IRQ" in symbols:
+        del trace[symbols.index("__do_IRQ") + 1:symbols.index("do_IRQ")]
     assert_agrees(thread, trace)
 
 
