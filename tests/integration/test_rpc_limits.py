@@ -41,6 +41,13 @@ def test_request_size(client):
     assert client.call("hello")
 
 
+@pytest.mark.parametrize("excess", [1, MIB])
+def test_padding_counts_however_the_line_arrives(client, excess):
+    client.write(json.dumps(hello()).encode().ljust(MIB + excess) + b"\n")
+    assert_refused(client.read(), "1 MiB")
+    assert client.call("hello")
+
+
 def test_an_endless_line_is_refused_once_and_before_its_end(client):
     client.write(b"x" * 2 * MIB)
     assert_refused(client.read(), "1 MiB")
