@@ -14,6 +14,7 @@ struct code {
     bool from_target; /* even where the file has the bytes */
     struct span held; /* the file's bytes that were last used, at their address in the target */
     uint8_t fetched[LOOKAHEAD];
+    size_t traced; /* instructions, on all paths and in the routines that they call */
 };
 
 /* An instruction with its delay slot, which `size` then includes. */

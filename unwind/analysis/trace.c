@@ -4,6 +4,15 @@
 #include <string.h>
 
 enum { INLINE_LIMIT = 48, RETURN_SEARCH_LIMIT = 1024 };
+/* For one frame. The limits on paths, on their length and on each call would multiply. */
+enum { TRACED_LIMIT = 1 << 19 };
+
+static void decode(struct code *code, struct code_address at, uint8_t state,
+                   struct operation *operation)
+{
+    code->traced++;
+    code_decode(code, at, state, operation);
+}
 
 void trace_init(struct trace *trace, struct code *code)
 {
@@ -60,7 +69,7 @@ static bool follow_straight(struct code *code, const struct instruction *call,
     struct operation operation;
     uint64_t links = call->link == NO_SLOT ? 0 : SLOT_BIT(call->link);
     for (unsigned count = 0; count < INLINE_LIMIT && code_is_in_file(code, at.address); count++) {
-        code_decode(code, at, 0, &operation);
+        decode(code, at, 0, &operation);
         enum flow flow = operation.main.flow;
         /* A profiling hook puts its caller's link back, and returns through another register. */
         links = follow_copies(&operation.main, links);
@@ -113,7 +122,7 @@ static void pop_arguments(struct machine *machine, const struct instruction *cal
     for (unsigned count = 0; count < RETURN_SEARCH_LIMIT; count++) {
         if (!code_is_in_file(machine->code, at.address))
             return;
-        code_decode(machine->code, at, 0, &operation);
+        decode(machine->code, at, 0, &operation);
         if (found->flow == FLOW_RETURN)
             break;
         if (found->flow == FLOW_STOP || found->flow == FLOW_TAIL_CALL)
@@ -216,8 +225,8 @@ bool trace_run(struct trace *trace, struct graph *graph, uint32_t last, enum tra
     for (size_t i = 0; exists && i + (end == TRACE_BEFORE) < length; i++) {
         const struct node *node = &graph->nodes[path[i]];
         struct operation operation;
-        code_decode(graph->code, (struct code_address){node->address, node->isa}, node->state,
-                    &operation);
+        decode(graph->code, (struct code_address){node->address, node->isa}, node->state,
+               &operation);
         bool is_last = i + 1 == length;
         machine->address = node->address;
         if (flow_is_call(node->flow)) {
@@ -235,6 +244,7 @@ bool trace_run(struct trace *trace, struct graph *graph, uint32_t last, enum tra
             apply_operation(machine, &operation);
         }
         skipped_release = false;
+        exists &= graph->code->traced < TRACED_LIMIT;
     }
     free(path);
     return exists;

@@ -22,7 +22,7 @@ void trace_init(struct trace *trace, struct code *code);
 /* For a path that begins where `call` returns. */
 void trace_return_from(struct trace *trace, const struct operation *call);
 
-/* False if the path turns out not to exist. */
+/* False if the path turns out not to exist, or if too much of this code has been run already. */
 bool trace_run(struct trace *trace, struct graph *graph, uint32_t last, enum trace_end end);
 
 #endif
