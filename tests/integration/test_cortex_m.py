@@ -237,7 +237,7 @@ def test_without_tables_or_without_a_file(fault, core):
 
 
 def test_boot_loader_and_application(fault):
-    loader = build_bare("firmware/loader.c", "cortex-m4", "-DAPPLICATION=0x8000")
+    loader = build_bare("firmware/loader.c", "cortex-m4")
     board = fault(cortex_m("m4", "mps2-an386", 0x8000, 0x20008000), beside=[loader])
     thread = board.bt()
     board.check(thread, *HANDLER, "<HardFault>", *FAULT, *START, "boot", "reset_handler.loader")

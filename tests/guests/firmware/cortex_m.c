@@ -40,6 +40,7 @@ extern unsigned data_image[], data_start[], data_end[];
 FRAME int discarded(volatile int *data)
 {
     volatile int large[40];
+    large[0] = 0;
 #define TEN_TIMES(text) text text text text text text text text text text
     TEN_TIMES(TEN_TIMES(large[*data] = data[1] + large[data[2]];))
     return large[0];
@@ -137,7 +138,7 @@ FRAME int main(void)
 {
 #if defined(OTHER_TASKS)
     unsigned *unstarted = task_stacks[2] + STACK_WORDS - 8;
-    unstarted[6] = (unsigned)other_task & ~1U;
+    unstarted[6] = (unsigned long)other_task & ~1U;
     unstarted[7] = 1U << 24;
     start_task(task_stacks[0] + STACK_WORDS, other_task);
 #elif defined(TASK)

@@ -1,4 +1,4 @@
-/* A Cortex-M boot loader, which calls the image at APPLICATION on its own stack. */
+/* A Cortex-M boot loader, which calls the image at 0x8000 on its own stack. */
 #include "../guest.h"
 
 #define VTOR (*(volatile unsigned *)0xe000ed08)
@@ -8,14 +8,14 @@ volatile int count;
 
 FRAME void boot(void (*const *vectors)(void))
 {
-    VTOR = (unsigned)vectors;
+    VTOR = (unsigned long)vectors;
     vectors[1]();
     count++;
 }
 
 FRAME void reset_handler(void)
 {
-    boot((void *)APPLICATION);
+    boot((void *)0x8000);
     count++;
 }
 

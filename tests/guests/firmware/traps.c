@@ -63,6 +63,8 @@ __asm__(START("lis 1, stack + 4096 - 16@ha\n addi 1, 1, stack + 4096 - 16@l\n"
                      "bl serve\n"
                      "lwz 0, 16(1)\n mtsrr0 0\n lwz 0, 12(1)\n mtlr 0\n lwz 0, 8(1)\n"
                      "addi 1, 1, 32\n rfi"));
+#else
+#define FAULT ""
 #endif
 /* clang-format on */
 

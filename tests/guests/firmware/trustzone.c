@@ -78,7 +78,7 @@ FRAME void partition(void)
     }
     REGISTER(0x50080014) = 1; /* NSCCFG: code may be callable */
     attribute_region(0, OTHER_IMAGE, OTHER_END, 0);
-    attribute_region(1, (unsigned)gateway & ~31U, ((unsigned)gateway & ~31U) + 32, 1);
+    attribute_region(1, (unsigned long)gateway & ~31U, ((unsigned long)gateway & ~31U) + 32, 1);
     REGISTER(0xe000edd0) = 1;           /* SAU_CTRL */
     REGISTER(0xe002ed08) = OTHER_IMAGE; /* VTOR_NS */
     ASM("dsb\n isb");
