@@ -74,9 +74,11 @@ static bool follow_table(struct attempt *attempt, const struct position *callee,
         struct row other_row;
         struct ending ignored;
         bool body_only = method == METHOD_EXIDX || method == METHOD_PDR;
-        enum finding finding =
-            analysis_step(attempt, callee, body_only || astray ? EFFORT_SOUND : EFFORT_CERTAIN,
-                          &other, &other_row, &ignored);
+        /* Hand-written code may have an entry that says nothing. */
+        bool is_silent = row->rule_count == 0 && row->cfa.offset == attempt->arch->cfa_bias;
+        enum finding finding = analysis_step(
+            attempt, callee, body_only || astray || is_silent ? EFFORT_SOUND : EFFORT_CERTAIN,
+            &other, &other_row, &ignored);
         if (finding >= FINDING_CALLER && !(followed && other.frame.pc == caller->frame.pc &&
                                            other.frame.sp == caller->frame.sp)) {
             if (finding == FINDING_ROW)

@@ -164,7 +164,9 @@ static bool follows_epilogue(const struct machine *machine)
     if (arch->link == NO_SLOT)
         return false;
     struct value sp = machine->registers[arch->sp], link = machine->registers[arch->link];
-    return link.depth == 1 && link.base == sp.base && sp.depth == 0 && sp.addend > 0;
+    bool has_link = (link.depth == 1 && link.base == sp.base) ||
+                    value_equal(link, value_of_register(arch->link));
+    return has_link && sp.base < SLOT_LIMIT && sp.depth == 0 && sp.addend > 0;
 }
 
 static bool is_settled(const struct exits *exits, enum exit_kind kind)
