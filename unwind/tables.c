@@ -51,6 +51,28 @@ static const struct table {
     {METHOD_PDR, PART_PDR, pdr_find_row, pdr_find_start},
 };
 
+struct filling {
+    struct attempt *attempt;
+    uint64_t bias;
+};
+
+static bool read_target(void *context, uint64_t address, void *bytes, size_t size)
+{
+    const struct filling *filling = context;
+    return attempt_read(filling->attempt, address + filling->bias, bytes, size, MEMORY_OTHER);
+}
+
+/* The module's contents, with `table` ready for a look-up of `address`. */
+static const struct contents *open_table(struct attempt *attempt, const struct module *module,
+                                         const struct table *table, uint64_t address)
+{
+    const struct contents *contents = attempt_contents(attempt, module, table->part);
+    if (!contents || table->find_row != find_in_eh_frame || !contents->eh_frame)
+        return contents;
+    cfi_fill(contents->eh_frame, address, read_target, &(struct filling){attempt, module->bias});
+    return attempt->missed ? NULL : contents;
+}
+
 bool tables_find_row(struct attempt *attempt, const struct frame *frame, struct row *row,
                      enum method *method)
 {
@@ -59,7 +81,7 @@ bool tables_find_row(struct attempt *attempt, const struct frame *frame, struct 
         return false;
     uint64_t address = module_file_address(attempt->arch, module, frame_lookup_address(frame));
     for (size_t i = 0; i < sizeof tables / sizeof *tables; i++) {
-        const struct contents *contents = attempt_contents(attempt, module, tables[i].part);
+        const struct contents *contents = open_table(attempt, module, &tables[i], address);
         if (!contents)
             return false;
         struct damage damage;
@@ -81,7 +103,7 @@ bool tables_function_start(struct attempt *attempt, const struct frame *frame, u
         return false;
     uint64_t address = module_file_address(attempt->arch, module, frame_lookup_address(frame));
     for (size_t i = 0; i < sizeof tables / sizeof *tables; i++) {
-        const struct contents *contents = attempt_contents(attempt, module, tables[i].part);
+        const struct contents *contents = open_table(attempt, module, &tables[i], address);
         if (!contents)
             return false;
         if (tables[i].find_start && tables[i].find_start(contents, attempt->arch, address, start)) {

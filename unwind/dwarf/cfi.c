@@ -101,18 +101,28 @@ static bool header_agrees(const struct cfi_table *table)
     return true;
 }
 
+/* Reads up to the header's table, and gives its length, or 0 if it is of no use. */
+static size_t open_header(struct span bytes, uint8_t word_size, bool big_endian,
+                          struct header *header)
+{
+    if (!read_header(bytes, word_size, big_endian, header) || header->entry_size == 0)
+        return 0;
+    uint64_t count = pointer_read(&header->cursor, header->count_encoding, &header->bases);
+    return count <= cursor_left(&header->cursor) / header->entry_size ? (size_t)count : 0;
+}
+
+bool cfi_header_has_table(struct span header, uint8_t word_size, bool big_endian)
+{
+    struct header fields;
+    return open_header(header, word_size, big_endian, &fields) > 0;
+}
+
 static bool adopt_header(struct cfi_table *table)
 {
     const struct cfi_source *source = &table->source;
-    struct header *header = &table->header;
-    if (!read_header(source->header, source->word_size, source->big_endian, header))
-        return false;
-    uint64_t count = pointer_read(&header->cursor, header->count_encoding, &header->bases);
-    if (count == 0 || header->entry_size == 0 ||
-        count > cursor_left(&header->cursor) / header->entry_size)
-        return false;
-    table->count = (size_t)count;
-    return header_agrees(table);
+    table->count =
+        open_header(source->header, source->word_size, source->big_endian, &table->header);
+    return table->count > 0 && (source->unfilled || header_agrees(table));
 }
 
 /* Linkers move the entries of discarded functions to 0, -1 or -2. */
@@ -210,6 +220,41 @@ static size_t count_starting_by(const struct cfi_table *table, uint64_t address)
     return low;
 }
 
+static bool covers(const struct cfi_table *table, const struct fde *fde, uint64_t address)
+{
+    return address >= fde->start && address - fde->start < fde->size && is_live(table, fde);
+}
+
+static bool fill_entry(const struct cfi_source *source, uint64_t offset, cfi_reader *read,
+                       void *context, struct entry *entry)
+{
+    enum { LONGEST_LENGTH = 12 };
+    if (offset >= source->frames.size)
+        return false;
+    uint64_t address = source->frames.address + offset;
+    uint8_t *bytes = source->unfilled + offset;
+    size_t left = source->frames.size - (size_t)offset;
+    return read(context, address, bytes, left < LONGEST_LENGTH ? left : LONGEST_LENGTH) &&
+           !entry_read(source, offset, entry) &&
+           read(context, address, bytes, entry->body.end - (size_t)offset) &&
+           !entry_read(source, offset, entry);
+}
+
+void cfi_fill(const struct cfi_table *table, uint64_t address, cfi_reader *read, void *context)
+{
+    const struct cfi_source *source = &table->source;
+    size_t count = source->unfilled ? count_starting_by(table, address) : 0;
+    for (size_t back = 1; back <= count && back <= OVERLAP_LIMIT; back++) {
+        struct index_entry place = entry_at(table, count - back);
+        struct entry entry;
+        struct fde fde = {0};
+        if (!fill_entry(source, place.offset, read, context, &entry) ||
+            !fill_entry(source, entry.cie_offset, read, context, &entry) ||
+            read_fde(table, place, &fde) || covers(table, &fde, address))
+            return;
+    }
+}
+
 /* Of the entries that cover the address, finds the one that starts last. */
 static enum lookup find_fde(const struct cfi_table *table, uint64_t address, struct fde *fde,
                             struct damage *damage)
@@ -223,7 +268,7 @@ static enum lookup find_fde(const struct cfi_table *table, uint64_t address, str
             *damage = damage_at(table, place.offset, problem);
             return LOOKUP_DAMAGED;
         }
-        if (address >= fde->start && address - fde->start < fde->size && is_live(table, fde))
+        if (covers(table, fde, address))
             return LOOKUP_FOUND;
     }
     *damage = table->left_out;

@@ -55,7 +55,8 @@ bool image_is_for(const struct image *image, const char *path, const struct imag
 typedef bool image_reader(void *context, uint64_t address, void *bytes, size_t size);
 
 /* Builds an image from a module that is loaded in a target, with its ELF header at `header`:
- * unwind tables, build id and dynamic symbols, in a few large reads. The code is not copied.
+ * unwind tables, build id and dynamic symbols, in a few large reads. The code is not copied, and a
+ * large .eh_frame is left for the unwinder to fill, so the image serves that one target.
  * Gives the module's bias. NULL on failure. */
 struct image *image_from_memory(image_reader *read, void *context, uint64_t header,
                                 const struct image_search *search, uint64_t *bias,

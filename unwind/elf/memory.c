@@ -7,6 +7,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 enum {
     HEADERS_SIZE = 1024, /* enough for 17 program headers */
@@ -14,6 +15,7 @@ enum {
     NOTES_SIZE_LIMIT = 4096,
     NOTE_SEGMENT_LIMIT = 8,
     EXTAB_ENTRY_LIMIT = 1028, /* two words, and up to 255 more */
+    SMALL_EH_FRAME = 8192,    /* read whole, as look-ups would cost as much */
     FETCH_BUDGET = 32 << 20,
 };
 
@@ -27,16 +29,21 @@ struct loader {
     bool out_of_memory;
 };
 
-/* Never reads past the segment that holds `address`. */
+/* How much of `size` lies in the segment that holds `address`. */
+static uint64_t within_segment(const struct image *image, uint64_t address, uint64_t size)
+{
+    const struct segment *segment = contents_segment_at(&image->contents, address);
+    uint64_t left = segment ? segment->size - (address - segment->address) : 0;
+    return size < left ? size : left;
+}
+
 static struct span fetch(void *context, uint64_t address, uint64_t size)
 {
     struct loader *loader = context;
     struct image *image = loader->image;
-    const struct segment *segment = contents_segment_at(&image->contents, address);
-    if (!segment || !size)
+    size = within_segment(image, address, size);
+    if (!size)
         return (struct span){0};
-    uint64_t left = segment->size - (address - segment->address);
-    size = size < left ? size : left;
     if (size <= loader->budget) {
         loader->budget -= size;
         uint8_t *bytes = image_allocate(image, (size_t)size);
@@ -75,6 +82,17 @@ static void fetch_build_id(struct loader *loader)
     }
 }
 
+static void leave_eh_frame_unfilled(struct loader *loader, uint64_t address, size_t size)
+{
+    struct image *image = loader->image;
+    loader->budget -= size;
+    image->unfilled_eh_frame = image_allocate(image, size);
+    if (image->unfilled_eh_frame)
+        image->eh_frame = (struct span){memset(image->unfilled_eh_frame, 0, size), size, address};
+    else
+        loader->out_of_memory = true;
+}
+
 static void fetch_eh_frame(struct loader *loader)
 {
     struct image *image = loader->image;
@@ -83,8 +101,13 @@ static void fetch_eh_frame(struct loader *loader)
     if (!cfi_frames_address(header, image->file.word_size, image->file.big_endian, &address))
         return;
     /* Nothing gives its size. It ends at its header if that follows, or near its segment's end. */
-    image->eh_frame =
-        fetch(loader, address, header.address > address ? header.address - address : UINT64_MAX);
+    uint64_t size = within_segment(
+        image, address, header.address > address ? header.address - address : UINT64_MAX);
+    if (size > SMALL_EH_FRAME && size <= loader->budget &&
+        cfi_header_has_table(header, image->file.word_size, image->file.big_endian))
+        leave_eh_frame_unfilled(loader, address, (size_t)size);
+    else
+        image->eh_frame = fetch(loader, address, size);
 }
 
 static void fetch_exidx(struct loader *loader)

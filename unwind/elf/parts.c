@@ -41,8 +41,10 @@ static bool make_tables(struct image *image)
 {
     if (!image->eh_frame.size)
         return true;
-    image->contents.eh_frame = image->eh_frame_table = index_frames(
-        image, (struct cfi_source){.frames = image->eh_frame, .header = image->eh_frame_header});
+    image->contents.eh_frame = image->eh_frame_table =
+        index_frames(image, (struct cfi_source){.frames = image->eh_frame,
+                                                .header = image->eh_frame_header,
+                                                .unfilled = image->unfilled_eh_frame});
     return image->eh_frame_table != NULL;
 }
 
