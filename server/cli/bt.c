@@ -19,6 +19,7 @@ static struct stacks *run_and_collect(struct target *target, const struct option
         *timed_out = stop.reason == STOP_TIMEOUT;
     }
     struct backtrace_options wanted = options_for_backtrace(options);
+    wanted.main_suffices = !options->json; /* text ends there */
     return target_collect(target, &wanted, error);
 }
 

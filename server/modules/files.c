@@ -234,8 +234,9 @@ bool files_open(struct files *files, struct stub *stub, struct target_module *mo
         return true;
     struct image *image = NULL;
     uint64_t bias;
-    if (module->header_address && files_read_from_memory(files, stub, module->header_address,
-                                                         &image, &bias, error) == READ_FAILED)
+    if (module->header_address && !files->spares_memory &&
+        files_read_from_memory(files, stub, module->header_address, &image, &bias, error) ==
+            READ_FAILED)
         return false;
     if (image)
         module->place.bias = bias;

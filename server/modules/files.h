@@ -21,6 +21,7 @@ struct files {
     size_t debug_dir_count;
     char *program_folder; /* NULL until the main program's file is known */
     bool stub_serves_none;
+    bool spares_memory; /* a module with no file is left without an image */
     uint64_t fetched_size;
 };
 

@@ -173,6 +173,9 @@ struct backtrace_options {
     size_t max_frames;     /* 0 for the default */
     bool registers;
     bool omits_sp; /* frames of one address then share an object, which is far cheaper */
+    /* Only for the last look at a target: main's callers are not worth a module's tables from
+     * target memory, and such a module stays without them. */
+    bool main_suffices;
     const struct named_value *from; /* a saved context to start from, in place of the thread's */
     size_t from_count;
 };

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* Frames that one round may unwind before the loop gets a turn. */
 enum { FRAMES_PER_TURN = 8192 };
@@ -123,6 +124,7 @@ bool walks_begin(struct target *target, const struct backtrace_options *options,
     if (walks->from_context || options->from_count ||
         (options->registers && !walks->keep_registers))
         walks_clear(walks);
+    walks->main_suffices = options->main_suffices;
     if (walks->threads)
         return true;
     struct registers first;
@@ -225,28 +227,65 @@ static bool is_done(const struct thread_walk *thread, size_t frames)
     return !thread->wanted || thread->walk.ended || thread->walk.count >= frames;
 }
 
+/* It leaves `reached` alone unless the walk stands in the program. */
+static bool check_for_main(struct target *target, const struct walk *walk, bool *reached,
+                           struct error *error)
+{
+    const struct frame *last = walk->count ? &walk->frames[walk->count - 1] : NULL;
+    if (!last || last->guess || !last->module || module_of(last->module) != target->modules.program)
+        return true;
+    if (!module_prepare(target->modules.program, PART_SYMBOLS, error))
+        return false;
+    uint64_t address =
+        module_file_address(target->stub.arch, last->module, frame_lookup_address(last));
+    const struct symbol *symbol = contents_symbol_at(last->module->contents, address);
+    *reached = symbol && strcmp(symbol->name, "main") == 0;
+    return true;
+}
+
+/* `only` is the one walk that still waits, or NULL if there are several. With a sysroot the file is
+ * likely at hand, and the program's symbols can wait until the target runs again. */
+static bool resolve(struct target *target, uint64_t address, struct walk *only, struct error *error)
+{
+    struct module_list *list = &target->modules;
+    const struct module *module;
+    bool may_end = false;
+    if (target->walks.main_suffices && only && !list->files.sysroot &&
+        !check_for_main(target, only, &may_end, error))
+        return false;
+    list->files.spares_memory = may_end;
+    if (!modules_resolve(list, &target->stub, address, error))
+        return false;
+    if (may_end && modules_peek(list, address, &module) == ABSENT) {
+        only->ended = true;
+        ending_set(&only->end, END_OUTERMOST, "reached main");
+    }
+    return true;
+}
+
 bool walks_advance(struct target *target, size_t frames, struct error *error)
 {
     struct walks *walks = &target->walks;
     for (;;) {
         struct lookout lookout, unresolved = {0};
-        bool done = true;
+        struct walk *waiting = NULL;
+        size_t waiting_count = 0;
         for (size_t i = 0; i < walks->count; i++) {
             if (is_done(&walks->threads[i], frames))
                 continue;
             if (!read_windows(target, &walks->threads[i], error) ||
                 !advance(target, &walks->threads[i], frames, &lookout, error))
                 return false;
-            done = done && is_done(&walks->threads[i], frames);
+            if (!is_done(&walks->threads[i], frames))
+                waiting = ++waiting_count == 1 ? &walks->threads[i].walk : NULL;
             if (lookout.wants_module && !unresolved.wants_module)
                 unresolved = lookout;
         }
-        if (done)
+        if (waiting_count == 0)
             return true;
         /* Finding a module waits for the stub as a rule, and takes the other wishes along. */
-        if (!(unresolved.wants_module
-                  ? modules_resolve(&target->modules, &target->stub, unresolved.address, error)
-                  : stub_fetch(&target->stub, error)))
+        if (!(unresolved.wants_module ? resolve(target, unresolved.address, waiting, error)
+                                      : stub_fetch(&target->stub, error)))
             return false;
     }
 }

@@ -23,6 +23,7 @@ struct walks {
     size_t count;
     bool keep_registers;
     bool from_context; /* they do not start from the threads' own registers */
+    bool main_suffices;
     struct row_cache rows;
     unsigned rows_generation; /* of the module list */
 };

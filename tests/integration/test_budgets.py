@@ -1,11 +1,16 @@
 """Over a link, packets and round trips are the whole cost. docs/performance.md has the times."""
 
+import dataclasses
+
 import pytest
 
+from harness import build
 from harness.races import RACES
 
+WITHOUT_SYSROOT = [dataclasses.replace(race, has_sysroot=False) for race in RACES[:3]]
 
-@pytest.mark.parametrize("race", RACES, ids=lambda race: race.name)
+
+@pytest.mark.parametrize("race", RACES + WITHOUT_SYSROOT, ids=lambda race: race.name)
 def test_a_crash_stays_within_its_budget(farstack, stubs, race):
     relay = stubs.relay(race.start(stubs))
     assert race.is_whole(farstack.run(*race.arguments(relay.endpoint)).stdout)
@@ -13,3 +18,16 @@ def test_a_crash_stays_within_its_budget(farstack, stubs, race):
         assert relay.packets <= race.packets, relay.transcript()
     else:
         assert relay.round_trips <= race.round_trips, relay.transcript()
+
+
+@pytest.mark.parametrize("name", ["aarch64", "ppc", "ppc64le"])
+def test_a_library_with_no_file_is_read_only_where_it_is_needed(farstack, stubs, name):
+    """Its .eh_frame alone would take 70 to 140 packets. Most of these go to its symbols."""
+    guest = build("crash.c", name)
+    relay = stubs.relay(stubs.qemu_user(guest, "qsort"))
+    from_memory = farstack.run("bt", relay.endpoint, guest, "--continue", "--json").json
+    from_file = farstack.bt(stubs.qemu_user(guest, "qsort"), guest, "--continue")
+    found, expected = ([(frame["pc"], frame["method"]) for frame in result["threads"][0]["frames"]]
+                       for result in (from_memory, from_file))
+    assert found == expected
+    assert relay.packets <= 110, relay.transcript()
