@@ -2,9 +2,10 @@
 # make deps       install what that needs
 # make demo       crash two small programs under QEMU and show their stacks
 # make test       run every test, plain and under ASan and UBSan
+# make bench      measure speed beside GDB and LLDB
 # make lint       check format, warnings and layers; `make format` mends the format
 #
-# demo, test, lint and format first install the packages that they lack.
+# demo, test, bench, lint and format first install the packages that they lack.
 
 VERSION := 0.1.0
 BUILD ?= build

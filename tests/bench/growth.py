@@ -55,7 +55,7 @@ def peak_memory(process):
 
 
 def targets(options):
-    """The index of a million symbols outweighs all else, so a second copy would double the peak."""
+    """The index of a million symbols outweighs all else, so copies of it would show."""
     crash = race(symbols=1_000_000)
     guest, peaks = crash.guest, []
     with stage() as stubs, Farstack(stubs.folder, stubs.processes) as program:
