@@ -1,6 +1,7 @@
 #include "server/loop/task.h"
 
 #include "server/loop/fiber.h"
+#include "server/loop/reserve.h"
 
 #include <ev.h>
 #include <stdlib.h>
@@ -42,6 +43,7 @@ static void dequeue(struct task *task)
 
 struct ev_loop *task_loop(void)
 {
+    ev_set_allocator(reserve_realloc);
     return ev_default_loop(0);
 }
 
