@@ -3,8 +3,8 @@
 #include "server/loop/pool.h"
 #include "server/modules/fetch.h"
 #include "server/modules/match.h"
-#include "server/modules/sysroot.h"
 #include "server/warnings.h"
+#include "unwind/elf/sysroot.h"
 
 #include <stdio.h>
 #include <stdlib.h>

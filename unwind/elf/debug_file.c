@@ -62,16 +62,6 @@ static bool take(struct hunt *hunt, struct elf_file *file)
     return false;
 }
 
-/* `folder` as the target would spell it. */
-static const char *without_sysroot(const char *folder, const char *sysroot)
-{
-    char root[PATH_MAX];
-    if (!sysroot || !realpath(sysroot, root))
-        return folder;
-    size_t length = strlen(root);
-    return strncmp(folder, root, length) == 0 && folder[length] == '/' ? folder + length : folder;
-}
-
 static void try_names(struct hunt *hunt, const char *link_name)
 {
     const struct image *image = hunt->image;
@@ -80,9 +70,9 @@ static void try_names(struct hunt *hunt, const char *link_name)
     char folder[PATH_MAX];
     const char *own_name = split_real_path(image->info.path, folder);
     if (*link_name) {
-        hunt_at(hunt, "%s/%s", folder, link_name);
-        hunt_at(hunt, "%s/.debug/%s", folder, link_name);
-        hunt_under_roots(hunt, without_sysroot(folder, image->search.sysroot), link_name);
+        hunt_beside(hunt, folder, "", link_name);
+        hunt_beside(hunt, folder, "/.debug", link_name);
+        hunt_under_roots(hunt, hunt_folder_on_target(hunt, folder), link_name);
         hunt_under_roots(hunt, "", link_name);
     }
     /* A folder of unstripped copies serves too. */

@@ -1,6 +1,7 @@
 #include "unwind/elf/hunt.h"
 
 #include "unwind/elf/private.h"
+#include "unwind/elf/sysroot.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -37,13 +38,44 @@ void hunt_at(struct hunt *hunt, const char *format, ...)
         hunt->out_of_memory = error.kind == IMAGE_NO_MEMORY;
 }
 
+/* Neither ".." nor a link may lead out of the sysroot. */
+static void hunt_in_sysroot(struct hunt *hunt, const char *top, const char *folder,
+                            const char *name)
+{
+    const char *sysroot = hunt->image->search.sysroot;
+    char path[PATH_MAX], resolved[PATH_MAX];
+    if (sysroot && !hunt->found &&
+        snprintf(path, sizeof path, "%s%s/%s", top, folder, name) < PATH_MAX &&
+        sysroot_resolve(sysroot, path, resolved))
+        hunt_at(hunt, "%s", resolved);
+}
+
+const char *hunt_folder_on_target(const struct hunt *hunt, const char *folder)
+{
+    const char *sysroot = hunt->image->search.sysroot;
+    char root[PATH_MAX];
+    if (!sysroot || !realpath(sysroot, root))
+        return folder;
+    size_t length = strlen(root);
+    bool is_inside = strncmp(folder, root, length) == 0 && strchr("/", folder[length]);
+    return is_inside ? folder + length : folder;
+}
+
+void hunt_beside(struct hunt *hunt, const char *folder, const char *subfolder, const char *name)
+{
+    const char *on_target = hunt_folder_on_target(hunt, folder);
+    if (on_target == folder)
+        hunt_at(hunt, "%s%s/%s", folder, subfolder, name);
+    else
+        hunt_in_sysroot(hunt, on_target, subfolder, name);
+}
+
 void hunt_under_roots(struct hunt *hunt, const char *folder, const char *name)
 {
     const struct image_search *search = &hunt->image->search;
     for (size_t i = 0; i < search->debug_dir_count; i++)
         hunt_at(hunt, "%s%s/%s", search->debug_dirs[i], folder, name);
-    if (search->sysroot)
-        hunt_at(hunt, "%s" SYSTEM_DEBUG_DIR "%s/%s", search->sysroot, folder, name);
+    hunt_in_sysroot(hunt, SYSTEM_DEBUG_DIR, folder, name);
     hunt_at(hunt, SYSTEM_DEBUG_DIR "%s/%s", folder, name);
 }
 
@@ -77,12 +109,14 @@ void hunt_by_link(struct hunt *hunt, const char *origin, const char *path)
     split_real_path(origin, folder);
     if (strncmp(path, system_prefix, strlen(system_prefix)) == 0)
         hunt_under_roots(hunt, "", path + strlen(system_prefix));
+    else if (*path == '/')
+        hunt_at(hunt, "%s", path);
     else
-        hunt_at(hunt, "%s/%s", *path == '/' ? "" : folder, path + (*path == '/'));
-    if (*path == '/' && hunt->image->search.sysroot)
-        hunt_at(hunt, "%s%s", hunt->image->search.sysroot, path);
+        hunt_beside(hunt, folder, "", path);
+    if (*path == '/')
+        hunt_in_sysroot(hunt, "", "", path);
     if (slash)
-        hunt_at(hunt, "%s/%s", folder, name);
+        hunt_beside(hunt, folder, "", name);
     hunt_under_roots(hunt, "", name);
 }
 

@@ -21,6 +21,12 @@ void hunt_reject(struct hunt *hunt, const struct elf_file *file);
 
 __attribute__((format(printf, 2, 3))) void hunt_at(struct hunt *hunt, const char *format, ...);
 
+/* The part of `folder`, a real path, that follows the sysroot; all of it if it lies elsewhere. */
+const char *hunt_folder_on_target(const struct hunt *hunt, const char *folder);
+
+/* Tries `name` in `folder`, a real path, or in its `subfolder`, which is "" or begins with "/". */
+void hunt_beside(struct hunt *hunt, const char *folder, const char *subfolder, const char *name);
+
 /* Tries `folder`/`name` under each folder of debug files. */
 void hunt_under_roots(struct hunt *hunt, const char *folder, const char *name);
 

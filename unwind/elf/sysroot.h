@@ -1,6 +1,6 @@
 /* Paths as a target sees them, looked up in a copy of its file system. */
-#ifndef SERVER_MODULES_SYSROOT_H
-#define SERVER_MODULES_SYSROOT_H
+#ifndef UNWIND_ELF_SYSROOT_H
+#define UNWIND_ELF_SYSROOT_H
 
 #include <limits.h>
 #include <stdbool.h>

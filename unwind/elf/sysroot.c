@@ -1,4 +1,4 @@
-#include "server/modules/sysroot.h"
+#include "unwind/elf/sysroot.h"
 
 #include <errno.h>
 #include <stdio.h>
