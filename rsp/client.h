@@ -114,6 +114,10 @@ bool rsp_resume(struct rsp_client *client, bool step, int64_t thread, int signal
 /* Asks a running target to stop. The stop comes through rsp_poll(). */
 bool rsp_interrupt(struct rsp_client *client, struct rsp_error *error);
 
+/* For a target that ignores rsp_interrupt(), as it does when the resume or the stop was lost. The
+ * next request finds out whether that is so. */
+void rsp_assume_stopped(struct rsp_client *client);
+
 /* Takes in what the stub sends unasked, until a stop arrives or `seconds` (perhaps 0) are over.
  * Skips output and refuses file requests. On a stopped target it only notices a hang-up. */
 bool rsp_poll(struct rsp_client *client, double seconds, bool *stopped, struct rsp_stop *stop,

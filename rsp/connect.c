@@ -140,27 +140,36 @@ static bool examine(struct rsp_client *client, const struct rsp_opening *opening
     return rsp_complete_stop(client, stop, error);
 }
 
+static void plan_parting(struct rsp_client *client, struct rsp_batch *batch)
+{
+    (void)client;
+    struct rsp_request *request = rsp_batch_add(batch, take_first_stop, NULL, "?");
+    if (request)
+        request->expects_stop = true;
+}
+
 /* Connecting has halted the machine, and hanging up would leave it so. The stop reply tells in
- * which form the stub wants its `D`. */
-static void let_go(struct rsp_client *client, bool has_asked)
+ * which form the stub wants its `D`. A stub that has not greeted us may only be slow, and will halt
+ * the machine when it gets to our connection, so it is left a resume to find. */
+static void let_go(struct rsp_client *client)
 {
     struct rsp_error ignored;
     bool ended;
-    if (!client->quirks->traits.is_process &&
-        (has_asked || rsp_fetch_planned(client, plan_opening, &ignored)))
+    if (client->quirks->traits.is_process)
+        return;
+    if (!client->exchange.marker && !client->exchange.wire.link.baud)
+        rsp_exchange_leave_word(&client->exchange, "c");
+    else if (client->exchange.marker && rsp_run_batch(client, plan_parting, &ignored))
         rsp_detach(client, 0, 0, &ended, &ignored);
 }
 
 bool rsp_connect(struct rsp_client *client, const struct rsp_opening *opening,
                  struct rsp_stop *stop, struct rsp_error *error)
 {
-    if (!learn_features(client, error) || !leave_ack_mode(client, opening, error))
-        return false;
-    bool prepared =
-        rsp_send_commands(client, opening, error) && rsp_offer_symbols(client, opening, error);
-    if (prepared && examine(client, opening, stop, error))
+    if (learn_features(client, error) && leave_ack_mode(client, opening, error) &&
+        rsp_send_commands(client, opening, error) && rsp_offer_symbols(client, opening, error) &&
+        examine(client, opening, stop, error))
         return true;
-    if (error->kind != RSP_TIMEOUT)
-        let_go(client, prepared);
+    let_go(client);
     return false;
 }

@@ -117,6 +117,12 @@ bool rsp_interrupt(struct rsp_client *client, struct rsp_error *error)
     return client->run.owes_interrupt || rsp_wire_send_break(&client->exchange.wire, error);
 }
 
+void rsp_assume_stopped(struct rsp_client *client)
+{
+    client->run.running = false;
+    client->exchange.out_of_step = true;
+}
+
 static bool poll_stopped(struct rsp_client *client, double seconds, bool *stopped,
                          struct rsp_stop *stop, struct rsp_error *error)
 {

@@ -36,11 +36,23 @@ static bool leave_running(struct target *target, json_t *warnings, struct error 
     return true;
 }
 
+/* A target that does not stop may be halted already, and must not be left so. */
+static bool halt(struct target *target, struct error *error)
+{
+    if (control_halt(target, error))
+        return true;
+    if (error->kind != ERROR_TIMEOUT || rsp_broken(target->stub.rsp))
+        return false;
+    rsp_assume_stopped(target->stub.rsp);
+    control_set_halted(&target->control, true);
+    return true;
+}
+
 static bool leave(struct target *target, bool stay, json_t *warnings, struct error *error)
 {
     const struct rsp_traits *traits = target_traits(target);
     debugger_dismiss(target);
-    if (!control_halt(target, error)) {
+    if (!halt(target, error)) {
         if (error->kind != ERROR_CANNOT_INTERRUPT)
             return false;
         warn(warnings, "detach",
