@@ -58,7 +58,7 @@ static bool walk_maps(struct stub *stub, uint64_t address, library_visitor *visi
                       struct error *error)
 {
     uint64_t previous = 0, map[MAP_WORDS];
-    for (size_t count = 0; address != 0 && count < LIBRARY_LIMIT; count++) {
+    for (size_t count = 0; address != 0 && count <= LIBRARY_LIMIT + 1; count++) {
         enum reading reading = stub_read_words(stub, address, map, MAP_WORDS, error);
         /* No circle can keep the backward links right. */
         if (reading != READ_OK || map[MAP_PREVIOUS] != previous)
@@ -86,7 +86,7 @@ bool link_map_list(struct stub *stub, const struct target_module *program, libra
             return false;
     }
     if (datum == RSP_PRESENT) {
-        for (size_t i = 0; i < count && i < LIBRARY_LIMIT; i++) {
+        for (size_t i = 0; i < count; i++) {
             if (!visit(context, &libraries[i], error))
                 return false;
         }

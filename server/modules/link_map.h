@@ -10,7 +10,8 @@ enum { LIBRARY_LIMIT = 4096 };
 /* Gives false to fail the listing, with the error set. It must not wait. */
 typedef bool library_visitor(void *context, const struct rsp_library *library, struct error *error);
 
-/* Visits each library in load order. A damaged list gives those that come before the damage. */
+/* Visits each library in load order. A damaged list gives those that come before the damage,
+ * and an endless one gives one more than the limit. */
 bool link_map_list(struct stub *stub, const struct target_module *program, library_visitor *visit,
                    void *context, struct error *error);
 

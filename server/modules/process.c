@@ -212,6 +212,11 @@ static bool merge_library(void *context, const struct rsp_library *library, stru
     struct merge *merge = context;
     struct module_list *list = merge->list;
     size_t index = merge->kept;
+    if (index > LIBRARY_LIMIT) {
+        warn(list->program->warnings, "limit",
+             "the target lists more than %d libraries; the later ones are ignored", LIBRARY_LIMIT);
+        return true;
+    }
     while (index < list->count && !is_listed_as(list->modules[index], library))
         index++;
     if (index == list->count) {
