@@ -123,10 +123,10 @@ static bool is_terminal(const struct output *output)
 
 bool output_json(const struct output *output, const json_t *value, struct error *error)
 {
-    /* Jansson lets the C1 controls through, unless it is held to ASCII. */
-    size_t flags = JSON_ENCODE_ANY | JSON_REAL_PRECISION(12);
-    char *text = is_terminal(output) ? json_dumps(value, flags | JSON_INDENT(2) | JSON_ENSURE_ASCII)
-                                     : json_write(value, flags);
+    /* Jansson lets the C1 controls through, unless it is held to ASCII. Pipes reach screens too. */
+    size_t flags = JSON_ENCODE_ANY | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(12);
+    char *text =
+        is_terminal(output) ? json_dumps(value, flags | JSON_INDENT(2)) : json_write(value, flags);
     if (!text)
         return error_no_memory(error);
     size_t size = strlen(text);
