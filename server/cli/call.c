@@ -1,8 +1,10 @@
 #include "server/cli/commands.h"
 
 #include "server/cli/output.h"
+#include "server/json_reader.h"
 #include "server/rpc/client.h"
 
+#include <string.h>
 #include <unistd.h>
 
 static bool read_params(const struct word_list *operands, json_t **params, struct error *error)
@@ -14,7 +16,11 @@ static bool read_params(const struct word_list *operands, json_t **params, struc
     if (operands->count < 2)
         return true;
     json_error_t fault;
-    *params = json_loads(operands->words[1], JSON_DECODE_ANY, &fault);
+    bool lacks_memory;
+    const char *text = operands->words[1];
+    *params = json_read(text, strlen(text), JSON_DECODE_ANY, &fault, &lacks_memory);
+    if (lacks_memory)
+        return error_no_memory(error);
     if (!*params)
         return error_set(error, ERROR_INVALID_PARAMS,
                          "the parameters are not JSON: %s; write them as in '{\"target\": 1}'",

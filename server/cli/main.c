@@ -2,6 +2,7 @@
 #include "server/cli/commands.h"
 #include "server/cli/report.h"
 #include "server/cli/signals.h"
+#include "server/json_reader.h"
 #include "server/loop/pool.h"
 #include "server/loop/task.h"
 
@@ -159,6 +160,7 @@ int main(int argc, char **argv)
 {
     if (!fill_standard_streams())
         return STATUS_FAILED;
+    json_reader_init();
     if (argc < 2) {
         print_overview(stderr);
         return STATUS_USAGE;

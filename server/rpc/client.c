@@ -1,6 +1,7 @@
 #include "server/rpc/client.h"
 
 #include "server/json.h"
+#include "server/json_reader.h"
 #include "server/loop/task.h"
 #include "server/net/socket.h"
 #include "server/rpc/channel.h"
@@ -40,7 +41,12 @@ static json_t *await_result(struct channel *channel, struct error *error)
 {
     struct text text;
     while (receive(channel, &text, error)) {
-        json_t *message = json_loadb(text.bytes, text.size, JSON_ALLOW_NUL, NULL);
+        bool lacks_memory;
+        json_t *message = json_read(text.bytes, text.size, JSON_ALLOW_NUL, NULL, &lacks_memory);
+        if (lacks_memory) {
+            error_no_memory(error);
+            break;
+        }
         bool is_notification = json_object_get(message, "method") != NULL;
         json_t *result = is_notification ? NULL : reply_read(message, error);
         json_decref(message);

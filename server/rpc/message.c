@@ -1,6 +1,7 @@
 #include "server/rpc/message.h"
 
 #include "server/json.h"
+#include "server/json_reader.h"
 #include "server/rpc/limits.h"
 #include "server/rpc/params.h"
 
@@ -66,7 +67,14 @@ json_t *message_parse(struct text text, enum rpc_code *code, struct error *error
         text =
             (struct text){text.bytes + sizeof byte_order_mark, text.size - sizeof byte_order_mark};
     json_error_t fault;
-    json_t *message = json_loadb(text.bytes, text.size, JSON_DECODE_ANY | JSON_ALLOW_NUL, &fault);
+    bool lacks_memory;
+    json_t *message =
+        json_read(text.bytes, text.size, JSON_DECODE_ANY | JSON_ALLOW_NUL, &fault, &lacks_memory);
+    if (lacks_memory) {
+        *code = RPC_INTERNAL_ERROR;
+        error_no_memory(error);
+        return NULL;
+    }
     if (!message) {
         *code = RPC_PARSE_ERROR;
         error_set(error, ERROR_PROTOCOL,

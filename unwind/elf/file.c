@@ -2,6 +2,7 @@
 
 #include "unwind/elf/failure.h"
 
+#include <errno.h>
 #include <gelf.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -83,9 +84,12 @@ static bool read_headers(struct elf_file *file, uint8_t *bytes, size_t size, con
 
     if (size < SELFMAG || memcmp(bytes, ELFMAG, SELFMAG) != 0)
         return fail_image(error, IMAGE_INVALID, "%s is not an ELF file", name);
+    errno = 0; /* libelf's error numbers are private */
     Elf *elf = size < sizeof(Elf64_Ehdr) ? NULL : elf_memory((char *)bytes, size);
     bool read = elf && gelf_getehdr(elf, &file->header);
-    if (!read)
+    if (!read && errno == ENOMEM)
+        fail_no_memory(error);
+    else if (!read)
         fail_image(error, IMAGE_INVALID, "%s has a damaged or truncated ELF header", name);
     else if (!read_segments(file, elf) || !read_sections(file, elf))
         read = fail_no_memory(error);
