@@ -158,7 +158,7 @@ static void let_go(struct rsp_client *client)
     if (client->quirks->traits.is_process)
         return;
     if (!client->exchange.marker && !client->exchange.wire.link.baud)
-        rsp_exchange_leave_word(&client->exchange, "c");
+        rsp_wire_send_last_resume(&client->exchange.wire);
     else if (client->exchange.marker && rsp_run_batch(client, plan_parting, &ignored))
         rsp_detach(client, 0, 0, &ended, &ignored);
 }

@@ -167,18 +167,6 @@ bool rsp_exchange_launch(struct rsp_exchange *exchange, const char *command,
     return outcome == RSP_DONE;
 }
 
-void rsp_exchange_leave_word(struct rsp_exchange *exchange, const char *command)
-{
-    struct rsp_error ignored;
-    struct rsp_packet packet;
-    struct rsp_deadline deadline = rsp_deadline_in(&exchange->wire, ACK_SECONDS, ACK_SECONDS);
-    if (!rsp_wire_send(&exchange->wire, command, &ignored))
-        return;
-    /* Listening is what repeats the command if the stub refuses it. */
-    while (rsp_wire_receive(&exchange->wire, &deadline, &packet, &ignored) == RSP_DONE)
-        continue;
-}
-
 /* `later` counts the requests that were sent behind this one. */
 static enum rsp_outcome await_reply(struct rsp_exchange *exchange, struct rsp_request *request,
                                     size_t later, struct rsp_error *error)

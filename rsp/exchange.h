@@ -50,7 +50,4 @@ bool rsp_exchange_idle(struct rsp_exchange *exchange, double seconds, struct rsp
 bool rsp_exchange_launch(struct rsp_exchange *exchange, const char *command,
                          struct rsp_error *error);
 
-/* Sends a last command to a stub that is out of step or silent, with no way to know its effect. */
-void rsp_exchange_leave_word(struct rsp_exchange *exchange, const char *command);
-
 #endif

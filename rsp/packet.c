@@ -9,11 +9,14 @@ enum { RUN_BIAS = 29, ESCAPE_MASK = 0x20 };
 
 static enum rsp_token extend(struct rsp_decoder *decoder, const uint8_t *bytes, size_t size)
 {
-    bool fits = size <= RSP_PACKET_LIMIT - decoder->body.size;
-    if (fits && rsp_buffer_add(&decoder->body, bytes, size))
-        return RSP_TOKEN_NONE;
-    decoder->place = RSP_BETWEEN;
-    return fits ? RSP_TOKEN_NO_MEMORY : RSP_TOKEN_OVERSIZE;
+    if (size > RSP_PACKET_LIMIT - decoder->body.size) {
+        decoder->place = RSP_BETWEEN;
+        return RSP_TOKEN_OVERSIZE;
+    }
+    /* Giving up the link instead would leave the target halted. */
+    if (!rsp_buffer_add(&decoder->body, bytes, size))
+        decoder->corrupt = true;
+    return RSP_TOKEN_NONE;
 }
 
 static enum rsp_token begin(struct rsp_decoder *decoder, uint8_t mark)

@@ -18,9 +18,8 @@ enum rsp_token {
     RSP_TOKEN_NAK,
     RSP_TOKEN_PACKET,
     RSP_TOKEN_NOTIFICATION, /* a '%' frame, which takes no ack */
-    RSP_TOKEN_CORRUPT,      /* a wrong checksum, or a run of nothing */
+    RSP_TOKEN_CORRUPT,      /* a wrong checksum, a run of nothing, or no memory to hold it */
     RSP_TOKEN_OVERSIZE,
-    RSP_TOKEN_NO_MEMORY,
 };
 
 /* Starts out zeroed. The owner frees `body`. */

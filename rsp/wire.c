@@ -82,6 +82,14 @@ bool rsp_wire_send_break(struct rsp_wire *wire, struct rsp_error *error)
     return put(wire, "\x03", 1) || hang_up(wire, error);
 }
 
+void rsp_wire_send_last_resume(struct rsp_wire *wire)
+{
+    static const char resume[] = "###$c#63"; /* the first three end any packet that was cut short */
+    log_packet(wire, true, "c", 1);
+    put(wire, resume, strlen(resume));
+    wire->broken = true; /* to QEMU even an ack would now be an interrupt */
+}
+
 double rsp_wire_transit(const struct rsp_wire *wire, size_t size)
 {
     return wire->link.baud ? (double)size * BITS_PER_BYTE / wire->link.baud : 0;
@@ -203,9 +211,6 @@ static enum rsp_outcome take_token(struct rsp_wire *wire, enum rsp_token token,
     case RSP_TOKEN_OVERSIZE:
         rsp_fail(error, RSP_PROTOCOL, "the stub sent a packet of more than %d bytes",
                  RSP_PACKET_LIMIT);
-        break;
-    case RSP_TOKEN_NO_MEMORY:
-        rsp_fail_no_memory(error);
         break;
     }
     wire->broken = true; /* the rest of the packet would pass for acks and other packets */

@@ -52,6 +52,8 @@ bool rsp_wire_queue_ack(struct rsp_wire *wire, struct rsp_error *error);
 bool rsp_wire_flush(struct rsp_wire *wire, struct rsp_error *error);
 bool rsp_wire_send(struct rsp_wire *wire, const char *text, struct rsp_error *error);
 bool rsp_wire_send_break(struct rsp_wire *wire, struct rsp_error *error);
+/* For a stub that is silent or out of step. It needs no memory, and ends the use of the link. */
+void rsp_wire_send_last_resume(struct rsp_wire *wire);
 
 /* How long so many bytes take on a serial line; otherwise 0. */
 double rsp_wire_transit(const struct rsp_wire *wire, size_t size);

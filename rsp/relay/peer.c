@@ -57,7 +57,6 @@ static enum rsp_call take_token(struct rsp_peer *peer, enum rsp_token token)
         }
         break;
     case RSP_TOKEN_OVERSIZE:
-    case RSP_TOKEN_NO_MEMORY:
         peer->gone = true;
         break;
     case RSP_TOKEN_ACK:

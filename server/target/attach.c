@@ -8,12 +8,15 @@ static bool open_link(struct target *target, const struct attach_options *option
                       struct error *error)
 {
     struct link *link = &target->link;
-    if (target->endpoint.kind == ENDPOINT_PATH && serial_is_device(target->endpoint.place)) {
+    if (target->endpoint.kind == ENDPOINT_PATH && serial_is_device(target->endpoint.place))
         target->stub.baud = link->baud = options->baud ? options->baud : DEFAULT_BAUD;
-        link->fd = serial_open(target->endpoint.place, link->baud, error);
-    } else {
-        link->fd = endpoint_connect(&target->endpoint, target->name, options->patience, error);
-    }
+    /* The client comes first: connecting halts the target, and only a client can undo that. */
+    struct rsp_link for_client = link_for_client(link, options->verbose);
+    if (!(target->stub.rsp = rsp_new(&for_client)))
+        return error_no_memory(error);
+    link->fd = link->baud
+                   ? serial_open(target->endpoint.place, link->baud, error)
+                   : endpoint_connect(&target->endpoint, target->name, options->patience, error);
     return link->fd >= 0;
 }
 
@@ -49,10 +52,6 @@ static bool connect_stub(struct target *target, const struct attach_options *opt
 {
     if (!open_link(target, options, error))
         return false;
-    struct rsp_link link = link_for_client(&target->link, options->verbose);
-    if (!(target->stub.rsp = rsp_new(&link)))
-        return error_no_memory(error);
-
     struct rsp_opening opening = {.commands = options->monitor,
                                   .command_count = options->monitor_count,
                                   .find_symbol = find_symbol,
