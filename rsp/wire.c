@@ -86,7 +86,8 @@ void rsp_wire_send_last_resume(struct rsp_wire *wire)
 {
     static const char resume[] = "###$c#63"; /* the first three end any packet that was cut short */
     log_packet(wire, true, "c", 1);
-    put(wire, resume, strlen(resume));
+    /* Also on a link that counts as broken because our owner would wait no longer. */
+    wire->link.send(wire->link.context, (const uint8_t *)resume, strlen(resume));
     wire->broken = true; /* to QEMU even an ack would now be an interrupt */
 }
 
