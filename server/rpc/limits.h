@@ -1,4 +1,5 @@
-/* What a client may ask of the server. All are set well above real use; docs/rpc.md states them. */
+/* What a client may ask of the server. All are set well above real use; docs/limits.md states them.
+ */
 #ifndef SERVER_RPC_LIMITS_H
 #define SERVER_RPC_LIMITS_H
 
