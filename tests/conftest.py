@@ -53,6 +53,15 @@ def server(farstack):
 
 
 @pytest.fixture
+def capped_server(farstack):
+    """A server that fails its test by taking 30 s of processor time or 512 MiB of memory."""
+    server = farstack.serve(env={"ASAN_OPTIONS": "quarantine_size_mb=16:hard_rss_limit_mb=512"})
+    resource.prlimit(server.process.pid, resource.RLIMIT_CPU, (30, 30))
+    yield server
+    assert server.process.memory("VmHWM") < 512 << 20
+
+
+@pytest.fixture
 def client(server):
     """A connection to `server`."""
     return server.connect()

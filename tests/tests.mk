@@ -9,8 +9,11 @@ UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/unit/support/*.c))
 TEST_TOOLS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
 BENCH_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/bench/*.c))
+# farstack with an allocator that fails on demand.
+STARVED := $(BUILD)/tests/faults/farstack
 
 .PHONY: test test-plain test-sanitized test-unit test-integration test-programs accuracy
+.PHONY: soak test-threads
 .PHONY: bench test-editor test-kernels
 
 # One copy serves every build.
@@ -28,11 +31,11 @@ test-plain:
 test-sanitized:
 	@$(MAKE) --no-print-directory $(SANITIZED) test-plain
 
-test-programs: $(BUILD)/farstack $(UNIT_TESTS) $(TEST_TOOLS)
+test-programs: $(BUILD)/farstack $(UNIT_TESTS) $(TEST_TOOLS) $(STARVED)
 
 test-unit: $(UNIT_TESTS:=.run)
 
-test-integration: $(NODE_LIBRARIES) $(BUILD)/farstack $(TEST_TOOLS)
+test-integration: $(NODE_LIBRARIES) $(BUILD)/farstack $(TEST_TOOLS) $(STARVED)
 	FARSTACK=$(BUILD)/farstack $(PYTHON) -m pytest tests -q -n $(JOBS) $(PYTEST_FLAGS)
 
 accuracy:
@@ -44,6 +47,19 @@ bench:
 	@$(INSTALL_PACKAGES) build demo test
 	@$(MAKE) $(PARALLEL) all $(BENCH_PROGRAMS) $(BUILD)/tests/tools/bare_sampler
 	@FARSTACK=$(BUILD)/farstack PYTHONPATH=tests $(PYTHON) -m bench $(BENCH_FLAGS)
+
+soak:
+	@$(INSTALL_PACKAGES) build demo test
+	@$(MAKE) $(PARALLEL) all
+	FARSTACK=$(BUILD)/farstack $(PYTHON) -m pytest tests/soak/soak.py -q -s
+
+# What keeps several workers busy at once, under ThreadSanitizer.
+test-threads:
+	@$(INSTALL_PACKAGES) build demo test
+	@$(MAKE) $(PARALLEL) BUILD=$(BUILD)/threads CFLAGS='-O1 -g -fsanitize=thread' all \
+		$(BUILD)/threads/tests/unit/test_tasks.run
+	FARSTACK=$(BUILD)/threads/farstack $(PYTHON) -m pytest -q \
+		tests/integration/test_workers.py tests/integration/test_rpc_overlap.py
 
 test-editor:
 	@$(INSTALL_PACKAGES) build demo test editor
@@ -74,6 +90,10 @@ $(UNIT_TESTS:=.run): %.run: % FORCE
 $(UNIT_TESTS) $(TEST_TOOLS) $(BENCH_PROGRAMS): %: %.o $(BUILD)/libsupport.a $(BUILD)/libfarstack.a
 	$(call say,LINK,$@)
 	$(Q)$(LINK) -o $@ $^ -lcmocka $(LIBS)
+
+$(STARVED): $(BUILD)/$(MAIN:.c=.o) $(BUILD)/tests/faults/allocator.o $(BUILD)/libfarstack.a
+	$(call say,LINK,$@)
+	$(Q)$(LINK) -o $@ $^ $(LIBS)
 
 $(BUILD)/libsupport.a: $(UNIT_SUPPORT) | $(BUILD)/flags.txt
 	$(Q)$(ARCHIVE)

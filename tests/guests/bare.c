@@ -1,4 +1,4 @@
-/* Firmware that counts for ever, three calls deep. */
+/* Firmware that counts for ever, three calls deep. With IDLE, on ARM, it sleeps instead. */
 #include "guest.h"
 
 volatile unsigned ticks;
@@ -23,6 +23,10 @@ __asm__(".globl _start; .type _start, @function\n"
 
 FRAME int third(void)
 {
+#ifdef IDLE
+    for (ticks++; forever;)
+        __asm__ volatile("wfi; nop"); /* at third.idle */
+#endif
     while (++ticks || forever) /* at third */
         ;
     return 0;

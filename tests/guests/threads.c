@@ -8,7 +8,9 @@
 
 #include "guest.h"
 
-enum { WORKERS = 31 };
+#ifndef WORKERS
+#define WORKERS 31
+#endif
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t arrival = PTHREAD_COND_INITIALIZER;

@@ -50,6 +50,7 @@ class Farstack(contextlib.AbstractContextManager):
     def __init__(self, folder, processes):
         self.folder = folder
         self.processes = processes
+        self.program = FARSTACK
         self.started = []
         self.servers = []
 
@@ -71,7 +72,8 @@ class Farstack(contextlib.AbstractContextManager):
 
     def start(self, *arguments, env=None, **options):
         """Starts farstack in the background. `env` holds changes; None removes a variable."""
-        process = self.processes.start([FARSTACK, *arguments], env=self.environment(env), **options)
+        process = self.processes.start([self.program, *arguments], env=self.environment(env),
+                                       **options)
         self.started.append(process)
         return process
 
@@ -90,13 +92,17 @@ class Farstack(contextlib.AbstractContextManager):
         return self.run("bt", stub.endpoint, guest, "--json", *writes,
                         "--sysroot", guest.processor.sysroot, *options).json
 
-    def serve(self, *arguments, **options):
+    def try_to_serve(self, *arguments, **options):
         path = socket_path(self.folder)
         process = self.start("serve", "--socket", path, *arguments, **options)
         wait_for(lambda: path.exists() or process.poll() is not None, "the server to listen")
-        assert path.exists(), process.output()
         self.servers.append(Server(process, path))
         return self.servers[-1]
+
+    def serve(self, *arguments, **options):
+        server = self.try_to_serve(*arguments, **options)
+        assert server.path.exists(), server.process.output()
+        return server
 
     def __exit__(self, *exception):
         for server in self.servers:

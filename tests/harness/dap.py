@@ -37,7 +37,9 @@ class Editor(contextlib.AbstractContextManager):
         return request["seq"]
 
     def receive(self):
-        message = json.loads(read_with_header(self.reader))
+        if not (text := read_with_header(self.reader)):
+            raise ConnectionError("the adapter closed its output")
+        message = json.loads(text)
         self.log.append(message)
         assert message["seq"] == len(self.log)
         if message["type"] == "event":

@@ -2,9 +2,11 @@
 
 import contextlib
 import os
+import re
 import signal
 import subprocess
 import time
+from pathlib import Path
 
 from .settings import TIMEOUT
 
@@ -38,6 +40,15 @@ class Process(subprocess.Popen):
         """Waits for the process to end."""
         return self.wait(TIMEOUT)
 
+    def figure(self, name):
+        """A field of /proc/PID/status."""
+        status = Path(f"/proc/{self.pid}/status").read_text()
+        return re.search(rf"^{name}:\s*(\w+)", status, re.M)[1]
+
+    def memory(self, name="VmRSS"):
+        """In bytes."""
+        return int(self.figure(name)) << 10
+
     def session(self):
         """The ids of the processes in its session, which is where its descendants are."""
         members = []
@@ -58,8 +69,9 @@ class Process(subprocess.Popen):
 
 
 class Processes(contextlib.AbstractContextManager):
-    def __init__(self, folder):
+    def __init__(self, folder, quiet=False):
         self.folder = folder
+        self.quiet = quiet
         self.started = []
 
     def start(self, command, **options):
@@ -72,6 +84,6 @@ class Processes(contextlib.AbstractContextManager):
     def __exit__(self, *exception):
         for process in reversed(self.started):
             process.end()
-            # pytest shows this if the test failed.
-            print("$", *process.args)
-            print(process.output()[-4000:], end="")
+            if not self.quiet:  # pytest shows this if the test failed
+                print("$", *process.args)
+                print(process.output()[-4000:], end="")

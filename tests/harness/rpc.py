@@ -32,10 +32,11 @@ def read_with_header(reader):
 
 
 class Client:
-    """It frames by lines, unless `headers`."""
+    """It frames by lines, unless `headers`. If `one_at_a_time`, an error with no id is a reply."""
 
-    def __init__(self, endpoint, headers=False):
+    def __init__(self, endpoint, headers=False, one_at_a_time=False):
         self.headers = headers
+        self.one_at_a_time = one_at_a_time
         self.socket = connect(endpoint)
         self.socket.settimeout(TIMEOUT)
         self.reader = self.socket.makefile("rb")
@@ -78,7 +79,8 @@ class Client:
 
     def receive(self):
         message = self.take()
-        assert message is not None, "the server closed the connection"
+        if message is None:
+            raise ConnectionError("the server closed the connection")
         if "id" in message:
             self.replies[message["id"]] = message
 
@@ -86,6 +88,8 @@ class Client:
         """Waits for the reply to a request. An error is raised as RpcError."""
         while request not in self.replies:
             self.receive()
+            if self.one_at_a_time and None in self.replies:
+                raise RpcError(self.replies.pop(None)["error"])
         reply = self.replies.pop(request)
         if request in self.methods:
             check_reply(self.methods.pop(request), reply)

@@ -46,7 +46,7 @@ def check_scene(result, guest, scene):
     assert not any(frame.get("guess") for frame in to_main(thread))
 
 
-def check_workers(threads, guest):
+def check_workers(threads, guest, count=31):
     """Checks the parked threads of guests/threads.c, and returns them by their depth."""
     workers = {}
     for thread in threads:
@@ -55,5 +55,5 @@ def check_workers(threads, guest):
         expected = guest.chain("park", "descend.last", *["descend"] * depth, "work")
         assert chain(thread, "work")[-len(own):] == expected
         workers[depth] = thread
-    assert sorted(workers) == list(range(31))
+    assert sorted(workers) == list(range(count))
     return workers

@@ -62,7 +62,9 @@ class Gdbserver(Listener):
         return wait_for(lambda: self.started, "a connection to gdbserver")
 
     def serve(self, link):
-        self.started = self.processes.start(self.command, stdin=link, stdout=link)
+        # SIGPIPE stays ignored, as gdbserver arranges for a connection of its own.
+        self.started = self.processes.start(self.command, stdin=link, stdout=link,
+                                            restore_signals=False)
         # Only gdbserver may hold the connection, so that its death is seen.
         self.links.remove(link)
         link.close()
@@ -106,7 +108,7 @@ class Stubs:
     def gdbserver_attached(self, process, tcp=False):
         """Attaches to a running process on each connection."""
         return self.cleanup.enter_context(
-            Gdbserver(self.folder, self.processes, ["--attach"], [process.pid], tcp))
+            Gdbserver(self.folder, self.processes, ["--once", "--attach"], [process.pid], tcp))
 
     def lldb_server(self, *operands):
         """Takes `"--", guest, arguments...` or `"--attach", pid`."""

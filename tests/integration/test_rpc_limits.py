@@ -11,6 +11,11 @@ from harness import build, wait_for
 MIB = 1 << 20
 
 
+@pytest.fixture
+def server(capped_server):
+    return capped_server
+
+
 def hello(**members):
     return {"jsonrpc": "2.0", "id": 0, "method": "hello", **members}
 
