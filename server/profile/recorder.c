@@ -33,14 +33,15 @@ static bool take_stack(void *samples, const struct walk *walk)
 static bool prepare(struct recorder *recorder, const struct recorder_options *options,
                     struct error *error)
 {
+    recorder->rate = options->rate ? options->rate : DEFAULT_RATE;
     struct sampler_options wanted = {
         .thread = options->thread ? &recorder->thread : NULL,
         .max_frames = options->max_frames ? options->max_frames : DEFAULT_MAX_FRAMES,
+        .period = 1.0 / recorder->rate,
         .take = take_stack,
         .context = &recorder->samples,
     };
     recorder->thread = options->thread ? *options->thread : 0;
-    recorder->rate = options->rate ? options->rate : DEFAULT_RATE;
     recorder->timer = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
     if (recorder->timer < 0)
         return error_set(error, ERROR_INTERNAL,

@@ -178,6 +178,17 @@ static bool runs(const struct target *target)
     return target->stop.state == TARGET_RUNNING && !target->control.halted;
 }
 
+/* qemu-user's threads share one flag that tells them to go on. If another stops before the last has
+ * seen it, both stay in the stub and take each other's packets. */
+static void let_last_thread_leave(const struct target *target)
+{
+    const double patience = 1, pause = 1e-3;
+    while (task_now() < target->control.halted_since + patience &&
+           emulator_may_be_in_stub(target->emulator, (pid_t)target->control.thread) &&
+           task_sleep(pause) == WAKE_TIMEOUT)
+        ;
+}
+
 static bool ask_to_halt(struct target *target, struct error *error)
 {
     struct rsp_error failure;
@@ -204,6 +215,8 @@ static double time_to_stop_unasked(const struct control *control)
 
 bool control_halt(struct target *target, struct error *error)
 {
+    if (runs(target) && target->emulator)
+        let_last_thread_leave(target);
     if (runs(target) && !await_event(target, time_to_stop_unasked(&target->control), error))
         return false;
     if (runs(target) && !(ask_to_halt(target, error) && await_event(target, HALT_SECONDS, error)))
@@ -226,6 +239,8 @@ static bool may_signal_emulator(const struct target *target)
 
 bool control_halt_if_busy(struct target *target, pid_t thread, struct error *error)
 {
+    if (runs(target))
+        let_last_thread_leave(target);
     if (runs(target) && !await_event(target, 0, error))
         return false;
     /* A stop of the program's own is no sample: it would draw them to where signals come. */

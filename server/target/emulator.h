@@ -13,6 +13,12 @@ size_t emulator_find_busy(pid_t emulator, pid_t *threads, size_t capacity);
  * call short. Tells whether it was sent. */
 bool emulator_signal_if_busy(pid_t emulator, pid_t thread);
 
+/* Whether a thread that was told to go on may not have left the stub yet. */
+bool emulator_may_be_in_stub(pid_t emulator, pid_t thread);
+
 bool emulator_has_thread(pid_t emulator, pid_t thread);
+
+/* The processor time of all its threads so far; 0 if it has gone. */
+double emulator_cpu_seconds(pid_t emulator);
 
 #endif

@@ -24,7 +24,8 @@ struct sampler {
     struct known_thread *roster; /* in the order of the walks */
     size_t roster_size;
     double roster_expiry;
-    size_t taken; /* stacks, in the sample at hand */
+    double cpu_accounted; /* the emulator's processor time that samples so far stand for */
+    size_t taken;         /* stacks, in the sample at hand */
 };
 
 struct sampler *sampler_new(struct target *target, const struct sampler_options *options,
@@ -177,8 +178,24 @@ static bool sample_halt(struct sampler *sampler, pid_t thread, struct error *err
     return done;
 }
 
+/* qemu-user throws its translated code away at each stop. On a busy host, the clock alone would
+ * stop it again before it had done more than translate, so it has to earn each sample by running.
+ */
+static bool has_earned_sample(struct sampler *sampler)
+{
+    enum { SAVED_PERIODS = 4 };
+    double cpu = emulator_cpu_seconds(sampler->target->emulator);
+    sampler->cpu_accounted =
+        fmax(sampler->cpu_accounted, cpu - SAVED_PERIODS * sampler->options.period);
+    return cpu > sampler->cpu_accounted;
+}
+
 static bool sample_emulator(struct sampler *sampler, struct error *error)
 {
+    /* Of a period, which leaves room for the halt. */
+    const double price = 0.75;
+    if (!has_earned_sample(sampler))
+        return true;
     pid_t threads[BUSY_THREAD_LIMIT];
     size_t count = emulator_find_busy(sampler->target->emulator, threads, BUSY_THREAD_LIMIT);
     for (size_t i = 0; i < count; i++) {
@@ -186,6 +203,7 @@ static bool sample_emulator(struct sampler *sampler, struct error *error)
         if (wanted && !sample_halt(sampler, threads[i], error))
             return false;
     }
+    sampler->cpu_accounted += (double)sampler->taken * price * sampler->options.period;
     return true;
 }
 

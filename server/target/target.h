@@ -197,6 +197,7 @@ struct walk;
 struct sampler_options {
     const int64_t *thread; /* NULL for all; it must outlive the sampler */
     size_t max_frames;     /* a walk with more than these was cut short */
+    double period;         /* the seconds that are meant to pass between samples */
     /* Borrows one thread's stack during the halt, and must not wait. False when out of memory. */
     bool (*take)(void *context, const struct walk *walk);
     void *context;
