@@ -52,7 +52,8 @@ def rows(options):
               holds=rate >= RATE * (1 - RATE_TOLERANCE))
     yield Row("time per sample", f"{cost:.0f} µs", f"bare {bare:.0f} µs", f"{cost / bare:.2f}×",
               f"≤ {COST_FACTOR}×", cost <= COST_FACTOR * bare)
-    yield Row("share of the 70% caller", f"{heavy:.1f}%", goal="70 ± 5%", holds=abs(heavy - 70) <= 5)
+    yield Row("share of the 70% caller", f"{heavy:.1f}%", goal="70 ± 5%",
+              holds=abs(heavy - 70) <= 5)
 
 
 CASES = {"the profiler, qemu-system": rows}

@@ -65,6 +65,24 @@ FRAME void *worker(void *unused)
     return unused;
 }
 
+FRAME void *helper(void *unused)
+{
+    for (int i = 0; i < 10; i++)
+        light();
+    return unused;
+}
+
+FRAME void work_in_crowds(void)
+{
+    while (clock() < CLOCKS_PER_SEC / 2) {
+        pthread_t threads[4];
+        for (int i = 0; i < 4; i++)
+            pthread_create(&threads[i], NULL, helper, NULL);
+        for (int i = 0; i < 4; i++)
+            pthread_join(threads[i], NULL);
+    }
+}
+
 FRAME void work_briefly(void)
 {
     for (clock_t start = clock(); clock() - start < CLOCKS_PER_SEC / 5;)
@@ -102,7 +120,9 @@ FRAME int main(int argc, char **argv)
     if (strcmp(mode, "recover") == 0)
         signal(SIGSEGV, on_fault);
     bool does_both = strcmp(mode, "both") == 0;
-    if (*mode && !does_both)
+    if (strcmp(mode, "crowd") == 0)
+        work_in_crowds();
+    else if (*mode && !does_both)
         work_briefly();
     if ((strcmp(mode, "crash") == 0 || strcmp(mode, "recover") == 0) && !sigsetjmp(recovery, 1))
         *nowhere = 1;

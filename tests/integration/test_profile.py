@@ -150,7 +150,8 @@ def test_a_lost_link_keeps_the_samples(farstack, stubs, machine, image, output):
 
 def test_a_process_is_followed_through_a_handled_fault_to_its_exit(farstack, stubs, output):
     guest = build("split.c", HOST, "-pthread")
-    result = farstack.run("profile", stubs.gdbserver(guest, "recover").endpoint, guest, "-o", output)
+    stub = stubs.gdbserver(guest, "recover")
+    result = farstack.run("profile", stub.endpoint, guest, "-o", output)
     assert "the program exited with status 7" in result.stderr
     stacks = read_folded(output)
     assert count(stacks, "main;work_briefly;heavy;wrapper;spin") > 0
@@ -176,6 +177,12 @@ def test_run_keeps_its_time_out(farstack, program, output):
 def test_a_thread_that_sleeps_is_left_alone(farstack, program, output):
     farstack.run("run", "--profile", output, program, "nap")
     assert count(read_folded(output), "worker;light;spin") > 0
+
+
+def test_threads_that_come_and_go_are_sampled_unharmed(farstack, output):
+    guest = build("split.c", "aarch64", "-pthread")
+    farstack.run("run", "--profile", output, "--rate", "1000", guest, "crowd", status=7)
+    assert count(read_folded(output), "helper;light;spin") > 0
 
 
 def test_a_program_that_ignores_the_signal_runs_unharmed(farstack, program, output):
@@ -236,7 +243,8 @@ def test_a_server_samples_a_target_that_it_holds(farstack, machine, image, outpu
 @pytest.mark.parametrize("victim", ["client", "server"])
 def test_samples_outlast_either_end_of_a_socket(farstack, stubs, machine, image, output, victim):
     server, relay = farstack.serve(), stubs.relay(machine)
-    process = farstack.start("profile", "--socket", server.path, relay.endpoint, image, "-o", output)
+    process = farstack.start("profile", "--socket", server.path, relay.endpoint, image,
+                             "-o", output)
     wait_for(lambda: relay.requests.count("c") > 80, "more samples than one slice has")
     process.terminate() if victim == "client" else server.stop()
     assert process.status() == 0
