@@ -20,6 +20,11 @@ void modules_forget_stop(struct module_list *list)
     list->current = false;
 }
 
+void modules_presume_unchanged(struct module_list *list)
+{
+    list->current = list->placed;
+}
+
 bool modules_add(struct module_list *list, struct target_module *module, struct error *error)
 {
     if (module && list->count == list->capacity) {

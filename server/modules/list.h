@@ -24,6 +24,9 @@ void modules_free(struct module_list *list);
 /* The target has run, so libraries may have come and gone. */
 void modules_forget_stop(struct module_list *list);
 
+/* Undoes that, for a caller that would rather be out of date than ask the stub. */
+void modules_presume_unchanged(struct module_list *list);
+
 /* Lets what the first look-up will need join the next fetch. It does not wait. */
 void modules_anticipate(struct module_list *list, struct stub *stub);
 

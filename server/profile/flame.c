@@ -7,11 +7,10 @@
 #include <string.h>
 
 /* The Makefile knows that this object depends on the files. */
-#define EMBED(name, path)                                                                   \
-    __asm__(".pushsection .rodata\n" #name ": .incbin \"" path "\"\n.byte 0\n.popsection"); \
-    extern const char name[] __attribute__((visibility("hidden")))
-EMBED(flame_style, "server/profile/flame.css");
-EMBED(flame_script, "server/profile/flame.js");
+#define EMBED(label, path) label ": .incbin \"" path "\"\n.byte 0\n"
+__asm__(".pushsection .rodata\n" EMBED("flame_style", "server/profile/flame.css")
+            EMBED("flame_script", "server/profile/flame.js") ".popsection");
+extern __attribute__((visibility("hidden"))) const char flame_style[], flame_script[];
 
 /* In pixels. The script takes them from the file. */
 enum { WIDTH = 1200, MARGIN = 16, HEADER = 76, FOOTER = 16, ROW = 20, PADDING = 5 };

@@ -9,7 +9,8 @@
 
 enum { BUSY_THREAD_LIMIT = 256 };
 
-/* A machine's threads are its processors as a rule, so it is asked for them only this often. */
+/* A machine's threads are its processors as a rule, and its images stay where they are. So both are
+ * looked at only this often. */
 static const double roster_seconds = 1;
 
 struct known_thread {
@@ -103,13 +104,17 @@ static bool update_roster(struct sampler *sampler, struct error *error)
     const struct rsp_traits *traits = target_traits(target);
     const struct rsp_thread only = {.id = sampler->options.thread ? *sampler->options.thread
                                                                   : target->control.thread};
+    bool is_recent = !traits->is_process && task_now() < sampler->roster_expiry;
+    if (is_recent)
+        modules_presume_unchanged(&target->modules);
+    else
+        sampler->roster_expiry = task_now() + roster_seconds;
     if (traits->stops_one_thread || sampler->options.thread)
         return set_roster(sampler, &only, 1, error);
-    if (!traits->is_process && task_now() < sampler->roster_expiry && find_thread(sampler, only.id))
+    if (is_recent && find_thread(sampler, only.id))
         return true;
     const struct rsp_thread *threads;
     size_t count;
-    sampler->roster_expiry = task_now() + roster_seconds;
     return stub_read_threads(&target->stub, &threads, &count, error) &&
            set_roster(sampler, threads, count, error);
 }

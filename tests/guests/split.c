@@ -2,7 +2,8 @@
  * ARM, or as a program, whose argument chooses what else it does. */
 #include "guest.h"
 
-enum { TENTH = 20000 };
+/* Long enough to dwarf the translating that qemu-user does again after each stop. */
+enum { TENTH = 200000 };
 
 static volatile int forever = 1;
 
@@ -67,8 +68,7 @@ FRAME void *worker(void *unused)
 
 FRAME void *helper(void *unused)
 {
-    for (int i = 0; i < 10; i++)
-        light();
+    light();
     return unused;
 }
 

@@ -96,10 +96,13 @@ def test_a_sample_is_one_batch_of_registers_and_a_short_read(farstack, stubs, ma
 
 def test_every_processor_of_a_machine_is_sampled(farstack, stubs, image, output):
     machine = stubs.qemu_system(image, "arm-virt", "-smp", "2")
-    farstack.run("profile", machine.endpoint, image, "--duration", "0.5", "-o", output)
+    assert machine.is_running()
+    log = farstack.run("profile", machine.endpoint, image, "--duration", "1.5", "--verbose",
+                       "-o", output).stderr
     stacks = read_folded(output)
     parked = sum(seen for stack, seen in stacks.items() if not stack.startswith("_start;"))
     assert 0 < sum(stacks.values()) - parked <= parked
+    assert log.count("-> qfThreadInfo") <= 3
     farstack.run("profile", machine.endpoint, image, "--duration", "0.5", "--thread", "1",
                  "-o", output)
     assert all(stack.startswith("_start;main") for stack in read_folded(output))
