@@ -214,6 +214,15 @@ bool stub_is_in_user_mode(struct stub *stub, int64_t thread, bool *in_user_mode,
     return reading != READ_FAILED;
 }
 
+bool stub_offer_reader(struct stub *stub, int64_t thread, bool *chosen, struct error *error)
+{
+    bool in_user_mode;
+    if (!stub_is_in_user_mode(stub, thread, &in_user_mode, error))
+        return false;
+    *chosen = !in_user_mode;
+    return in_user_mode || rsp_read_through(stub->rsp, thread) || error_no_memory(error);
+}
+
 bool stub_choose_reader(struct stub *stub, struct error *error)
 {
     const struct rsp_thread *threads;
@@ -222,12 +231,10 @@ bool stub_choose_reader(struct stub *stub, struct error *error)
         return true;
     if (!stub_read_threads(stub, &threads, &count, error))
         return false;
-    for (size_t i = 0; count > 1 && i < count; i++) {
-        bool in_user_mode;
-        if (!stub_is_in_user_mode(stub, threads[i].id, &in_user_mode, error))
+    bool chosen = count == 1;
+    for (size_t i = 0; !chosen && i < count; i++) {
+        if (!stub_offer_reader(stub, threads[i].id, &chosen, error))
             return false;
-        if (!in_user_mode)
-            return rsp_read_through(stub->rsp, threads[i].id) || error_no_memory(error);
     }
     return true;
 }

@@ -68,5 +68,7 @@ bool stub_is_in_user_mode(struct stub *stub, int64_t thread, bool *in_user_mode,
                           struct error *error);
 /* A processor in user mode may not see the kernel, so have memory read through another. */
 bool stub_choose_reader(struct stub *stub, struct error *error);
+/* One try of that, for a caller that knows the threads. */
+bool stub_offer_reader(struct stub *stub, int64_t thread, bool *chosen, struct error *error);
 
 #endif

@@ -69,11 +69,31 @@ bool control_run(struct target *target, struct error *error)
     return true;
 }
 
+static void take_exit(struct target *target, const struct rsp_stop *event)
+{
+    rsp_relay_report(target->stub.rsp);
+    announce_exit(target, event);
+}
+
+/* Under qemu-user, another thread may end the program during a halt. */
+static bool has_exited_meanwhile(struct target *target)
+{
+    struct rsp_stop event;
+    struct rsp_error ignored;
+    bool arrived;
+    if (!target->control.halted || !rsp_poll(target->stub.rsp, 0, &arrived, &event, &ignored) ||
+        !arrived || event.kind == RSP_STOPPED)
+        return false;
+    take_exit(target, &event);
+    return true;
+}
+
 /* For a target that clients take to be running, but that will not. Always false. */
 static bool admit_halt(struct target *target, const struct error *failure)
 {
     struct error ignored;
-    if (rsp_broken(target->stub.rsp) || target->stop.state != TARGET_RUNNING)
+    if (rsp_broken(target->stub.rsp) || target->stop.state != TARGET_RUNNING ||
+        has_exited_meanwhile(target))
         return false;
     control_set_halted(&target->control, true);
     rsp_relay_report_failure(target->stub.rsp);
@@ -136,8 +156,7 @@ static bool take_event(struct target *target, const struct rsp_stop *event, stru
 {
     struct control *control = &target->control;
     if (event->kind != RSP_STOPPED) {
-        rsp_relay_report(target->stub.rsp);
-        announce_exit(target, event);
+        take_exit(target, event);
         return true;
     }
     control_set_halted(control, true);

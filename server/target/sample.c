@@ -13,6 +13,10 @@ enum { BUSY_THREAD_LIMIT = 256 };
  * looked at only this often. */
 static const double roster_seconds = 1;
 
+/* Of processor time. At its first stop qemu-user reads with signals open, and takes one that comes
+ * before it has left the stub for the end of the link. */
+static const double head_start_seconds = 2e-3;
+
 struct known_thread {
     int64_t id;
     struct address_range stack; /* what its walks have read lately */
@@ -50,6 +54,8 @@ struct sampler *sampler_new(struct target *target, const struct sampler_options 
     sampler->target = target;
     sampler->options = *options;
     sampler->setting.arch = target->stub.arch;
+    if (target->emulator)
+        sampler->cpu_accounted = emulator_cpu_seconds(target->emulator) + head_start_seconds;
     return sampler;
 }
 
@@ -119,14 +125,32 @@ static bool update_roster(struct sampler *sampler, struct error *error)
            set_roster(sampler, threads, count, error);
 }
 
+/* All registers come in one batch, since the walks will need them anyway. */
+static bool choose_reader(struct sampler *sampler, struct error *error)
+{
+    struct stub *stub = &sampler->target->stub;
+    bool chosen = sampler->roster_size == 1 || !stub->arch->user_mode.name;
+    size_t size;
+    for (size_t i = 0; !chosen && i < sampler->roster_size; i++)
+        rsp_peek_register_block_size(stub->rsp, sampler->roster[i].id, &size);
+    for (size_t i = 0; !chosen && i < sampler->roster_size; i++) {
+        if (!stub_offer_reader(stub, sampler->roster[i].id, &chosen, error))
+            return false;
+    }
+    return true;
+}
+
 /* Stubs of processes give whole pages, and most of them name the stack pointer with the stop. */
-static void anticipate(struct sampler *sampler)
+static bool anticipate(struct sampler *sampler, struct error *error)
 {
     struct stub *stub = &sampler->target->stub;
     if (rsp_traits(stub->rsp)->is_process)
-        return;
+        return true;
+    if (!choose_reader(sampler, error))
+        return false;
     for (size_t i = 0; i < sampler->roster_size; i++)
         stub_anticipate_stack(stub, sampler->roster[i].stack);
+    return true;
 }
 
 /* A range that covers the usual depths spares a second read, but bytes cost time too. */
@@ -147,8 +171,8 @@ static bool walk_roster(struct sampler *sampler, struct error *error)
         return false;
     for (size_t i = 0; i < walks->count; i++)
         walks->threads[i].thread = sampler->roster[i].id;
-    anticipate(sampler);
-    if (!walks_advance(target, sampler->options.max_frames + 1, error))
+    if (!anticipate(sampler, error) ||
+        !walks_advance(target, sampler->options.max_frames + 1, error))
         return false;
     for (size_t i = 0; i < walks->count; i++) {
         const struct walk *walk = &walks->threads[i].walk;

@@ -115,10 +115,16 @@ FRAME int main(int argc, char **argv)
     ALLOW_ATTACH();
     if (strcmp(mode, "nap") == 0)
         return nap_beside_a_worker();
+    if (strcmp(mode, "quit") == 0) {
+        pthread_t thread;
+        pthread_create(&thread, NULL, worker, NULL);
+        usleep(50000);
+        _exit(7);
+    }
     if (strcmp(mode, "deaf") == 0)
         signal(SIGTRAP, SIG_IGN);
     if (strcmp(mode, "recover") == 0)
-        signal(SIGSEGV, on_fault);
+        sigaction(SIGSEGV, &(struct sigaction){.sa_handler = on_fault}, NULL);
     bool does_both = strcmp(mode, "both") == 0;
     if (strcmp(mode, "crowd") == 0)
         work_in_crowds();

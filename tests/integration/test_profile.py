@@ -188,6 +188,12 @@ def test_threads_that_come_and_go_are_sampled_unharmed(farstack, output):
     assert count(read_folded(output), "helper;light;spin") > 0
 
 
+def test_an_exit_during_another_threads_sample_keeps_its_status(farstack, output):
+    guest = build("split.c", "aarch64", "-pthread", "-static")
+    for _ in range(8):
+        farstack.run("run", "--profile", output, "--rate", "10000", guest, "quit", status=7)
+
+
 def test_a_program_that_ignores_the_signal_runs_unharmed(farstack, program, output):
     farstack.run("run", "--profile", output, program, "deaf", status=7)
     assert output.exists()
