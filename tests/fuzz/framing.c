@@ -94,10 +94,11 @@ static uint64_t read_stream(struct reader reader, struct text stream, size_t pie
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-    static const struct framing *const framings[] = {NULL, &line_framing, &header_framing};
+    enum { KINDS = 3 };
+    static const struct framing *const framings[KINDS] = {NULL, &line_framing, &header_framing};
     if (size <= 3)
         return 0;
-    struct reader reader = {framings[bytes[0] % COUNT_OF(framings)],
+    struct reader reader = {framings[bytes[0] % KINDS],
                             .inbox.limit = 1 + (size_t)bytes[1] * bytes[1]};
     struct text stream = {(const char *)bytes + 3, size - 3};
     uint64_t in_pieces = read_stream(reader, stream, 1 + (size_t)bytes[2]);

@@ -14,6 +14,8 @@ $(FUZZ_PROGRAMS): private LINK += -fsanitize=fuzzer
 $(BUILD)/tests/fuzz/unwind.o: private CPPFLAGS += -DFUZZ_STEP_SECONDS=1
 # Tracing the fakes would cost time, and teach libFuzzer nothing about the product.
 $(FUZZ_SUPPORT): private COMPILE += -fno-sanitize=fuzzer-no-link
+# The analyser compares mostly its own counters, and following that would take much of its time.
+$(BUILD)/unwind/analysis/%.o: private COMPILE += -fno-sanitize-coverage=trace-cmp
 endif
 
 .PHONY: fuzz fuzz-programs

@@ -16,7 +16,7 @@ FORMATS = {".eh_frame": ".eh_frame_hdr", ".debug_frame": None, ".ARM.exidx": ".A
            ".pdr": None, ".sframe": None, "expression": None, ".text": None}
 CALL = re.compile(r"^ *(\w+):\t([^\t]+)\t(?:call|blx?|jalr?|bal|brasl|bctrl|blr)\b", re.M)
 MICROCONTROLLER = 4
-PROCESS, MODULE, FILE, SAVED = 1, 2, 4, 8
+PROCESS, MODULE, FILE, SAVED, LONG = 1, 2, 4, 8, 0xf0
 STACK, TRAMPOLINES = 0x20000000, 0x70000000
 
 
@@ -103,6 +103,7 @@ def unwind():
         usual = PROCESS | MODULE | FILE
         yield from (scene(guest, options) for options in (usual, usual | SAVED, PROCESS))
         yield scene(guest, usual, [TRAMPOLINES + 64, TRAMPOLINES + 128, TRAMPOLINES + 192])
+    yield from (scene(guest, PROCESS | MODULE | FILE | LONG) for guest in libraries()[::7])
     for core, magic in ("m0", 0xfffffff9), ("m4", 0xffffffed), ("m33", 0xffffffbc):
         firmware = build_bare("firmware/cortex_m.c", f"cortex-{core}")
         yield scene(firmware, MODULE | FILE, [magic, 0x01000000, 0x0100000b], MICROCONTROLLER)
