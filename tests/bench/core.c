@@ -148,7 +148,7 @@ static bool read_word(Dwfl *unused, Dwarf_Addr address, Dwarf_Word *word, void *
 static bool set_registers(Dwfl_Thread *thread, void *context)
 {
     dwfl_thread_state_register_pc(thread, stack.pcs[0]);
-    return dwfl_thread_state_registers(thread, __builtin_dwarf_sp_column(), 1, &stack.sp);
+    return dwfl_thread_state_registers(thread, (int)__builtin_dwarf_sp_column(), 1, &stack.sp);
 }
 
 static void open_elfutils(void)

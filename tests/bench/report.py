@@ -36,7 +36,7 @@ def compare(measure, figures, spell, factor=None, limit=None):
     rival = others[0][1] if others else None
     is_comparable = None not in (ours, rival)
     if is_comparable:
-        row.ratio = f"{rival / ours:.1f}×" if ours > 0 else "∞"
+        row.ratio = f"{rival / ours:.1f}×" if ours > 0 else "in noise"
     if factor:
         row.goal, row.holds = f"≥ {factor}×", is_comparable and ours * factor <= rival
     elif limit:

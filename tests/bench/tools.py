@@ -20,9 +20,9 @@ def gdb(race, endpoint):
 
 
 def lldb(race, endpoint):
+    path = endpoint.removeprefix("unix:")
     commands = [f"target modules search-paths add / {race.processor.sysroot}/",
-                f"process connect --plugin gdb-remote unix-connect://{endpoint.removeprefix('unix:')}",
-                "continue"]
+                f"process connect --plugin gdb-remote unix-connect://{path}", "continue"]
     # In a batch, a fault skips the commands that follow and runs those of -k.
     return ["lldb", "--no-lldbinit", "--script-language", "none", "--batch", race.guest,
             *(word for command in commands for word in ("-o", command)),
