@@ -17,6 +17,8 @@ static const char entered_by_jump[] = "__libc_start_main __libc_start_main_impl 
 
 /* Without symbols: how far past the entry point its call to the C library may lie. */
 enum { ENTRY_CODE_SIZE = 96 };
+/* How far past the end of clone() the child's call may lie, where its code has no symbol. */
+enum { CHILD_CODE_SIZE = 16 };
 
 static const struct symbol *symbol_of(struct attempt *attempt, const struct frame *frame)
 {
@@ -41,6 +43,10 @@ bool frame_starts_thread(struct attempt *attempt, const struct frame *frame)
     if (symbol)
         return symbol->address == entry ||
                (!frame->exact && word_list_has(thread_starters, symbol->name));
+    symbol = frame->exact ? NULL
+                          : attempt_symbol(attempt, frame->module, frame->pc - CHILD_CODE_SIZE - 1);
+    if (symbol && word_list_has(thread_starters, symbol->name))
+        return true;
     uint64_t past_entry = module_file_address(attempt->arch, frame->module, frame->pc) - entry;
     return entry != 0 && (frame->exact ? past_entry == 0 : past_entry <= ENTRY_CODE_SIZE);
 }

@@ -52,7 +52,8 @@ static bool make_room(struct row_cache *cache)
         return true;
     if (cache->capacity == CAPACITY_LIMIT)
         row_cache_clear(cache);
-    struct row_cache larger = {.capacity = cache->capacity ? 2 * cache->capacity : FIRST_CAPACITY};
+    struct row_cache larger = {.capacity = cache->capacity ? 2 * cache->capacity : FIRST_CAPACITY,
+                               .sweeps = cache->sweeps};
     larger.entries = calloc(larger.capacity, sizeof(struct row_entry *));
     if (!larger.entries)
         return false;
@@ -85,5 +86,6 @@ void row_cache_clear(struct row_cache *cache)
     for (size_t i = 0; i < cache->capacity; i++)
         free(cache->entries[i]);
     free(cache->entries);
+    free(cache->sweeps);
     *cache = (struct row_cache){0};
 }

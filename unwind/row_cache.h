@@ -6,11 +6,13 @@
 #include "unwind/row.h"
 
 struct row_entry;
+struct past_sweeps;
 
 /* Zero is an empty cache. Clear it when a module goes away. */
 struct row_cache {
     struct row_entry **entries;
     size_t capacity, count;
+    struct past_sweeps *sweeps; /* one allocation, which analysis/callers.c makes; may be NULL */
 };
 
 /* The row is valid until the cache next changes, and only for reading. NULL if there is none. */

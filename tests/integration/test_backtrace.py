@@ -82,12 +82,15 @@ def test_smashed_stack_gives_the_good_frames_and_a_reason(crash, processor, fill
     assert thread["end"]["message"]
 
 
-@pytest.mark.parametrize("name", ["aarch64", "ppc"])
+@pytest.mark.parametrize("name", ["aarch64", "ppc", "thumb", "riscv64", "mipsel"])
 def test_every_thread_has_its_own_stack(farstack, stubs, name):
     guest = build("threads.c", name, "-pthread")
     faulted, *others = farstack.bt(stubs.qemu_user(guest), guest, "--continue")["threads"]
     assert chain(faulted) == guest.chain("fault", "main.fault")
     check_workers(others, guest)
+    for thread in others:
+        assert thread["end"]["reason"] == "outermost"
+        assert not any(frame.get("guess") for frame in thread["frames"])
 
 
 def test_until_stops_at_a_function(farstack, stubs, processor):
