@@ -1,5 +1,6 @@
 # make            build build/farstack; installs nothing
 # make deps       install what that needs
+# make install    install under PREFIX; see docs/installing.md for that, `dist` and `deb`
 # make demo       crash two small programs under QEMU and show their stacks
 # make test       run every test, plain and under ASan and UBSan
 # make bench      measure speed beside GDB and LLDB
@@ -27,9 +28,20 @@ SOURCES := $(sort $(shell find $(LAYERS) -name '*.c'))
 MAIN := server/cli/main.c
 OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out $(MAIN),$(SOURCES)))
 
-COMPILE = $(CC) $(BASE_FLAGS) $(CPPFLAGS) $(CFLAGS)
+# The hardening flags come before the user's, which therefore win. An instrumented build has none.
+INSTRUMENTED := $(filter -fsanitize=% --coverage,$(CFLAGS))
+ifndef INSTRUMENTED
+# Fortification needs the optimiser, and some compilers have chosen a level already.
+MACROS := $(shell $(CC) $(CPPFLAGS) $(CFLAGS) -dM -E -x c /dev/null 2> /dev/null)
+FORTIFY := $(and $(filter __OPTIMIZE__,$(MACROS)),$(if $(filter _FORTIFY_SOURCE,$(MACROS)),,yes))
+PIE := $(if $(filter -static -static-pie -no-pie -fno-pie -fno-PIE,$(CFLAGS) $(LDFLAGS)),,yes)
+HARDENING := -fstack-protector-strong $(if $(PIE),-fPIE) $(if $(FORTIFY),-D_FORTIFY_SOURCE=2)
+LINK_HARDENING := -Wl,-z,relro,-z,now,-z,noexecstack $(if $(PIE),-pie)
+endif
+
+COMPILE = $(CC) $(BASE_FLAGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS)
 # Each shared library that is loaded costs start-up time.
-LINK = $(CC) $(CFLAGS) -pthread -Wl,--as-needed $(LDFLAGS)
+LINK = $(CC) $(LINK_HARDENING) $(CFLAGS) -pthread -Wl,--as-needed $(LDFLAGS)
 # Appending keeps objects of the same name from different folders.
 ARCHIVE = rm -f $@ && $(AR) qcs $@ $(filter %.o,$^)
 
@@ -86,6 +98,6 @@ demo:
 clean:
 	rm -rf $(BUILD)
 
-include tests/tests.mk tests/fuzz/fuzz.mk .ci/lint.mk
+include tests/tests.mk tests/fuzz/fuzz.mk .ci/lint.mk .ci/package.mk
 
 -include $(SOURCES:%.c=$(BUILD)/%.d)

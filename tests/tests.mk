@@ -4,6 +4,9 @@
 PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 SANITIZED := BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g $(SANITIZERS)'
+COVERAGE := $(BUILD)/coverage
+COVERAGE_FLAGS := -O0 --coverage -fprofile-update=atomic
+COVERAGE_TESTS ?= test-plain
 
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/unit/support/*.c))
@@ -14,7 +17,7 @@ STARVED := $(BUILD)/tests/faults/farstack
 
 .PHONY: test test-plain test-sanitized test-unit test-integration test-programs accuracy
 .PHONY: soak test-threads
-.PHONY: bench test-editor test-kernels
+.PHONY: coverage test-packages bench test-editor test-kernels
 
 # One copy serves every build.
 NODE_LIBRARIES := build/node/installed
@@ -36,7 +39,20 @@ test-programs: $(BUILD)/farstack $(UNIT_TESTS) $(TEST_TOOLS) $(STARVED)
 test-unit: $(UNIT_TESTS:=.run)
 
 test-integration: $(NODE_LIBRARIES) $(BUILD)/farstack $(TEST_TOOLS) $(STARVED)
-	FARSTACK=$(BUILD)/farstack $(PYTHON) -m pytest tests -q -n $(JOBS) $(PYTEST_FLAGS)
+	FARSTACK=$(BUILD)/farstack $(PYTHON) -m pytest tests -q -n $(JOBS) $(PYTEST_FLAGS) \
+		$(if $(INSTRUMENTED),--ignore=tests/integration/test_install.py)
+
+test-packages:
+	@$(INSTALL_PACKAGES) build demo test deb
+	@$(MAKE) $(PARALLEL) all
+	FARSTACK=$(BUILD)/farstack $(PYTHON) -m pytest tests/packages/routes.py -q $(PYTEST_FLAGS)
+
+# The figures are shown also if a test failed.
+coverage:
+	@$(INSTALL_PACKAGES) build demo test coverage
+	@mkdir -p $(COVERAGE) && find $(COVERAGE) -name '*.gcda' -delete
+	@$(MAKE) --no-print-directory BUILD=$(COVERAGE) CFLAGS='$(COVERAGE_FLAGS)' $(COVERAGE_TESTS); \
+		tested=$$?; .ci/report-coverage $(COVERAGE) 90 rsp unwind arch && exit $$tested
 
 accuracy:
 	@$(INSTALL_PACKAGES) build demo test accuracy
