@@ -153,8 +153,8 @@ enum reading stub_read_string(struct stub *stub, uint64_t address, char *text, s
     return READ_ABSENT;
 }
 
-static enum reading read_named_register(struct stub *stub, int64_t thread, const char *names,
-                                        size_t size, uint64_t *value, struct error *error)
+enum reading stub_read_named_register(struct stub *stub, int64_t thread, const char *names,
+                                      size_t size, uint64_t *value, struct error *error)
 {
     enum presence presence;
     while ((presence = stub_peek_register(stub, thread, names, size, value)) == MISSING) {
@@ -168,8 +168,8 @@ enum reading stub_read_register(struct stub *stub, int64_t thread, uint8_t slot,
                                 struct error *error)
 {
     const struct register_info *info = &stub->arch->registers[slot];
-    return read_named_register(stub, thread, info->stub_names ? info->stub_names : info->name,
-                               arch_register_size(stub->arch, slot), value, error);
+    return stub_read_named_register(stub, thread, info->stub_names ? info->stub_names : info->name,
+                                    arch_register_size(stub->arch, slot), value, error);
 }
 
 enum reading stub_read_auxv(struct stub *stub, uint64_t type, uint64_t *value, struct error *error)
@@ -209,7 +209,8 @@ bool stub_is_in_user_mode(struct stub *stub, int64_t thread, bool *in_user_mode,
     const struct register_test *test = &stub->arch->user_mode;
     uint64_t status;
     enum reading reading =
-        test->name ? read_named_register(stub, thread, test->name, 4, &status, error) : READ_ABSENT;
+        test->name ? stub_read_named_register(stub, thread, test->name, 4, &status, error)
+                   : READ_ABSENT;
     *in_user_mode = reading == READ_OK && (status & test->mask) == test->value;
     return reading != READ_FAILED;
 }

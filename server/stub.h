@@ -55,6 +55,8 @@ enum reading stub_read_words(struct stub *stub, uint64_t address, uint64_t *word
 /* A string that does not end within `capacity` is absent. */
 enum reading stub_read_string(struct stub *stub, uint64_t address, char *text, size_t capacity,
                               struct error *error);
+enum reading stub_read_named_register(struct stub *stub, int64_t thread, const char *names,
+                                      size_t size, uint64_t *value, struct error *error);
 enum reading stub_read_register(struct stub *stub, int64_t thread, uint8_t slot, uint64_t *value,
                                 struct error *error);
 /* The value of one entry of the auxiliary vector. */

@@ -1,8 +1,7 @@
 /* What the unwinder needs to know of a processor.
  *
- * To add one: fill in a descriptor in arch/, one for each word size and byte order, add it to
- * arch/registry.c, and add its toolchain to the integration tests. Shared code never asks which
- * processor it has; if it would need to, this interface lacks a field. */
+ * docs/extending.md tells how to add one. Shared code never asks which processor it has; if it
+ * would need to, this interface lacks a field. */
 #ifndef UNWIND_ARCH_H
 #define UNWIND_ARCH_H
 
@@ -110,6 +109,9 @@ struct arch {
      * is asked of every frame. `boundary` comes zeroed, but for its kind. */
     bool (*find_trap)(struct attempt *attempt, const struct position *position,
                       struct boundary *boundary);
+    /* Optional: registers without a slot that find_trap asks for, with spaces between. The user may
+     * give these even where the stub lacks them. */
+    const char *trap_registers;
     /* Optional, on bare machines: whether the processor runs without privileges. */
     struct register_test user_mode;
     /* Optional, on bare machines: a register whose lowest bit is set while the processor is

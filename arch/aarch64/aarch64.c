@@ -19,6 +19,11 @@ static const struct register_info registers[] = {
 };
 /* clang-format on */
 
+static const char trap_registers[] = "sp_el0 vbar "
+                                     "vbar_el1 elr_el1 spsr_el1 esr_el1 far_el1 sp_el1 "
+                                     "vbar_el2 elr_el2 spsr_el2 esr_el2 far_el2 sp_el2 "
+                                     "vbar_el3 elr_el3 spsr_el3 esr_el3 far_el3 sp_el3";
+
 static const struct register_layout layouts[] = {
     {268, "x0-x30:8 sp:8 pc:8 cpsr:4"},
     {788, "x0-x30:8 sp:8 pc:8 cpsr:4 v0-v31:16 fpsr:4 fpcr:4"},
@@ -79,6 +84,7 @@ const struct arch arch_aarch64 = {
     .strip_return = strip_return,
     .chain_row = chain_row,
     .find_trap = aarch64_find_trap,
+    .trap_registers = trap_registers,
     .user_mode = {"cpsr", 0xf, 0}, /* EL0, in either state */
     .signals = &aarch64_signals,
     .decoder = &aarch64_decoder,

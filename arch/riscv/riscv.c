@@ -22,6 +22,9 @@ static const struct register_info registers[] = {
 };
 /* clang-format on */
 
+static const char trap_registers[] =
+    "priv mepc mscratch mcause mtval mtvec sepc sscratch scause stval stvec";
+
 static const struct register_layout layouts_64[] = {{264, "x0-x31:8 pc:8"}, {0}};
 static const struct register_layout layouts_32[] = {{132, "x0-x31:4 pc:4"}, {0}};
 
@@ -39,13 +42,13 @@ static bool chain_row(struct attempt *attempt, const struct frame *frame,
     return chain_record_row(attempt, frame, frame_registers, &record, row);
 }
 
-#define RISCV                                                                                 \
-    .elf_machine = EM_RISCV, .registers = registers, .register_count = COUNT_OF(registers),   \
-    .pc = RISCV_PC, .sp = RISCV_SP, .link = RISCV_RA,                                         \
-    .preserved = SLOT_RANGE(3, 4) | SLOT_RANGE(8, 9) | SLOT_RANGE(18, 27) |                   \
-                 SLOT_RANGE(RISCV_FS0, RISCV_SCRATCH),                                        \
-    .find_trap = riscv_find_trap, .breakpoint_kind = breakpoint_kind, .chain_row = chain_row, \
-    .decoder = &riscv_decoder
+#define RISCV                                                                               \
+    .elf_machine = EM_RISCV, .registers = registers, .register_count = COUNT_OF(registers), \
+    .pc = RISCV_PC, .sp = RISCV_SP, .link = RISCV_RA,                                       \
+    .preserved = SLOT_RANGE(3, 4) | SLOT_RANGE(8, 9) | SLOT_RANGE(18, 27) |                 \
+                 SLOT_RANGE(RISCV_FS0, RISCV_SCRATCH),                                      \
+    .find_trap = riscv_find_trap, .trap_registers = trap_registers,                         \
+    .breakpoint_kind = breakpoint_kind, .chain_row = chain_row, .decoder = &riscv_decoder
 
 const struct arch arch_riscv64 = {
     RISCV,

@@ -1,7 +1,6 @@
 #include "server/cli/remote.h"
 
 #include "server/cli/operands.h"
-#include "server/cli/report.h"
 #include "server/json.h"
 #include "server/loop/task.h"
 #include "server/rpc/client.h"
@@ -156,20 +155,44 @@ static size_t count_matches(json_t *targets, const char *wanted, struct remote *
 bool remote_open(const struct options *options, struct remote *remote, struct error *error)
 {
     const char *endpoint = options->operands.words[0];
-    *remote = (struct remote){.socket = options->socket};
+    *remote = (struct remote){.socket = options->socket, .source_map = &options->source_map};
     json_t *listing = rpc_call(remote->socket, "targets", NULL, error);
     if (!listing)
         return false;
     size_t matches = count_matches(json_object_get(listing, "targets"), endpoint, remote);
     json_decref(listing);
-    if (matches > 0 && options->source_map.count > 0)
-        report("warning: the server holds this target already, so it keeps its source map; give "
-               "--source-map to the command that attaches it");
     if (endpoint)
         return matches > 0 || attach_remotely(options, remote, error);
     return matches == 1 ||
            error_set(error, ERROR_NO_TARGET, "the server at %s has %zu targets; name an ENDPOINT",
                      remote->socket, matches);
+}
+
+static bool map_frames(json_t *map, const json_t *holder)
+{
+    const json_t *frames = json_object_get(holder, "frames");
+    bool complete = true;
+    for (size_t i = 0; complete && i < json_array_size(frames); i++) {
+        json_t *frame = json_array_get(frames, i);
+        complete =
+            source_map_put_file(map, frame, json_string_value(json_object_get(frame, "file")));
+    }
+    return complete;
+}
+
+/* A target that others attached has their map, so ours applies to what that gives. A profile has
+ * one list of frames, and a backtrace has one for each thread. */
+static bool map_sources(const struct remote *remote, const json_t *result)
+{
+    if (remote->ours || remote->source_map->count == 0)
+        return true;
+    json_t *map = source_map_new(remote->source_map->pairs, remote->source_map->count);
+    const json_t *threads = json_object_get(result, "threads");
+    bool complete = map && map_frames(map, result);
+    for (size_t i = 0; complete && i < json_array_size(threads); i++)
+        complete = map_frames(map, json_array_get(threads, i));
+    json_decref(map);
+    return complete;
 }
 
 json_t *remote_call(const struct remote *remote, const char *method, json_t *params,
@@ -181,5 +204,9 @@ json_t *remote_call(const struct remote *remote, const char *method, json_t *par
     else
         error_no_memory(error);
     json_decref(params);
-    return result;
+    if (!result || map_sources(remote, result))
+        return result;
+    json_decref(result);
+    error_no_memory(error);
+    return NULL;
 }

@@ -6,6 +6,7 @@
 
 struct remote {
     const char *socket;
+    const struct pair_list *source_map;
     json_int_t target;
     bool ours;        /* we attached it, so we detach it */
     bool was_running; /* when we found it */

@@ -71,26 +71,16 @@ static bool connect_stub(struct target *target, const struct attach_options *opt
     return control_start(target, &first, error);
 }
 
-static bool copy_source_map(struct target *target, const struct attach_options *options,
-                            struct error *error)
-{
-    bool complete = options->source_map_count == 0 || (target->source_map = json_object());
-    for (size_t i = 0; complete && i < options->source_map_count; i++) {
-        const struct path_mapping *mapping = &options->source_map[i];
-        complete = json_object_set_new_nocheck(target->source_map, mapping->from,
-                                               json_string_nocheck(mapping->to)) == 0;
-    }
-    return complete || error_no_memory(error);
-}
-
 static bool copy_options(struct target *target, const struct attach_options *options,
                          struct error *error)
 {
     target->stub.policy.images = &target->modules;
     if (!policy_declare_ram(&target->stub.policy, options->ram, options->ram_count))
         return error_no_memory(error);
-    return overrides_init(&target->overrides, options->registers, options->register_count, error) &&
-           copy_source_map(target, options, error);
+    if (options->source_map_count > 0 &&
+        !(target->source_map = source_map_new(options->source_map, options->source_map_count)))
+        return error_no_memory(error);
+    return overrides_init(&target->overrides, options->registers, options->register_count, error);
 }
 
 static bool attach(struct target *target, const struct attach_options *options, struct error *error)
@@ -109,6 +99,7 @@ static bool attach(struct target *target, const struct attach_options *options, 
     bool attached =
         connect_stub(target, options, error) &&
         identify_from_stub(&target->stub, files, target->control.thread, source, error) &&
+        overrides_check(&target->overrides, &target->stub, target->control.thread, error) &&
         (!task_cancelled() || error_cancelled(error)) && targets_publish(target, error) &&
         (!target->share || share_start(target->share, target, error));
     task_unlock(&target->lock);

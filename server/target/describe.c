@@ -7,7 +7,6 @@
 #include "unwind/elf/names.h"
 #include "unwind/elf/tail_calls.h"
 
-#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -23,35 +22,9 @@ static bool put_number(json_t *object, const char *key, uint64_t number)
     return json_put(object, key, json_integer((json_int_t)number));
 }
 
-/* The longest prefix wins, and only whole folder names match. */
-static bool put_file(json_t *entry, json_t *source_map, const char *file)
-{
-    const char *from, *best = NULL;
-    size_t best_size = 0;
-    json_t *to;
-    json_object_foreach(file ? source_map : NULL, from, to)
-    {
-        size_t size = strlen(from);
-        while (size > 0 && from[size - 1] == '/')
-            size--;
-        if (strncmp(file, from, size) == 0 && (file[size] == '/' || !file[size]) &&
-            (!best || size > best_size)) {
-            best = json_string_value(to);
-            best_size = size;
-        }
-    }
-    char mapped[2 * PATH_MAX];
-    if (best) {
-        size_t size = strlen(best);
-        size -= size > 0 && best[size - 1] == '/';
-        snprintf(mapped, sizeof mapped, "%.*s%s", (int)size, best, file + best_size);
-    }
-    return json_put_text(entry, "file", best ? mapped : file);
-}
-
 static bool put_place(json_t *entry, const struct stacks *stacks, const struct place *place)
 {
-    return put_file(entry, stacks->source_map, place->file) &&
+    return source_map_put_file(stacks->source_map, entry, place->file) &&
            (!place->line || put_number(entry, "line", place->line)) &&
            (!place->column || put_number(entry, "column", place->column));
 }

@@ -1,5 +1,6 @@
 #include "server/target/overrides.h"
 
+#include "server/warnings.h"
 #include "unwind/arch.h"
 
 #include <ctype.h>
@@ -10,6 +11,8 @@ bool overrides_init(struct overrides *overrides, const struct named_value *value
                     struct error *error)
 {
     if (count && !(overrides->values = calloc(count, sizeof *values)))
+        return error_no_memory(error);
+    if (count && !(overrides->warnings = json_array()))
         return error_no_memory(error);
     for (size_t i = 0; i < count; i++) {
         char *name = strdup(values[i].name);
@@ -27,6 +30,28 @@ void overrides_free(struct overrides *overrides)
     for (size_t i = 0; i < overrides->count; i++)
         free((void *)overrides->values[i].name);
     free(overrides->values);
+    json_decref(overrides->warnings);
+}
+
+bool overrides_check(struct overrides *overrides, struct stub *stub, int64_t thread,
+                     struct error *error)
+{
+    const struct arch *arch = stub->arch;
+    for (size_t i = 0; i < overrides->count; i++) {
+        const char *name = overrides->values[i].name;
+        if (arch_slot_of_name(arch, name) != NO_SLOT || word_list_has(arch->trap_registers, name))
+            continue;
+        uint64_t value;
+        enum reading reading = stub_read_named_register(stub, thread, name, 1, &value, error);
+        if (reading == READ_FAILED)
+            return false;
+        if (reading == READ_ABSENT)
+            warn(overrides->warnings, "unknownRegister",
+                 "neither %s nor the stub has a register '%s'; check the name given to --reg "
+                 "(registers)",
+                 arch->name, name);
+    }
+    return true;
 }
 
 bool overrides_find(const struct overrides *overrides, const char *names, size_t size,

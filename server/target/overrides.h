@@ -3,18 +3,24 @@
 #ifndef SERVER_TARGET_OVERRIDES_H
 #define SERVER_TARGET_OVERRIDES_H
 
+#include "server/stub.h"
 #include "server/target/target.h"
 
 /* Zero is empty. */
 struct overrides {
     struct named_value *values;
     size_t count;
+    json_t *warnings; /* for every backtrace; may be NULL */
 };
 
 /* Copies the values. Call overrides_free() also after a failure. */
 bool overrides_init(struct overrides *overrides, const struct named_value *values, size_t count,
                     struct error *error);
 void overrides_free(struct overrides *overrides);
+
+/* Warns of each name that neither the processor nor the stub has. False if the stub fails. */
+bool overrides_check(struct overrides *overrides, struct stub *stub, int64_t thread,
+                     struct error *error);
 
 /* The low `size` bytes of the last value given for any of `names`, which has spaces between. */
 bool overrides_find(const struct overrides *overrides, const char *names, size_t size,

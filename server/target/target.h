@@ -7,6 +7,7 @@
 #define SERVER_TARGET_TARGET_H
 
 #include "server/error.h"
+#include "server/source_map.h"
 #include "unwind/view.h"
 
 #include <jansson.h>
@@ -31,11 +32,6 @@ struct elf_operand {
 struct named_value {
     const char *name;
     uint64_t value;
-};
-
-/* Source paths that begin with `from` are shown as beginning with `to`. */
-struct path_mapping {
-    const char *from, *to;
 };
 
 /* All but `endpoint` may be zero. Nothing here needs to outlive the call. */

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import build, chain, functions, to_main
+from harness import build, build_bare, chain, functions, to_main
 from harness.guests import BARE_FLAGS
 
 
@@ -33,3 +33,19 @@ def test_suspended_coroutine(client, stubs, name):
     # Nothing tells where a function starts in Debian's C library for ARM.
     assert thread["end"]["reason"] == "outermost" or name == "thumb"
     assert functions(client.call("backtrace")["threads"][0]) == ["main"]
+
+
+def test_given_register_that_nobody_knows_is_pointed_out(farstack, stubs):
+    guest = build("crash.c", "thumb")
+    given = [word for name in ("R4", "fpscr", "r44", "psp") for word in ("--reg", f"{name}=0")]
+    result = farstack.bt(stubs.qemu_user(guest, "deep"), guest, "--continue", *given)
+    assert [re.search(r"'(\w+)'", warning["message"])[1] for warning in result["warnings"]
+            if warning["kind"] == "unknownRegister"] == ["r44", "psp"]
+
+
+def test_cortex_m_has_its_stack_registers_whatever_the_stub_shows(farstack, stubs):
+    image = build_bare("firmware/cortex_m.c", "cortex-m4")
+    given = [word for name in ("psp", "msp", "control", "pps") for word in ("--reg", f"{name}=0")]
+    stub = stubs.qemu_system(image, "cortex-m4")
+    [warning] = farstack.run("bt", stub.endpoint, image, "--json", *given).json["warnings"]
+    assert "'pps'" in warning["message"]

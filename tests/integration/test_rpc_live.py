@@ -116,8 +116,9 @@ def test_source_maps_registers_and_a_saved_context(farstack, server, client, stu
     assert chain(saved) == guest.chain(*DEEP)
 
     options = ["--continue", "--registers", "--source-map", f"{GUESTS}=/there"]
-    held = farstack.run("bt", "--socket", server.path, *options[1:])
-    assert "/here/crash.c" in held.stdout and "keeps its source map" in held.stderr
+    held = farstack.run("bt", "--socket", server.path, "--source-map", "/here=/mine")
+    assert "/mine/crash.c" in held.stdout and "/here" not in held.stdout and not held.stderr
+    assert client.call("backtrace")["threads"][0]["frames"][0]["file"] == "/here/crash.c"
     for way in ([], ["--socket", server.path]):
         result = farstack.bt(stubs.qemu_user(guest, "deep"), guest, *options, *way)
         frame = result["threads"][0]["frames"][0]
