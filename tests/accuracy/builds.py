@@ -101,9 +101,13 @@ class Build:
 
     def link_flags(self):
         # Without the rpath, the host's ld.so.cache may lead to its own 32-bit libraries.
+        # ARMv5 has no atomic instructions, and clang calls a library for them.
+        needs_atomics = self.processor.name == "armel" and self.compiler == "clang"
+        atomics = ["-Wl,-Bstatic", "-latomic"] + ["-Wl,-Bdynamic"] * self.program.is_dynamic
+        atomics *= needs_atomics
         linkage = ["-pie", "-Wl,-rpath,/lib"] if self.program.is_dynamic else ["-static", "-no-pie"]
         return [*self.processor.flags, *self.program.link_flags, "-Wl,--build-id", *linkage,
-                "-nostdlib" if self.is_freestanding else "-lm"]
+                "-nostdlib" if self.is_freestanding else "-lm", *atomics]
 
     def compile(self, path):
         """gcc links for both compilers, since it knows where each processor's libraries are."""

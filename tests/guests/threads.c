@@ -47,6 +47,7 @@ FRAME void *work(void *argument)
 FRAME int fault(void)
 {
     *nowhere = 1; /* at fault */
+    KEEP_LINE();
     return 0;
 }
 
