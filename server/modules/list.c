@@ -1,6 +1,7 @@
 #include "server/modules/list.h"
 
 #include "server/modules/machine.h"
+#include "server/modules/match.h"
 #include "server/modules/process.h"
 
 #include <stdlib.h>
@@ -104,6 +105,8 @@ enum presence modules_peek(const struct module_list *list, uint64_t address,
         return MISSING;
     if (!found)
         return closed_module_near(list, address) ? MISSING : ABSENT;
+    if (found->unconfirmed)
+        return MISSING;
     *module = &found->place;
     return PRESENT;
 }
@@ -144,13 +147,49 @@ static bool open_module(struct module_list *list, struct stub *stub, struct targ
                          : files_open(&list->files, stub, module, error);
 }
 
+/* A program that reloads a rebuilt plug-in gets the same name at the same address. */
+static bool confirm(struct module_list *list, struct stub *stub, struct target_module *module,
+                    struct error *error)
+{
+    enum match match;
+    if (!match_image(stub, module, module->image, &match, error))
+        return false;
+    module->unconfirmed = match == MATCH_DIFFERENT;
+    if (!module->unconfirmed)
+        return true;
+    struct target_module *fresh = module_new(module->target_path, module->place.bias);
+    if (!fresh)
+        return error_no_memory(error);
+    fresh->header_address = module->header_address;
+    fresh->dynamic_address = module->dynamic_address;
+    for (size_t i = 0; i < list->count; i++)
+        list->modules[i] = list->modules[i] == module ? fresh : list->modules[i];
+    module_release(module);
+    list->generation++;
+    return open_module(list, stub, fresh, error);
+}
+
+static bool make_ready(struct module_list *list, struct stub *stub, struct target_module *module,
+                       struct error *error)
+{
+    if (module->unconfirmed)
+        return confirm(list, stub, module, error);
+    return module->open || open_module(list, stub, module, error);
+}
+
+static struct target_module *module_near(const struct module_list *list, uint64_t address)
+{
+    struct target_module *module = open_module_at(list, address);
+    return module ? module : closed_module_near(list, address);
+}
+
 bool modules_resolve(struct module_list *list, struct stub *stub, uint64_t address,
                      struct error *error)
 {
     const struct module *found;
     bool going = modules_place(list, stub, error);
     while (going && modules_peek(list, address, &found) == MISSING) {
-        going = list->current ? open_module(list, stub, closed_module_near(list, address), error)
+        going = list->current ? make_ready(list, stub, module_near(list, address), error)
                               : refresh(list, stub, error);
     }
     return going;
@@ -161,6 +200,6 @@ bool modules_open_all(struct module_list *list, struct stub *stub, struct error 
     modules_anticipate(list, stub);
     bool going = modules_place(list, stub, error) && refresh(list, stub, error);
     for (size_t i = 0; going && i < list->count; i++)
-        going = list->modules[i]->open || open_module(list, stub, list->modules[i], error);
+        going = make_ready(list, stub, list->modules[i], error);
     return going;
 }

@@ -22,6 +22,7 @@ struct target_module {
     uint64_t header_address;  /* where its ELF header should be, or 0 */
     uint64_t dynamic_address; /* 0 if not known */
     bool permanent;           /* it cannot be unloaded */
+    bool unconfirmed;         /* since it was matched, another build may have taken its place */
     bool has_no_file;         /* the vDSO */
 
     const struct given_file *given; /* on a machine: the file that is expected here */

@@ -249,5 +249,7 @@ bool process_refresh(struct module_list *list, struct stub *stub, struct error *
         if (!list->modules[i]->permanent)
             modules_remove(list, i);
     }
+    for (size_t i = 0; i < list->count; i++)
+        list->modules[i]->unconfirmed = list->modules[i]->image && !list->modules[i]->permanent;
     return true;
 }

@@ -79,3 +79,15 @@ def test_second_backtrace_at_a_stop_costs_no_packet(client, stubs):
     assert len(first["threads"]) == 32
     assert client.call("backtrace") == first
     assert relay.packets == packets, relay.transcript()
+
+
+def test_a_plugin_that_was_rebuilt_and_reloaded_is_read_afresh(client, stubs, folder):
+    names = ["first_build", "other_build"]
+    plugins = [build("plugin.c", HOST, "-shared", "-fPIC", f"-Dplugin_helper={name}",
+                     name="libplugin.so").copy(folder / name) for name in names]
+    guest = build("reloader.c", HOST)
+    client.attach(stubs.gdbserver(guest, *plugins), guest)
+    for name in names:
+        client.call("resume", wait=True)
+        [thread] = client.call("backtrace")["threads"]
+        assert functions(thread) == [name, "plugin_entry", "try_plugin", "main"]
