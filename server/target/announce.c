@@ -64,6 +64,8 @@ void announce_running(struct target *target)
 bool announce_stop(struct target *target, enum stop_reason reason, int signal,
                    const struct error *failure, struct error *error)
 {
+    if (!failure)
+        until_warn_if_unfound(target);
     if (!until_clear(target, error)) {
         if (rsp_broken(target->stub.rsp))
             return false;

@@ -364,11 +364,16 @@ bool until_clear(struct target *target, struct error *error)
     return cleared;
 }
 
-void until_abandon(struct target *target)
+void until_warn_if_unfound(struct target *target)
 {
     if (target->until.function && !has_goal(&target->until))
         warn(target->warnings, "noSymbol",
              "no library with a function named %s was loaded; check the name and --sysroot",
              target->until.function);
+}
+
+void until_abandon(struct target *target)
+{
+    until_warn_if_unfound(target);
     forget(&target->until);
 }

@@ -42,6 +42,9 @@ bool until_take_trap(struct target *target, enum until_verdict *verdict, struct 
 /* Removes the breakpoints. They are forgotten even if that fails. */
 bool until_clear(struct target *target, struct error *error);
 
+/* For a run that ends: a misspelt name must not pass for a function that was not called. */
+void until_warn_if_unfound(struct target *target);
+
 /* For a target that has exited: forgets the goal, with a warning if it was never found. */
 void until_abandon(struct target *target);
 

@@ -91,3 +91,11 @@ def test_a_plugin_that_was_rebuilt_and_reloaded_is_read_afresh(client, stubs, fo
         client.call("resume", wait=True)
         [thread] = client.call("backtrace")["threads"]
         assert functions(thread) == [name, "plugin_entry", "try_plugin", "main"]
+
+
+def test_a_goal_that_no_library_brought_is_named_at_another_stop(farstack, stubs):
+    plugin = build("plugin.c", HOST, "-shared", "-fPIC", name="libplugin.so")
+    guest = build("plugin_loader.c", HOST)
+    result = farstack.bt(stubs.gdbserver(guest, plugin), guest, "--until", "misspelt")
+    [warning] = result["warnings"]
+    assert result["signal"] == "SIGSEGV" and "misspelt" in warning["message"]
