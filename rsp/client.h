@@ -59,6 +59,7 @@ struct rsp_stop {
     int signal;     /* RSP_STOPPED and RSP_KILLED */
     int exit_code;  /* RSP_EXITED */
     int64_t thread; /* RSP_STOPPED */
+    bool is_exec;   /* the process has become another program, which has none of our breakpoints */
 };
 
 /* What the caller must know of this kind of stub. */

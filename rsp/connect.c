@@ -7,8 +7,9 @@
 enum { SMALLEST_PACKET = 32, LARGEST_PACKET = 1 << 17 };
 
 /* Without swbreak+, x86 gdbserver leaves pc past a breakpoint; without xmlRegisters it describes no
- * registers. */
-static const char OFFER[] = "qSupported:multiprocess+;swbreak+;hwbreak+;xmlRegisters=i386";
+ * registers; without exec-events+ an exec looks like a SIGTRAP of the program's. */
+static const char OFFER[] =
+    "qSupported:multiprocess+;swbreak+;hwbreak+;exec-events+;xmlRegisters=i386";
 static const char NO_ACK[] = "QStartNoAckMode";
 
 static size_t announced_packet_size(const char *features)

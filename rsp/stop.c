@@ -15,6 +15,22 @@ static int64_t named_thread(struct rsp_client *client, const char *fields)
     return 0;
 }
 
+/* lldb-server has a spelling of its own. */
+static bool tells_of_exec(const char *fields)
+{
+    const char *field;
+    for (size_t size; rsp_scan_item(&fields, ";", &field, &size);)
+        if (rsp_scan_prefix(&field, "exec:") || rsp_scan_prefix(&field, "reason:exec"))
+            return true;
+    return false;
+}
+
+static void forget_program(struct rsp_client *client)
+{
+    rsp_objects_free(&client->objects);
+    client->run.breakpoints.size = 0;
+}
+
 static bool take_registers(struct rsp_client *client, int64_t thread, const char *fields)
 {
     const char *field;
@@ -55,6 +71,9 @@ bool rsp_take_stop(struct rsp_client *client, struct rsp_packet reply, struct rs
     int64_t thread = named_thread(client, fields);
     *stop = (struct rsp_stop){
         .kind = RSP_STOPPED, .signal = rsp_signal_from_stub(client, signal), .thread = thread};
+    stop->is_exec = tells_of_exec(fields);
+    if (stop->is_exec)
+        forget_program(client);
     if (thread)
         client->threads.has_none = false;
     else if (client->threads.has_none)

@@ -26,6 +26,14 @@ void modules_presume_unchanged(struct module_list *list)
     list->current = list->placed;
 }
 
+void modules_forget_program(struct module_list *list)
+{
+    while (list->count > 0)
+        modules_remove(list, list->count - 1);
+    list->placed = list->current = list->knows_loader = list->started = false;
+    list->follows_exec = true;
+}
+
 bool modules_add(struct module_list *list, struct target_module *module, struct error *error)
 {
     if (module && list->count == list->capacity) {

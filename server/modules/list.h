@@ -15,6 +15,7 @@ struct module_list {
     bool current;        /* the list is that of this stop */
     bool knows_loader;   /* the interpreter and the vDSO have been looked for */
     bool started;        /* the libraries that the program was linked with are loaded */
+    bool follows_exec;   /* so the user's program may be an earlier one */
     unsigned searches;   /* for a machine's files that had been found already */
     unsigned generation; /* changes when a module goes away */
 };
@@ -26,6 +27,9 @@ void modules_forget_stop(struct module_list *list);
 
 /* Undoes that, for a caller that would rather be out of date than ask the stub. */
 void modules_presume_unchanged(struct module_list *list);
+
+/* The process has called exec. No walk may be left that refers to a module. */
+void modules_forget_program(struct module_list *list);
 
 /* Lets what the first look-up will need join the next fetch. It does not wait. */
 void modules_anticipate(struct module_list *list, struct stub *stub);

@@ -86,6 +86,17 @@ static bool add_program(struct module_list *list, const char *path, uint64_t bia
     return true;
 }
 
+static bool place_unnamed_program(struct module_list *list, struct stub *stub, struct error *error)
+{
+    char path[PATH_MAX];
+    if (!read_program_path(stub, path, error) || !add_program(list, path, 0, error) ||
+        !locate_program(list->program, stub, error))
+        return false;
+    struct target_module *program = list->program;
+    return files_open(&list->files, stub, program, error) &&
+           (!program->image || files_note_program(&list->files, program->image, error));
+}
+
 static bool place_given_program(struct module_list *list, struct stub *stub, struct error *error)
 {
     const struct given_file *file = &list->files.given[0];
@@ -103,6 +114,10 @@ static bool place_given_program(struct module_list *list, struct stub *stub, str
         return false;
     if (program->open)
         return true;
+    if (list->follows_exec) {
+        modules_remove(list, 0);
+        return place_unnamed_program(list, stub, error);
+    }
 
     struct image *image = NULL;
     program->match = MATCH_DIFFERENT;
@@ -118,17 +133,6 @@ static bool place_given_program(struct module_list *list, struct stub *stub, str
          "from the same build",
          info->path);
     return true;
-}
-
-static bool place_unnamed_program(struct module_list *list, struct stub *stub, struct error *error)
-{
-    char path[PATH_MAX];
-    if (!read_program_path(stub, path, error) || !add_program(list, path, 0, error) ||
-        !locate_program(list->program, stub, error))
-        return false;
-    struct target_module *program = list->program;
-    return files_open(&list->files, stub, program, error) &&
-           (!program->image || files_note_program(&list->files, program->image, error));
 }
 
 bool process_place(struct module_list *list, struct stub *stub, struct error *error)

@@ -116,6 +116,16 @@ static bool looks_like_interrupt(const struct target *target, int signal)
                             : signal == RSP_SIGINT || signal == RSP_SIGSTOP || signal == 0;
 }
 
+/* An exec is no crash, though it is told as a SIGTRAP. */
+static bool take_exec(struct target *target, struct error *error)
+{
+    if (until_follow_exec(target, error))
+        return !target->control.stepping || announce_stop(target, STOP_STEP, 0, NULL, error);
+    struct error failure = *error;
+    return !rsp_broken(target->stub.rsp) &&
+           announce_stop(target, STOP_BREAKPOINT, 0, &failure, error);
+}
+
 static bool take_trap(struct target *target, bool *explained, struct error *error)
 {
     struct control *control = &target->control;
@@ -168,8 +178,12 @@ static bool take_event(struct target *target, const struct rsp_stop *event, stru
     bool explained = false;
     if (control->interrupt == INTERRUPT_SENT)
         control->interrupt = target->emulator ? INTERRUPT_OWED : INTERRUPT_NONE;
+    if (event->is_exec)
+        modules_forget_program(&target->modules);
     if (!debugger_take_stop(target, event->signal, may_be_ours, &explained, error))
         return false;
+    if (!explained && event->is_exec)
+        return take_exec(target, error);
     if (!explained && event->signal == RSP_SIGTRAP && !is_owed &&
         !take_trap(target, &explained, error))
         return false;

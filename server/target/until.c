@@ -213,7 +213,9 @@ static bool aim_once(struct target *target, const char *place, struct error *err
         return false;
     if (state == PLACE_UNKNOWN)
         return no_such_function(place, error);
-    return state == PLACE_FOUND || (target->until.function = strdup(place)) ||
+    target->until.pending = state == PLACE_PENDING;
+    uint64_t address;
+    return parse_address(place, &address) || (target->until.function = strdup(place)) ||
            error_no_memory(error);
 }
 
@@ -316,13 +318,13 @@ static bool take_loader_event(struct target *target, struct error *error)
         put(target, &until->breakpoints[i], false, &ignored);
         until->breakpoints[i] = until->breakpoints[--until->count];
     }
-    if (until->function && !add_from_libraries(target, until->function, &count, error))
+    if (until->pending && !add_from_libraries(target, until->function, &count, error))
         return false;
     for (size_t i = 0; i < json_array_size(until->standing); i++) {
         if (!add_from_libraries(target, standing_place(until, i), &count, error))
             return false;
     }
-    if (until->function && !has_goal(until) && !may_load_more(&target->modules))
+    if (until->pending && !has_goal(until) && !may_load_more(&target->modules))
         return no_such_function(until->function, error);
     return lift_at_pc(target, error);
 }
@@ -349,10 +351,26 @@ bool until_take_trap(struct target *target, enum until_verdict *verdict, struct 
     return !hit->watches_loader || take_loader_event(target, error);
 }
 
+bool until_follow_exec(struct target *target, struct error *error)
+{
+    struct until *until = &target->until;
+    enum place_state state = PLACE_FOUND;
+    until->count = 0;
+    until->lifted = false;
+    if (!until->function && !until->standing)
+        return true;
+    if (!modules_place(&target->modules, &target->stub, error) ||
+        (until->function && !aim_at_function(target, until->function, &state, error)))
+        return false;
+    until->pending = state != PLACE_FOUND;
+    return aim_at_standing(target, NULL, error);
+}
+
 static void forget(struct until *until)
 {
     free(until->function);
     until->function = NULL;
+    until->pending = false;
     until->count = 0;
     until->lifted = false;
 }
@@ -366,7 +384,7 @@ bool until_clear(struct target *target, struct error *error)
 
 void until_warn_if_unfound(struct target *target)
 {
-    if (target->until.function && !has_goal(&target->until))
+    if (target->until.pending && !has_goal(&target->until))
         warn(target->warnings, "noSymbol",
              "no library with a function named %s was loaded; check the name and --sysroot",
              target->until.function);

@@ -21,7 +21,8 @@ struct breakpoint {
 
 /* Zero is no goal. */
 struct until {
-    char *function;   /* that no library has shown yet, or NULL */
+    char *function;   /* the goal, or NULL if it is an address */
+    bool pending;     /* it was in no module when it was asked for */
     json_t *standing; /* places that are a goal of every run, or NULL; they outlast a stop */
     struct breakpoint breakpoints[BREAKPOINT_LIMIT];
     size_t count;
@@ -38,6 +39,9 @@ enum until_verdict { UNTIL_NOT_OURS, UNTIL_REACHED, UNTIL_GO_ON };
 
 /* Judges a SIGTRAP. It fails with ERROR_NO_SYMBOL once no library can bring the function. */
 bool until_take_trap(struct target *target, enum until_verdict *verdict, struct error *error);
+
+/* After an exec: looks for the function in the new program. A goal that is an address lapses. */
+bool until_follow_exec(struct target *target, struct error *error);
 
 /* Removes the breakpoints. They are forgotten even if that fails. */
 bool until_clear(struct target *target, struct error *error);

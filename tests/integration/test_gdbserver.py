@@ -99,3 +99,19 @@ def test_a_goal_that_no_library_brought_is_named_at_another_stop(farstack, stubs
     result = farstack.bt(stubs.gdbserver(guest, plugin), guest, "--until", "misspelt")
     [warning] = result["warnings"]
     assert result["signal"] == "SIGSEGV" and "misspelt" in warning["message"]
+
+
+@pytest.mark.parametrize("given", [0, 1])
+def test_exec_is_no_crash_and_the_new_program_is_named(client, stubs, given):
+    programs = build("wrapper.c", HOST), build("crash.c", HOST)
+    client.attach(stubs.gdbserver(*programs, "deep"), programs[given])
+    client.call("modules")
+    client.call("resume", wait=True)
+    check_scene(client.call("backtrace"), programs[1], "deep")
+
+
+def test_a_goal_is_looked_for_again_after_exec(farstack, stubs):
+    guest = build("crash.c", HOST)
+    stub = stubs.gdbserver(build("wrapper.c", HOST), guest, "abort")
+    result = farstack.bt(stub, guest, "--until", "give_up")
+    assert "signal" not in result and functions(result["threads"][0]) == ["give_up", "main"]

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#define OFFER "qSupported:multiprocess+;swbreak+;hwbreak+;xmlRegisters=i386"
+#define OFFER "qSupported:multiprocess+;swbreak+;hwbreak+;exec-events+;xmlRegisters=i386"
 
 static bool fetch_registers(void)
 {
