@@ -195,6 +195,19 @@ static bool locate_threads(struct module_list *list, struct stub *stub, bool in_
     return true;
 }
 
+/* A file that was linked for another board lies where there is nothing to compare it with. */
+static bool open_absent_program(struct target_module *program, struct stub *stub,
+                                struct error *error)
+{
+    if (!machine_open(stub, program, error))
+        return false;
+    if (program->match == MATCH_UNKNOWN)
+        warn(program->warnings, "mismatch",
+             "%s was not found in the target, which runs other code; give the file that it runs%s",
+             path_of(program->given), program->given->has_bias ? ", and check its bias" : "");
+    return true;
+}
+
 bool machine_refresh(struct module_list *list, struct stub *stub, struct error *error)
 {
     struct survey privileged = {0}, user = {0};
@@ -211,5 +224,5 @@ bool machine_refresh(struct module_list *list, struct stub *stub, struct error *
     list->program = module_from(list, &list->files.given[0]);
     /* From user mode nothing tells where a kernel is, so its absence proves no mismatch. */
     return privileged.found || privileged.asked == 0 || user.found || list->program->open ||
-           machine_open(stub, list->program, error);
+           open_absent_program(list->program, stub, error);
 }

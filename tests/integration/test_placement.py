@@ -66,6 +66,12 @@ def test_given_bias_overrides_the_search(farstack, stubs):
     assert not any("function" in frame for frame in wrong["threads"][0]["frames"])
 
 
+def test_a_file_that_lies_in_blank_memory_is_named(farstack, stubs):
+    image = mover(0)
+    result = farstack.run("bt", settled(stubs, image, 0).endpoint, f"{image}@0x200000", "--json")
+    assert kinds(result.json) == ["mismatch"]
+
+
 @pytest.mark.parametrize("moved_by", [0, 0x100000])
 @pytest.mark.parametrize("identity", [WITH_ID, WITHOUT_ID])
 def test_firmware_of_another_build_gives_addresses_and_no_names(client, stubs, moved_by, identity):
