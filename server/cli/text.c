@@ -197,6 +197,22 @@ static void put_cycle(const struct page *page, size_t first_hidden, struct cycle
     fputc('\n', page->stream);
 }
 
+/* Rust's `main` is CRATE::main, which the run-time calls from a `main` of its own. */
+static size_t without_rust_runtime(const json_t *frames, size_t count)
+{
+    static const char runtime[] = "std::rt::lang_start";
+    const char *callee = count > 1 ? text_at(json_array_get(frames, count - 2), "function") : NULL;
+    if (!callee || strncmp(callee, runtime, strlen(runtime)) != 0)
+        return count;
+    for (size_t i = count - 1; i > 0; i--) {
+        const char *function = text_at(json_array_get(frames, i - 1), "function");
+        const char *path = function ? strchr(function, ':') : NULL;
+        if (path && strcmp(path, "::main") == 0)
+            return i;
+    }
+    return count;
+}
+
 /* The number of frames up to the outermost `main`, or 0 if the stack does not reach one. A guess
  * is no reason to hide the rest, and neither is a stack that was cut short in a recursive main. */
 static size_t frames_through_main(const json_t *thread)
@@ -208,7 +224,7 @@ static size_t frames_through_main(const json_t *thread)
     if (count == 0 || json_is_true(json_object_get(json_array_get(frames, count - 1), "guess")))
         return 0;
     bool recursive = count > 1 && text_is(json_array_get(frames, count - 2), "function", "main");
-    return recursive && count == total ? 0 : count;
+    return recursive && count == total ? 0 : without_rust_runtime(frames, count);
 }
 
 static void put_ending(const struct page *page, const json_t *ending)

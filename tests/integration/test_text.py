@@ -94,6 +94,14 @@ def test_folding(farstack, showing):
     assert farstack.run(*arguments, "--no-fold").stdout.count("#") == 18
 
 
+@pytest.mark.parametrize("caller, shown", [("std::rt::lang_start_internal", 2), ("run", 5)])
+def test_a_rust_program_ends_at_its_own_main(farstack, showing, caller, shown):
+    names = ["demo::task::main", "demo::main", "core::ops::function::FnOnce::call_once", caller,
+             "main", "_start"]
+    result = farstack.run(*showing(thread(1, *(call(*each) for each in enumerate(names, 1)))))
+    assert re.findall(r" in (\S+)", result.stdout) == names[:shown]
+
+
 def test_names_stay_text(farstack, showing):
     name = "\u00e9\x1b[2J\n#1 \x7f\x9b\u202e"
     result = farstack.run(*showing(
