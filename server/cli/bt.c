@@ -66,6 +66,12 @@ static bool print_results(const struct output *output, const struct options *opt
         report("interrupted the target after %g s", options->timeout);
     if (!output_backtrace(output, results->backtrace, options, error))
         return false;
+    const char *signal = json_string_value(json_object_get(results->backtrace, "signal"));
+    if (exit_code && signal)
+        return error_set(error, ERROR_EXITED,
+                         "the program was killed by %s, so there is no stack; --until FUNCTION "
+                         "stops it earlier",
+                         signal);
     return !exit_code || error_set(error, ERROR_EXITED,
                                    "the program exited with status %" JSON_INTEGER_FORMAT
                                    ", so there is no stack; --until FUNCTION stops it earlier",

@@ -102,6 +102,11 @@ def test_a_rust_program_ends_at_its_own_main(farstack, showing, caller, shown):
     assert re.findall(r" in (\S+)", result.stdout) == names[:shown]
 
 
+def test_a_fatal_signal_is_named(farstack, showing):
+    result = farstack.run(*showing(signal="SIGTERM", exitCode=143), status=1)
+    assert "killed by SIGTERM" in result.stderr
+
+
 def test_names_stay_text(farstack, showing):
     name = "\u00e9\x1b[2J\n#1 \x7f\x9b\u202e"
     result = farstack.run(*showing(
