@@ -55,6 +55,8 @@ static bool copy_folders(struct files *files, const struct attach_options *optio
     for (size_t i = 0; i < options->debug_dir_count; i++) {
         if (!(files->debug_dirs[files->debug_dir_count++] = strdup(options->debug_dirs[i])))
             return error_no_memory(error);
+        if (!is_folder(files->debug_dirs[i]))
+            files->absent_debug_dir = files->debug_dirs[i];
     }
     return true;
 }

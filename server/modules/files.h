@@ -19,7 +19,8 @@ struct files {
     char *sysroot;
     char **debug_dirs;
     size_t debug_dir_count;
-    char *program_folder; /* NULL until the main program's file is known */
+    const char *absent_debug_dir; /* one of them that is no folder, or NULL */
+    char *program_folder;         /* NULL until the main program's file is known */
     bool stub_serves_none;
     bool spares_memory; /* a module with no file is left without an image */
     uint64_t fetched_size;

@@ -99,6 +99,11 @@ def test_a_guest_that_exits_first(farstack, stubs, guest):
     assert "exited with status 7" in result.stderr
 
 
+def test_a_debug_folder_that_is_not_there_is_named(farstack, stubs, guest):
+    result = farstack.bt(stubs.qemu_user(guest, "deep"), guest, "--continue", "--debug-dir", "typo")
+    assert any("typo is not a folder" in warning["message"] for warning in result["warnings"])
+
+
 def test_time_out_is_no_failure(farstack, stubs, native):
     result = farstack.bt(stubs.gdbserver(native, "spin"), native, "--continue", "--timeout", 1)
     assert functions(result["threads"][0]) == ["spin", "main"]
