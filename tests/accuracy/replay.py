@@ -1,8 +1,10 @@
 """Bringing a guest to each sample, and judging the stack that a debugger finds there."""
 
 import contextlib
+import functools
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -10,8 +12,9 @@ from harness import TIMEOUT
 
 from .client import BatchClient
 from .shadow import flatten
-from .verdicts import RIGHT, Frame, Miss, Score, Stack, judge, physical
+from .verdicts import RIGHT, SHORT, Frame, Miss, Score, Stack, judge, physical
 
+SAVES_LINK = re.compile(r"\t(s[wd]|push|st\w*|mov|mv)\b.*\b(ra|lr|x30)\b|mflr|stmg|jal\tt0")
 SPARE_FRAMES = 64  # for inlined calls, and for what lies beyond main
 
 
@@ -72,6 +75,18 @@ def describe_miss(case, variant, expected, stack, verdict, depth):
                            for frame in stack.frames[depth:depth + 2]), stack.end)
 
 
+@functools.cache
+def never_saves_link(guest, address):
+    """Whether objdump shows a function of a static program there, which calls without doing so."""
+    with_link = guest.processor.arch not in ("x86_64", "i386")
+    symbols = map(str.split, guest.tool("nm", "--print-size", "--defined-only").splitlines())
+    for start, size in ((int(row[0], 16) & ~1, int(row[1], 16)) for row in symbols if row[3:]):
+        if with_link and start <= address < start + size:
+            return not SAVES_LINK.search(guest.tool(
+                "objdump", "-d", f"--start-address={start}", f"--stop-address={start + size}"))
+    return False
+
+
 def score(case, variant, samples, stacks):
     result = Score()
     for (moment, _), stack in zip(samples, stacks, strict=True):
@@ -83,6 +98,8 @@ def score(case, variant, samples, stacks):
         if verdict == RIGHT:
             result.doubted += any(frame.is_guess for frame in stack.frames[:depth])
         else:
+            result.lost += verdict == SHORT and depth > 1 and never_saves_link(
+                case.guest, expected[depth - 1] - 1)
             result.misses.append(describe_miss(case, variant, expected, stack, verdict, depth))
     return result
 

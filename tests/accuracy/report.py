@@ -10,13 +10,14 @@ SEVERITY = {FALSE: 3, GUESSED: 2, SHORT: 1}
 
 def table(scores, gdb_scores):
     """Both are {(processor, variant): Score}."""
-    columns = ["stacks", RIGHT, SHORT, GUESSED, FALSE, "doubted", *["GDB right"] * bool(gdb_scores)]
+    columns = ["stacks", RIGHT, SHORT, GUESSED, FALSE, "doubted", "lost",
+               *["GDB right"] * bool(gdb_scores)]
     yield f"{'processor':12} {'variant':8}" + "".join(f"  {name:>7}" for name in columns)
     for (processor, variant), score in scores.items():
         if not score.total:
             continue
         shares = [score.percent(verdict) for verdict in (RIGHT, SHORT, GUESSED, FALSE)]
-        shares.append(100 * score.doubted / score.total)
+        shares += [100 * count / score.total for count in (score.doubted, score.lost)]
         if (processor, variant) in gdb_scores:
             shares.append(gdb_scores[processor, variant].percent(RIGHT))
         cells = [str(score.total), *(f"{share:.2f}%" for share in shares)]

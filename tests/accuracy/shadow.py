@@ -91,9 +91,10 @@ class Shadow:
                               f"{self.listing.describe(target)}, which made no call")
 
     def jump(self, pc, target, is_return):
+        leaves = (self.function_at(pc) != self.function_at(target)
+                  or self.listing.module_at(pc) is not self.listing.module_at(target))
         if self.callers and target == self.callers[0] and (
-                is_return or self.function_at(pc) != self.function_at(target)
-                and target not in self.listing.entries):
+                is_return or leaves and target not in self.listing.entries):
             self.callers = self.callers[1]
             self.note_transfer()
         elif (callers := self.callers_at_landing(pc, target)) is not None:

@@ -33,11 +33,13 @@ def judge(expected, frames):
 class Score:
     verdicts: Counter = field(default_factory=Counter)
     doubted: int = 0  # right, though marked as a guess
+    lost: int = 0  # cut short at a function that never saves its return address
     misses: list = field(default_factory=list)
 
     def add(self, other):
         self.verdicts += other.verdicts
         self.doubted += other.doubted
+        self.lost += other.lost
         self.misses += other.misses
 
     @property
@@ -55,6 +57,7 @@ def shortfalls(score, processor, variant):
     most_false = 1 if variant == "stripped" else 0.2
     if not score.total:
         return ["no stack was judged"]
-    right, false = score.percent(RIGHT), score.percent(GUESSED, FALSE)
+    right = 100 * score.verdicts[RIGHT] / max(score.total - score.lost, 1)
+    false = score.percent(GUESSED, FALSE)
     return ([f"{right:.2f}% right is below {least_right}%"] * (right < least_right) +
             [f"{false:.2f}% false is above {most_false}%"] * (false > most_false))

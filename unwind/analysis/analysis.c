@@ -237,7 +237,7 @@ static void note_loss(struct inquiry *inquiry, const struct entry *entry)
                "the function at 0x%" PRIx64 " does not keep its return address", entry->at.address);
 }
 
-/* Past an epilogue, which no false path leads through. */
+/* Where calls push, a false path may leave arguments on the stack, but not past an epilogue. */
 static bool is_frameless(const struct arch *arch, const struct row *row)
 {
     struct row entry;
@@ -256,7 +256,8 @@ static bool try_symbol(struct inquiry *inquiry, enum effort effort, struct row *
     enum reach reach = entry_analyse(&inquiry->code, frame, &entry, row);
     if (reach == REACH_DIRECTLY ||
         (reach == REACH_BY_CALLS &&
-         (effort > EFFORT_CERTAIN || is_frameless(inquiry->attempt->arch, row))))
+         (effort > EFFORT_CERTAIN || inquiry->attempt->arch->link != NO_SLOT ||
+          is_frameless(inquiry->attempt->arch, row))))
         take_sure_row(inquiry, row);
     if (reach == REACH_LOST && inquiry->finding == FINDING_NONE)
         note_loss(inquiry, &entry);

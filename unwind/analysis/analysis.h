@@ -14,8 +14,8 @@ enum finding {
 };
 
 enum effort {
-    EFFORT_CERTAIN, /* only what no call and no guess at the function's start can have spoilt */
-    EFFORT_SOUND,   /* also paths past calls */
+    EFFORT_CERTAIN, /* only what no false path and no guess at a start can have spoilt */
+    EFFORT_SOUND,   /* also ways out past calls */
     EFFORT_STARTS,  /* also searches for the function's start */
     EFFORT_ALL,     /* and for its callers */
 };

@@ -194,8 +194,11 @@ enum exit_kind exits_next(struct exits *exits, enum exit_kind worst, struct row 
             node->tried = false;
             continue;
         }
-        if (kind < EXIT_DOUBTFUL && leaves_more_on_stack(&trace, node->flow))
-            kind = EXIT_DOUBTFUL;
+        if (leaves_more_on_stack(&trace, node->flow)) {
+            uint8_t sp = exits->graph.code->attempt->arch->sp;
+            trace.machine.registers[sp] = value_of_register(sp);
+            kind = kind < EXIT_DOUBTFUL ? EXIT_DOUBTFUL : kind;
+        }
         struct value destination = find_destination(&trace.machine, node->flow);
         if (kind < EXIT_DOUBTFUL && (ran_into_another(&trace, destination) ||
                                      (trace.machine.mislaid_link && destination.depth > 0)))
