@@ -101,11 +101,6 @@ struct rsp_packet rsp_decoded(const struct rsp_decoder *decoder)
     return (struct rsp_packet){decoder->body.data, decoder->body.size};
 }
 
-bool rsp_encode(struct rsp_buffer *output, const char *text)
-{
-    return rsp_encode_bytes(output, text, strlen(text));
-}
-
 bool rsp_encode_bytes(struct rsp_buffer *output, const char *text, size_t size)
 {
     unsigned sum = 0;

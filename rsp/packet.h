@@ -37,9 +37,7 @@ enum rsp_token rsp_decode(struct rsp_decoder *decoder, const uint8_t **next, con
 /* The packet or notification just decoded, until the decoder is fed again. */
 struct rsp_packet rsp_decoded(const struct rsp_decoder *decoder);
 
-/* Appends a frame around `text`, which must need no escapes. False when out of memory. */
-bool rsp_encode(struct rsp_buffer *output, const char *text);
-/* The same for binary data that is escaped already. */
+/* Appends a frame around `text`, which must be escaped already. False when out of memory. */
 bool rsp_encode_bytes(struct rsp_buffer *output, const char *text, size_t size);
 
 /* Undoes the escapes of binary data in place. False if it ends in the middle of one. */

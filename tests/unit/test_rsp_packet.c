@@ -59,7 +59,7 @@ static void runs_cannot_outgrow_the_limit(void **state)
 static void frames_carry_their_checksums(void **state)
 {
     struct rsp_buffer output = {0};
-    assert_true(rsp_encode(&output, "g") && rsp_encode(&output, "qSupported"));
+    assert_true(rsp_encode_bytes(&output, "g", 1) && rsp_encode_bytes(&output, "qSupported", 10));
     assert_string_equal(output.data, "$g#67$qSupported#37");
     rsp_buffer_free(&output);
 }
