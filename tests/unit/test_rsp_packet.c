@@ -51,8 +51,10 @@ static void input_split_at_any_byte_parses_alike(void **state)
 static void runs_cannot_outgrow_the_limit(void **state)
 {
     static char input[1 << 15] = "$0";
-    for (size_t i = 2; i + 2 < sizeof input; i += 2)
-        memcpy(input + i, "*~", 2);
+    for (size_t i = 2; i + 2 < sizeof input; i += 2) {
+        input[i] = '*';
+        input[i + 1] = '~';
+    }
     assert_string_equal(tokens_of(input, 0), "oversize ");
 }
 
