@@ -72,7 +72,7 @@ soak:
 # What keeps several workers busy at once, under ThreadSanitizer.
 test-threads:
 	@$(INSTALL_PACKAGES) build demo test
-	@$(MAKE) $(PARALLEL) BUILD=$(BUILD)/threads CFLAGS='-O1 -g -fsanitize=thread' all \
+	@$(MAKE) $(PARALLEL) BUILD=$(BUILD)/threads CFLAGS='-O0 -g -fsanitize=thread' all \
 		$(BUILD)/threads/tests/unit/test_tasks.run
 	FARSTACK=$(BUILD)/threads/farstack $(PYTHON) -m pytest -q \
 		tests/integration/test_workers.py tests/integration/test_rpc_overlap.py
