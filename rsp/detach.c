@@ -8,6 +8,23 @@ enum { DELIVERY_LIMIT = 8 };
 /* How long a program gets to die of its signal before we take it to have survived. */
 static const double FATE_SECONDS = 0.5;
 
+/* A second `D` would crash qemu-system. Where the first or its reply went astray, the machine may
+ * still be halted, or be halted again by our acks. */
+static bool ask_to_detach(struct rsp_client *client, const char *command, struct rsp_packet *reply,
+                          struct rsp_error *error)
+{
+    struct rsp_exchange *exchange = &client->exchange;
+    if (!client->quirks->detach_is_final)
+        return rsp_ask(client, command, reply, error);
+    struct rsp_request request = {.text = command};
+    uint64_t stray_stops = exchange->stray_stops;
+    bool answered = rsp_exchange_run(exchange, &request, 1, &client->last_reply, error) == RSP_DONE;
+    if (!answered || exchange->stray_stops != stray_stops)
+        rsp_wire_send_last_resume(&exchange->wire);
+    *reply = request.reply;
+    return answered;
+}
+
 static bool send_detach(struct rsp_client *client, struct rsp_error *error)
 {
     /* The form of its ids tells whether the stub wants a process: qemu-system keeps to what an
@@ -23,7 +40,7 @@ static bool send_detach(struct rsp_client *client, struct rsp_error *error)
         client->run.running = false; /* this stub takes requests all the same */
     }
     struct rsp_packet reply;
-    if (!rsp_ask(client, command, &reply, error))
+    if (!ask_to_detach(client, command, &reply, error))
         return false;
     if (reply.size == 0)
         return rsp_resume(client, false, 0, 0, error);

@@ -84,7 +84,8 @@ bool rsp_wire_send_break(struct rsp_wire *wire, struct rsp_error *error)
 
 void rsp_wire_send_last_resume(struct rsp_wire *wire)
 {
-    static const char resume[] = "###$c#63"; /* the first three end any packet that was cut short */
+    /* QEMU may want an ack, and a packet that was cut short needs an end. */
+    static const char resume[] = "+#00$c#63";
     log_packet(wire, true, "c", 1);
     /* Also on a link that counts as broken because our owner would wait no longer. */
     wire->link.send(wire->link.context, (const uint8_t *)resume, strlen(resume));

@@ -76,7 +76,7 @@ class Threads:
                                   env=fault.environment(rig))
         process.stdin.close()
         assert process.status() == 0
-        if result.status == 0 and not (result.stderr or result.json["warnings"]):
+        if result.status == 0 and not (fault.ends_link or result.json["warnings"]):
             # Otherwise gdbserver may have had to let go by itself
             gdbserver.process.wait_for_output("Detaching from process")
         if truth:
@@ -217,12 +217,20 @@ def test_each_allocation_fails(scenario):
     assert sum("failed" in report for report in reports) > 0.9 * len(faults)
 
 
+def is_unnoticeable(scenario, kind, packet):
+    """Without acks gdbserver obeys a corrupted request. QEMU silently halts at a byte after `D`."""
+    if isinstance(scenario, Threads):
+        return packet.is_request and kind == "corrupted"
+    return isinstance(scenario, Serving) and packet.text.startswith("D") and kind == "duplicated"
+
+
 def test_each_packet_is_damaged(scenario):
     harmless = Damage()
     with new_rig() as rig:
         truth = scenario.run(rig, harmless, None)
     packets = sorted(harmless.relay.log, key=lambda packet: (packet.is_request, packet.number))
-    faults = sample([Damage(kind, packet) for kind in DAMAGE for packet in packets], 23)
+    faults = sample([Damage(kind, packet) for kind in DAMAGE for packet in packets
+                     if not is_unnoticeable(scenario, kind, packet)], 23)
     # Most of these runs wait for a time-out.
     sweep(lambda rig, fault: scenario.run(rig, fault, truth), faults, overlap=23)
 
