@@ -2,6 +2,7 @@
 
 import contextlib
 import resource
+import signal
 import tempfile
 from pathlib import Path
 
@@ -14,6 +15,8 @@ from harness.names import Names  # noqa: E402
 
 
 def pytest_configure():
+    # A shell's background job ignores SIGINT, and farstack would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     # Guests crash on purpose, and QEMU would leave a core file for each.
     resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
 
