@@ -36,10 +36,10 @@ static bool leave_running(struct target *target, json_t *warnings, struct error 
     return true;
 }
 
-/* A target that does not stop may be halted already, and must not be left so. */
+/* After a failure, even one to stop, the target may be halted already, and must not be left so. */
 static bool halt(struct target *target, struct error *error)
 {
-    if (control_halt(target, error))
+    if (control_halt(target, error) || (target->control.halted && !rsp_broken(target->stub.rsp)))
         return true;
     if (error->kind != ERROR_TIMEOUT || rsp_broken(target->stub.rsp))
         return false;

@@ -50,12 +50,15 @@ static _Unwind_Reason_Code add_caller(struct _Unwind_Context *frame, void *argum
     return ++chain->depth < CHAIN_DEPTH ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 
-/* libdw checks the blocks of its pools, of about a page, but not its small hash tables. */
+/* libdw checks the blocks of its pools, of about a page, but not its small hash tables. ASan dies
+ * if it cannot ask for a new thread's stack. */
 static bool is_spared(const struct chain *chain, size_t size)
 {
     Dl_info caller;
     for (int i = 0; i < chain->depth && size < 4000; i++) {
-        if (dladdr(chain->callers[i], &caller) && strstr(caller.dli_fname, "/libdw"))
+        if (dladdr(chain->callers[i], &caller) &&
+            (strstr(caller.dli_fname, "/libdw") ||
+             (caller.dli_sname && strcmp(caller.dli_sname, "pthread_getattr_np") == 0)))
             return true;
     }
     return false;
