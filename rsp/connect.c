@@ -10,6 +10,8 @@ enum { SMALLEST_PACKET = 32, LARGEST_PACKET = 1 << 17 };
  * registers; without exec-events+ an exec looks like a SIGTRAP of the program's. */
 static const char OFFER[] =
     "qSupported:multiprocess+;swbreak+;hwbreak+;exec-events+;xmlRegisters=i386";
+/* The offer is also the marker that gets a link back in step, and must survive a noisy line. */
+static const char SERIAL_OFFER[] = "qSupported:multiprocess+;swbreak+;hwbreak+;xmlRegisters=i386";
 static const char NO_ACK[] = "QStartNoAckMode";
 
 static size_t announced_packet_size(const char *features)
@@ -23,9 +25,14 @@ static size_t announced_packet_size(const char *features)
     return 0;
 }
 
+static const char *offer(const struct rsp_client *client)
+{
+    return client->exchange.wire.link.baud ? SERIAL_OFFER : OFFER;
+}
+
 static bool greet(struct rsp_client *client, struct rsp_packet *reply, struct rsp_error *error)
 {
-    if (rsp_ask(client, OFFER, reply, error))
+    if (rsp_ask(client, offer(client), reply, error))
         return true;
     /* At the wrong rate a stub hears nothing that makes sense, and may answer in kind. */
     if (client->exchange.wire.link.baud && error->kind == RSP_PROTOCOL)
@@ -49,7 +56,7 @@ static bool learn_features(struct rsp_client *client, struct rsp_error *error)
     client->quirks = rsp_recognise(features);
     client->packet_size = announced_packet_size(features);
     client->exchange.threads_share_link = client->quirks->threads_share_link;
-    client->exchange.marker = OFFER;
+    client->exchange.marker = offer(client);
     client->exchange.marker_reply = features;
     rsp_memory_configure(client);
     return true;
