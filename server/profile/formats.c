@@ -2,6 +2,7 @@
 
 #include "server/cli/escape.h"
 #include "server/json.h"
+#include "server/json_writer.h"
 #include "server/profile/tally.h"
 
 #include <inttypes.h>
@@ -65,7 +66,7 @@ static bool find_function(struct chart *chart, json_t *numbers, size_t number)
 {
     struct profile_frame frame = profile_frame_at(chart->profile, number);
     json_t *identity = json_pack("[s s? s? b]", frame.name, frame.module, frame.file, frame.guess);
-    char *key = identity ? json_dumps(identity, JSON_COMPACT) : NULL;
+    char *key = identity ? json_write(identity, 0) : NULL;
     json_decref(identity);
     if (!key)
         return false;

@@ -1,6 +1,7 @@
 #include "server/profile/profile.h"
 
 #include "server/json.h"
+#include "server/json_writer.h"
 #include "server/profile/tally.h"
 #include "server/warnings.h"
 
@@ -54,7 +55,7 @@ struct profile_frame profile_frame_at(const struct profile *profile, size_t numb
 bool profile_intern(struct profile *profile, const struct profile_frame *frame, uint32_t *number)
 {
     json_t *object = frame_to_json(frame);
-    char *key = object ? json_dumps(object, JSON_COMPACT) : NULL;
+    char *key = object ? json_write(object, 0) : NULL;
     const json_t *known = key ? json_object_get(profile->frame_numbers, key) : NULL;
     *number =
         (uint32_t)(known ? (size_t)json_integer_value(known) : json_array_size(profile->frames));

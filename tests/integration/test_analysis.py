@@ -10,7 +10,8 @@ from harness import PROCESSORS, TOOLS, build, chain, functions, to_main
 SMALL_STACK = ("-s", "262144")
 
 
-@pytest.mark.parametrize("name", ["aarch64", "ppc", "ppc64le", "x86_64", "riscv64", "s390x", "mips"])
+@pytest.mark.parametrize("name",
+                         ["aarch64", "ppc", "ppc64le", "x86_64", "riscv64", "s390x", "mips"])
 def test_rows_agree_with_the_tables_of_the_c_library(name):
     sysroot = PROCESSORS[name].sysroot
     [libc, *_] = [*sysroot.glob("lib/libc.so.6"), *sysroot.glob("lib/x86_64-*/libc.so.6")]
@@ -29,7 +30,8 @@ def test_only_caller_of_a_function_without_return_address(farstack, stubs, folde
     given = guest.copy(folder)
     if stripped:
         given.tool("strip")
-    frames = farstack.bt(stubs.qemu_user(guest, "panic"), given, "--continue")["threads"][0]["frames"]
+    [thread] = farstack.bt(stubs.qemu_user(guest, "panic"), given, "--continue")["threads"]
+    frames = thread["frames"]
     addresses = [hex(int(frame["fileAddress"], 16) - (level > 0))
                  for level, frame in enumerate(frames[:4])]
     assert guest.tool("addr2line", "-f", "-e", after=addresses).split()[::2] == [
