@@ -91,6 +91,9 @@ def judge_all(options, chosen):
                 failures.append(failure)
             if sys.stderr.isatty():
                 print(f"{number}/{len(chosen)}", end="\r", file=sys.stderr)
+        # Leaving the block would send SIGTERM, which an idle worker's handler can sleep through.
+        pool.close()
+        pool.join()
     return scores, gdb_scores, failures
 
 
