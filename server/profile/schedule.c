@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 /* A short delay is made up for. After a long one, a burst would give one moment too much weight. */
-enum { SLOTS_IN_ARREARS = 16 };
+static const double longest_arrears = 0.25;
 
 /* Of a period: the target gets to run for about this long, however late we are. */
 static const double least_run = 0.2;
@@ -21,7 +21,7 @@ void schedule_init(struct schedule *schedule, unsigned rate, double now)
 double schedule_next(struct schedule *schedule, double now)
 {
     double period = schedule->period, chance = erand48(schedule->random);
-    double slot = fmax(schedule->slot, now - SLOTS_IN_ARREARS * period);
+    double slot = fmax(schedule->slot, now - period - longest_arrears);
     schedule->slot = slot + period;
     double due = slot + chance * period;
     return due > now ? due : now + (0.5 + chance) * least_run * period;

@@ -11,7 +11,7 @@ from .measure import stage
 from .report import Row, count
 
 RATE = 500
-SECONDS = 1
+SECONDS = 2
 # The last sample's slot may not be over when the time is.
 RATE_TOLERANCE = 0.01
 COST_FACTOR = 2
