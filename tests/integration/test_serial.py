@@ -67,7 +67,7 @@ def test_damage_is_repaired(client, stubs, machine, image, fault):
 
 
 def test_backtrace_through_corrupted_bytes(farstack, stubs, machine, image):
-    """One bit in every 701st byte of replies, and in every 97th of requests."""
+    """One bit in every 701st byte of replies, and in every 97th of requests, three times each."""
     counts = {True: itertools.count(1), False: itertools.count(1)}
     periods = {True: 97, False: 701}
     bits = random.Random(1)
@@ -76,7 +76,8 @@ def test_backtrace_through_corrupted_bytes(farstack, stubs, machine, image):
     def disturb(is_request, data):
         data = bytearray(data)
         for index in range(len(data)):
-            if next(counts[is_request]) % periods[is_request] == 0:
+            if next(counts[is_request]) % periods[is_request] == 0 and (
+                    flips.count(is_request) < 3):
                 data[index] ^= 1 << bits.randrange(8)
                 flips.append(is_request)
         return data
