@@ -39,12 +39,20 @@ static void report_damage(void *context, const struct module *module, const stru
     check_lookup(LOOKUP_DAMAGED, NULL, NULL, damage);
 }
 
+/* An image from memory reads its unwind entries when they are first needed. */
+static enum presence read_nothing(void *context, uint64_t address, void *bytes, size_t size,
+                                  enum memory_use use)
+{
+    return ABSENT;
+}
+
 static void find_row(struct image *image, uint64_t address)
 {
     const struct image_info *info = image_info(image);
     const struct arch *arch =
         arch_by_elf(info->machine, info->flags, info->word_size, info->big_endian);
-    struct attempt attempt = {.arch = arch, .view = &(struct view){.report_damage = report_damage}};
+    struct view view = {.read = read_nothing, .report_damage = report_damage};
+    struct attempt attempt = {.arch = arch, .view = &view};
     struct module module = {info->start, info->end, 0, image_contents(image)};
     struct frame frame = {.pc = address, .module = &module, .exact = true};
     struct row row;
