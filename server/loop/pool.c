@@ -3,6 +3,7 @@
 #include "server/loop/task.h"
 
 #include <ev.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <signal.h>
 
@@ -62,9 +63,21 @@ static void on_job_done(struct ev_loop *unused, ev_async *watcher, int events)
     pthread_mutex_unlock(&mutex);
 }
 
+/* What a worker allocates, the loop frees much later. With a heap for each thread, and with large
+ * blocks moved into them as glibc does by itself, each would creep up to its own high-water mark.
+ */
+static void share_one_heap(void)
+{
+#ifdef __GLIBC__
+    mallopt(M_ARENA_MAX, 1);
+    mallopt(M_MMAP_THRESHOLD, 128 << 10);
+#endif
+}
+
 static void add_worker(void)
 {
     if (!loop) {
+        share_one_heap();
         loop = task_loop();
         ev_async_init(&job_done, on_job_done);
         ev_async_start(loop, &job_done);
