@@ -148,9 +148,10 @@ static void try_expression(const struct sample *sample)
         require(value == arch_wrap(arch, value));
 }
 
-static bool is_slot(const struct arch *arch, uint8_t slot)
+/* A decoder may use the slots past the last register for system registers. */
+static bool is_slot(uint8_t slot)
 {
-    return slot < arch->register_count || slot == SCRATCH_SLOT || slot == NO_SLOT;
+    return slot < SLOT_LIMIT || slot == NO_SLOT;
 }
 
 /* Gives a digest of it. */
@@ -159,15 +160,13 @@ static uint64_t check_instruction(const struct arch *arch, const struct instruct
 {
     require(instruction->size > 0 && instruction->flow <= FLOW_STOP);
     require(instruction->flow == FLOW_STOP || instruction->size <= available);
-    require(is_slot(arch, instruction->link));
-    require(!((instruction->clobbers & ~SLOT_BIT(SCRATCH_SLOT)) >> arch->register_count));
+    require(instruction->link < arch->register_count || instruction->link == NO_SLOT);
     uint64_t digest = instruction->clobbers ^ instruction->target;
     digest_add(&digest, (uint8_t[]){instruction->size, instruction->flow, instruction->next_state},
                3);
     for (size_t i = 0; i < instruction->effect_count; i++) {
         const struct effect *effect = &instruction->effects[i];
-        require(is_slot(arch, effect->slot) && is_slot(arch, effect->a) &&
-                is_slot(arch, effect->b));
+        require(is_slot(effect->slot) && is_slot(effect->a) && is_slot(effect->b));
         require(effect->kind != EFFECT_SHIFT || (uint64_t)effect->constant < 64);
         digest_add(&digest, (uint8_t[]){effect->kind, effect->slot, effect->a, effect->b}, 4);
         digest += (uint64_t)effect->constant;
