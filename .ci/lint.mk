@@ -4,7 +4,7 @@ LINT := $(BUILD)/lint
 C_FILES := $(sort $(shell find $(LAYERS) tests -name '*.[ch]' -o -name '*.cpp'))
 GUEST_FILES := $(filter tests/guests/%,$(filter-out %.h,$(C_FILES)))
 TEST_FILES := $(filter-out $(GUEST_FILES),$(filter tests/%.c,$(C_FILES)))
-SHELL_SCRIPTS = $(shell grep -rlE '^.!.*(/| )(ba)?sh$$' .ci tests) server/cli/completion.bash
+SHELL_SCRIPTS = $(shell grep -rIlE '^.!.*(/| )(ba)?sh$$' .ci tests) server/cli/completion.bash
 
 SOURCE_STAMPS := $(SOURCES:%=$(LINT)/%.ok)
 TEST_STAMPS := $(TEST_FILES:%=$(LINT)/%.ok)
