@@ -88,7 +88,7 @@ static void endless_keep_alives_time_out(void **state)
 {
     char script[256] = "!+";
     for (int i = 0; i < 50; i++)
-        strcat(script, "@{O}");
+        memcpy(script + 2 + 4 * i, "@{O}", 5);
     stub_connect(QEMU_USER);
     stub_once("g", script);
     assert_fails(fetch_registers(), RSP_TIMEOUT, "'g'");

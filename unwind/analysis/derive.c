@@ -5,6 +5,12 @@ static const struct arch *arch_of(const struct machine *machine)
     return machine->code->attempt->arch;
 }
 
+/* The remainder tells clang-tidy that the slot is not one of the bases beyond the registers. */
+static uint64_t sp_bit(const struct arch *arch)
+{
+    return SLOT_BIT(arch->sp % SLOT_LIMIT);
+}
+
 static uint64_t all_slots(const struct arch *arch)
 {
     return (SLOT_BIT(arch->register_count) - 1) & ~SLOT_BIT(arch->pc);
@@ -29,7 +35,7 @@ static bool locate(const struct machine *machine, struct value address, uint64_t
                    bool any_register, struct rule *rule)
 {
     const struct arch *arch = arch_of(machine);
-    const uint64_t choices[] = {steady, SLOT_BIT(arch->sp), arch->decoder->frame_pointers,
+    const uint64_t choices[] = {steady, sp_bit(arch), arch->decoder->frame_pointers,
                                 any_register ? arch->preserved : 0,
                                 any_register ? all_slots(arch) : 0};
     for (size_t i = 0; i < sizeof choices / sizeof *choices; i++) {
@@ -125,7 +131,7 @@ bool derive_at_pc(const struct machine *machine, uint8_t link, uint64_t steady, 
     row_init(row, arch->sp, 0, link == NO_SLOT ? arch->pc : link);
     if (!find_cfa(machine, cfa, steady, row))
         return false;
-    for (uint64_t slots = arch->preserved & ~SLOT_BIT(arch->sp); slots; slots &= slots - 1) {
+    for (uint64_t slots = arch->preserved & ~sp_bit(arch); slots; slots &= slots - 1) {
         uint8_t slot = (uint8_t)__builtin_ctzll(slots);
         struct rule rule =
             rule_for_entry_value(machine, slot, value_of_register(slot), cfa, steady);
@@ -193,7 +199,7 @@ static bool describe_exit(const struct machine *machine, struct value cfa, uint6
             (struct rule){.kind = RULE_AT_REGISTER, .base = cfa.base, .offset = cfa.offsets[0]};
         row->cfa_addend = cfa.addend;
     }
-    for (slots &= ~SLOT_BIT(arch->sp); slots; slots &= slots - 1) {
+    for (slots &= ~sp_bit(arch); slots; slots &= slots - 1) {
         uint8_t slot = (uint8_t)__builtin_ctzll(slots);
         struct rule rule = rule_for_exit_value(arch, slot, machine->registers[slot], cfa);
         bool kept_by_default = arch->preserved & SLOT_BIT(slot) || slot == arch->link;

@@ -37,7 +37,7 @@ int stub_tear_down(void **state);
 void stub_once(const char *prefix, const char *reply);
 void stub_always(const char *prefix, const char *reply);
 /* Sends, unasked, what would follow a '!'. */
-void stub_say(const char *script);
+void stub_say(const char *text);
 
 /* Connects to a stub that is stopped in thread p1.1 and has the 16-bit registers r0, sp and pc,
  * unless rules say otherwise. */
