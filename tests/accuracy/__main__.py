@@ -13,7 +13,7 @@ from pathlib import Path
 
 from harness import Farstack, Processes, Stubs
 
-from . import builds, replay, report, sampling
+from . import builds, damaged, replay, report, sampling
 from .case import Case
 from .variants import VARIANTS
 from .verdicts import Score, shortfalls
@@ -39,10 +39,10 @@ def parse_options():
     add_choice("-c", "--compiler", known=builds.COMPILERS)
     add_choice("-l", "--level", known=builds.LEVELS)
     add_choice("-f", "--frame-pointer", known=builds.FRAME_POINTERS)
-    add_choice("-v", "--variant", known=VARIANTS)
+    add_choice("-v", "--variant", known=[*VARIANTS, *damaged.VARIANTS])
     add_number("-b", "--builds", default=1, help="ways to build each program, of 12")
     add_number("-s", "--steps", default=250, help="instructions to judge in each build")
-    add_number("-w", "--worst", default=3, help="worst addresses to list for each row")
+    add_number("-w", "--worst", default=3, help="examples of each fault to list for each row")
     add_number("-j", "--jobs", default=os.cpu_count(), help="builds to judge at once")
     add_number("--seed", default=0, help="chooses the instructions")
     parser.add_argument("--every-visit", action="store_true",
@@ -62,7 +62,11 @@ def chosen_builds(options):
 
 
 def judge_build(options, build):
-    """farstack's {variant: Score}, GDB's, and what went wrong if anything did."""
+    """farstack's {variant: Score}, GDB's, {variant: DamageScore}, and what went wrong, if any."""
+    intact = [variant for variant in options.variant if variant in VARIANTS]
+    overwritten = [variant for variant in options.variant
+                   if variant in damaged.VARIANTS and build.program.needs_libc]
+    seed = f"{build} {options.seed}"
     try:
         with contextlib.ExitStack() as cleanup:
             # Processes tells what each of them printed, which is meant for pytest.
@@ -71,22 +75,24 @@ def judge_build(options, build):
             processes = cleanup.enter_context(Processes(folder))
             server = cleanup.enter_context(Farstack(folder, processes)).serve()
             case = Case(build, Stubs(folder, processes, cleanup))
-            samples = sampling.plan(case.trace, options.steps, f"{build} {options.seed}",
-                                    options.every_visit)
-            return (replay.score_farstack(case, options.variant, samples, server),
-                    replay.score_gdb(case, options.variant, samples) if options.gdb else {}, None)
+            samples = sampling.plan(case.trace, options.steps, seed, options.every_visit)
+            return (replay.score_farstack(case, intact, samples, server) if intact else {},
+                    replay.score_gdb(case, intact, samples) if options.gdb else {},
+                    damaged.score_farstack(case, overwritten, options.steps, seed, server)
+                    if overwritten else {}, None)
     except Exception as failure:
-        return {}, {}, f"{build}: {type(failure).__name__}: {failure}"
+        return {}, {}, {}, f"{build}: {type(failure).__name__}: {failure}"
 
 
 def judge_all(options, chosen):
-    scores, gdb_scores, failures = defaultdict(Score), defaultdict(Score), []
+    totals = defaultdict(Score), defaultdict(Score), defaultdict(damaged.DamageScore)
+    failures = []
     with multiprocessing.Pool(options.jobs) as pool:
         outcomes = pool.imap(functools.partial(judge_build, options), chosen)
-        for number, (build, (ours, gdbs, failure)) in enumerate(zip(chosen, outcomes), 1):
-            for totals, new in ((scores, ours), (gdb_scores, gdbs)):
+        for number, (build, (*scores, failure)) in enumerate(zip(chosen, outcomes), 1):
+            for total, new in zip(totals, scores):
                 for variant, score in new.items():
-                    totals[build.processor.name, variant].add(score)
+                    total[build.processor.name, variant].add(score)
             if failure:
                 failures.append(failure)
             if sys.stderr.isatty():
@@ -94,7 +100,7 @@ def judge_all(options, chosen):
         # Leaving the block would send SIGTERM, which an idle worker's handler can sleep through.
         pool.close()
         pool.join()
-    return scores, gdb_scores, failures
+    return *totals, failures
 
 
 def main():
@@ -104,14 +110,16 @@ def main():
     chosen = chosen_builds(options)
     if not chosen:
         sys.exit("No build matches. Programs kept aside need --aside, and some need a C library.")
-    scores, gdb_scores, failures = judge_all(options, chosen)
-    for (processor, variant), score in scores.items():
-        if score.misses and options.worst:
-            print(f"{processor}, {variant}:", *report.worst(score, options.worst), "", sep="\n")
-    print(*report.table(scores, gdb_scores), sep="\n")
+    scores, gdb_scores, damage_scores, failures = judge_all(options, chosen)
+    for rows, explain in ((scores, report.worst), (damage_scores, report.failures)):
+        for (processor, variant), score in rows.items():
+            if options.worst and (lines := list(explain(score, options.worst))):
+                print(f"{processor}, {variant}:", *lines, "", sep="\n")
+    print(*report.table(scores, gdb_scores), *report.damage_table(damage_scores), sep="\n")
     for failure in failures:
         print(f"Not judged: {failure}", file=sys.stderr)
-    return int(bool(failures) or any(shortfalls(score, *row) for row, score in scores.items()))
+    return int(bool(failures) or any(shortfalls(score, *row) for row, score in scores.items()) or
+               any(score.shortfalls() for score in damage_scores.values()))
 
 
 if __name__ == "__main__":

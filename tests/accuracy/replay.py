@@ -1,46 +1,26 @@
 """Bringing a guest to each sample, and judging the stack that a debugger finds there."""
 
-import contextlib
-import functools
 import json
 import os
-import re
 import subprocess
 from pathlib import Path
 
 from harness import TIMEOUT
 
-from .client import BatchClient
-from .shadow import flatten
-from .verdicts import RIGHT, SHORT, Frame, Miss, Score, Stack, judge, physical
-
-SAVES_LINK = re.compile(r"\t(s[wd]|push|st\w*|mov|mv)\b.*\b(ra|lr|x30)\b|mflr|stmg|jal\tt0")
-SPARE_FRAMES = 64  # for inlined calls, and for what lies beyond main
-
-
-def expected_pcs(moment):
-    return [moment.pc, *flatten(moment.callers)]
+from .tour import Tour, expected_pcs, holds
+from .verdicts import RIGHT, SHORT, Frame, Miss, Score, Stack, judge
 
 
 def ask_farstack(case, variants, samples, server):
-    """Yields a Stack for each variant at each sample. The variants' guests move together."""
-    def ask_all(method, **params):
-        return client.call_each(method, [{"target": target, **params} for target in targets])
+    """Yields a Stack for each variant at each sample."""
+    def with_excuse(stack, expected):
+        verdict, depth = judge(expected, stack.frames)
+        return stack._replace(is_lost=verdict == SHORT and
+                              not holds(tour.machine(), expected[depth]))
 
-    with BatchClient(server) as client, contextlib.ExitStack() as guests:
-        targets = [result["target"] for result in client.call_each("attach", [
-            {"endpoint": guests.enter_context(case.running()).endpoint,
-             "elf": [case.file(variant)], "sysroot": case.sysroot(variant)}
-            for variant in variants])]
-        for moment, moves in samples:
-            for move in moves:
-                stops = (ask_all("step") if move is None
-                         else ask_all("resume", until=hex(move), wait=True))
-                if any(stop["state"] != "stopped" for stop in stops):
-                    raise RuntimeError(f"the guest never came to {case.trace.places[moment.pc]}")
-            results = ask_all("backtrace", maxFrames=2 * len(expected_pcs(moment)) + SPARE_FRAMES)
-            yield [physical(result["threads"][0]) for result in results]
-        ask_all("detach")
+    with Tour(case, variants, server) as tour:
+        for moment in tour.visit(samples):
+            yield [with_excuse(stack, expected_pcs(moment)) for stack in tour.stacks(moment)]
 
 
 def ask_gdb(case, variant, samples):
@@ -75,18 +55,6 @@ def describe_miss(case, variant, expected, stack, verdict, depth):
                            for frame in stack.frames[depth:depth + 2]), stack.end)
 
 
-@functools.cache
-def never_saves_link(guest, address):
-    """Whether objdump shows a function of a static program there, which calls without doing so."""
-    with_link = guest.processor.arch not in ("x86_64", "i386")
-    symbols = map(str.split, guest.tool("nm", "--print-size", "--defined-only").splitlines())
-    for start, size in ((int(row[0], 16) & ~1, int(row[1], 16)) for row in symbols if row[3:]):
-        if with_link and start <= address < start + size:
-            return not SAVES_LINK.search(guest.tool(
-                "objdump", "-d", f"--start-address={start}", f"--stop-address={start + size}"))
-    return False
-
-
 def score(case, variant, samples, stacks):
     result = Score()
     for (moment, _), stack in zip(samples, stacks, strict=True):
@@ -98,8 +66,7 @@ def score(case, variant, samples, stacks):
         if verdict == RIGHT:
             result.doubted += any(frame.is_guess for frame in stack.frames[:depth])
         else:
-            result.lost += verdict == SHORT and depth > 1 and never_saves_link(
-                case.guest, expected[depth - 1] - 1)
+            result.lost += stack.is_lost
             result.misses.append(describe_miss(case, variant, expected, stack, verdict, depth))
     return result
 

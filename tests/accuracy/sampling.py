@@ -3,25 +3,25 @@
 import random
 from collections import namedtuple
 
-from .shadow import KERNEL_HELPERS
+from .shadow import KERNEL_HELPERS, flatten
 
 # `moves` lead there from the sample before: None is a step, and an address a run to that place.
 Sample = namedtuple("Sample", "moment moves")
 
 
-def candidates(trace, every_visit):
+def candidates(trace, every_visit, shortest_chain):
     """The indexes of the moments in the program's own code, and of those in libraries."""
     own, library, seen = [], [], set()
     for index, (pc, callers, *_) in enumerate(trace.moments):
-        # In main itself there is no caller to find.
-        if callers and (every_visit or (pc, callers[0]) not in seen):
+        if (callers and (every_visit or (pc, callers[0]) not in seen) and
+                len(flatten(callers)) + 1 >= shortest_chain):
             seen.add((pc, callers[0]))
             (own if pc in trace.own else library).append(index)
     return own, library
 
 
-def choose(trace, budget, seed, every_visit):
-    own, library = candidates(trace, every_visit)
+def choose(trace, budget, seed, every_visit, shortest_chain):
+    own, library = candidates(trace, every_visit, shortest_chain)
     if every_visit:
         own, library = [], own + library
     dice = random.Random(seed)
@@ -43,10 +43,13 @@ def moves_between(moments, start, goal):
         start = furthest
 
 
-def plan(trace, budget, seed, every_visit=False):
-    """Up to `budget` samples, for a guest that stands at its first instruction."""
+def plan(trace, budget, seed, every_visit=False, shortest_chain=2):
+    """Up to `budget` samples, for a guest that stands at its first instruction.
+
+    In main itself there is no caller to find, so a chain has two frames at least.
+    """
     samples, position, moves = [], 0, [trace.moments[0].pc]
-    for index in choose(trace, budget, seed, every_visit):
+    for index in choose(trace, budget, seed, every_visit, shortest_chain):
         moves += moves_between(trace.moments, position, index)
         samples.append(Sample(trace.moments[index], moves))
         position, moves = index, []

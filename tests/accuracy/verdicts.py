@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 RIGHT, SHORT, GUESSED, FALSE = "right", "cut short", "false guess", "false certain"
 
 Frame = namedtuple("Frame", "pc method is_guess")
-Stack = namedtuple("Stack", "frames end")
+# `is_lost`: it is cut short, and the next return address is in no register and not on the stack.
+Stack = namedtuple("Stack", "frames end is_lost", defaults=[False])
 # `depth` is the number of frames that were right.
 Miss = namedtuple("Miss", "file verdict depth function place instruction expected found end")
 
@@ -33,7 +34,7 @@ def judge(expected, frames):
 class Score:
     verdicts: Counter = field(default_factory=Counter)
     doubted: int = 0  # right, though marked as a guess
-    lost: int = 0  # cut short at a function that never saves its return address
+    lost: int = 0
     misses: list = field(default_factory=list)
 
     def add(self, other):
@@ -58,6 +59,9 @@ def shortfalls(score, processor, variant):
     if not score.total:
         return ["no stack was judged"]
     right = 100 * score.verdicts[RIGHT] / max(score.total - score.lost, 1)
-    false = score.percent(GUESSED, FALSE)
+    caps = [("false", score.percent(GUESSED, FALSE), most_false),
+            (FALSE, score.percent(FALSE), 0.02),
+            ("doubted", 100 * score.doubted / score.total, 0.5 if variant == "tables" else 100),
+            ("lost", 100 * score.lost / score.total, 2)]
     return ([f"{right:.2f}% right is below {least_right}%"] * (right < least_right) +
-            [f"{false:.2f}% false is above {most_false}%"] * (false > most_false))
+            [f"{share:.2f}% {name} is above {cap}%" for name, share, cap in caps if share > cap])

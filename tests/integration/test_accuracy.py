@@ -40,7 +40,7 @@ def test_slice_meets_the_figures(build):
     # A sanitized farstack gives the same stacks, so there a few are enough to look for faults.
     steps = 20 if b"__asan_init" in FARSTACK.read_bytes() else 200
     options = [word for pair in zip(("-p", "-g", "-c", "-l", "-f"), build) for word in pair]
-    result = run_judge(*options, f"--steps={steps}")
+    result = run_judge(*options, f"--steps={steps}", "--variant=tables,symbols,stripped")
     assert "Not judged" not in result.stderr, result.stderr
     assert result.stdout.count(f" {steps} ") == 3, result.stdout + result.stderr
     assert result.returncode == 0 or steps < 200, result.stdout
