@@ -154,6 +154,12 @@ static inline uint8_t arch_return_slot(const struct arch *arch)
     return arch->link == NO_SLOT ? arch->pc : arch->link;
 }
 
+/* Whether the row returns through another register than ordinary calls do. */
+static inline bool row_has_own_link(const struct arch *arch, const struct row *row)
+{
+    return row->return_slot != arch->link && row->return_slot != arch->pc;
+}
+
 /* `code` is the instruction's first two bytes, or NULL if they are not known. */
 static inline unsigned arch_breakpoint_kind(const struct arch *arch, uint8_t isa,
                                             const uint8_t *code)

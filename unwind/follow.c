@@ -1,8 +1,6 @@
 #include "unwind/follow.h"
 
 #include "unwind/evaluate.h"
-#include "unwind/outermost.h"
-#include "unwind/signal.h"
 
 #include <inttypes.h>
 
@@ -23,12 +21,6 @@ bool end_at_failed_read(const struct attempt *attempt, const struct frame *frame
                       frame->pc);
 }
 
-bool end_at_lost_return(struct ending *end, enum end_reason reason, uint64_t address)
-{
-    return ending_set(end, reason, "the function at 0x%" PRIx64 " does not keep its return address",
-                      address);
-}
-
 /* Fills in the pc, stack pointer and module of a frame whose other fields and registers are set.
  * `likely` may be NULL. */
 static void settle(struct attempt *attempt, struct position *position, uint64_t pointer,
@@ -42,14 +34,18 @@ static void settle(struct attempt *attempt, struct position *position, uint64_t 
     frame->isa = frame->exact && arch->stopped_isa && !code.isa
                      ? arch->stopped_isa(attempt, &position->registers)
                      : code.isa;
+    position->planted = PLANTED_NOTHING;
+    position->is_beyond_gap = false;
     frame->has_sp = registers_get(attempt, &position->registers, arch->sp, &frame->sp);
     registers_set(&position->registers, arch->pc, frame->pc);
 
     uint64_t address = frame_lookup_address(frame);
-    if (likely && address >= likely->start && address < likely->end)
+    if (frame->magic || frame_returns_to_zero(arch, frame))
+        frame->module = NULL;
+    else if (module_has_code_at(arch, likely, address))
         frame->module = likely;
     else
-        frame->module = frame->magic ? NULL : attempt_module(attempt, address);
+        frame->module = attempt_module(attempt, address);
 }
 
 bool follow_stopped(struct attempt *attempt, enum method method, struct position *position,
@@ -72,36 +68,22 @@ bool frame_may_be_code(struct attempt *attempt, const struct frame *frame)
 {
     uint8_t byte;
     if (frame->module)
-        return frame_in_known_code(attempt, frame) || signal_is_trampoline(attempt, frame);
+        return frame_in_known_code(attempt, frame);
     return !attempt->missed && attempt_read(attempt, frame->pc, &byte, 1, MEMORY_OTHER);
 }
 
 bool follow_row(struct attempt *attempt, const struct position *callee, const struct row *row,
-                enum method method, struct position *caller, struct ending *end)
+                enum method method, struct position *caller)
 {
     const struct arch *arch = attempt->arch;
-    const struct frame *frame = &callee->frame;
-    const struct rule *return_rule = row_find(row, row->return_slot);
-    if (return_rule && return_rule->kind == RULE_UNDEFINED)
-        return end_at_outermost(attempt, frame, end);
+    const struct module *module = callee->frame.module;
     uint64_t pointer;
-    if (!row_evaluate(attempt, row, frame->module ? frame->module->bias : 0, &callee->registers,
+    if (!row_evaluate(attempt, row, module ? module->bias : 0, &callee->registers,
                       &caller->registers, &pointer))
-        return end_at_failed_read(attempt, frame, end);
+        return false;
     if (arch->strip_return)
         pointer = arch->strip_return(attempt, pointer);
-    if (pointer == 0 && !row->interrupted) {
-        if (frame_may_return_to_zero(attempt, frame))
-            return end_at_outermost(attempt, frame, end);
-        return ending_set(end, END_CORRUPT, "the return address is 0; the stack is damaged");
-    }
-
-    caller->frame =
-        (struct frame){.method = (uint8_t)method, .exact = row->interrupted, .guess = frame->guess};
-    settle(attempt, caller, pointer + (row->interrupted ? 0 : arch->return_offset), frame->module);
-    if (caller->frame.exact || caller->frame.magic || frame_may_be_code(attempt, &caller->frame))
-        return true;
-    return ending_set(end, END_CORRUPT,
-                      "the return address 0x%" PRIx64 " is not in code; the stack is damaged",
-                      pointer);
+    caller->frame = (struct frame){.method = (uint8_t)method, .exact = row->interrupted};
+    settle(attempt, caller, pointer + (row->interrupted ? 0 : arch->return_offset), module);
+    return true;
 }

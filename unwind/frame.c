@@ -49,5 +49,6 @@ bool ending_set(struct ending *end, enum end_reason reason, const char *format, 
     vsnprintf(end->message, sizeof end->message, format, arguments);
     va_end(arguments);
     end->reason = reason;
+    end->refused = 0;
     return false;
 }

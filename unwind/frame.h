@@ -52,6 +52,12 @@ static inline uint64_t frame_lookup_address(const struct frame *frame)
     return frame->exact ? frame->pc : frame->pc - 1;
 }
 
+/* A frame in the same code, as if it were stopped at `pc`. */
+static inline struct frame frame_stopped_at(const struct frame *frame, uint64_t pc)
+{
+    return (struct frame){.pc = pc, .module = frame->module, .isa = frame->isa, .exact = true};
+}
+
 enum end_reason {
     END_OUTERMOST,
     END_LIMIT,
@@ -65,6 +71,7 @@ enum end_reason {
 struct ending {
     enum end_reason reason;
     char message[160];
+    uint64_t refused; /* the return address that was not believed, if that is why; otherwise 0 */
 };
 
 /* The names in the RPC interface. */

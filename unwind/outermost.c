@@ -1,5 +1,11 @@
 #include "unwind/outermost.h"
 
+#include "unwind/analysis/graph.h"
+#include "unwind/analysis/pointers.h"
+#include "unwind/analysis/returns.h"
+#include "unwind/analysis/routine.h"
+#include "unwind/tables.h"
+
 /* Where glibc and musl begin a thread or a coroutine. Most have no table that says so. */
 static const char thread_starters[] =
     "clone __clone clone3 __clone3 thread_start __thread_start __start_context __startcontext";
@@ -15,10 +21,16 @@ static const char task_starters[] =
 static const char entered_by_jump[] = "__libc_start_main __libc_start_main_impl generic_start_main "
                                       "_start_c libc_start_main_stage2";
 
+/* What a thread's or a coroutine's first function returns into, where no call has left that. */
+static const char thread_finishers[] =
+    "makecontext __makecontext __makecontext_ret __start_context __startcontext prvTaskExitError "
+    "osThreadExit rt_thread_exit _rt_thread_exit _thread_exit OS_TaskReturn";
+
 /* Without symbols: how far past the entry point its call to the C library may lie. */
 enum { ENTRY_CODE_SIZE = 96 };
 /* How far past the end of clone() the child's call may lie, where its code has no symbol. */
 enum { CHILD_CODE_SIZE = 16 };
+enum { WORDS_ABOVE = 64 };
 
 static const struct symbol *symbol_of(struct attempt *attempt, const struct frame *frame)
 {
@@ -51,13 +63,93 @@ bool frame_starts_thread(struct attempt *attempt, const struct frame *frame)
     return entry != 0 && (frame->exact ? past_entry == 0 : past_entry <= ENTRY_CODE_SIZE);
 }
 
-bool frame_may_return_to_zero(struct attempt *attempt, const struct frame *frame)
+/* Start-up code may clear the link, and go on by jumps. */
+static bool is_entered_by_jump(struct attempt *attempt, const struct frame *frame)
 {
-    /* Start-up code and RTOS kernels give any function a null caller. */
-    if (!attempt->view->is_process || frame_starts_thread(attempt, frame))
-        return true;
+    const struct arch *arch = attempt->arch;
     const struct symbol *symbol = symbol_of(attempt, frame);
-    return symbol ? word_list_has(entered_by_jump, symbol->name) : attempt->arch->link != NO_SLOT;
+    if (symbol && word_list_has(entered_by_jump, symbol->name))
+        return !routine_is_called(attempt, frame);
+    struct code code = code_around(attempt, frame);
+    uint64_t entry = frame->module ? frame->module->contents->entry + frame->module->bias : 0;
+    if (!frame->module || !code_is_in_file(&code, arch_wrap(arch, entry)))
+        return false;
+    struct graph graph;
+    bool is_reached = false;
+    graph_init(&graph, &code, (struct code_address){arch_wrap(arch, entry), frame->isa});
+    graph_explore(&graph, NODE_LIMIT);
+    for (const struct node *node = graph.nodes; node < graph.nodes + graph.count; node++)
+        is_reached |= node->cost < COST_OF_PADDING &&
+                      frame_lookup_address(frame) - node->address < node->size;
+    graph_free(&graph);
+    return is_reached;
+}
+
+/* Damage leaves the older frames where they were, and a stack's top has none above it. */
+static bool has_frames_above(struct attempt *attempt, const struct frame *caller)
+{
+    const struct arch *arch = attempt->arch;
+    uint64_t word;
+    for (uint64_t i = 0;
+         i < WORDS_ABOVE && !attempt->missed &&
+         attempt_load(attempt, caller->sp + i * arch->word_size, arch->word_size, &word);
+         i++) {
+        struct code_address at = arch_code_address(arch, word + arch->return_offset);
+        struct frame older = {.pc = at.address, .isa = at.isa};
+        older.module = attempt_module(attempt, at.address - 1);
+        if (module_has_code_at(arch, older.module, at.address - 1) &&
+            analysis_is_return_site(attempt, &older))
+            return true;
+    }
+    return false;
+}
+
+/* A function that nothing calls and that never returns has no use for a caller. On a bare machine
+ * any function may be a task's, if it can have been started by a pointer at the top of a stack. */
+static bool is_task_body(struct attempt *attempt, const struct frame *frame,
+                         const struct frame *caller)
+{
+    if (routine_leaving_from_start(attempt, frame) == LEAVES_NEVER &&
+        !routine_is_called(attempt, frame))
+        return true;
+    if (attempt->view->is_process || !caller->has_sp || attempt->missed)
+        return false;
+    struct frame start = frame_stopped_at(frame, 0);
+    return (!routine_is_called(attempt, frame) ||
+            (routine_start(attempt, frame, &start.pc) && pointer_exists_to(attempt, &start))) &&
+           !has_frames_above(attempt, caller);
+}
+
+bool frame_may_return_to_zero(struct attempt *attempt, const struct frame *frame,
+                              const struct frame *caller)
+{
+    return frame_starts_thread(attempt, frame) || is_entered_by_jump(attempt, frame) ||
+           is_task_body(attempt, frame, caller);
+}
+
+bool frame_ends_thread(struct attempt *attempt, const struct frame *callee,
+                       const struct frame *planted)
+{
+    struct frame there = frame_stopped_at(planted, planted->pc);
+    struct row row;
+    enum method ignored;
+    /* The program's entry is never returned to, and a process's stack has a pointer to it. */
+    const struct module *module = planted->module;
+    if (module_file_address(attempt->arch, module, there.pc) == module->contents->entry)
+        return false;
+    const struct symbol *symbol = symbol_of(attempt, &there);
+    if ((symbol && word_list_has(thread_finishers, symbol->name)) ||
+        frame_starts_task(attempt, &there) || routine_takes_context(attempt, &there) ||
+        (tables_find_row(attempt, &there, &row, &ignored) && row_is_outermost(&row)))
+        return true;
+    /* A routine that is only ever returned to, and from which there is no way on. */
+    bool never_returns = routine_leaving(attempt, &there) >= LEAVES_ELSEWHERE;
+    if (never_returns && !routine_is_called(attempt, &there) && !routine_is_called(attempt, callee))
+        return true;
+    uint64_t start;
+    return !attempt->view->is_process &&
+           (never_returns || (routine_start(attempt, &there, &start) && start == there.pc)) &&
+           is_task_body(attempt, callee, planted);
 }
 
 bool end_at_outermost(struct attempt *attempt, const struct frame *frame, struct ending *end)

@@ -9,7 +9,13 @@
 bool frame_starts_thread(struct attempt *attempt, const struct frame *frame);
 
 /* Whether a return address of 0 is how this frame was meant to end, rather than damage. */
-bool frame_may_return_to_zero(struct attempt *attempt, const struct frame *frame);
+bool frame_may_return_to_zero(struct attempt *attempt, const struct frame *frame,
+                              const struct frame *caller);
+
+/* Whether `planted`, a return address in known code that follows no call, is where the callee goes
+ * when its thread or coroutine is over. */
+bool frame_ends_thread(struct attempt *attempt, const struct frame *callee,
+                       const struct frame *planted);
 
 /* Sets END_OUTERMOST, naming the frame's function if it can. Gives false. */
 bool end_at_outermost(struct attempt *attempt, const struct frame *frame, struct ending *end);

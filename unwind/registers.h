@@ -14,9 +14,18 @@ struct registers {
     uint64_t values[SLOT_LIMIT];
 };
 
+/* What a return address is for, if no call left it. */
+enum planted {
+    PLANTED_NOTHING,
+    PLANTED_ORIGIN, /* a thread's first function returns there, so nothing lies beyond */
+    PLANTED_HOOK,   /* a tracer's routine, in place of the true address */
+};
+
 /* A frame, with all that is needed to go on from it. */
 struct position {
     struct frame frame;
+    uint8_t planted;
+    bool is_beyond_gap; /* frames may have been skipped on the way here */
     struct registers registers;
 };
 

@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 enum { SLOT_LIMIT = 64, NO_SLOT = 0xff };
 
@@ -59,10 +60,21 @@ void row_set(struct row *row, struct rule rule);
 void row_unset(struct row *row, uint8_t slot);
 const struct rule *row_find(const struct row *row, uint8_t slot);
 
+static inline bool row_is_outermost(const struct row *row)
+{
+    const struct rule *back = row_find(row, row->return_slot);
+    return back && back->kind == RULE_UNDEFINED;
+}
+
 /* The bytes of `row` that are in use; a copy of so many is a valid row for reading. */
 static inline size_t row_size(const struct row *row)
 {
     return offsetof(struct row, rules) + row->rule_count * sizeof(struct rule);
+}
+
+static inline void row_copy(struct row *to, const struct row *from)
+{
+    memcpy(to, from, row_size(from));
 }
 
 /* What a table says of an address. */

@@ -3,90 +3,90 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { FIRST_CAPACITY = 64, CAPACITY_LIMIT = 1 << 15 };
+enum { FIRST_CAPACITY = 64, CAPACITY_LIMIT = 1 << 16 };
 
-/* Allocated only as far as the row is used. */
-struct row_entry {
-    uint64_t pc;
+struct key {
+    uint64_t pc, about;
     const struct module *module;
-    uint8_t isa, method;
-    bool exact;
-    _Alignas(struct row) unsigned char row[];
+    uint32_t form; /* the question, the instruction set, and whether the frame is exact */
 };
 
-static size_t first_index(const struct row_cache *cache, uint64_t pc)
+struct row_entry {
+    struct key key;
+    _Alignas(max_align_t) unsigned char answer[];
+};
+
+static struct key key_of(const struct frame *frame, enum question question, uint64_t about)
 {
-    return (size_t)(pc * UINT64_C(0x9e3779b97f4a7c15) >> 40) & (cache->capacity - 1);
+    return (struct key){frame->pc, about, frame->module,
+                        (uint32_t)question << 16 | (uint32_t)frame->exact << 8 | frame->isa};
 }
 
-const struct row *row_cache_find(const struct row_cache *cache, const struct frame *frame,
-                                 enum method *method)
+/* Where the key is, or would go. */
+static inline struct row_entry **place_of(const struct row_cache *cache, struct key key)
 {
+    uint64_t mixed = (key.pc + (key.about << 20) + key.form) * UINT64_C(0x9e3779b97f4a7c15);
+    for (size_t i = (size_t)(mixed >> 48);; i++) {
+        struct row_entry **place = &cache->entries[i & (cache->capacity - 1)];
+        if (!*place || ((*place)->key.pc == key.pc && (*place)->key.about == key.about &&
+                        (*place)->key.form == key.form && (*place)->key.module == key.module))
+            return place;
+    }
+}
+
+const void *row_cache_recall(const struct attempt *attempt, const struct frame *frame,
+                             enum question question, uint64_t about)
+{
+    const struct row_cache *cache = attempt->rows;
     if (!cache || cache->count == 0)
         return NULL;
-    for (size_t i = first_index(cache, frame->pc);; i = (i + 1) & (cache->capacity - 1)) {
-        const struct row_entry *entry = cache->entries[i];
-        if (!entry)
-            return NULL;
-        if (entry->pc == frame->pc && entry->module == frame->module && entry->isa == frame->isa &&
-            entry->exact == frame->exact) {
-            *method = entry->method;
-            return (const struct row *)entry->row;
-        }
-    }
+    const struct row_entry *entry = *place_of(cache, key_of(frame, question, about));
+    return entry ? entry->answer : NULL;
 }
 
 bool row_cache_has(const struct row_cache *cache, const struct frame *frame)
 {
-    enum method ignored;
-    return row_cache_find(cache, frame, &ignored) != NULL;
+    return cache && cache->count > 0 && *place_of(cache, key_of(frame, ASKED_WAS_CALLED, 0));
 }
 
-static void insert(struct row_cache *cache, struct row_entry *entry)
-{
-    size_t i = first_index(cache, entry->pc);
-    while (cache->entries[i])
-        i = (i + 1) & (cache->capacity - 1);
-    cache->entries[i] = entry;
-    cache->count++;
-}
-
-/* Keeps the table at most half full. At its limit it starts afresh. */
+/* Keeps the table at most half full. */
 static bool make_room(struct row_cache *cache)
 {
     if (2 * cache->count < cache->capacity)
         return true;
-    if (cache->capacity == CAPACITY_LIMIT)
-        row_cache_clear(cache);
     struct row_cache larger = {.capacity = cache->capacity ? 2 * cache->capacity : FIRST_CAPACITY,
-                               .sweeps = cache->sweeps};
-    larger.entries = calloc(larger.capacity, sizeof(struct row_entry *));
-    if (!larger.entries)
+                               .count = cache->count};
+    if (larger.capacity > CAPACITY_LIMIT ||
+        !(larger.entries = calloc(larger.capacity, sizeof(struct row_entry *))))
         return false;
     for (size_t i = 0; i < cache->capacity; i++) {
         if (cache->entries[i])
-            insert(&larger, cache->entries[i]);
+            *place_of(&larger, cache->entries[i]->key) = cache->entries[i];
     }
     free(cache->entries);
     *cache = larger;
     return true;
 }
 
-void row_cache_store(struct row_cache *cache, const struct frame *frame, const struct row *row,
-                     enum method method)
+void row_cache_remember(const struct attempt *attempt, const struct frame *frame,
+                        enum question question, uint64_t about, const void *answer, size_t size)
 {
-    if (!cache || row_cache_has(cache, frame))
+    struct row_cache *cache = attempt->rows;
+    if (!cache || attempt->missed || !frame->module || !make_room(cache))
         return;
-    struct row_entry *entry = make_room(cache) ? malloc(sizeof *entry + row_size(row)) : NULL;
-    if (!entry)
+    struct key key = key_of(frame, question, about);
+    struct row_entry **place = place_of(cache, key);
+    if (*place || !(*place = malloc(sizeof **place + size)))
         return;
-    entry->pc = frame->pc;
-    entry->module = frame->module;
-    entry->isa = frame->isa;
-    entry->method = (uint8_t)method;
-    entry->exact = frame->exact;
-    memcpy(entry->row, row, row_size(row));
-    insert(cache, entry);
+    (*place)->key = key;
+    memcpy((*place)->answer, answer, size);
+    cache->count++;
+}
+
+void row_cache_trim(struct row_cache *cache)
+{
+    if (cache && 2 * cache->count >= CAPACITY_LIMIT)
+        row_cache_clear(cache);
 }
 
 void row_cache_clear(struct row_cache *cache)
@@ -94,6 +94,5 @@ void row_cache_clear(struct row_cache *cache)
     for (size_t i = 0; i < cache->capacity; i++)
         free(cache->entries[i]);
     free(cache->entries);
-    free(cache->sweeps);
     *cache = (struct row_cache){0};
 }

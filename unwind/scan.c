@@ -1,7 +1,7 @@
 #include "unwind/scan.h"
 
-#include "unwind/analysis/returns.h"
-#include "unwind/follow.h"
+#include "unwind/judge.h"
+#include "unwind/signal.h"
 
 enum { SCAN_WORDS = 256, JUDGED_LIMIT = 16 };
 
@@ -21,19 +21,16 @@ bool scan_for_caller(struct attempt *attempt, const struct position *callee,
         if (!attempt_has_code_at(attempt, word))
             continue;
         struct row row;
-        struct ending ignored;
         row_init(&row, arch->sp, offset + arch->word_size + arch->cfa_bias, arch->pc);
         row.partial = true;
         row_set(&row, (struct rule){.kind = RULE_AT_REGISTER,
                                     .slot = arch->pc,
                                     .base = arch->sp,
                                     .offset = offset});
-        if (!follow_row(attempt, callee, &row, METHOD_SCAN, caller, &ignored))
-            continue;
-        enum call_fit fit = analysis_judge_call(attempt, &callee->frame, &caller->frame);
-        judged += fit != CALL_ABSENT;
-        caller->frame.guess = true;
-        if (fit == CALL_ONWARD || fit == CALL_FITS)
+        struct ruling ruling = judge_row(attempt, callee, &row, METHOD_SCAN, BASIS_SEARCH, caller);
+        judged += ruling.objection == OBJECTION_OTHER_CALL;
+        /* A trampoline's address outlives its signal, and has no call to vouch for it. */
+        if (ruling_gives_caller(ruling) && !signal_is_trampoline(attempt, &caller->frame))
             return true;
     }
     return false;

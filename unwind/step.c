@@ -1,7 +1,6 @@
 #include "unwind/step.h"
 
 #include "unwind/analysis/analysis.h"
-#include "unwind/analysis/returns.h"
 #include "unwind/follow.h"
 #include "unwind/outermost.h"
 #include "unwind/row_cache.h"
@@ -10,14 +9,55 @@
 #include "unwind/tables.h"
 #include "unwind/user_mode.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 
-static void remember(struct attempt *attempt, const struct frame *frame, const struct row *row,
-                     enum method method)
+enum doubt {
+    DOUBT_NONE,
+    DOUBT_IF_STOPPED, /* the row may hold only for the function's body */
+    DOUBT_ALWAYS,
+};
+
+/* What the files say of a frame's pc. It is kept only as far as the row is used. */
+struct lead {
+    bool is_trampoline, has_row;
+    uint8_t method, doubt;
+    struct row row;
+};
+
+static enum doubt doubt_about_row(const struct arch *arch, const struct row *row,
+                                  enum method method)
 {
-    if (!attempt->missed)
-        row_cache_store(attempt->rows, frame, row, method);
+    /* The link lies outside the frame, as in glibc's lazy binder for AArch64, whose table forgets
+     * what the PLT has pushed. Some ABIs do give a function room in its caller's frame. */
+    const struct rule *back = row_find(row, row->return_slot);
+    if (back && back->kind == RULE_AT_CFA && back->offset >= 0 && !arch->chain_is_mandatory &&
+        !arch->windows)
+        return DOUBT_ALWAYS;
+    /* Hand-written code may have an entry that says nothing. */
+    bool is_empty = row->rule_count == 0 && row->cfa.offset == arch->cfa_bias;
+    return is_empty || method == METHOD_EXIDX || method == METHOD_PDR ? DOUBT_IF_STOPPED
+                                                                      : DOUBT_NONE;
+}
+
+static const struct lead *find_lead(struct attempt *attempt, const struct frame *frame,
+                                    struct lead *room)
+{
+    const struct lead *known = row_cache_recall(attempt, frame, ASKED_TABLES, 0);
+    if (known)
+        return known;
+    enum method method = METHOD_CFI;
+    /* Trampolines come first, as some have a misleading table. */
+    room->is_trampoline = signal_is_trampoline(attempt, frame);
+    room->has_row = !room->is_trampoline && !attempt->missed &&
+                    tables_find_row(attempt, frame, &room->row, &method);
+    if (!room->has_row)
+        row_init(&room->row, NO_SLOT, 0, NO_SLOT);
+    room->method = (uint8_t)method;
+    room->doubt = (uint8_t)doubt_about_row(attempt->arch, &room->row, method);
+    if (frame_in_known_code(attempt, frame))
+        row_cache_remember(attempt, frame, ASKED_TABLES, 0, room,
+                           offsetof(struct lead, row) + row_size(&room->row));
+    return room;
 }
 
 /* Rows that a person wrote for unusual code say more than analysis can. */
@@ -29,41 +69,16 @@ static bool is_ordinary(const struct arch *arch, const struct row *row)
            (!back || (back->kind != RULE_UNDEFINED && back->kind < RULE_EXPRESSION));
 }
 
-/* Without the caller's code at hand, asking would cost a packet. */
-static bool is_plausible(struct attempt *attempt, const struct frame *caller)
-{
-    struct code code = code_around(attempt, caller);
-    return !code_is_in_file(&code, caller->pc) || analysis_is_return_site(attempt, caller) ||
-           analysis_is_planted(attempt, caller);
-}
-
-enum doubt {
-    DOUBT_NONE,
-    DOUBT_IF_STOPPED, /* the row may hold only for the function's body */
-    DOUBT_ALWAYS,
-};
-
-static enum doubt doubt_about_row(struct attempt *attempt, const struct frame *frame,
-                                  const struct row *row)
+/* Kernels change stacks in inline assembly, of which the table knows nothing. */
+static bool defies_back_chain(struct attempt *attempt, const struct frame *frame,
+                              const struct row *row)
 {
     const struct arch *arch = attempt->arch;
-    /* Kernels change stacks in inline assembly, of which the table knows nothing. */
     uint64_t chained_sp;
-    if (!attempt->view->is_process && arch->chain_is_mandatory && !frame->exact && frame->has_sp &&
-        row->cfa.base == arch->sp &&
-        attempt_load(attempt, frame->sp, arch->word_size, &chained_sp) &&
-        chained_sp != frame->sp + (uint64_t)row->cfa.offset)
-        return DOUBT_ALWAYS;
-    /* The link lies outside the frame, as in glibc's lazy binder for AArch64, whose table forgets
-     * what the PLT has pushed. Some ABIs do give a function room in its caller's frame. */
-    const struct rule *back = row_find(row, row->return_slot);
-    if (back && back->kind == RULE_AT_CFA && back->offset >= 0 && !arch->chain_is_mandatory &&
-        !arch->windows)
-        return DOUBT_ALWAYS;
-    /* Hand-written code may have an entry that says nothing. */
-    if (row->rule_count == 0 && row->cfa.offset == arch->cfa_bias)
-        return DOUBT_IF_STOPPED;
-    return DOUBT_NONE;
+    return !attempt->view->is_process && arch->chain_is_mandatory && !frame->exact &&
+           frame->has_sp && row->cfa.base == arch->sp &&
+           attempt_load(attempt, frame->sp, arch->word_size, &chained_sp) &&
+           chained_sp != frame->sp + (uint64_t)row->cfa.offset;
 }
 
 static bool leaves_link_in_place(const struct row *row)
@@ -72,52 +87,45 @@ static bool leaves_link_in_place(const struct row *row)
     return !back || back->kind == RULE_SAME;
 }
 
-static bool tells_of_damage(const struct ending *end)
+static struct ruling lost_return(const struct frame *frame)
 {
-    return end->reason == END_CORRUPT || end->reason == END_UNREADABLE;
+    return (struct ruling){
+        .basis = BASIS_SURE, .objection = OBJECTION_LOST_RETURN, .subject = frame->pc};
 }
 
 /* EXIDX and .pdr describe only a function's body, and clang's CFI leaves out epilogues on most
- * processors. So a frame that was stopped, or whose table leads astray, gets a second opinion. */
-static bool follow_table(struct attempt *attempt, const struct position *callee,
-                         const struct row *row, enum method method, struct position *caller,
-                         struct ending *end)
+ * processors. So a table that was believed may yet give way to what the code says. */
+static struct ruling get_second_opinion(struct attempt *attempt, const struct position *callee,
+                                        const struct lead *lead, enum effort effort,
+                                        struct ruling first, struct position *caller)
+{
+    struct position other;
+    if (attempt->missed || !is_ordinary(attempt->arch, &lead->row))
+        return first;
+    struct ruling second = analysis_step(attempt, callee, effort, NULL, &other);
+    if (second.verdict == VERDICT_CONFIRMED &&
+        (other.frame.pc != caller->frame.pc || other.frame.sp != caller->frame.sp)) {
+        *caller = other;
+        return second;
+    }
+    /* A function that never returns need not keep its link, and then no table says so. */
+    if (second.objection == OBJECTION_LOST_RETURN && leaves_link_in_place(&lead->row))
+        return lost_return(&callee->frame);
+    return first;
+}
+
+static struct ruling follow_table(struct attempt *attempt, const struct position *callee,
+                                  const struct lead *lead, struct position *caller)
 {
     const struct frame *frame = &callee->frame;
-    bool followed = follow_row(attempt, callee, row, method, caller, end);
-    enum doubt doubt =
-        !followed && tells_of_damage(end) ? DOUBT_ALWAYS : doubt_about_row(attempt, frame, row);
-    if ((frame->exact || doubt == DOUBT_ALWAYS) && !attempt->missed &&
-        is_ordinary(attempt->arch, row)) {
-        struct position other;
-        struct row other_row;
-        struct ending ignored;
-        bool body_only = method == METHOD_EXIDX || method == METHOD_PDR;
-        enum effort effort = body_only || doubt != DOUBT_NONE ? EFFORT_SOUND : EFFORT_CERTAIN;
-        enum finding finding = analysis_step(attempt, callee, effort, &other, &other_row, &ignored);
-        if (finding >= FINDING_CALLER && !(followed && other.frame.pc == caller->frame.pc &&
-                                           other.frame.sp == caller->frame.sp)) {
-            if (finding == FINDING_ROW)
-                remember(attempt, frame, &other_row, METHOD_ANALYSIS);
-            *caller = other;
-            return true;
-        }
-        bool is_unconfirmed = followed && finding < FINDING_CALLER;
-        /* A function that never returns need not keep its link, and then no table says so. */
-        if (is_unconfirmed && leaves_link_in_place(row) &&
-            (finding == FINDING_LOST || !is_plausible(attempt, &caller->frame)))
-            return end_at_lost_return(end, END_MISSING_REGISTER, frame->pc);
-        /* The two may have agreed by chance, on a stale copy of the return address. */
-        if (body_only && frame->exact) {
-            if (is_unconfirmed)
-                caller->frame.guess |=
-                    analysis_judge_call(attempt, frame, &caller->frame) < CALL_ONWARD;
-            return followed;
-        }
-    }
-    if (followed || end->reason == END_OUTERMOST)
-        remember(attempt, frame, row, method);
-    return followed;
+    struct ruling ruling = judge_row(attempt, callee, &lead->row, lead->method, BASIS_SURE, caller);
+    if (!ruling_gives_caller(ruling))
+        return ruling;
+    bool is_doubted = lead->doubt == DOUBT_ALWAYS || defies_back_chain(attempt, frame, &lead->row);
+    if (!is_doubted && !frame->exact)
+        return ruling;
+    enum effort effort = is_doubted || lead->doubt != DOUBT_NONE ? EFFORT_SOUND : EFFORT_CERTAIN;
+    return get_second_opinion(attempt, callee, lead, effort, ruling, caller);
 }
 
 enum { NULL_PAGE = 4096 };
@@ -135,144 +143,193 @@ static bool is_in_vector_table(struct attempt *attempt, const struct frame *fram
 /* After a call through a bad pointer nothing has run, so all is as the call left it. A wild return
  * also lands here, and then the link is stale or the word on top of the stack is mere data. */
 static bool follow_link(struct attempt *attempt, const struct position *callee,
-                        struct position *caller)
+                        struct position *caller, struct ruling *ruling)
 {
     const struct frame *frame = &callee->frame;
-    if (!frame->exact ||
+    if (!frame->exact || callee->planted ||
         (frame_in_known_code(attempt, frame) && !is_in_vector_table(attempt, frame)) ||
         attempt->missed)
         return false;
     struct row row;
-    struct ending ignored;
     arch_entry_row(attempt->arch, &row);
-    if (!follow_row(attempt, callee, &row, METHOD_LINK, caller, &ignored))
-        return false;
-    if (caller->frame.magic)
-        return true;
-    enum call_fit fit = analysis_judge_call(attempt, frame, &caller->frame);
-    caller->frame.guess |=
-        frame->pc >= NULL_PAGE && (fit == CALL_ONWARD || frame_may_be_code(attempt, frame));
-    return fit >= CALL_ONWARD;
+    enum basis basis = frame->pc < NULL_PAGE               ? BASIS_LIKELY
+                       : frame_may_be_code(attempt, frame) ? BASIS_WEAK
+                                                           : BASIS_PLAUSIBLE;
+    struct ruling link = judge_row(attempt, callee, &row, METHOD_LINK, basis, caller);
+    if (ruling_gives_caller(link))
+        *ruling = link;
+    return ruling_gives_caller(link);
 }
 
+static bool chain_is_sure(const struct arch *arch, const struct frame *frame)
+{
+    return arch->chain_is_mandatory && !frame->exact;
+}
+
+/* Gives true if it has settled the matter. Where the register may be no frame pointer at all, its
+ * failure proves nothing, and neither does its success against a refutation. */
 static bool follow_chain(struct attempt *attempt, const struct position *callee,
-                         struct position *caller, struct ending *end)
+                         struct position *caller, struct ruling *ruling)
 {
     const struct arch *arch = attempt->arch;
     struct row row;
-    struct ending chain_end = {.reason = END_NO_UNWIND_INFO};
     if (attempt->missed || !arch->chain_row ||
         !arch->chain_row(attempt, &callee->frame, &callee->registers, &row))
         return false;
-    bool certain = arch->chain_is_mandatory && !callee->frame.exact;
-    if (!follow_row(attempt, callee, &row, METHOD_CHAIN, caller, &chain_end)) {
-        /* Where the register may be no frame pointer at all, its failure proves nothing. */
-        if (certain)
-            *end = chain_end;
+    bool is_sure = chain_is_sure(arch, &callee->frame);
+    bool is_contested = ruling_rejects_address(*ruling);
+    enum basis basis = is_sure ? BASIS_SURE : is_contested ? BASIS_SEARCH : BASIS_WEAK;
+    struct ruling chain = judge_row(attempt, callee, &row, METHOD_CHAIN, basis, caller);
+    if (chain.verdict == VERDICT_REFUTED && (!is_sure || ruling->basis == BASIS_SURE))
         return false;
-    }
-    caller->frame.guess |= !certain;
-    return certain || caller->frame.module ? is_plausible(attempt, &caller->frame)
-                                           : analysis_is_return_site(attempt, &caller->frame);
+    caller->is_beyond_gap |= is_contested && !is_sure;
+    *ruling = chain;
+    return true;
 }
 
-static bool follow_code(struct attempt *attempt, const struct position *callee,
-                        struct position *caller, struct ending *end)
+/* The routine is in no function's frame, and the one that it stands for is not known. But where
+ * that keeps a frame record, the record is still there. */
+static struct ruling follow_past_hook(struct attempt *attempt, const struct position *hook,
+                                      struct position *caller)
+{
+    const struct arch *arch = attempt->arch;
+    struct frame waiting = hook->frame;
+    struct row row;
+    waiting.exact = false;
+    if (!arch->chain_row || !arch->chain_row(attempt, &waiting, &hook->registers, &row))
+        return (struct ruling){0};
+    return judge_row(attempt, hook, &row, METHOD_CHAIN, BASIS_WEAK, caller);
+}
+
+/* `table` is what became of the table's row, if there is one, and `caller` where that led. */
+static struct ruling follow_code(struct attempt *attempt, const struct position *callee,
+                                 const struct lead *lead, struct ruling table,
+                                 struct position *caller)
 {
     const struct frame *frame = &callee->frame;
-    struct row row;
-    struct position guessed;
-    enum finding finding = FINDING_NONE;
+    struct position found;
+    struct ruling code = {0};
     bool is_code = frame_may_be_code(attempt, frame) && !is_in_vector_table(attempt, frame);
+    bool is_refuted = table.objection >= OBJECTION_UNREADABLE;
+    if (is_refuted && !is_ordinary(attempt->arch, &lead->row))
+        return table;
     if (is_code)
-        finding = analysis_step(attempt, callee, EFFORT_ALL, &guessed, &row, end);
-    /* Code that no module claims may be gone by the next stop. */
-    if (finding == FINDING_ROW && frame->module)
-        remember(attempt, frame, &row, METHOD_ANALYSIS);
-    if (finding == FINDING_END || finding == FINDING_LOST || attempt->missed)
-        return false;
-    bool chain_is_better = attempt->arch->chain_is_mandatory && !frame->exact;
-    if (finding == FINDING_GUESS && chain_is_better && follow_chain(attempt, callee, caller, end))
-        return true;
-    if (finding >= FINDING_GUESS) {
-        *caller = guessed;
-        return true;
+        code = analysis_step(attempt, callee, EFFORT_ALL,
+                             ruling_rejects_address(table) ? &caller->frame : NULL, &found);
+    if (attempt->missed)
+        return code;
+    bool is_lost = code.objection == OBJECTION_LOST_RETURN;
+    bool is_clear = code.verdict == VERDICT_REFUTED && (code.basis == BASIS_SURE || is_lost);
+    /* What a register holds tells nothing against the stack. */
+    if (ruling_rejects_address(table) && leaves_link_in_place(&lead->row))
+        table = lost_return(frame);
+    if (is_clear || code.verdict == VERDICT_OUTERMOST)
+        return is_lost && table.objection == OBJECTION_LOST_RETURN ? table : code;
+
+    struct ruling ruling = table;
+    if (code.verdict == VERDICT_GUESS && chain_is_sure(attempt->arch, frame) &&
+        follow_chain(attempt, callee, caller, &ruling) && ruling.verdict != VERDICT_REFUTED)
+        return ruling;
+    if (ruling_gives_caller(code)) {
+        *caller = found;
+        caller->is_beyond_gap |= is_refuted && code.verdict == VERDICT_GUESS;
+        return code;
     }
-    return follow_link(attempt, callee, caller) || follow_chain(attempt, callee, caller, end) ||
-           (is_code && end->reason == END_NO_UNWIND_INFO && !attempt->missed &&
-            scan_for_caller(attempt, callee, caller));
+    if (follow_link(attempt, callee, caller, &ruling) ||
+        follow_chain(attempt, callee, caller, &ruling))
+        return ruling;
+    if (is_code && table.objection <= OBJECTION_INVALID_RULES && !attempt->missed &&
+        scan_for_caller(attempt, callee, caller)) {
+        caller->is_beyond_gap = true;
+        return (struct ruling){.verdict = VERDICT_GUESS};
+    }
+    return table;
+}
+
+static struct ruling find_caller(struct attempt *attempt, const struct position *callee,
+                                 const struct lead *lead, struct position *caller)
+{
+    static const struct ruling outermost = {.verdict = VERDICT_OUTERMOST};
+    if (callee->planted)
+        return callee->planted == PLANTED_HOOK ? follow_past_hook(attempt, callee, caller)
+                                               : outermost;
+    struct ruling table = {0};
+    if (lead->has_row)
+        table = follow_table(attempt, callee, lead, caller);
+    if (table.verdict != VERDICT_REFUTED || attempt->missed)
+        return table;
+    if (frame_starts_thread(attempt, &callee->frame))
+        return outermost;
+    return attempt->missed ? table : follow_code(attempt, callee, lead, table, caller);
+}
+
+static bool step_by(struct attempt *attempt, const struct position *callee, const struct lead *lead,
+                    struct position *caller, struct ending *end)
+{
+    struct ruling ruling = find_caller(attempt, callee, lead, caller);
+    return (ruling_gives_caller(ruling) && !attempt->missed) ||
+           judge_end(attempt, callee, ruling, end);
 }
 
 bool step_to_caller(struct attempt *attempt, const struct position *callee, struct position *caller,
                     struct ending *end)
 {
-    const struct frame *frame = &callee->frame;
-    enum method method;
-    const struct row *known = row_cache_find(attempt->rows, frame, &method);
-    if (known && follow_row(attempt, callee, known, method, caller, end) &&
-        (method != METHOD_ANALYSIS || analysis_is_return_site(attempt, &caller->frame)))
-        return true;
-    if (attempt->missed || (known && end->reason == END_OUTERMOST && method != METHOD_ANALYSIS))
-        return false;
-
-    struct row row;
-    if (!tables_find_row(attempt, frame, &row, &method))
-        ending_set(end, END_NO_UNWIND_INFO, "no unwind information for 0x%" PRIx64, frame->pc);
-    else if (follow_table(attempt, callee, &row, method, caller, end))
-        return true;
-    if (attempt->missed || end->reason == END_OUTERMOST)
-        return false;
-    if (frame_starts_thread(attempt, frame))
-        return end_at_outermost(attempt, frame, end);
-    /* What a table led to is the truth about a damaged stack; weaker methods would only hide it. */
-    if (attempt->missed || tells_of_damage(end))
-        return false;
-    return follow_code(attempt, callee, caller, end);
+    struct lead room;
+    const struct lead *lead = find_lead(attempt, &callee->frame, &room);
+    return !attempt->missed && step_by(attempt, callee, lead, caller, end);
 }
 
-static bool find_boundary(struct attempt *attempt, const struct position *position, bool has_row,
-                          struct boundary *boundary)
+static bool find_trap(struct attempt *attempt, const struct position *position,
+                      struct boundary *boundary)
 {
-    if (!attempt->view->is_process) {
-        *boundary = (struct boundary){.kind = FRAME_EXCEPTION};
-        return attempt->arch->find_trap &&
-               (has_row || !frame_starts_task(attempt, &position->frame)) &&
-               attempt->arch->find_trap(attempt, position, boundary);
-    }
-    /* Trampolines get no row in the cache. They come first, as some have a misleading table. */
-    if (has_row || !signal_is_trampoline(attempt, &position->frame))
+    if (!attempt->arch->find_trap || position->planted)
         return false;
-    *boundary = (struct boundary){.kind = FRAME_SIGNAL};
-    signal_cross(attempt, position, boundary);
-    return true;
+    *boundary = (struct boundary){.kind = FRAME_EXCEPTION};
+    return (row_cache_has(attempt->rows, &position->frame) ||
+            !frame_starts_task(attempt, &position->frame)) &&
+           attempt->arch->find_trap(attempt, position, boundary);
+}
+
+/* A table says that this is a trampoline, though its code is none that we know. */
+static void cross_by_table(const struct attempt *attempt, const struct position *interrupted,
+                           struct boundary *boundary)
+{
+    bool is_process = attempt->view->is_process;
+    *boundary = (struct boundary){.kind = is_process ? FRAME_SIGNAL : FRAME_EXCEPTION,
+                                  .crossed = true,
+                                  .interrupted = interrupted->registers};
+    snprintf(boundary->cause.name, sizeof boundary->cause.name,
+             is_process ? "signal" : "exception");
+    snprintf(boundary->cause.message, sizeof boundary->cause.message, "handler called");
 }
 
 enum step step_from(struct attempt *attempt, const struct position *callee, struct position *caller,
                     struct boundary *boundary, struct ending *end)
 {
-    /* The row itself could not be held: the search for a boundary may change the cache. */
-    bool has_row = row_cache_has(attempt->rows, &callee->frame);
-    if (ends_in_user_space(attempt, callee, end))
-        return STEP_ENDED;
-    if (find_boundary(attempt, callee, has_row, boundary))
-        return STEP_BOUNDARY;
-    if (!has_row && !attempt->missed && analysis_is_planted(attempt, &callee->frame)) {
-        struct frame origin = callee->frame;
-        origin.exact = true;
-        end_at_outermost(attempt, &origin, end);
-        return STEP_ORIGIN;
-    }
-    if (attempt->missed || !step_to_caller(attempt, callee, caller, end))
-        return STEP_ENDED;
-    if (!caller->frame.exact)
-        return STEP_CALLER;
-    /* A table says that this is a trampoline, though its code is none that we know. */
+    const struct frame *frame = &callee->frame;
     bool is_process = attempt->view->is_process;
-    *boundary = (struct boundary){.kind = is_process ? FRAME_SIGNAL : FRAME_EXCEPTION,
-                                  .crossed = true,
-                                  .interrupted = caller->registers};
-    snprintf(boundary->cause.name, sizeof boundary->cause.name,
-             is_process ? "signal" : "exception");
-    snprintf(boundary->cause.message, sizeof boundary->cause.message, "handler called");
-    return STEP_BOUNDARY;
+    if (!is_process && !callee->planted && ends_in_user_space(attempt, callee, end))
+        return STEP_ENDED;
+    if (!is_process && find_trap(attempt, callee, boundary))
+        return STEP_BOUNDARY;
+    struct lead room;
+    const struct lead *lead = attempt->missed ? NULL : find_lead(attempt, frame, &room);
+    if (attempt->missed)
+        return STEP_ENDED;
+    if (lead->is_trampoline) {
+        *boundary = (struct boundary){.kind = FRAME_SIGNAL};
+        signal_cross(attempt, callee, boundary);
+        return STEP_BOUNDARY;
+    }
+    if (!step_by(attempt, callee, lead, caller, end))
+        return STEP_ENDED;
+    if (caller->frame.exact) {
+        cross_by_table(attempt, caller, boundary);
+        return STEP_BOUNDARY;
+    }
+    if (!is_process && !caller->frame.guess)
+        row_cache_remember(attempt, frame, ASKED_WAS_CALLED, 0, "", 0);
+    /* No call lies before it, so it stands for itself. */
+    caller->frame.exact = caller->planted != PLANTED_NOTHING;
+    return STEP_CALLER;
 }

@@ -6,7 +6,6 @@
 
 enum step {
     STEP_ENDED,    /* with the reason in `end` */
-    STEP_ORIGIN,   /* the same, at a frame whose pc is the start of a function that has not run */
     STEP_CALLER,   /* in `caller` */
     STEP_BOUNDARY, /* in `boundary` */
 };

@@ -21,12 +21,18 @@ static bool came_from_image(struct attempt *attempt, const struct position *posi
            attempt_module(attempt, link);
 }
 
+bool frame_is_in_user_space(struct attempt *attempt, const struct position *position)
+{
+    const struct frame *frame = &position->frame;
+    return !attempt->view->is_process && frame->exact && !frame->module &&
+           is_in_user_mode(attempt, position) && !came_from_image(attempt, position);
+}
+
 bool ends_in_user_space(struct attempt *attempt, const struct position *position,
                         struct ending *end)
 {
     const struct frame *frame = &position->frame;
-    if (attempt->view->is_process || !frame->exact || frame->module ||
-        !is_in_user_mode(attempt, position) || came_from_image(attempt, position))
+    if (!frame_is_in_user_space(attempt, position))
         return false;
     ending_set(end, END_NO_UNWIND_INFO, "%s user space, which the given files do not cover",
                frame->method == METHOD_REGISTERS ? "the CPU is in" : "the kernel was entered from");

@@ -4,8 +4,11 @@
 
 #include "unwind/registers.h"
 
-/* True, with the reason in `end`, for a stopped frame in user mode that no image accounts for. Its
- * stack is not read: each processor may have an address space of its own there. */
+/* Whether it is a stopped frame in user mode that no image accounts for. */
+bool frame_is_in_user_space(struct attempt *attempt, const struct position *position);
+
+/* The same, with the reason in `end`. Such a stack is not read: each processor may have an address
+ * space of its own there. */
 bool ends_in_user_space(struct attempt *attempt, const struct position *position,
                         struct ending *end);
 

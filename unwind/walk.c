@@ -2,7 +2,8 @@
 
 #include "unwind/analysis/returns.h"
 #include "unwind/follow.h"
-#include "unwind/stride.h"
+#include "unwind/judge.h"
+#include "unwind/row_cache.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -86,9 +87,7 @@ static void append(struct walk *walk, const struct position *position)
 static bool cross(struct walk *walk, struct attempt *attempt, struct boundary *boundary)
 {
     struct position *last = &walk->positions[walk->last], *next = &walk->positions[!walk->last];
-    enum method method = boundary->kind == FRAME_SIGNAL ? METHOD_SIGNAL : METHOD_EXCEPTION;
-    next->registers = boundary->interrupted;
-    bool crossed = boundary->crossed && follow_stopped(attempt, method, next, &boundary->end);
+    bool crossed = boundary->crossed && judge_boundary(attempt, last, boundary, next);
     if (attempt->missed)
         return false;
     struct cause *causes = realloc(walk->causes, (walk->cause_count + 1) * sizeof *causes);
@@ -98,13 +97,11 @@ static bool cross(struct walk *walk, struct attempt *attempt, struct boundary *b
     causes[walk->cause_count] = boundary->cause;
 
     if (boundary->follows_frame) {
-        last->frame.method = (uint8_t)method;
+        last->frame.method = boundary->kind == FRAME_SIGNAL ? METHOD_SIGNAL : METHOD_EXCEPTION;
         append(walk, last);
     }
     walk->frames[walk->count - 1].kind = (uint8_t)boundary->kind;
     walk->frames[walk->count - 1].cause = (uint8_t)walk->cause_count++;
-    next->frame.exact = !boundary->by_call;
-    next->frame.guess = last->frame.guess || boundary->guess;
     walk->end = boundary->end;
     walk->ended =
         !crossed || (walk->cause_count == BOUNDARY_LIMIT &&
@@ -124,9 +121,7 @@ static bool advance(struct walk *walk, struct attempt *attempt)
         step = begin(walk, attempt, next) ? STEP_CALLER : STEP_ENDED;
     if (attempt->missed || (step == STEP_BOUNDARY && !cross(walk, attempt, &boundary)))
         return false;
-    if (step == STEP_ORIGIN)
-        walk->frames[walk->count - 1].exact = true;
-    if (walk->ended || step == STEP_ENDED || step == STEP_ORIGIN ||
+    if (walk->ended || step == STEP_ENDED ||
         (walk->count > 0 && !makes_progress(walk, &next->frame))) {
         walk->ended = true;
         return true;
@@ -136,27 +131,14 @@ static bool advance(struct walk *walk, struct attempt *attempt)
     return true;
 }
 
-/* Gives whether it found any frames. */
-static bool advance_quickly(struct walk *walk, struct attempt *attempt, size_t wanted)
-{
-    struct position *last = &walk->positions[walk->last];
-    size_t room = (wanted < walk->capacity ? wanted : walk->capacity) - walk->count;
-    size_t found = walk->count == 0 ? 0
-                                    : stride(attempt, last, walk->frames + walk->count,
-                                             walk->keeps_registers ? 1 : room);
-    if (found && walk->keeps_registers)
-        walk->registers[walk->count] = last->registers;
-    walk->count += found;
-    return found > 0;
-}
-
 enum walk_status walk_advance(struct walk *walk, struct attempt *attempt, size_t wanted)
 {
+    row_cache_trim(attempt->rows);
     while (!walk->ended && walk->count < wanted) {
         if (walk->count + 2 > walk->capacity && !grow(walk))
             return WALK_NO_MEMORY;
         attempt->missed = attempt->starved = false;
-        if (!advance_quickly(walk, attempt, wanted) && (attempt->missed || !advance(walk, attempt)))
+        if (!advance(walk, attempt))
             return attempt->starved ? WALK_NO_MEMORY : WALK_MISSED;
     }
     return WALK_SATISFIED;

@@ -178,7 +178,6 @@ static void the_cache_does_not_change_the_trace(void **state)
     assert_true(fake->fetches >= 8);
 }
 
-/* With its row cached, a recursive function takes the short way of stride.c. */
 static void recursion_is_followed_alike_with_and_without_cached_rows(void **state)
 {
     for (unsigned round = 0; round < 4; round++) {
@@ -226,7 +225,7 @@ static void a_smashed_stack_is_not_hidden_by_a_chain(void **state)
     }
 }
 
-static void a_bare_machine_may_return_to_zero(void **state)
+static void a_task_may_return_to_zero_at_the_top_of_its_stack(void **state)
 {
     begin_x86("", "0");
     fake->view.is_process = false;
@@ -310,7 +309,7 @@ int main(void)
         cmocka_unit_test(only_what_is_needed_is_fetched),
         cmocka_unit_test(a_damaged_table_is_reported_and_passed_over),
         cmocka_unit_test(a_smashed_stack_is_not_hidden_by_a_chain),
-        cmocka_unit_test(a_bare_machine_may_return_to_zero),
+        cmocka_unit_test(a_task_may_return_to_zero_at_the_top_of_its_stack),
         cmocka_unit_test(unreadable_memory_is_named),
         cmocka_unit_test(a_missing_register_is_named),
         cmocka_unit_test(invalid_or_absent_rules),

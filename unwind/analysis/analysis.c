@@ -1,28 +1,34 @@
 #include "unwind/analysis/analysis.h"
 
 #include "unwind/analysis/callers.h"
-#include "unwind/analysis/exits.h"
-#include "unwind/analysis/returns.h"
+#include "unwind/analysis/paths.h"
+#include "unwind/analysis/routine.h"
 #include "unwind/analysis/starts.h"
-#include "unwind/follow.h"
 #include "unwind/tables.h"
-
-#include <inttypes.h>
-#include <string.h>
 
 enum { SCAN_WORDS = 1024, NEAR = 32 << 10, TRIED_LIMIT = 24 };
 
-/* One frame's analysis. Rows are put to the stack one after another, and the best is kept. */
+/* Where a row comes from. These know nothing of each other. */
+enum witness { WITNESS_TABLE, WITNESS_WAY_IN, WITNESS_WAY_OUT, WITNESS_COUNT };
+
+/* One frame's analysis. Rows are put to the judge one after another, and the best is kept. */
 struct inquiry {
     struct attempt *attempt;
     const struct position *callee;
     struct code code;
+    struct paths paths;
 
-    enum finding finding;
-    bool is_feeble; /* a guess whose call leads only perhaps to this function */
+    struct ruling best;
     struct position *caller;
-    struct row *row;
-    struct ending *end;
+    bool is_feeble; /* a guess whose call leads only perhaps to this function */
+    bool is_over;
+
+    /* The first believable row of each witness whose address was rejected. */
+    struct rejection {
+        bool exists;
+        uint64_t pc, sp;
+    } rejected[WITNESS_COUNT];
+    struct row rejected_way_in;
 
     struct {
         uint64_t address;
@@ -34,78 +40,108 @@ struct inquiry {
 /* What a row gives for the stack at hand. */
 struct outcome {
     struct position caller;
-    struct ending end;
-    bool followed, has_call;
+    struct ruling ruling;
+    bool has_call;
     struct operation call;
 };
 
 static bool is_over(const struct inquiry *inquiry)
 {
-    return inquiry->finding >= FINDING_CALLER || inquiry->attempt->missed;
+    return inquiry->is_over || inquiry->attempt->missed;
 }
 
-static void keep(struct inquiry *inquiry, enum finding finding, const struct row *row,
-                 const struct outcome *outcome)
+/* Whether the code is clear, and the fault lies with the stack or the function. */
+static bool is_hopeless(const struct inquiry *inquiry)
 {
-    if (finding < inquiry->finding || (finding == inquiry->finding && !inquiry->is_feeble))
+    return inquiry->best.verdict == VERDICT_REFUTED && inquiry->best.basis == BASIS_SURE;
+}
+
+static bool is_lost(const struct inquiry *inquiry)
+{
+    return inquiry->best.objection == OBJECTION_LOST_RETURN;
+}
+
+static void keep(struct inquiry *inquiry, const struct outcome *outcome)
+{
+    struct ruling ruling = outcome->ruling, best = inquiry->best;
+    bool is_better = ruling.verdict == VERDICT_REFUTED && best.verdict == VERDICT_REFUTED
+                         ? ruling.basis > best.basis && !is_lost(inquiry)
+                         : ruling.verdict > best.verdict ||
+                               (ruling.verdict == best.verdict && inquiry->is_feeble);
+    if (!is_better)
         return;
-    inquiry->finding = finding;
+    inquiry->best = ruling;
     inquiry->is_feeble = false;
+    inquiry->is_over = ruling.verdict >= VERDICT_CONFIRMED;
     *inquiry->caller = outcome->caller;
-    inquiry->caller->frame.guess |= finding == FINDING_GUESS;
-    memcpy(inquiry->row, row, row_size(row));
 }
 
-/* Such a routine, an out-of-line prologue as a rule, leaves more on the stack than it found. So its
- * way out tells its caller, and only its entry tells the caller's stack pointer. */
-static bool has_own_link(const struct arch *arch, const struct row *row)
-{
-    return row->return_slot != arch->link && row->return_slot != arch->pc;
-}
-
-/* Only a routine with a link of its own, such as an out-of-line prologue, leaves more on the stack
- * than it found. A kernel's routine may also have come from another stack. */
-static bool moves_rightly(const struct inquiry *inquiry, const struct row *row,
-                          const struct frame *caller)
-{
-    const struct frame *callee = &inquiry->callee->frame;
-    const struct arch *arch = inquiry->attempt->arch;
-    bool may_switch = !inquiry->attempt->view->is_process &&
-                      (row->cfa.kind != RULE_REGISTER_PLUS || row->cfa.base != arch->sp);
-    return !callee->has_sp || !caller->has_sp || caller->sp >= callee->sp || may_switch ||
-           has_own_link(arch, row);
-}
-
-static bool try_row(struct inquiry *inquiry, const struct row *row, struct outcome *outcome)
+static bool put(struct inquiry *inquiry, const struct row *row, enum basis basis,
+                struct outcome *outcome)
 {
     struct attempt *attempt = inquiry->attempt;
-    const struct frame *caller = &outcome->caller.frame;
-    outcome->followed =
-        !attempt->missed &&
-        follow_row(attempt, inquiry->callee, row, METHOD_ANALYSIS, &outcome->caller, &outcome->end);
-    if (!outcome->followed)
-        return false;
-    outcome->has_call = analysis_call_before(attempt, caller, &outcome->call);
-    if (!moves_rightly(inquiry, row, caller))
-        return ending_set(&outcome->end, END_CORRUPT, "the stack pointer moves the wrong way");
-    return outcome->has_call || analysis_is_return_site(attempt, caller) ||
-           ending_set(&outcome->end, END_CORRUPT,
-                      "the return address 0x%" PRIx64 " follows no call; the stack is damaged",
-                      caller->pc);
+    outcome->ruling =
+        judge_row(attempt, inquiry->callee, row, METHOD_ANALYSIS, basis, &outcome->caller);
+    bool has_caller = ruling_gives_caller(outcome->ruling) && !attempt->missed;
+    outcome->has_call =
+        has_caller && analysis_call_before(attempt, &outcome->caller.frame, &outcome->call);
+    return has_caller;
 }
 
-/* For a row that is beyond doubt, so that its failure is the stack's. */
-static void take_sure_row(struct inquiry *inquiry, const struct row *row)
+/* No other row is looked for, since one that fits a damaged stack by chance would hide that. */
+static void conclude(struct inquiry *inquiry, const struct row *row)
 {
     struct outcome outcome;
-    if (try_row(inquiry, row, &outcome) ||
-        (outcome.followed && analysis_is_planted(inquiry->attempt, &outcome.caller.frame))) {
-        keep(inquiry, FINDING_ROW, row, &outcome);
-    } else if (inquiry->finding == FINDING_NONE && !inquiry->attempt->missed &&
-               outcome.end.reason != END_MISSING_REGISTER) {
-        inquiry->finding = FINDING_END;
-        *inquiry->end = outcome.end;
+    put(inquiry, row, BASIS_SURE, &outcome);
+    inquiry->best = outcome.ruling;
+    *inquiry->caller = outcome.caller;
+    inquiry->is_over = true;
+}
+
+/* A row on which two witnesses agree is as good as sure. */
+static void note_refutation(struct inquiry *inquiry, const struct row *row, enum witness witness,
+                            const struct outcome *outcome)
+{
+    const struct frame *caller = &outcome->caller.frame;
+    struct ruling ruling = outcome->ruling;
+    bool is_rejected = ruling_rejects_address(ruling);
+    if (ruling.basis >= BASIS_LIKELY && (is_rejected || ruling.objection == OBJECTION_UNREADABLE))
+        keep(inquiry, outcome);
+    for (enum witness other = 0; is_rejected && other < WITNESS_COUNT; other++) {
+        if (other != witness && inquiry->rejected[other].exists &&
+            inquiry->rejected[other].pc == caller->pc &&
+            inquiry->rejected[other].sp == caller->sp) {
+            conclude(inquiry, row);
+            return;
+        }
     }
+    if (!is_rejected || ruling.basis < BASIS_LIKELY || inquiry->rejected[witness].exists)
+        return;
+    inquiry->rejected[witness] = (struct rejection){true, caller->pc, caller->sp};
+    if (witness == WITNESS_WAY_IN)
+        row_copy(&inquiry->rejected_way_in, row);
+}
+
+static bool try_row(struct inquiry *inquiry, const struct row *row, enum witness witness,
+                    enum basis basis, struct outcome *outcome)
+{
+    if (is_over(inquiry))
+        return false;
+    if (put(inquiry, row, basis, outcome))
+        return true;
+    if (outcome->ruling.verdict == VERDICT_OUTERMOST)
+        keep(inquiry, outcome);
+    else if (!inquiry->attempt->missed)
+        note_refutation(inquiry, row, witness, outcome);
+    return false;
+}
+
+static void take_row(struct inquiry *inquiry, const struct row *row, enum witness witness,
+                     enum basis basis)
+{
+    struct outcome outcome;
+    if (try_row(inquiry, row, witness, basis, &outcome))
+        keep(inquiry, &outcome);
 }
 
 static bool calls(const struct outcome *outcome, uint64_t address)
@@ -126,100 +162,98 @@ static enum reach try_called_entry(struct inquiry *inquiry, const struct instruc
     struct entry entry = entry_of_call(call);
     struct row row;
     struct outcome outcome;
-    enum reach reach = entry_analyse(&inquiry->code, &inquiry->callee->frame, &entry, &row);
+    enum reach reach = paths_from_entry(&inquiry->paths, &entry, &row);
     inquiry->tried[inquiry->tried_count].address = call->target;
     inquiry->tried[inquiry->tried_count++].reach = reach;
-    if (reach < REACH_ASSUMED || !try_row(inquiry, &row, &outcome))
+    enum basis basis = reach >= REACH_BY_CALLS ? BASIS_LIKELY : BASIS_WEAK;
+    if (reach < REACH_ASSUMED || !try_row(inquiry, &row, WITNESS_WAY_IN, basis, &outcome))
         return reach;
-    if (calls(&outcome, call->target) && reach > REACH_ASSUMED)
-        keep(inquiry, FINDING_ROW, &row, &outcome);
     /* A leaf would share the frame of the function before it, but one that has made a call cannot.
      */
-    else if (reach == REACH_DIRECTLY ||
-             (calls(&outcome, call->target) && !inquiry->callee->frame.exact))
-        keep(inquiry, FINDING_CALLER, &row, &outcome);
-    else if (calls(&outcome, call->target) || reach == REACH_BY_CALLS)
-        keep(inquiry, FINDING_GUESS, &row, &outcome);
+    bool leads_back = calls(&outcome, call->target);
+    if (reach == REACH_DIRECTLY ||
+        (leads_back && (reach > REACH_ASSUMED || !inquiry->callee->frame.exact)))
+        take_row(inquiry, &row, WITNESS_WAY_IN, BASIS_LIKELY);
+    else if (leads_back || reach == REACH_BY_CALLS)
+        take_row(inquiry, &row, WITNESS_WAY_IN, BASIS_WEAK);
     return reach;
 }
 
-/* For a row that may rest on a path that does not exist. It is worth `unconfirmed` where the call
- * before its return address neither proves nor refutes it. */
-static void weigh_row(struct inquiry *inquiry, const struct row *row, enum finding unconfirmed)
+/* For a row that may rest on a path that does not exist. The call before its return address may
+ * lead to a better one. */
+static void weigh_row(struct inquiry *inquiry, const struct row *row, enum witness witness,
+                      enum basis basis)
 {
     struct outcome outcome;
-    if (!try_row(inquiry, row, &outcome))
+    if (!try_row(inquiry, row, witness, basis, &outcome))
         return;
     bool is_direct = outcome.has_call && outcome.call.main.flow == FLOW_CALL;
     bool is_ours = outcome.caller.frame.module == inquiry->callee->frame.module;
     enum reach reach = REACH_PERHAPS;
     uint64_t start;
     if (code_symbol(&inquiry->code, frame_lookup_address(&inquiry->callee->frame), &start) &&
-        calls(&outcome, start) && !has_own_link(inquiry->attempt->arch, row))
+        calls(&outcome, start) && !row_has_own_link(inquiry->attempt->arch, row))
         reach = REACH_BY_CALLS;
     else if (is_direct && is_ours)
         reach = try_called_entry(inquiry, &outcome.call.main);
-    bool is_feeble = unconfirmed == FINDING_GUESS && is_direct && reach == REACH_PERHAPS;
-    if (reach == REACH_NEVER || (is_feeble && inquiry->finding >= FINDING_GUESS))
+    bool is_feeble = basis == BASIS_WEAK && is_direct && reach == REACH_PERHAPS;
+    if (is_over(inquiry) || reach == REACH_NEVER ||
+        (is_feeble && inquiry->best.verdict == VERDICT_GUESS))
         return;
-    keep(inquiry, unconfirmed, row, &outcome);
+    keep(inquiry, &outcome);
     inquiry->is_feeble |= is_feeble;
 }
 
-static void try_exits(struct inquiry *inquiry, struct exits *exits, enum exit_kind worst)
+/* A routine with a link of its own, an out-of-line prologue as a rule, leaves more on the stack
+ * than it found. So its way out tells its caller, but not the caller's stack pointer. */
+static void try_exits(struct inquiry *inquiry, enum exit_kind worst)
 {
     struct row row;
     enum exit_kind kind;
-    while (!is_over(inquiry) && (kind = exits_next(exits, worst, &row)) != EXIT_NONE) {
-        if (has_own_link(inquiry->attempt->arch, &row))
-            weigh_row(inquiry, &row, FINDING_GUESS);
+    while (!is_over(inquiry) &&
+           (kind = paths_next_exit(&inquiry->paths, worst, &row)) != EXIT_NONE) {
+        if (row_has_own_link(inquiry->attempt->arch, &row))
+            weigh_row(inquiry, &row, WITNESS_WAY_OUT, BASIS_WEAK);
         else if (kind == EXIT_DIRECT)
-            take_sure_row(inquiry, &row);
+            take_row(inquiry, &row, WITNESS_WAY_OUT, BASIS_SURE);
         else
-            weigh_row(inquiry, &row, kind == EXIT_BY_CALLS ? FINDING_CALLER : FINDING_GUESS);
+            weigh_row(inquiry, &row, WITNESS_WAY_OUT,
+                      kind == EXIT_BY_CALLS ? BASIS_LIKELY : BASIS_WEAK);
     }
 }
 
 /* This outweighs a guess, which can then only be a frame further up. */
-static void note_loss(struct inquiry *inquiry, const struct entry *entry)
+static void note_loss(struct inquiry *inquiry, uint64_t start)
 {
-    inquiry->finding = FINDING_LOST;
-    end_at_lost_return(inquiry->end, END_NO_UNWIND_INFO, entry->at.address);
+    inquiry->best = (struct ruling){
+        .basis = BASIS_LIKELY, .objection = OBJECTION_LOST_RETURN, .subject = start};
 }
 
-/* Where calls push, a false path may leave arguments on the stack, but not past an epilogue. */
-static bool is_frameless(const struct arch *arch, const struct row *row)
-{
-    struct row entry;
-    arch_entry_row(arch, &entry);
-    return row->cfa.kind == entry.cfa.kind && row->cfa.base == entry.cfa.base &&
-           row->cfa.offset == entry.cfa.offset;
-}
-
-/* Gives true if `row` is a weaker one, to be tried after the ways out. */
+/* Where calls push, a false path may leave arguments on the stack, but not past an epilogue. Gives
+ * true if `row` is a weaker one, to be tried after the ways out. */
 static bool try_symbol(struct inquiry *inquiry, enum effort effort, struct row *row)
 {
-    const struct frame *frame = &inquiry->callee->frame;
-    struct entry entry;
-    if (is_over(inquiry) || !entry_from_symbol(&inquiry->code, frame, &entry))
+    const struct arch *arch = inquiry->attempt->arch;
+    uint64_t start;
+    if (is_over(inquiry))
         return false;
-    enum reach reach = entry_analyse(&inquiry->code, frame, &entry, row);
+    enum reach reach = paths_from_symbol(&inquiry->paths, &start, row);
     if (reach == REACH_DIRECTLY ||
         (reach == REACH_BY_CALLS &&
-         (effort > EFFORT_CERTAIN || inquiry->attempt->arch->link != NO_SLOT ||
-          is_frameless(inquiry->attempt->arch, row))))
-        take_sure_row(inquiry, row);
-    if (reach == REACH_LOST && inquiry->finding == FINDING_NONE)
-        note_loss(inquiry, &entry);
+         (effort > EFFORT_CERTAIN || arch->link != NO_SLOT || row_is_at_entry(arch, row))))
+        take_row(inquiry, row, WITNESS_WAY_IN, BASIS_SURE);
+    if (reach == REACH_LOST && inquiry->best.verdict == VERDICT_REFUTED && !is_hopeless(inquiry))
+        note_loss(inquiry, start);
     return reach == REACH_ASSUMED || reach == REACH_DOUBTFUL;
 }
 
 static enum reach try_entry(struct inquiry *inquiry, const struct entry *entry)
 {
     struct row row;
-    enum reach reach = entry_analyse(&inquiry->code, &inquiry->callee->frame, entry, &row);
+    enum reach reach = paths_from_entry(&inquiry->paths, entry, &row);
     if (reach >= REACH_ASSUMED)
-        weigh_row(inquiry, &row, reach >= REACH_BY_CALLS ? FINDING_CALLER : FINDING_GUESS);
+        weigh_row(inquiry, &row, WITNESS_WAY_IN,
+                  reach >= REACH_BY_CALLS ? BASIS_LIKELY : BASIS_WEAK);
     return reach;
 }
 
@@ -277,12 +311,8 @@ static void try_stack(struct inquiry *inquiry, bool near)
 static bool leads_on(struct attempt *attempt, const struct position *supposed)
 {
     struct position next;
-    struct row row;
-    struct ending ignored;
-    enum finding finding = analysis_step(attempt, supposed, EFFORT_STARTS, &next, &row, &ignored);
-    return finding == FINDING_LOST ||
-           (finding >= FINDING_CALLER &&
-            analysis_judge_call(attempt, &supposed->frame, &next.frame) != CALL_ELSEWHERE);
+    struct ruling ruling = analysis_step(attempt, supposed, EFFORT_STARTS, NULL, &next);
+    return ruling.verdict == VERDICT_CONFIRMED || ruling.objection == OBJECTION_LOST_RETURN;
 }
 
 /* With the return address lost, the call is known if only one of them fits the stack. */
@@ -292,14 +322,15 @@ static void try_callers(struct inquiry *inquiry)
     const struct frame *frame = &inquiry->callee->frame;
     struct callers callers;
     struct row row;
-    if (is_over(inquiry) || !callers_find(&inquiry->code, frame, &callers))
+    /* Where a call pushes its return address, that cannot be lost. */
+    if (is_over(inquiry) || arch->link == NO_SLOT || !callers_find(&inquiry->code, frame, &callers))
         return;
-    enum reach reach = entry_analyse(&inquiry->code, frame, &callers.entry, &row);
-    if (reach >= REACH_BY_CALLS && inquiry->finding != FINDING_LOST)
-        weigh_row(inquiry, &row, FINDING_CALLER);
+    enum reach reach = paths_from_entry(&inquiry->paths, &callers.entry, &row);
+    if (reach >= REACH_BY_CALLS && !is_lost(inquiry))
+        weigh_row(inquiry, &row, WITNESS_WAY_IN, BASIS_LIKELY);
     if (reach != REACH_LOST)
         return;
-    note_loss(inquiry, &callers.entry);
+    note_loss(inquiry, callers.entry.at.address);
     struct outcome outcome, only;
     size_t fitting = 0;
     for (size_t i = 0; callers.count <= CALLER_LIMIT && i < callers.count && fitting < 2; i++) {
@@ -308,52 +339,76 @@ static void try_callers(struct inquiry *inquiry)
                                     .slot = row.return_slot,
                                     .base = arch->pc,
                                     .offset = (int64_t)(back - frame->pc)});
-        if (try_row(inquiry, &row, &outcome) &&
+        if (put(inquiry, &row, BASIS_WEAK, &outcome) &&
             (callers.count == 1 || leads_on(inquiry->attempt, &outcome.caller)) && fitting++ == 0)
             only = outcome;
     }
     if (fitting == 1)
-        keep(inquiry, FINDING_GUESS, &row, &only);
+        keep(inquiry, &only);
 }
 
-static void try_starts(struct inquiry *inquiry, struct exits *exits)
+static void try_starts(struct inquiry *inquiry)
 {
     try_link(inquiry, true);
-    try_exits(inquiry, exits, EXIT_JUMP);
+    try_exits(inquiry, EXIT_JUMP);
     try_stack(inquiry, true);
     try_prologues(inquiry);
     try_link(inquiry, false);
     try_stack(inquiry, false);
 }
 
-enum finding analysis_step(struct attempt *attempt, const struct position *callee,
-                           enum effort effort, struct position *caller, struct row *row,
-                           struct ending *end)
+/* A function that never returns has no way out to bear out its way in. */
+static void trust_way_in(struct inquiry *inquiry)
 {
-    const struct frame *frame = &callee->frame;
-    struct inquiry inquiry = {.attempt = attempt,
-                              .callee = callee,
-                              .code = code_around(attempt, frame),
-                              .caller = caller,
-                              .row = row,
-                              .end = end};
-    struct exits exits;
+    if (!is_over(inquiry) && !is_lost(inquiry) && inquiry->rejected[WITNESS_WAY_IN].exists &&
+        inquiry->best.verdict == VERDICT_REFUTED && !is_hopeless(inquiry) &&
+        routine_leaving(inquiry->attempt, &inquiry->callee->frame) >= LEAVES_ELSEWHERE)
+        conclude(inquiry, &inquiry->rejected_way_in);
+}
+
+static void begin(struct inquiry *inquiry, struct attempt *attempt, const struct position *callee,
+                  const struct frame *refuted, struct position *caller)
+{
+    inquiry->attempt = attempt;
+    inquiry->callee = callee;
+    inquiry->code = code_around(attempt, &callee->frame);
+    paths_init(&inquiry->paths, attempt, callee);
+    inquiry->best = (struct ruling){0};
+    inquiry->caller = caller;
+    inquiry->is_feeble = inquiry->is_over = false;
+    inquiry->tried_count = 0;
+    for (size_t i = 0; i < WITNESS_COUNT; i++)
+        inquiry->rejected[i].exists = false;
+    if (refuted)
+        inquiry->rejected[WITNESS_TABLE] = (struct rejection){true, refuted->pc, refuted->sp};
+}
+
+struct ruling analysis_step(struct attempt *attempt, const struct position *callee,
+                            enum effort effort, const struct frame *refuted,
+                            struct position *caller)
+{
+    struct inquiry inquiry;
     struct row weaker;
-    exits_init(&exits, &inquiry.code, frame);
-    exits.registers = &callee->registers;
-    if (frame->exact)
-        try_exits(&inquiry, &exits, EXIT_DIRECT);
+    begin(&inquiry, attempt, callee, refuted, caller);
+    if (callee->frame.exact)
+        try_exits(&inquiry, EXIT_DIRECT);
     bool has_weaker = try_symbol(&inquiry, effort, &weaker);
     if (effort >= EFFORT_SOUND) {
-        try_exits(&inquiry, &exits, EXIT_BY_CALLS);
-        if (has_weaker && !is_over(&inquiry))
-            weigh_row(&inquiry, &weaker, FINDING_CALLER);
+        try_exits(&inquiry, EXIT_BY_CALLS);
+        if (has_weaker)
+            weigh_row(&inquiry, &weaker, WITNESS_WAY_IN, BASIS_LIKELY);
     }
-    if (effort >= EFFORT_STARTS && inquiry.finding != FINDING_END &&
-        inquiry.finding != FINDING_LOST)
-        try_starts(&inquiry, &exits);
-    if (effort == EFFORT_ALL && inquiry.finding != FINDING_END)
+    if (effort >= EFFORT_STARTS && !is_over(&inquiry) && !is_hopeless(&inquiry) &&
+        !is_lost(&inquiry))
+        try_starts(&inquiry);
+    if (effort == EFFORT_ALL && !is_hopeless(&inquiry)) {
         try_callers(&inquiry);
-    exits_free(&exits);
-    return inquiry.finding;
+        trust_way_in(&inquiry);
+    }
+    paths_free(&inquiry.paths);
+    /* A guess may have stepped over what was rejected. */
+    if (inquiry.best.verdict == VERDICT_GUESS &&
+        (inquiry.rejected[WITNESS_WAY_IN].exists || inquiry.rejected[WITNESS_WAY_OUT].exists))
+        caller->is_beyond_gap = true;
+    return inquiry.best;
 }

@@ -1,17 +1,8 @@
-/* Finds a frame's caller by reading its code, and checks what it finds against the stack. */
+/* Proposes rows for a frame by reading its code, until the judge accepts one. */
 #ifndef UNWIND_ANALYSIS_ANALYSIS_H
 #define UNWIND_ANALYSIS_ANALYSIS_H
 
-#include "unwind/registers.h"
-
-enum finding {
-    FINDING_NONE,
-    FINDING_END,    /* the code is clear, and the stack ends or is damaged here */
-    FINDING_LOST,   /* the function has not kept its return address */
-    FINDING_GUESS,  /* a caller that could not be confirmed */
-    FINDING_CALLER, /* one that holds for this stack */
-    FINDING_ROW,    /* and its row holds for every frame at this pc */
-};
+#include "unwind/judge.h"
 
 enum effort {
     EFFORT_CERTAIN, /* only what no false path and no guess at a start can have spoilt */
@@ -20,9 +11,11 @@ enum effort {
     EFFORT_ALL,     /* and for its callers */
 };
 
-/* `end` is set for FINDING_END and FINDING_LOST, `caller` and `row` for the better ones. */
-enum finding analysis_step(struct attempt *attempt, const struct position *callee,
-                           enum effort effort, struct position *caller, struct row *row,
-                           struct ending *end);
+/* Gives the best ruling, with its caller. Of refutations it gives one on a sure basis, or else the
+ * first on a likely one. `refuted` may be NULL: it is a caller that a table led to in vain, and the
+ * search ends if the code leads there too. */
+struct ruling analysis_step(struct attempt *attempt, const struct position *callee,
+                            enum effort effort, const struct frame *refuted,
+                            struct position *caller);
 
 #endif

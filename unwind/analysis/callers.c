@@ -3,41 +3,7 @@
 #include "unwind/analysis/starts.h"
 #include "unwind/row_cache.h"
 
-#include <stdlib.h>
-
 enum { SWEEP_DISTANCE = 512 << 10, LARGEST_FUNCTION = 16 << 10 };
-
-enum { SWEEPS_KEPT = 32 };
-
-/* A sweep reads only the file, and every thread and every sample ends in the same few places. */
-struct past_sweeps {
-    size_t made;
-    struct past_sweep {
-        const struct module *module;
-        struct code_address at;
-        struct callers callers;
-    } kept[SWEEPS_KEPT];
-};
-
-static const struct callers *recall(const struct row_cache *cache, const struct frame *frame)
-{
-    const struct past_sweeps *past = cache ? cache->sweeps : NULL;
-    for (size_t i = 0; past && i < past->made && i < SWEEPS_KEPT; i++) {
-        const struct past_sweep *kept = &past->kept[i];
-        if (kept->module == frame->module && kept->at.address == frame_lookup_address(frame) &&
-            kept->at.isa == frame->isa)
-            return &kept->callers;
-    }
-    return NULL;
-}
-
-static void remember(struct row_cache *cache, const struct frame *frame,
-                     const struct callers *callers)
-{
-    if (cache && (cache->sweeps || (cache->sweeps = calloc(1, sizeof *cache->sweeps))))
-        cache->sweeps->kept[cache->sweeps->made++ % SWEEPS_KEPT] =
-            (struct past_sweep){frame->module, {frame_lookup_address(frame), frame->isa}, *callers};
-}
 
 static void note(struct callers *callers, const struct instruction *call, struct code_address back)
 {
@@ -72,10 +38,9 @@ bool callers_find(struct code *code, const struct frame *frame, struct callers *
     const struct arch *arch = code->attempt->arch;
     callers->count = 0;
     callers->entry = (struct entry){0};
-    /* Where a call pushes its return address, that cannot be lost. */
-    if (arch->link == NO_SLOT || !code_is_in_file(code, frame_lookup_address(frame)))
+    if (!code_is_in_file(code, frame_lookup_address(frame)))
         return false;
-    const struct callers *known = recall(code->attempt->rows, frame);
+    const struct callers *known = row_cache_recall(code->attempt, frame, ASKED_CALLERS, 0);
     if (known) {
         *callers = *known;
         return callers->count > 0;
@@ -86,7 +51,6 @@ bool callers_find(struct code *code, const struct frame *frame, struct callers *
     uint64_t end = centre + SWEEP_DISTANCE < held.size ? centre + SWEEP_DISTANCE : held.size;
     for (uint8_t isa = 0; isa <= arch->isa_mask; isa++)
         sweep(code, frame, isa, (struct range){held.address + first, end - first}, callers);
-    if (!code->attempt->missed)
-        remember(code->attempt->rows, frame, callers);
+    row_cache_remember(code->attempt, frame, ASKED_CALLERS, 0, callers, sizeof *callers);
     return callers->count > 0;
 }

@@ -11,13 +11,10 @@ bool analysis_call_before(struct attempt *attempt, const struct frame *frame,
 /* Whether a call, a signal or an exception can have left the frame's pc as a return address. */
 bool analysis_is_return_site(struct attempt *attempt, const struct frame *frame);
 
-/* Whether the frame's pc is the start of a function, which no call has left as a return address.
- * Start-up code plants one so that a thread's first function has somewhere to return to. */
-bool analysis_is_planted(struct attempt *attempt, const struct frame *frame);
-
 enum call_fit {
     CALL_ABSENT,
     CALL_ELSEWHERE, /* it is direct, and cannot have led to the callee */
+    CALL_UNLIKELY,  /* we cannot follow it, but it is made never to return, and the callee does */
     CALL_ONWARD,    /* it is direct, to code that jumps on to where we cannot follow */
     CALL_UNSEEN,    /* the code cannot be read */
     CALL_FITS,      /* it is indirect, or leads to the callee */
@@ -26,5 +23,9 @@ enum call_fit {
 /* How the call before the caller's pc goes with the callee. */
 enum call_fit analysis_judge_call(struct attempt *attempt, const struct frame *callee,
                                   const struct frame *caller);
+
+/* For CALL_ELSEWHERE: whether the target's code, unlike the file's, may lead to the callee. */
+bool analysis_is_patched(struct attempt *attempt, const struct frame *callee,
+                         const struct frame *caller);
 
 #endif

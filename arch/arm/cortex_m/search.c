@@ -220,8 +220,12 @@ void search_at(struct search *search, uint64_t base, struct stacking stacking)
         return;
     search->unwound++;
     unsigned score = score_of(search, &frame);
-    /* One frame may be tried in several layouts. A wrong one may meet a 0 that passes for an end.
-     */
+    /* Secure code may have had the rest of its floating-point registers stacked as well. */
+    if (score == 0 && stacking.floating && stacking.callee_saved) {
+        frame.stacking.secure_floating = true;
+        score = score_of(search, &frame);
+    }
+    /* One frame may be tried in several layouts. */
     bool is_rival = base != search->best.base;
     if (!is_rival && score && score == search->best_score) {
         if (search_depth(search, &frame) > search_depth(search, &search->best))

@@ -1,0 +1,168 @@
+#include "unwind/analysis/routine.h"
+
+#include "unwind/analysis/callers.h"
+#include "unwind/analysis/exits.h"
+#include "unwind/analysis/trace.h"
+#include "unwind/row_cache.h"
+#include "unwind/tables.h"
+
+enum { LONGEST_HOOK = 64 };
+
+/* Tables first, since they are at hand already, and symbols cost time to index. */
+bool routine_start(struct attempt *attempt, const struct frame *frame, uint64_t *start)
+{
+    struct code code = code_around(attempt, frame);
+    return tables_function_start(attempt, frame, start) ||
+           (!attempt->missed && code_symbol(&code, frame_lookup_address(frame), start));
+}
+
+bool routine_is_called(struct attempt *attempt, const struct frame *frame)
+{
+    struct code code = code_around(attempt, frame);
+    struct callers callers;
+    struct row row;
+    uint64_t start;
+    if (attempt->missed || !callers_find(&code, frame, &callers))
+        return false;
+    if (routine_start(attempt, frame, &start))
+        return callers.entry.at.address >= start;
+    enum reach reach = entry_analyse(&code, frame, &callers.entry, &row);
+    return reach >= REACH_LOST && reach != REACH_DOUBTFUL;
+}
+
+bool row_is_at_entry(const struct arch *arch, const struct row *row)
+{
+    struct row entry;
+    arch_entry_row(arch, &entry);
+    const struct rule *back = row_find(row, row->return_slot);
+    return row->cfa.kind == entry.cfa.kind && row->cfa.base == entry.cfa.base &&
+           row->cfa.offset == entry.cfa.offset &&
+           (arch->link == NO_SLOT || !back || back->kind == RULE_SAME);
+}
+
+static bool jumps_to_register(struct code *code, const struct node *node)
+{
+    struct operation jump;
+    code_decode(code, (struct code_address){node->address, node->isa}, node->state, &jump);
+    for (size_t i = 0; i < jump.main.effect_count; i++) {
+        const struct effect *effect = &jump.main.effects[i];
+        if (effect->kind == EFFECT_ADD && effect->slot == code->attempt->arch->pc)
+            return true;
+    }
+    return false;
+}
+
+/* A straight run that makes a call, and then goes to a computed address with the stack as it found
+ * it. A function's tail call would hand on its return address, or take its target from a table. */
+static bool leaves_as_told(struct graph *graph)
+{
+    const struct arch *arch = graph->code->attempt->arch;
+    uint32_t last = 0;
+    bool makes_call = false;
+    for (unsigned count = 0;; count++) {
+        const struct node *node = &graph->nodes[last];
+        uint32_t next = node->flow == FLOW_JUMP ? node->taken : node->next;
+        if (!node->explored || node->conditional || count == LONGEST_HOOK)
+            return false;
+        if (next == NO_NODE)
+            break;
+        makes_call |= flow_is_call(node->flow);
+        last = next;
+    }
+    const struct node *exit = &graph->nodes[last];
+    bool is_jump = exit->flow == FLOW_INDIRECT || exit->flow == FLOW_TAIL_CALL;
+    struct trace trace;
+    trace_init(&trace, graph->code);
+    if (!makes_call || graph_find(graph, exit->address) == NO_NODE ||
+        !(exit->flow == FLOW_RETURN || (is_jump && jumps_to_register(graph->code, exit))) ||
+        !trace_run(&trace, graph, last, TRACE_THROUGH))
+        return false;
+    const struct value *registers = trace.machine.registers;
+    return value_equal(registers[arch->sp], value_of_register(arch->sp)) &&
+           registers[arch->pc].base >= SLOT_LIMIT &&
+           (arch->link == NO_SLOT || registers[arch->link].base != arch->link);
+}
+
+/* Where no way back was found. Data that is read as code soon comes to no valid instruction. */
+static enum leaving without_return(const struct exits *exits)
+{
+    const struct graph *graph = &exits->graph;
+    bool makes_call = false, stops = false, jumps = false;
+    for (const struct node *node = graph->nodes; node < graph->nodes + graph->count; node++) {
+        if (node->cost >= COST_OF_PADDING)
+            continue;
+        if (node->flow == FLOW_TRAP_RETURN)
+            return LEAVES_HANDLER;
+        makes_call |= flow_is_call(node->flow);
+        stops |= node->flow == FLOW_STOP;
+        jumps |= node->flow == FLOW_RETURN || node->flow == FLOW_TAIL_CALL;
+    }
+    if (!exits->complete || (stops && !makes_call))
+        return LEAVES_UNCLEARLY;
+    return jumps ? LEAVES_ELSEWHERE : LEAVES_NEVER;
+}
+
+static enum leaving find_leaving(struct exits *exits)
+{
+    const struct arch *arch = exits->graph.code->attempt->arch;
+    enum leaving leaving = LEAVES_UNCLEARLY;
+    enum exit_kind kind;
+    struct row row;
+    while (leaving != LEAVES_AS_FUNCTION &&
+           (kind = exits_next(exits, EXIT_JUMP, &row)) != EXIT_NONE) {
+        bool is_on_stack = row.cfa.kind == RULE_REGISTER_PLUS &&
+                           (row.cfa.base == arch->sp
+                                ? row.cfa.offset >= arch->cfa_bias
+                                : arch->decoder->frame_pointers & slot_bit_if_any(row.cfa.base));
+        if (row_is_at_entry(arch, &row))
+            leaving = LEAVES_AS_FUNCTION;
+        else if (is_on_stack && kind <= EXIT_BY_CALLS)
+            leaving = LEAVES_FRAME;
+    }
+    if (exits->graph.count > 0 && leaves_as_told(&exits->graph))
+        return LEAVES_AS_TOLD;
+    return leaving == LEAVES_UNCLEARLY ? without_return(exits) : leaving;
+}
+
+enum leaving routine_leaving(struct attempt *attempt, const struct frame *frame)
+{
+    const enum leaving *known = row_cache_recall(attempt, frame, ASKED_LEAVING, 0);
+    if (known)
+        return *known;
+    struct code code = code_around(attempt, frame);
+    struct exits exits;
+    exits_init(&exits, &code, frame);
+    exits.complete = exits.graph.count > 0 && graph_explore(&exits.graph, NODE_LIMIT);
+    exits.limit = NODE_LIMIT;
+    enum leaving leaving = attempt->missed ? LEAVES_UNCLEARLY : find_leaving(&exits);
+    exits_free(&exits);
+    row_cache_remember(attempt, frame, ASKED_LEAVING, 0, &leaving, sizeof leaving);
+    return leaving;
+}
+
+enum leaving routine_leaving_from_start(struct attempt *attempt, const struct frame *frame)
+{
+    uint64_t start;
+    struct frame from =
+        routine_start(attempt, frame, &start) ? frame_stopped_at(frame, start) : *frame;
+    return routine_leaving(attempt, &from);
+}
+
+bool routine_takes_context(struct attempt *attempt, const struct frame *start)
+{
+    const struct arch *arch = attempt->arch;
+    struct code code = code_around(attempt, start);
+    struct operation first;
+    code_decode(&code, (struct code_address){start->pc, start->isa}, 0, &first);
+    /* A landing mark for indirect branches, or the no-op that stands for it. */
+    if (first.main.flow == FLOW_NEXT && first.main.effect_count == 0 && !first.main.clobbers)
+        code_decode(&code, (struct code_address){start->pc + first.size, start->isa}, 0, &first);
+    for (size_t i = 0; i < first.main.effect_count; i++) {
+        const struct effect *move = &first.main.effects[i];
+        if (move->kind == EFFECT_ADD && move->b == NO_SLOT && move->constant == 0 &&
+            move->a != arch->sp && arch->preserved & slot_bit_if_any(move->a) &&
+            move->slot < arch->register_count && arch->registers[move->slot].size == 0)
+            return routine_leaving(attempt, start) != LEAVES_FRAME;
+    }
+    return false;
+}

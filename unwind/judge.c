@@ -1,0 +1,297 @@
+#include "unwind/judge.h"
+
+#include "unwind/analysis/instruction.h"
+#include "unwind/analysis/routine.h"
+#include "unwind/follow.h"
+#include "unwind/outermost.h"
+#include "unwind/signal.h"
+#include "unwind/user_mode.h"
+
+#include <inttypes.h>
+
+/* The only place that marks a frame. Doubt passes on to all that rests on it. */
+static void mark(const struct position *callee, enum verdict verdict, struct position *caller)
+{
+    caller->frame.guess = callee->frame.guess || verdict == VERDICT_GUESS;
+    caller->is_beyond_gap = callee->is_beyond_gap || callee->planted == PLANTED_HOOK;
+}
+
+static struct ruling refute(enum objection objection, uint64_t subject)
+{
+    return (struct ruling){
+        .verdict = VERDICT_REFUTED, .objection = (uint8_t)objection, .subject = subject};
+}
+
+static struct ruling refute_unfollowed(const struct attempt *attempt)
+{
+    if (attempt->failure == FAILED_MEMORY)
+        return refute(OBJECTION_UNREADABLE, attempt->failed_address);
+    return attempt->failure == FAILED_REGISTER
+               ? refute(OBJECTION_UNKNOWN_REGISTER, attempt->failed_slot)
+               : refute(OBJECTION_INVALID_RULES, 0);
+}
+
+/* A function that takes its caller's stack pointer from elsewhere may have changed stacks. One with
+ * a link of its own, such as an out-of-line prologue, leaves more on the stack than it found. */
+static bool moves_rightly(const struct attempt *attempt, const struct frame *callee,
+                          const struct row *row, enum basis basis, const struct frame *caller)
+{
+    const struct arch *arch = attempt->arch;
+    if (caller->sp >= callee->sp || !callee->has_sp || !caller->has_sp ||
+        row_has_own_link(arch, row))
+        return true;
+    bool may_switch =
+        row->cfa.kind != RULE_REGISTER_PLUS || row->cfa.base != arch->sp || row_find(row, arch->sp);
+    return may_switch && (basis >= BASIS_LIKELY || !attempt->view->is_process);
+}
+
+/* A function that has made a call keeps its return address in a register, or has a frame. */
+static bool lacks_frame(const struct frame *callee, const struct row *row,
+                        const struct frame *caller)
+{
+    if (caller->sp != callee->sp || callee->exact || !callee->has_sp || !caller->has_sp)
+        return false;
+    const struct rule *back = row_find(row, row->return_slot);
+    return back && back->kind == RULE_AT_CFA;
+}
+
+static struct ruling weigh_zero(struct attempt *attempt, const struct frame *callee,
+                                enum basis basis, const struct frame *caller)
+{
+    if (basis < BASIS_SURE)
+        return refute(OBJECTION_ZERO, 0);
+    if (frame_may_return_to_zero(attempt, callee, caller))
+        return (struct ruling){.verdict = VERDICT_OUTERMOST};
+    bool may_be_task = !attempt->view->is_process && !routine_is_called(attempt, callee);
+    return refute(may_be_task ? OBJECTION_UNPROVEN_ROOT : OBJECTION_ZERO, 0);
+}
+
+/* No call left this address, so the code there must show that it was meant to be returned to. A
+ * pointer to an ordinary function, which is what damage leaves, shows nothing of the kind. */
+static struct ruling weigh_planted(struct attempt *attempt, const struct frame *callee,
+                                   struct position *caller)
+{
+    const struct frame *frame = &caller->frame;
+    if (frame_ends_thread(attempt, callee, frame)) {
+        caller->planted = PLANTED_ORIGIN;
+        return (struct ruling){.verdict = VERDICT_CONFIRMED};
+    }
+    struct frame there = frame_stopped_at(frame, frame->pc);
+    enum leaving leaving = routine_leaving(attempt, &there);
+    if (leaving == LEAVES_AS_TOLD) {
+        caller->planted = PLANTED_HOOK;
+        return (struct ruling){.verdict = VERDICT_CONFIRMED};
+    }
+    if (leaving == LEAVES_HANDLER && !attempt->view->is_process)
+        return (struct ruling){.verdict = VERDICT_CONFIRMED};
+    uint64_t start;
+    bool has_start = routine_start(attempt, &there, &start);
+    if (leaving == LEAVES_FRAME && has_start && start != frame->pc)
+        return (struct ruling){.verdict = VERDICT_GUESS};
+    bool may_be_task = !attempt->view->is_process && has_start && start == frame->pc &&
+                       !routine_is_called(attempt, callee);
+    return refute(may_be_task ? OBJECTION_UNPROVEN_ROOT : OBJECTION_NO_CALL, frame->pc);
+}
+
+static bool may_hold_code(const struct arch *arch, uint64_t address)
+{
+    for (const struct address_range *device = arch->device_ranges; device && device->end;
+         device++) {
+        if (address >= device->start && address < device->end)
+            return false;
+    }
+    return !arch->decoder || address % arch->decoder->alignment == 0;
+}
+
+/* On a bare machine we may have declined to read it, so that failure is no evidence. */
+static struct ruling weigh_uncalled(struct attempt *attempt, const struct frame *callee,
+                                    enum basis basis, struct position *caller)
+{
+    const struct frame *frame = &caller->frame;
+    bool is_known = frame_in_known_code(attempt, frame);
+    if (is_known && basis == BASIS_SURE)
+        return weigh_planted(attempt, callee, caller);
+    if (is_known || frame_may_be_code(attempt, frame))
+        return refute(OBJECTION_NO_CALL, frame->pc);
+    bool may_be_hidden =
+        !attempt->view->is_process && !frame->module && may_hold_code(attempt->arch, frame->pc);
+    return refute(may_be_hidden ? OBJECTION_UNCOVERED : OBJECTION_NOT_CODE, frame->pc);
+}
+
+static struct ruling weigh_caller(struct attempt *attempt, const struct position *position,
+                                  const struct row *row, enum basis basis, struct position *caller)
+{
+    const struct frame *callee = &position->frame, *frame = &caller->frame;
+    enum call_fit fit = CALL_FITS;
+    if (frame_returns_to_zero(attempt->arch, frame))
+        return weigh_zero(attempt, callee, basis, frame);
+    if (!frame->exact && !frame->magic)
+        fit = analysis_judge_call(attempt, callee, frame);
+    if (fit <= CALL_ELSEWHERE && signal_is_trampoline(attempt, frame))
+        fit = CALL_FITS;
+    /* A hook stands for a function that we do not know. */
+    if (fit == CALL_ELSEWHERE &&
+        (position->planted || (basis == BASIS_SURE && analysis_is_patched(attempt, callee, frame))))
+        fit = CALL_ONWARD;
+    if (fit == CALL_ABSENT)
+        return weigh_uncalled(attempt, callee, basis, caller);
+    if (fit == CALL_ELSEWHERE)
+        return refute(OBJECTION_OTHER_CALL, frame->pc);
+    if (fit == CALL_UNSEEN && basis == BASIS_SEARCH)
+        return refute(OBJECTION_UNSEEN_CALL, frame->pc);
+    if (!frame->exact && !moves_rightly(attempt, callee, row, basis, frame))
+        return refute(OBJECTION_WRONG_WAY, frame->pc);
+    if (fit == CALL_UNLIKELY && basis < BASIS_LIKELY)
+        return refute(OBJECTION_OTHER_CALL, frame->pc);
+    if (basis == BASIS_LIKELY && lacks_frame(callee, row, frame))
+        basis = BASIS_WEAK;
+    bool is_enough = basis >= BASIS_LIKELY ? fit != CALL_UNLIKELY
+                                           : basis == BASIS_PLAUSIBLE && fit != CALL_ONWARD;
+    return (struct ruling){.verdict = is_enough ? VERDICT_CONFIRMED : VERDICT_GUESS,
+                           .fit = (uint8_t)fit};
+}
+
+struct ruling judge_row(struct attempt *attempt, const struct position *callee,
+                        const struct row *row, enum method method, enum basis basis,
+                        struct position *caller)
+{
+    struct ruling ruling = {.verdict = VERDICT_OUTERMOST};
+    if (follow_row(attempt, callee, row, method, caller) && !attempt->missed) {
+        ruling = weigh_caller(attempt, callee, row, basis, caller);
+        mark(callee, ruling.verdict, caller);
+        caller->is_beyond_gap |= ruling.fit == CALL_UNLIKELY;
+    } else if (attempt->missed || !row_is_outermost(row)) {
+        ruling = refute_unfollowed(attempt);
+    }
+    ruling.basis = (uint8_t)basis;
+    return ruling;
+}
+
+/* Faults come of wild jumps, so a pc that is no code may be true. But something must bear it out:
+ * the fault's address, the link of the call that went astray, or that of a return. */
+static bool is_borne_out(struct attempt *attempt, const struct position *interrupted,
+                         const struct cause *cause)
+{
+    const struct arch *arch = attempt->arch;
+    const struct frame *frame = &interrupted->frame;
+    if (cause->has_address && arch_code_address(arch, cause->address).address == frame->pc)
+        return true;
+    struct row row;
+    struct position caller;
+    arch_entry_row(arch, &row);
+    struct ruling link = judge_row(attempt, interrupted, &row, METHOD_LINK, BASIS_WEAK, &caller);
+    return ruling_gives_caller(link) ||
+           (ruling_rejects_address(link) && caller.frame.pc == frame->pc);
+}
+
+static enum verdict weigh_interrupted(struct attempt *attempt, const struct frame *handler,
+                                      const struct boundary *boundary,
+                                      const struct position *interrupted)
+{
+    const struct frame *frame = &interrupted->frame;
+    enum verdict at_best = boundary->guess ? VERDICT_GUESS : VERDICT_CONFIRMED;
+    /* A processor that stacks its own frame leaves no doubt about the layout. */
+    if (frame_in_known_code(attempt, frame) || frame->magic || handler->magic ||
+        frame_is_in_user_space(attempt, interrupted) || frame_may_be_code(attempt, frame) ||
+        is_borne_out(attempt, interrupted, &boundary->cause))
+        return at_best;
+    /* Zeros and repeated words are what overwrites a frame, and no wild jump gives both. */
+    bool is_filled = frame->has_sp && (frame->sp == 0 || frame->sp == frame->pc);
+    return is_filled ? VERDICT_REFUTED : VERDICT_GUESS;
+}
+
+bool judge_boundary(struct attempt *attempt, const struct position *handler,
+                    struct boundary *boundary, struct position *interrupted)
+{
+    enum method method = boundary->kind == FRAME_SIGNAL ? METHOD_SIGNAL : METHOD_EXCEPTION;
+    interrupted->registers = boundary->interrupted;
+    if (!follow_stopped(attempt, method, interrupted, &boundary->end))
+        return false;
+    interrupted->frame.exact = !boundary->by_call;
+    enum verdict verdict = weigh_interrupted(attempt, &handler->frame, boundary, interrupted);
+    mark(handler, verdict, interrupted);
+    return verdict != VERDICT_REFUTED ||
+           ending_set(&boundary->end, END_CORRUPT,
+                      "the saved registers are overwritten; the stack is damaged");
+}
+
+static bool end_at_damage(struct ending *end, uint64_t address, const char *fault)
+{
+    return ending_set(end, END_CORRUPT, "the return address 0x%" PRIx64 " %s; the stack is damaged",
+                      address, fault);
+}
+
+static void explain(struct attempt *attempt, const struct frame *frame, struct ruling ruling,
+                    struct ending *end)
+{
+    uint64_t subject = ruling.subject;
+    switch ((enum objection)ruling.objection) {
+    case OBJECTION_NONE:
+    case OBJECTION_UNSEEN_CALL:
+        ending_set(end, END_NO_UNWIND_INFO, "no unwind information for 0x%" PRIx64, frame->pc);
+        break;
+    case OBJECTION_INVALID_RULES:
+    case OBJECTION_UNKNOWN_REGISTER:
+    case OBJECTION_UNREADABLE:
+        attempt->failure = ruling.objection == OBJECTION_UNREADABLE         ? FAILED_MEMORY
+                           : ruling.objection == OBJECTION_UNKNOWN_REGISTER ? FAILED_REGISTER
+                                                                            : FAILED_NOTHING;
+        attempt->failed_address = subject;
+        attempt->failed_slot = (uint8_t)subject;
+        end_at_failed_read(attempt, frame, end);
+        break;
+    case OBJECTION_LOST_RETURN:
+        ending_set(end, ruling.basis == BASIS_SURE ? END_MISSING_REGISTER : END_NO_UNWIND_INFO,
+                   "the function at 0x%" PRIx64 " does not keep its return address", subject);
+        break;
+    case OBJECTION_UNCOVERED:
+        ending_set(end, END_NO_UNWIND_INFO, "no file covers the return address 0x%" PRIx64,
+                   subject);
+        break;
+    case OBJECTION_UNPROVEN_ROOT:
+        ending_set(end, END_NO_UNWIND_INFO,
+                   "no call left the return address 0x%" PRIx64
+                   "; a task may begin here, but nothing confirms it",
+                   subject);
+        break;
+    case OBJECTION_ZERO:
+        ending_set(end, END_CORRUPT, "the return address is 0; the stack is damaged");
+        break;
+    case OBJECTION_NOT_CODE:
+        end_at_damage(end, subject, "is not in code");
+        break;
+    case OBJECTION_NO_CALL:
+        end_at_damage(end, subject, "follows no call");
+        break;
+    case OBJECTION_OTHER_CALL:
+        end_at_damage(end, subject, "follows a call of another function");
+        break;
+    case OBJECTION_WRONG_WAY:
+        ending_set(end, END_CORRUPT, "the stack pointer moves the wrong way");
+        break;
+    }
+}
+
+bool judge_end(struct attempt *attempt, const struct position *callee, struct ruling ruling,
+               struct ending *end)
+{
+    const struct frame *frame = &callee->frame;
+    if (attempt->missed)
+        return false;
+    if (ruling.verdict == VERDICT_OUTERMOST && callee->is_beyond_gap)
+        return ending_set(end, END_NO_UNWIND_INFO,
+                          "the thread's start was reached by a guess, and frames may be missing");
+    if (ruling.verdict == VERDICT_OUTERMOST)
+        return end_at_outermost(attempt, frame, end);
+    if (callee->planted == PLANTED_HOOK)
+        return ending_set(end, END_NO_UNWIND_INFO,
+                          "the stack is cut: a tracer has replaced a return address by 0x%" PRIx64,
+                          frame->pc);
+    explain(attempt, frame, ruling, end);
+    /* What is read from a frame that is only guessed tells nothing against the stack. */
+    if (end->reason == END_CORRUPT && frame->guess)
+        ending_set(end, END_NO_UNWIND_INFO, "the guess at 0x%" PRIx64 " leads to no caller",
+                   frame->pc);
+    end->refused = ruling_rejects_address(ruling) ? ruling.subject : 0;
+    return false;
+}
