@@ -13,7 +13,8 @@ struct path_mapping {
 json_t *source_map_new(const struct path_mapping *mappings, size_t count);
 
 /* Sets the "file" of `frame` to `file`, as mapped. The longest prefix wins, and only whole folder
- * names match. `map` and `file` may be NULL. False when out of memory. */
+ * names match; "." is a prefix of every relative path. It may look at the disk. `map` and `file`
+ * may be NULL. False when out of memory. */
 bool source_map_put_file(json_t *map, json_t *frame, const char *file);
 
 #endif

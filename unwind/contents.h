@@ -17,7 +17,7 @@ struct segment {
 
 struct symbol {
     uint64_t address; /* of the code: no instruction-set bits, and not a function descriptor */
-    uint64_t size;    /* a label without one reaches to the next symbol or its section's end */
+    uint64_t size;    /* for a label without one, how far its code reaches */
     const char *name;
     uint8_t isa;
     uint8_t local_entry; /* bytes to the entry that calls from the same module use */
@@ -39,6 +39,7 @@ struct contents {
     size_t segment_count;
     uint64_t entry; /* of the code, as in a symbol */
     bool big_endian;
+    uint32_t flags; /* e_flags */
 
     atomic_uint ready;
     const struct cfi_table *eh_frame; /* NULL if the file has none */

@@ -1,5 +1,6 @@
 #include "server/modules/files.h"
 
+#include "arch/registry.h"
 #include "server/loop/pool.h"
 #include "server/modules/fetch.h"
 #include "server/modules/match.h"
@@ -24,7 +25,8 @@ struct image_search files_search(const struct files *files)
 {
     return (struct image_search){.sysroot = files->sysroot,
                                  .debug_dirs = (const char *const *)files->debug_dirs,
-                                 .debug_dir_count = files->debug_dir_count};
+                                 .debug_dir_count = files->debug_dir_count,
+                                 .find_arch = arch_by_elf};
 }
 
 static void open_image(void *argument)
@@ -160,8 +162,8 @@ static bool try_operands(struct files *files, struct stub *stub, struct target_m
     return true;
 }
 
-static bool search(struct files *files, struct stub *stub, struct target_module *module,
-                   struct error *error)
+bool files_search_host(struct files *files, struct stub *stub, struct target_module *module,
+                       struct error *error)
 {
     /* Cross toolchains keep in /lib what the target may have elsewhere. */
     static const char *const usual[] = {"/lib/", "/usr/lib/", "/lib64/", "/"};
@@ -175,8 +177,7 @@ static bool search(struct files *files, struct stub *stub, struct target_module 
     }
     return (!files->program_folder ||
             try_folder(files, stub, module, NULL, files->program_folder, error)) &&
-           try_path(files, stub, module, NULL, path, error) &&
-           fetch_module_file(files, stub, module, error);
+           try_path(files, stub, module, NULL, path, error);
 }
 
 struct memory_source {
@@ -231,7 +232,8 @@ static void warn_of_missing_file(const struct files *files, const struct arch *a
 bool files_open(struct files *files, struct stub *stub, struct target_module *module,
                 struct error *error)
 {
-    if (!module->has_no_file && !search(files, stub, module, error))
+    if (!module->has_no_file && (!files_search_host(files, stub, module, error) ||
+                                 !fetch_module_file(files, stub, module, error)))
         return false;
     if (module->open)
         return true;

@@ -44,6 +44,10 @@ bool files_try(struct stub *stub, struct target_module *module, struct image *im
 bool files_open(struct files *files, struct stub *stub, struct target_module *module,
                 struct error *error);
 
+/* The same for the files on this host alone. If none matches, the module stays closed. */
+bool files_search_host(struct files *files, struct stub *stub, struct target_module *module,
+                       struct error *error);
+
 /* What target memory holds of the module whose ELF header is at `header`. */
 enum reading files_read_from_memory(struct files *files, struct stub *stub, uint64_t header,
                                     struct image **image, uint64_t *bias, struct error *error);

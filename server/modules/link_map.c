@@ -1,11 +1,12 @@
 #include "server/modules/link_map.h"
 
 #include <elf.h>
-#include <limits.h>
 
 /* The words of struct link_map that debuggers may rely on. */
 enum { MAP_BIAS, MAP_NAME, MAP_DYNAMIC, MAP_NEXT, MAP_PREVIOUS, MAP_WORDS };
-enum { DYNAMIC_ENTRY_LIMIT = 512 };
+/* Those of struct r_debug. From version 2 on, it leads to that of the next namespace. */
+enum { RECORD_VERSION, RECORD_MAP, RECORD_NEXT = 5 };
+enum { DYNAMIC_ENTRY_LIMIT = 512, NAMESPACE_LIMIT = 64 };
 
 static bool leads_to_record(const struct arch *arch, uint64_t tag)
 {
@@ -54,20 +55,47 @@ static enum reading find_debug_record(struct stub *stub, const struct target_mod
     return READ_ABSENT;
 }
 
-static bool walk_maps(struct stub *stub, uint64_t address, library_visitor *visit, void *context,
+static bool visit(struct link_map *list, const struct rsp_library *library, struct error *error)
+{
+    list->count++;
+    return list->visit(list->context, library, error);
+}
+
+static bool note_first(struct stub *stub, struct link_map *list, const uint64_t map[MAP_WORDS],
+                       struct error *error)
+{
+    const struct target_module *program = list->program;
+    if (!program->image ||
+        map[MAP_DYNAMIC] == arch_wrap(stub->arch, image_info(program->image)->dynamic_address +
+                                                      program->place.bias))
+        return true;
+    list->has_first = true;
+    list->first_bias = map[MAP_BIAS];
+    list->first_dynamic_address = map[MAP_DYNAMIC];
+    enum reading reading = stub_read_string(stub, map[MAP_NAME], list->first_path, PATH_MAX, error);
+    if (reading != READ_OK)
+        list->first_path[0] = '\0';
+    return reading != READ_FAILED;
+}
+
+static bool walk_maps(struct stub *stub, struct link_map *list, uint64_t address, bool has_program,
                       struct error *error)
 {
     uint64_t previous = 0, map[MAP_WORDS];
-    for (size_t count = 0; address != 0 && count <= LIBRARY_LIMIT + 1; count++) {
+    for (size_t count = 0;
+         address != 0 && count <= LIBRARY_LIMIT + 1 && list->count <= LIBRARY_LIMIT; count++) {
         enum reading reading = stub_read_words(stub, address, map, MAP_WORDS, error);
         /* No circle can keep the backward links right. */
         if (reading != READ_OK || map[MAP_PREVIOUS] != previous)
             return reading != READ_FAILED;
         char path[PATH_MAX];
-        reading = count == 0 ? READ_ABSENT /* the program itself */
+        bool is_program = has_program && count == 0;
+        if (is_program && !note_first(stub, list, map, error))
+            return false;
+        reading = is_program ? READ_ABSENT
                              : stub_read_string(stub, map[MAP_NAME], path, sizeof path, error);
         struct rsp_library library = {path, map[MAP_BIAS], map[MAP_DYNAMIC]};
-        if (reading == READ_FAILED || (reading == READ_OK && !visit(context, &library, error)))
+        if (reading == READ_FAILED || (reading == READ_OK && !visit(list, &library, error)))
             return false;
         previous = address;
         address = map[MAP_NEXT];
@@ -75,8 +103,29 @@ static bool walk_maps(struct stub *stub, uint64_t address, library_visitor *visi
     return true;
 }
 
-bool link_map_list(struct stub *stub, const struct target_module *program, library_visitor *visit,
-                   void *context, struct error *error)
+static bool walk_namespaces(struct stub *stub, struct link_map *list, uint64_t record,
+                            struct error *error)
+{
+    uint64_t word = stub->arch->word_size, seen[NAMESPACE_LIMIT];
+    enum reading reading = READ_OK;
+    for (size_t count = 0; reading == READ_OK && record && count < NAMESPACE_LIMIT; count++) {
+        uint64_t words[RECORD_MAP + 1];
+        seen[count] = record;
+        if ((reading = stub_read_words(stub, record, words, RECORD_MAP + 1, error)) != READ_OK)
+            break;
+        if (!walk_maps(stub, list, words[RECORD_MAP], count == 0, error))
+            return false;
+        /* The version is an int. */
+        if ((uint32_t)(words[RECORD_VERSION] >> (stub->arch->big_endian ? 8 * word - 32 : 0)) < 2)
+            break;
+        reading = stub_read_words(stub, record + RECORD_NEXT * word, &record, 1, error);
+        for (size_t i = 0; i <= count; i++)
+            record = record == seen[i] ? 0 : record;
+    }
+    return reading != READ_FAILED;
+}
+
+static bool list_for_program(struct stub *stub, struct link_map *list, struct error *error)
 {
     const struct rsp_library *libraries;
     size_t count;
@@ -87,18 +136,33 @@ bool link_map_list(struct stub *stub, const struct target_module *program, libra
     }
     if (datum == RSP_PRESENT) {
         for (size_t i = 0; i < count; i++) {
-            if (!visit(context, &libraries[i], error))
+            if (!visit(list, &libraries[i], error))
                 return false;
         }
         return true;
     }
-
-    uint64_t record, first_map;
+    uint64_t record;
     enum reading reading =
-        program && program->image ? find_debug_record(stub, program, &record, error) : READ_ABSENT;
-    if (reading == READ_OK)
-        reading = stub_read_words(stub, record + stub->arch->word_size, &first_map, 1, error);
+        list->program->image ? find_debug_record(stub, list->program, &record, error) : READ_ABSENT;
+    return reading == READ_OK ? walk_namespaces(stub, list, record, error) : reading == READ_ABSENT;
+}
+
+bool link_map_list(struct stub *stub, struct link_map *map, struct error *error)
+{
+    const struct image *image = map->program->image;
+    bool has_list = !image || image_info(image)->interpreter;
+    return (!has_list || list_for_program(stub, map, error)) &&
+           (map->count > 0 || walk_namespaces(stub, map, map->record, error));
+}
+
+bool link_map_find_record(struct stub *stub, const struct target_module *module, uint64_t *record,
+                          struct error *error)
+{
+    if ((*record = module_find_symbol(module, stub->arch, "_r_debug")) != 0)
+        return true;
+    uint64_t pointer = module_find_symbol(module, stub->arch, "_dl_debug_addr"); /* musl's */
+    enum reading reading = pointer ? stub_read_words(stub, pointer, record, 1, error) : READ_ABSENT;
     if (reading != READ_OK)
-        return reading == READ_ABSENT;
-    return walk_maps(stub, first_map, visit, context, error);
+        *record = 0;
+    return reading != READ_FAILED;
 }

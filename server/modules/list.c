@@ -1,10 +1,15 @@
 #include "server/modules/list.h"
 
 #include "server/array.h"
+#include "server/modules/jit.h"
 #include "server/modules/machine.h"
 #include "server/modules/match.h"
 #include "server/modules/process.h"
+#include "server/modules/program.h"
+#include "server/modules/relocation.h"
+#include "server/modules/residents.h"
 
+#include <elf.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -20,6 +25,7 @@ void modules_free(struct module_list *list)
 void modules_forget_stop(struct module_list *list)
 {
     list->current = false;
+    list->stop++;
 }
 
 void modules_presume_unchanged(struct module_list *list)
@@ -32,6 +38,8 @@ void modules_forget_program(struct module_list *list)
     while (list->count > 0)
         modules_remove(list, list->count - 1);
     list->placed = list->current = list->knows_loader = list->started = false;
+    list->has_sought_record = false;
+    list->debug_record = list->opened_for_jit = 0;
     list->follows_exec = true;
 }
 
@@ -48,6 +56,24 @@ bool modules_add(struct module_list *list, struct target_module *module, struct 
     list->modules = modules;
     list->modules[list->count++] = module;
     return true;
+}
+
+size_t modules_index_of(const struct module_list *list, const struct target_module *module)
+{
+    size_t index = 0;
+    while (index < list->count && list->modules[index] != module)
+        index++;
+    return index;
+}
+
+void modules_exchange(struct module_list *list, struct target_module *old,
+                      struct target_module *fresh)
+{
+    list->modules[modules_index_of(list, old)] = fresh;
+    list->program = list->program == old ? fresh : list->program;
+    list->interpreter = list->interpreter == old ? fresh : list->interpreter;
+    module_release(old);
+    list->generation++;
 }
 
 void modules_remove(struct module_list *list, size_t index)
@@ -67,11 +93,7 @@ void modules_remove(struct module_list *list, size_t index)
 static struct target_module *open_module_at(const struct module_list *list, uint64_t address)
 {
     for (size_t i = 0; i < list->count; i++) {
-        const struct module *place = &list->modules[i]->place;
-        /* Firmware spreads over flash and RAM, with other images in between. */
-        if (address - place->start < place->end - place->start &&
-            contents_segment_at(place->contents, address - place->start +
-                                                     image_info(list->modules[i]->image)->start))
+        if (list->modules[i]->image && module_holds(list->modules[i], address))
             return list->modules[i];
     }
     return NULL;
@@ -112,13 +134,20 @@ enum presence modules_peek(const struct module_list *list, uint64_t address,
         return closed_module_near(list, address) ? MISSING : ABSENT;
     if (found->unconfirmed)
         return MISSING;
-    *module = &found->place;
-    return PRESENT;
+    return residents_peek(found, list->stop, address, module);
 }
 
 static bool is_process(const struct stub *stub)
 {
     return rsp_traits(stub->rsp)->is_process;
+}
+
+/* qemu-user reads the auxiliary vector from the guest's stack. A dynamic linker that is run as a
+ * program moves it from there. */
+bool modules_note_start(struct stub *stub, struct error *error)
+{
+    uint64_t entry;
+    return !rsp_traits(stub->rsp)->stops_one_thread || auxv_read(stub, AT_ENTRY, &entry, error);
 }
 
 void modules_anticipate(struct module_list *list, struct stub *stub)
@@ -148,8 +177,27 @@ static bool refresh(struct module_list *list, struct stub *stub, struct error *e
 static bool open_module(struct module_list *list, struct stub *stub, struct target_module *module,
                         struct error *error)
 {
-    return module->given ? machine_open(stub, module, error)
-                         : files_open(&list->files, stub, module, error);
+    if (module->given)
+        return machine_open(stub, module, error);
+    return module == list->modules[0] ? program_open(list, stub, error)
+                                      : files_open(&list->files, stub, module, error);
+}
+
+bool modules_replace(struct module_list *list, struct stub *stub, struct target_module *module,
+                     const uint64_t *suspect, struct error *error)
+{
+    struct target_module *fresh = module_new(module->target_path, module->place.bias);
+    if (!fresh)
+        return error_no_memory(error);
+    fresh->header_address = module->header_address;
+    fresh->dynamic_address = module->dynamic_address;
+    fresh->permanent = module->permanent && !module->given;
+    fresh->given = module->given;
+    fresh->running_at = module->running_at;
+    fresh->replacements = suspect ? module->replacements + 1 : 0;
+    fresh->suspect = suspect ? *suspect : 0;
+    modules_exchange(list, module, fresh);
+    return open_module(list, stub, fresh, error);
 }
 
 /* A program that reloads a rebuilt plug-in gets the same name at the same address. */
@@ -159,26 +207,19 @@ static bool confirm(struct module_list *list, struct stub *stub, struct target_m
     enum match match;
     if (!match_image(stub, module, module->image, &match, error))
         return false;
-    module->unconfirmed = match == MATCH_DIFFERENT;
-    if (!module->unconfirmed)
-        return true;
-    struct target_module *fresh = module_new(module->target_path, module->place.bias);
-    if (!fresh)
-        return error_no_memory(error);
-    fresh->header_address = module->header_address;
-    fresh->dynamic_address = module->dynamic_address;
-    for (size_t i = 0; i < list->count; i++)
-        list->modules[i] = list->modules[i] == module ? fresh : list->modules[i];
-    module_release(module);
-    list->generation++;
-    return open_module(list, stub, fresh, error);
+    if (match == MATCH_DIFFERENT)
+        return modules_replace(list, stub, module, NULL, error);
+    module->unconfirmed = false;
+    module->audited.count = 0;
+    return true;
 }
 
 static bool make_ready(struct module_list *list, struct stub *stub, struct target_module *module,
                        struct error *error)
 {
     if (module->unconfirmed)
-        return confirm(list, stub, module, error);
+        return module->announced.entry ? jit_confirm(list, stub, module, error)
+                                       : confirm(list, stub, module, error);
     return module->open || open_module(list, stub, module, error);
 }
 
@@ -194,17 +235,66 @@ bool modules_resolve(struct module_list *list, struct stub *stub, uint64_t addre
     const struct module *found;
     bool going = modules_place(list, stub, error);
     while (going && modules_peek(list, address, &found) == MISSING) {
-        going = list->current ? make_ready(list, stub, module_near(list, address), error)
-                              : refresh(list, stub, error);
+        struct target_module *module = module_near(list, address);
+        if (!list->current)
+            going = refresh(list, stub, error);
+        else if (module->open && !module->unconfirmed)
+            going = residents_find(module, list->stop, stub, address, error);
+        else
+            going = make_ready(list, stub, module, error);
     }
     return going;
+}
+
+static bool search_process(struct module_list *list, struct stub *stub, uint64_t address,
+                           struct error *error)
+{
+    uint8_t byte;
+    const struct module *module;
+    enum reading reading = stub_read(stub, address, &byte, 1, error);
+    if (reading != READ_OK)
+        return reading == READ_ABSENT;
+    if (!process_search(list, stub, &address, error) ||
+        !modules_resolve(list, stub, address, error))
+        return false;
+    list->generation += modules_peek(list, address, &module) == PRESENT;
+    return true;
+}
+
+bool modules_explain(struct module_list *list, struct stub *stub, uint64_t address,
+                     struct error *error)
+{
+    /* Many frames may lie in one stretch of such code. */
+    uint64_t stretch = address / WINDOW_SIZE;
+    struct unexplained *known = &list->unexplained[stretch % UNEXPLAINED_COUNT];
+    if (known->stretch == stretch + 1 && known->stop == list->stop)
+        return true;
+    unsigned generation = list->generation;
+    if (!(is_process(stub) ? search_process(list, stub, address, error)
+                           : machine_find_mirror(list, stub, address, error)))
+        return false;
+    if (generation == list->generation)
+        *known = (struct unexplained){stretch + 1, list->stop};
+    return true;
+}
+
+static bool make_all_ready(struct module_list *list, struct stub *stub, struct error *error)
+{
+    for (size_t i = 0; i < list->count;) {
+        size_t count = list->count;
+        if (!make_ready(list, stub, list->modules[i], error))
+            return false;
+        i += list->count >= count; /* or else that one has gone */
+    }
+    return true;
 }
 
 bool modules_open_all(struct module_list *list, struct stub *stub, struct error *error)
 {
     modules_anticipate(list, stub);
     bool going = modules_place(list, stub, error) && refresh(list, stub, error);
-    for (size_t i = 0; going && i < list->count; i++)
-        going = make_ready(list, stub, list->modules[i], error);
-    return going;
+    if (!going || !make_all_ready(list, stub, error))
+        return false;
+    return !is_process(stub) ||
+           (process_search(list, stub, NULL, error) && make_all_ready(list, stub, error));
 }

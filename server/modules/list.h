@@ -5,19 +5,30 @@
 
 #include "server/modules/files.h"
 
+enum { UNEXPLAINED_COUNT = 61 };
+
 /* Zero is empty. */
 struct module_list {
     struct files files;
     struct target_module **modules;
     size_t count, capacity;
     struct target_module *program, *interpreter; /* among them; may be NULL */
-    bool placed;         /* the program and the user's other files have their places */
-    bool current;        /* the list is that of this stop */
-    bool knows_loader;   /* the interpreter and the vDSO have been looked for */
-    bool started;        /* the libraries that the program was linked with are loaded */
-    bool follows_exec;   /* so the user's program may be an earlier one */
-    unsigned searches;   /* for a machine's files that had been found already */
-    unsigned generation; /* changes when a module goes away */
+    bool placed;        /* the program and the user's other files have their places */
+    bool current;       /* the list is that of this stop */
+    bool knows_loader;  /* the interpreter and the vDSO have been looked for */
+    bool started;       /* the libraries that the program was linked with are loaded */
+    bool follows_exec;  /* so the user's program may be an earlier one */
+    bool lists_nothing; /* the dynamic linker names no library */
+    bool has_sought_record;
+    uint64_t debug_record;   /* where a symbol says that the list of libraries is, or 0 */
+    unsigned opened_for_jit; /* libraries with no file on this host */
+    unsigned searches;       /* for a machine's files that had been found already */
+    unsigned generation; /* changes when an address that was looked up may have another module */
+    unsigned stop;       /* changes when the target runs */
+    struct unexplained {
+        uint64_t stretch; /* its number, counted from 1 */
+        unsigned stop;
+    } unexplained[UNEXPLAINED_COUNT];
 };
 
 void modules_free(struct module_list *list);
@@ -31,6 +42,9 @@ void modules_presume_unchanged(struct module_list *list);
 /* The process has called exec. No walk may be left that refers to a module. */
 void modules_forget_program(struct module_list *list);
 
+/* For a target that has just been attached. */
+bool modules_note_start(struct stub *stub, struct error *error);
+
 /* Lets what the first look-up will need join the next fetch. It does not wait. */
 void modules_anticipate(struct module_list *list, struct stub *stub);
 
@@ -40,12 +54,26 @@ enum presence modules_peek(const struct module_list *list, uint64_t address,
 bool modules_resolve(struct module_list *list, struct stub *stub, uint64_t address,
                      struct error *error);
 
+/* For a frame in no module: looks for one in the ways that cost too much for every address. A find
+ * changes the generation. */
+bool modules_explain(struct module_list *list, struct stub *stub, uint64_t address,
+                     struct error *error);
+
+/* Puts a module in this one's place, and finds its file afresh. If `suspect` is not NULL, that file
+ * must have the target's code at that address. */
+bool modules_replace(struct module_list *list, struct stub *stub, struct target_module *module,
+                     const uint64_t *suspect, struct error *error);
+
 /* Opens the program and the user's other files, and no library. */
 bool modules_place(struct module_list *list, struct stub *stub, struct error *error);
 bool modules_open_all(struct module_list *list, struct stub *stub, struct error *error);
 
 /* For those who fill the list. It takes over `module`, which may be NULL from a failed maker. */
 bool modules_add(struct module_list *list, struct target_module *module, struct error *error);
+size_t modules_index_of(const struct module_list *list, const struct target_module *module);
+/* Takes over `fresh`, and releases `old`. */
+void modules_exchange(struct module_list *list, struct target_module *old,
+                      struct target_module *fresh);
 void modules_remove(struct module_list *list, size_t index);
 
 #endif

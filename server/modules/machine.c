@@ -3,12 +3,13 @@
 #include "server/modules/match.h"
 #include "server/modules/relocation.h"
 #include "server/warnings.h"
+#include "unwind/attempt.h"
 
 #include <inttypes.h>
 
 /* More processors than these add little, and each costs packets. */
 enum { THREAD_LIMIT = 8 };
-enum { FREE_SEARCHES = 8 };
+enum { FREE_SEARCHES = 8, MIRROR_LIMIT = 16 };
 
 static const char *path_of(const struct given_file *file)
 {
@@ -17,9 +18,7 @@ static const char *path_of(const struct given_file *file)
 
 bool machine_expects(const struct target_module *module, uint64_t address)
 {
-    uint64_t in_file = address - module->place.bias;
-    if (image_info(module->given->image)->word_size == 4)
-        in_file = (uint32_t)in_file;
+    uint64_t in_file = module_address_in_file(module, module->given->image, address);
     return contents_segment_at(image_contents(module->given->image), in_file) != NULL;
 }
 
@@ -50,7 +49,7 @@ static struct target_module *module_from(const struct module_list *list,
                                          const struct given_file *file)
 {
     for (size_t i = list->count; i-- > 0;) {
-        if (list->modules[i]->given == file)
+        if (list->modules[i]->given == file && !list->modules[i]->is_mirror)
             return list->modules[i];
     }
     return NULL;
@@ -79,7 +78,7 @@ static bool account_for(struct module_list *list, struct stub *stub, uint64_t ad
     *accounted = false;
     for (size_t i = 0; i < list->count && !*accounted; i++) {
         struct target_module *module = list->modules[i];
-        if (!machine_expects(module, address))
+        if (module->is_mirror ? !module_holds(module, address) : !machine_expects(module, address))
             continue;
         module->running_at = address;
         if (!module->open && !machine_open(stub, module, error))
@@ -104,25 +103,92 @@ static bool move(struct module_list *list, struct target_module *moved, struct e
     return modules_add(list, moved, error);
 }
 
-static bool look_for(struct module_list *list, struct stub *stub, const struct given_file *file,
-                     const struct window *window, bool *found, struct error *error)
+/* The file at the first bias where it matches the target and has code at `address`, or NULL. */
+static bool find_place(struct stub *stub, const struct given_file *file,
+                       const struct window *window, enum move_kind kind, uint64_t address,
+                       struct target_module **found, struct error *error)
 {
     struct relocations candidates;
-    relocations_find(file->image, window, &candidates);
+    relocations_find(file->image, window, kind, &candidates);
+    *found = NULL;
     for (size_t i = 0; i < candidates.count && !*found; i++) {
         struct target_module *module = expect(file, arch_wrap(stub->arch, candidates.biases[i]));
         if (!module)
             return error_no_memory(error);
-        module->running_at = window->address;
-        bool checked = machine_open(stub, module, error);
-        *found = checked && module->permanent;
-        if (*found)
-            return move(list, module, error);
-        module_release(module);
+        module->running_at = address;
+        bool checked = !machine_expects(module, address) || machine_open(stub, module, error);
+        if (checked && module->permanent && module_has_code_at(stub->arch, &module->place, address))
+            *found = module;
+        else
+            module_release(module);
         if (!checked)
             return false;
     }
     return true;
+}
+
+static bool look_for(struct module_list *list, struct stub *stub, const struct given_file *file,
+                     const struct window *window, uint64_t address, bool *found,
+                     struct error *error)
+{
+    struct target_module *module;
+    if (!find_place(stub, file, window, MOVE_ANY, address, &module, error))
+        return false;
+    *found = module != NULL;
+    return !module || move(list, module, error);
+}
+
+/* A file that has proved wrong is so everywhere, and one with a bias has to be there first. */
+static bool may_have_mirror(const struct module_list *list, const struct given_file *file)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < list->count; i++) {
+        const struct target_module *module = list->modules[i];
+        if (module->given != file)
+            continue;
+        if (module->replacements || (file->has_bias && module->open && !module->permanent))
+            return false;
+        count += module->is_mirror;
+    }
+    return count < MIRROR_LIMIT;
+}
+
+/* A bus repeats one memory, so nothing says that the file's other segments are there too. */
+static void make_mirror(const struct arch *arch, struct target_module *module)
+{
+    const struct segment *segment = contents_segment_at(
+        module->place.contents, module_file_address(arch, &module->place, module->running_at));
+    module->is_mirror = true;
+    module->place.start = arch_wrap(arch, segment->address + module->place.bias);
+    module->place.end = module->place.start + segment->size;
+}
+
+bool machine_find_mirror(struct module_list *list, struct stub *stub, uint64_t address,
+                         struct error *error)
+{
+    struct window window;
+    enum reading reading = list->files.given_count
+                               ? window_read(stub, address - address % WINDOW_SIZE, &window, error)
+                               : READ_ABSENT;
+    for (size_t i = 0; reading == READ_OK && i < list->files.given_count; i++) {
+        const struct given_file *file = &list->files.given[i];
+        struct target_module *mirror = NULL, *first = module_from(list, file);
+        if (first && may_have_mirror(list, file) &&
+            !find_place(stub, file, &window, MOVE_MIRROR, address, &mirror, error))
+            return false;
+        if (!mirror)
+            continue;
+        /* A file that still runs where it was linked has not moved: we met its mirror first. */
+        bool is_home = mirror->place.bias == 0 && first->permanent && !file->has_bias &&
+                       module_has_code_at(stub->arch, &first->place, first->running_at);
+        if (is_home)
+            json_array_clear(first->warnings);
+        make_mirror(stub->arch, is_home ? first : mirror);
+        list->program = is_home && list->program == first ? mirror : list->program;
+        list->generation++;
+        return modules_add(list, mirror, error);
+    }
+    return reading != READ_FAILED;
 }
 
 /* A kernel's processors are often in its modules, and each search reads the whole file. So once a
@@ -152,7 +218,7 @@ static enum reading locate(struct module_list *list, struct stub *stub, int64_t 
         for (size_t j = 0; j < count && !*found; j++) {
             enum reading read = window_read(stub, starts[j], &window, error);
             if (read == READ_FAILED ||
-                (read == READ_OK && !look_for(list, stub, file, &window, found, error)))
+                (read == READ_OK && !look_for(list, stub, file, &window, address, found, error)))
                 return READ_FAILED;
             if (read == READ_ABSENT && j == 0)
                 return READ_ABSENT;

@@ -8,6 +8,10 @@
  * a processor runs code that no file accounts for. */
 bool machine_refresh(struct module_list *list, struct stub *stub, struct error *error);
 
+/* Adds a further place of a file, if the code at `address` is a mirror or a copy of it. */
+bool machine_find_mirror(struct module_list *list, struct stub *stub, uint64_t address,
+                         struct error *error);
+
 /* For a module that is still closed. */
 bool machine_expects(const struct target_module *module, uint64_t address);
 bool machine_open(struct stub *stub, struct target_module *module, struct error *error);

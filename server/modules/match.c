@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-/* Some stubs show the breakpoints that they have planted. */
-enum { WORD = 4, SAMPLE_COUNT = 4, BREAKPOINTS = 1 };
+/* A sample may hold a checksum that was put in after linking. */
+enum { WORD = 4, SAMPLE_COUNT = 4, SAMPLE_SIZE = 128, STAMPS = 1, PAGE = 4096 };
 
 bool image_suits(const struct image *image, const struct arch *arch)
 {
@@ -12,27 +12,51 @@ bool image_suits(const struct image *image, const struct arch *arch)
            info->big_endian == arch->big_endian;
 }
 
-enum reading window_read(struct stub *stub, uint64_t address, struct window *window,
-                         struct error *error)
+bool bytes_are_blank(const uint8_t *bytes, size_t size)
 {
-    window->address = arch_wrap(stub->arch, address - address % WORD);
-    enum reading reading = stub_read(stub, window->address, window->bytes, WINDOW_SIZE, error);
-    bool is_blank =
-        reading == READ_OK && memcmp(window->bytes, window->bytes + WORD, WINDOW_SIZE - WORD) == 0;
-    return is_blank ? READ_ABSENT : reading;
+    size_t period = size > 4 * WORD ? WORD : 1;
+    return memcmp(bytes, bytes + period, size - period) == 0;
 }
 
-bool window_holds(const struct window *window, const uint8_t *code, uint64_t bias, bool big_endian,
-                  unsigned patches)
+static bool is_process(const struct stub *stub)
 {
-    unsigned changed = 0, same = 0;
-    for (size_t i = 0; i < WINDOW_SIZE && changed <= patches; i += WORD) {
-        uint32_t found = (uint32_t)bytes_to_uint(window->bytes + i, WORD, big_endian);
-        uint32_t linked = (uint32_t)bytes_to_uint(code + i, WORD, big_endian);
-        same += found == linked;
-        changed += found != linked && found != linked + (uint32_t)bias && linked != 0;
-    }
-    return changed <= patches && same >= WINDOW_SIZE / WORD / 2;
+    return rsp_traits(stub->rsp)->is_process;
+}
+
+bool match_piece_at(const struct stub *stub, const struct target_module *module,
+                    struct image *image, uint64_t address, struct piece *piece, struct error *error)
+{
+    *piece = (struct piece){0};
+    if (is_process(stub) && image_info(image)->relocates_code)
+        return true;
+    if (!image_prepare_in_pool(image, PART_SYMBOLS, error))
+        return false;
+    *piece = piece_at(image, module_address_in_file(module, image, address));
+    /* Some processors' PLT is code that the dynamic linker writes. */
+    if (piece->code.size && !piece->is_function && is_process(stub) &&
+        contents_segment_at(image_contents(image), piece->code.address)->writable)
+        piece->code.size = 0;
+    return true;
+}
+
+enum reading match_piece(struct stub *stub, const struct target_module *module,
+                         const struct image *image, struct piece piece, size_t *count,
+                         struct error *error)
+{
+    uint8_t found[PIECE_LIMIT];
+    uint64_t bias = module->place.bias, address = arch_wrap(stub->arch, piece.code.address + bias);
+    size_t size = piece.code.size;
+    enum reading reading = size ? stub_read(stub, address, found, size, error) : READ_ABSENT;
+    if (reading == READ_OK)
+        *count = bytes_are_blank(found, size) && memcmp(found, piece.code.bytes, size) != 0
+                     ? BLANK
+                     : piece_differences(image, stub->arch, piece, found, bias);
+    return reading;
+}
+
+bool match_is_other_code(struct piece piece, size_t count)
+{
+    return count != BLANK && count > 1 && count > piece_words(piece) / (piece.is_function ? 4 : 2);
 }
 
 /* A loader may leave the note out, and then other bytes are no proof of another build. */
@@ -80,34 +104,75 @@ static bool has_writable_code(const struct contents *contents)
     return false;
 }
 
+/* With `is_strict`, even a few differences refute the file. Without, nothing confirms it. */
+static bool compare_piece(struct stub *stub, const struct target_module *module,
+                          const struct image *image, struct piece piece, bool is_strict,
+                          enum match *match, struct error *error)
+{
+    size_t count;
+    enum reading reading = *match == MATCH_DIFFERENT
+                               ? READ_ABSENT
+                               : match_piece(stub, module, image, piece, &count, error);
+    if (reading != READ_OK || count == BLANK)
+        return reading != READ_FAILED;
+    if (is_strict ? count > STAMPS : match_is_other_code(piece, count))
+        *match = MATCH_DIFFERENT;
+    else if (is_strict && !bytes_are_blank(piece.code.bytes, piece.code.size))
+        *match = MATCH_SAME;
+    return true;
+}
+
+static struct piece sample_at(const struct image *image, struct span code, size_t offset)
+{
+    size_t size = code.size - offset < SAMPLE_SIZE ? code.size - offset : SAMPLE_SIZE;
+    return piece_of(image,
+                    (struct span){size ? code.bytes + offset : NULL, size, code.address + offset});
+}
+
+/* A change that shifts the code behind it looks like a move, but leaves the beginning where it was.
+ * A move by whole pages is no such shift, and may have left start-up code behind. */
+static bool compare_beginning(struct stub *stub, const struct target_module *module,
+                              const struct image *image, enum match *match, struct error *error)
+{
+    struct piece piece = sample_at(image, image_info(image)->first_code, 0);
+    size_t count;
+    if (*match != MATCH_SAME || piece.code.size == 0)
+        return true;
+    enum reading reading = match_piece(stub, module, image, piece, &count, error);
+    if (reading == READ_OK && count != BLANK ? match_is_other_code(piece, count)
+                                             : module->place.bias % PAGE != 0)
+        *match = MATCH_DIFFERENT;
+    return reading != READ_FAILED;
+}
+
 /* Any change shifts the code that follows it, so the samples lean towards the end. */
 static bool compare_code(struct stub *stub, const struct target_module *module, struct image *image,
                          enum match *match, struct error *error)
 {
     uint64_t bias = module->place.bias;
     const struct contents *contents = image_contents(image);
+    const struct image_info *info = image_info(image);
     if (has_writable_code(contents) && !image_prepare_in_pool(image, PART_SYMBOLS, error))
         return false;
     struct span code = code_to_sample(contents, arch_wrap(stub->arch, module->running_at - bias));
-    if (code.size < WINDOW_SIZE + WORD)
-        return true;
-    size_t first = (size_t)(-code.address % WORD), last = code.size - WINDOW_SIZE;
-    for (size_t i = 0; i < SAMPLE_COUNT && *match != MATCH_DIFFERENT; i++) {
-        size_t offset = first + (last - first) * (SAMPLE_COUNT - i) / SAMPLE_COUNT / WORD * WORD;
-        struct window window;
-        enum reading reading = window_read(stub, code.address + offset + bias, &window, error);
-        if (reading == READ_FAILED)
+    size_t first = (size_t)(-code.address % WORD);
+    size_t room = code.size > first + SAMPLE_SIZE ? code.size - first - SAMPLE_SIZE : 0;
+    bool is_strict = !is_process(stub) || !info->relocates_code;
+    for (size_t i = 0; i < SAMPLE_COUNT && first < code.size; i++) {
+        size_t offset = first + room * (SAMPLE_COUNT - i) / SAMPLE_COUNT / WORD * WORD;
+        if (!compare_piece(stub, module, image, sample_at(image, code, offset), is_strict, match,
+                           error))
             return false;
-        if (reading == READ_OK)
-            *match = window_holds(&window, code.bytes + offset, bias, stub->arch->big_endian,
-                                  BREAKPOINTS)
-                         ? MATCH_SAME
-                         : MATCH_DIFFERENT;
     }
-    return true;
+    if (module->given && bias != 0 && !compare_beginning(stub, module, image, match, error))
+        return false;
+    struct piece suspect;
+    return !module->replacements ||
+           (match_piece_at(stub, module, image, module->suspect, &suspect, error) &&
+            compare_piece(stub, module, image, suspect, false, match, error));
 }
 
-bool match_image(struct stub *stub, const struct target_module *module, struct image *image,
+bool match_image(struct stub *stub, struct target_module *module, struct image *image,
                  enum match *match, struct error *error)
 {
     const struct image_info *info = image_info(image);
@@ -120,5 +185,6 @@ bool match_image(struct stub *stub, const struct target_module *module, struct i
     }
     if (info->build_id_loaded && !compare_build_id(stub, image, bias, match, error))
         return false;
+    module->is_identified = *match == MATCH_SAME || !info->path;
     return *match != MATCH_UNKNOWN || compare_code(stub, module, image, match, error);
 }

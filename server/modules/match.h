@@ -4,28 +4,32 @@
 
 #include "server/modules/module.h"
 #include "server/stub.h"
+#include "unwind/elf/compare.h"
 
 /* Whether the image is for this processor, word size and byte order. */
 bool image_suits(const struct image *image, const struct arch *arch);
 
-/* Compares `image`, at the module's bias, with the halted target. False if the link fails. */
-bool match_image(struct stub *stub, const struct target_module *module, struct image *image,
+/* Compares `image`, at the module's bias, with the halted target, and notes in the module whether
+ * its build id decided. False if the link fails. */
+bool match_image(struct stub *stub, struct target_module *module, struct image *image,
                  enum match *match, struct error *error);
 
-/* The words around `address` in the target, which are compared with a file's code. */
-enum { WINDOW_SIZE = 128 };
-struct window {
-    uint64_t address;
-    uint8_t bytes[WINDOW_SIZE];
-};
+/* The code to compare for an address in the target; it may be empty. Call it from a task. */
+bool match_piece_at(const struct stub *stub, const struct target_module *module,
+                    struct image *image, uint64_t address, struct piece *piece,
+                    struct error *error);
 
-/* READ_ABSENT also for memory that is blank, and so tells nothing. */
-enum reading window_read(struct stub *stub, uint64_t address, struct window *window,
+/* The count for memory that is erased or was never written, and so tells of no other build. */
+#define BLANK SIZE_MAX
+
+/* Counts the words that differ from the target's. READ_ABSENT also for an empty piece. */
+enum reading match_piece(struct stub *stub, const struct target_module *module,
+                         const struct image *image, struct piece piece, size_t *count,
                          struct error *error);
 
-/* Whether the window holds `code`, apart from what relocation by `bias` and up to `patches` changed
- * words account for. `code` has WINDOW_SIZE bytes. */
-bool window_holds(const struct window *window, const uint8_t *code, uint64_t bias, bool big_endian,
-                  unsigned patches);
+/* Whether so many differences are more than a change to the same code. */
+bool match_is_other_code(struct piece piece, size_t count);
+
+bool bytes_are_blank(const uint8_t *bytes, size_t size);
 
 #endif

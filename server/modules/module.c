@@ -37,11 +37,24 @@ void module_release(struct target_module *module)
 {
     if (!module || --module->references > 0)
         return;
+    for (size_t i = 0; module->residents && i < image_info(module->image)->overlay_count; i++)
+        module_release(module->residents[i].module);
+    free(module->residents);
+    free(module->audited.starts);
     image_release(module->image);
     json_decref(module->warnings);
     free(module->target_path);
     free(module->rejected_path);
     free(module);
+}
+
+bool module_holds(const struct target_module *module, uint64_t address)
+{
+    const struct module *place = &module->place;
+    /* Firmware spreads over flash and RAM, with other images in between. */
+    return address - place->start < place->end - place->start &&
+           contents_segment_at(place->contents,
+                               module_address_in_file(module, module->image, address));
 }
 
 void module_adopt(struct target_module *module, const struct arch *arch, struct image *image)
@@ -51,6 +64,7 @@ void module_adopt(struct target_module *module, const struct arch *arch, struct 
     if (!image)
         return;
     const struct image_info *info = image_info(image);
+    module->is_identified |= !info->path;
     module->place.contents = image_contents(image);
     module->place.start = arch_wrap(arch, info->start + module->place.bias);
     module->place.end = module->place.start + (info->end - info->start);
@@ -83,6 +97,28 @@ bool module_symbol_at(const struct module *place, const struct arch *arch, uint6
         return false;
     *symbol = contents_symbol_at(place->contents, module_file_address(arch, place, address));
     return true;
+}
+
+struct symbol_search {
+    struct image *image;
+    const char *name;
+    uint64_t address;
+    bool found;
+};
+
+static void find_symbol(void *argument)
+{
+    struct symbol_search *job = argument;
+    job->found = image_find_symbol(job->image, job->name, &job->address);
+}
+
+uint64_t module_find_symbol(const struct target_module *module, const struct arch *arch,
+                            const char *name)
+{
+    struct symbol_search job = {.image = module->image, .name = name};
+    if (job.image)
+        pool_run(find_symbol, &job);
+    return job.found ? arch_wrap(arch, job.address + module->place.bias) : 0;
 }
 
 void module_note_damage(struct target_module *module, const struct damage *damage)

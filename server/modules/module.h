@@ -15,6 +15,27 @@ struct given_file;
 /* Whether the user's file is the one that the target runs. */
 enum match { MATCH_UNKNOWN, MATCH_SAME, MATCH_DIFFERENT };
 
+/* An overlay, as the target had it at one stop. */
+struct resident {
+    struct target_module *module; /* NULL until it has been present */
+    unsigned stop;
+    size_t unlikeness;
+    bool is_judged, is_present;
+};
+
+/* The code that has been compared with the target. */
+struct audited {
+    uint64_t *starts; /* in the file, rising */
+    size_t count, capacity;
+};
+
+/* Where a JIT compiler keeps the file that describes some code. */
+struct announcement {
+    uint64_t head; /* the pointer to its list's first entry */
+    uint64_t entry, size_offset;
+    uint64_t file, size, hash;
+};
+
 struct target_module {
     struct module place; /* first, so that a frame's module leads here. Only its bias until open */
     unsigned references;
@@ -23,16 +44,29 @@ struct target_module {
     uint64_t dynamic_address; /* 0 if not known */
     bool permanent;           /* it cannot be unloaded */
     bool unconfirmed;         /* since it was matched, another build may have taken its place */
-    bool has_no_file;         /* the vDSO */
+    bool has_no_file;         /* the vDSO, or generated code */
+
+    struct announcement announced; /* zero unless it is generated code */
+    uint64_t jit_descriptor;       /* of a compiler in this module, or 0 */
+    bool has_sought_jit;
 
     const struct given_file *given; /* on a machine: the file that is expected here */
     uint64_t running_at;            /* and an address that must be code if it is, or 0 */
+    bool is_mirror;                 /* only its code is here, and the file is elsewhere too */
+
+    unsigned replacements; /* of files that passed for this module at first */
+    uint64_t suspect;      /* where the last of them differed */
 
     bool open;
     struct image *image; /* NULL if neither a file nor memory gave one */
     char *rejected_path; /* a file that was meant for it, but differs */
     enum match match;
-    json_t *warnings; /* for stacks that pass through it */
+    bool is_identified; /* by its build id, or it came from the target's memory */
+    bool is_doubted;    /* its names are guesses */
+    bool is_overlay;
+    struct audited audited;
+    struct resident *residents; /* NULL, or one for each overlay of its image */
+    json_t *warnings;           /* for stacks that pass through it */
 };
 
 /* NULL when out of memory. */
@@ -45,6 +79,17 @@ static inline struct target_module *module_of(const struct module *place)
     return (struct target_module *)place;
 }
 
+/* Where an address in the target lies in a file at the module's bias. */
+static inline uint64_t module_address_in_file(const struct target_module *module,
+                                              const struct image *image, uint64_t address)
+{
+    address -= module->place.bias;
+    return image_info(image)->word_size == 4 ? (uint32_t)address : address;
+}
+
+/* Whether the module is open, and has a segment there. */
+bool module_holds(const struct target_module *module, uint64_t address);
+
 /* Opens it with `image`, which may be NULL and whose reference it takes over. */
 void module_adopt(struct target_module *module, const struct arch *arch, struct image *image);
 
@@ -54,6 +99,10 @@ bool image_prepare_in_pool(struct image *image, unsigned parts, struct error *er
 /* The symbol at an address in the target, or NULL. The module has an image. Call it from a task. */
 bool module_symbol_at(const struct module *place, const struct arch *arch, uint64_t address,
                       const struct symbol **symbol, struct error *error);
+
+/* Where a symbol lies in the target, or 0. The module may lack an image. Call it from a task. */
+uint64_t module_find_symbol(const struct target_module *module, const struct arch *arch,
+                            const char *name);
 
 /* Adds a warning, unless the section has one already. */
 void module_note_damage(struct target_module *module, const struct damage *damage);

@@ -1,12 +1,11 @@
 #include "server/modules/process.h"
 
+#include "server/modules/jit.h"
 #include "server/modules/link_map.h"
+#include "server/modules/program.h"
 #include "server/warnings.h"
 
 #include <elf.h>
-#include <inttypes.h>
-#include <limits.h>
-#include <stdio.h>
 #include <string.h>
 
 enum { SMALLEST_PAGE = 4096 };
@@ -30,121 +29,14 @@ void process_anticipate(const struct module_list *list, struct stub *stub)
         rsp_peek_libraries(stub->rsp, &libraries, &count);
 }
 
-/* An entry that is not there reads as 0. */
-static bool read_auxv(struct stub *stub, uint64_t type, uint64_t *value, struct error *error)
+bool process_place(struct module_list *list, struct stub *stub, struct error *error)
 {
-    enum reading reading = stub_read_auxv(stub, type, value, error);
-    if (reading == READ_ABSENT)
-        *value = 0;
-    return reading != READ_FAILED;
-}
-
-static bool read_program_path(struct stub *stub, char path[PATH_MAX], struct error *error)
-{
-    const char *named;
-    enum rsp_datum datum;
-    while ((datum = rsp_peek_executable(stub->rsp, &named)) == RSP_MISSING) {
-        if (!stub_fetch(stub, error))
-            return false;
-    }
-    if (datum == RSP_PRESENT) {
-        snprintf(path, PATH_MAX, "%s", named);
-        return true;
-    }
-    uint64_t address;
-    enum reading reading = stub_read_auxv(stub, AT_EXECFN, &address, error);
-    if (reading == READ_OK)
-        reading = stub_read_string(stub, address, path, PATH_MAX, error);
-    if (reading == READ_ABSENT)
-        snprintf(path, PATH_MAX, "program");
-    return reading != READ_FAILED;
-}
-
-/* The program headers follow the ELF header in its page, and its entry point gives the bias. */
-static bool locate_program(struct target_module *program, struct stub *stub, struct error *error)
-{
-    uint64_t headers, entry, linked_entry;
-    if (!read_auxv(stub, AT_PHDR, &headers, error) || !read_auxv(stub, AT_ENTRY, &entry, error))
-        return false;
-    program->header_address = headers - headers % SMALLEST_PAGE;
-    enum reading reading =
-        headers ? stub_read_words(stub, program->header_address + offsetof(Elf64_Ehdr, e_entry),
-                                  &linked_entry, 1, error)
-                : READ_ABSENT;
-    if (reading == READ_OK)
-        program->place.bias = arch_wrap(stub->arch, entry - linked_entry);
-    return reading != READ_FAILED;
-}
-
-static bool add_program(struct module_list *list, const char *path, uint64_t bias,
-                        struct error *error)
-{
-    struct target_module *program = module_new(path, bias);
+    struct target_module *program = module_new("", 0);
     if (!modules_add(list, program, error))
         return false;
     program->permanent = true;
     list->program = program;
-    return true;
-}
-
-static bool place_unnamed_program(struct module_list *list, struct stub *stub, struct error *error)
-{
-    char path[PATH_MAX];
-    if (!read_program_path(stub, path, error) || !add_program(list, path, 0, error) ||
-        !locate_program(list->program, stub, error))
-        return false;
-    struct target_module *program = list->program;
-    return files_open(&list->files, stub, program, error) &&
-           (!program->image || files_note_program(&list->files, program->image, error));
-}
-
-static bool place_given_program(struct module_list *list, struct stub *stub, struct error *error)
-{
-    const struct given_file *file = &list->files.given[0];
-    const struct image_info *info = image_info(file->image);
-    uint64_t entry;
-    if (!read_auxv(stub, AT_ENTRY, &entry, error))
-        return false;
-    uint64_t loaded_bias = entry ? arch_wrap(stub->arch, entry - info->header_entry) : file->bias;
-    uint64_t bias = file->has_bias ? file->bias : loaded_bias;
-    if (!add_program(list, info->path, bias, error))
-        return false;
-    struct target_module *program = list->program;
-    bool fits_entry = info->movable ? loaded_bias % SMALLEST_PAGE == 0 : loaded_bias == 0;
-    if ((file->has_bias || fits_entry) && !files_try(stub, program, file->image, error))
-        return false;
-    if (fits_entry && bias != loaded_bias && program->match != MATCH_SAME)
-        warn(program->warnings, "mismatch",
-             "%s seems to be loaded with the bias 0x%" PRIx64 ", not 0x%" PRIx64
-             "; leave the bias out, and it is found",
-             info->path, loaded_bias, bias);
-    if (program->open)
-        return true;
-    if (list->follows_exec) {
-        modules_remove(list, 0);
-        return place_unnamed_program(list, stub, error);
-    }
-
-    struct image *image = NULL;
-    program->match = MATCH_DIFFERENT;
-    if (!program->rejected_path && !(program->rejected_path = strdup(info->path)))
-        return error_no_memory(error);
-    if (!locate_program(program, stub, error) ||
-        files_read_from_memory(&list->files, stub, program->header_address, &image, &bias, error) ==
-            READ_FAILED)
-        return false;
-    module_adopt(program, stub->arch, image);
-    warn(program->warnings, "mismatch",
-         "%s is not the program that the target runs, so its names are not used; give the file "
-         "from the same build",
-         info->path);
-    return true;
-}
-
-bool process_place(struct module_list *list, struct stub *stub, struct error *error)
-{
-    if (!(list->files.given_count ? place_given_program(list, stub, error)
-                                  : place_unnamed_program(list, stub, error)))
+    if (!program_open(list, stub, error))
         return false;
     for (size_t i = 1; i < list->files.given_count; i++) {
         const struct given_file *file = &list->files.given[i];
@@ -173,10 +65,15 @@ static struct target_module *add_loaded(struct module_list *list, const char *pa
 static bool add_loader_and_vdso(struct module_list *list, struct stub *stub, struct error *error)
 {
     uint64_t loader, vdso;
-    if (!read_auxv(stub, AT_BASE, &loader, error) ||
-        !read_auxv(stub, AT_SYSINFO_EHDR, &vdso, error))
+    if (!auxv_read(stub, AT_BASE, &loader, error) ||
+        !auxv_read(stub, AT_SYSINFO_EHDR, &vdso, error))
         return false;
     const struct image *program = list->program->image;
+    if (!loader && module_is_loader(list->program)) {
+        list->interpreter = list->program;
+        if (!link_map_find_record(stub, list->program, &list->debug_record, error))
+            return false;
+    }
     if (loader && !list->interpreter) {
         const char *path = program && is_dynamic(program) ? image_info(program)->interpreter : NULL;
         if (!(list->interpreter = add_loaded(list, path ? path : "ld.so", loader, error)))
@@ -208,6 +105,8 @@ static void keep(struct merge *merge, size_t index)
 
 static bool is_listed_as(const struct target_module *module, const struct rsp_library *library)
 {
+    if (module->announced.entry)
+        return false;
     if (module->has_no_file)
         return library->dynamic_address - module->header_address < SMALLEST_PAGE;
     if (module->permanent)
@@ -227,6 +126,10 @@ static bool merge_library(void *context, const struct rsp_library *library, stru
              "the target lists more than %d libraries; the later ones are ignored", LIBRARY_LIMIT);
         return true;
     }
+    /* The dynamic linker is in every namespace. */
+    if (list->interpreter && is_listed_as(list->interpreter, library) &&
+        modules_index_of(list, list->interpreter) < index)
+        return true;
     while (index < list->count && !is_listed_as(list->modules[index], library))
         index++;
     if (index == list->count) {
@@ -249,17 +152,73 @@ bool process_refresh(struct module_list *list, struct stub *stub, struct error *
 {
     if (!list->knows_loader && !add_loader_and_vdso(list, stub, error))
         return false;
-    const struct image *program = list->program->image;
-    if (program && !is_dynamic(program))
-        return true;
     struct merge merge = {.list = list, .kept = 1};
-    if (!link_map_list(stub, list->program, merge_library, &merge, error))
+    struct link_map map = {list->modules[0], list->debug_record, merge_library, .context = &merge};
+    if (!link_map_list(stub, &map, error))
         return false;
+    list->lists_nothing = map.count == 0;
     for (size_t i = list->count; i-- > merge.kept;) {
-        if (!list->modules[i]->permanent)
+        if (!list->modules[i]->permanent && !list->modules[i]->announced.entry)
             modules_remove(list, i);
     }
-    for (size_t i = 0; i < list->count; i++)
-        list->modules[i]->unconfirmed = list->modules[i]->image && !list->modules[i]->permanent;
+    for (size_t i = 0; i < list->count; i++) {
+        struct target_module *module = list->modules[i];
+        module->unconfirmed = module->announced.entry || (module->image && !module->permanent);
+    }
+    struct rsp_library first = {map.first_path, map.first_bias, map.first_dynamic_address};
+    return !map.has_first || list->program != list->interpreter ||
+           program_add_loaded(list, stub, &first, error);
+}
+
+/* Some loaders leave the program's pointer to the list at 0, and a static program has none. */
+static bool list_by_symbol(struct module_list *list, struct stub *stub, struct error *error)
+{
+    struct target_module *keeper = list->interpreter ? list->interpreter : list->program;
+    if (!list->lists_nothing || list->has_sought_record)
+        return true;
+    if ((!keeper->open && !files_open(&list->files, stub, keeper, error)) ||
+        !link_map_find_record(stub, keeper, &list->debug_record, error))
+        return false;
+    list->has_sought_record = true;
+    return !list->debug_record || process_refresh(list, stub, error);
+}
+
+/* A compiler's own library need not be on the stack. Files that are not on this host are costly. */
+static bool open_libraries(struct module_list *list, struct stub *stub, struct error *error)
+{
+    enum { REMOTE_LIMIT = 8 };
+    for (size_t i = 0; i < list->count; i++) {
+        struct target_module *module = list->modules[i];
+        if (module->open || module->has_no_file)
+            continue;
+        bool may_fetch = list->opened_for_jit < REMOTE_LIMIT;
+        if (!files_search_host(&list->files, stub, module, error))
+            return false;
+        list->opened_for_jit += !module->open;
+        if (!module->open && may_fetch && !files_open(&list->files, stub, module, error))
+            return false;
+    }
     return true;
+}
+
+static bool is_unknown(const struct module_list *list, const uint64_t *address)
+{
+    const struct module *module;
+    return !address || modules_peek(list, *address, &module) == ABSENT;
+}
+
+bool process_search(struct module_list *list, struct stub *stub, const uint64_t *address,
+                    struct error *error)
+{
+    list->files.spares_memory = false;
+    if (!list_by_symbol(list, stub, error) ||
+        (is_unknown(list, address) && !jit_list(list, stub, error)))
+        return false;
+    if (!address || !is_unknown(list, address))
+        return true;
+    if (list->lists_nothing && list->interpreter)
+        warn(list->program->warnings, "noLibraries",
+             "the target's list of libraries is empty or damaged, so their code has no names; give "
+             "each as FILE@ADDRESS");
+    return open_libraries(list, stub, error) && jit_list(list, stub, error);
 }

@@ -2,9 +2,25 @@
 #ifndef SERVER_MODULES_RELOCATION_H
 #define SERVER_MODULES_RELOCATION_H
 
-#include "server/modules/match.h"
+#include "server/stub.h"
+#include "unwind/elf/image.h"
 
-enum { RELOCATION_LIMIT = 4 };
+enum { WINDOW_SIZE = 128, RELOCATION_LIMIT = 4 };
+
+/* The words around some address in the target. */
+struct window {
+    uint64_t address;
+    uint8_t bytes[WINDOW_SIZE];
+};
+
+/* READ_ABSENT also for memory that is blank, and so tells nothing. */
+enum reading window_read(struct stub *stub, uint64_t address, struct window *window,
+                         struct error *error);
+
+enum move_kind {
+    MOVE_ANY,
+    MOVE_MIRROR, /* a round amount, which is quick to search for, or none at all */
+};
 
 struct relocations {
     uint64_t biases[RELOCATION_LIMIT]; /* the roundest first; none is confirmed yet */
@@ -12,6 +28,7 @@ struct relocations {
 };
 
 /* Searches on a worker. Call it from a task. */
-void relocations_find(struct image *image, const struct window *window, struct relocations *found);
+void relocations_find(struct image *image, const struct window *window, enum move_kind kind,
+                      struct relocations *found);
 
 #endif

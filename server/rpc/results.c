@@ -89,6 +89,7 @@ static const struct field frame_fields[] = {
     {"module", FIELD_TEXT, "the module's name", OPTIONAL},
     {"fileAddress", FIELD_ADDRESS, "pc less the module's bias", OPTIONAL},
     {"function", FIELD_TEXT, "the name in the source", OPTIONAL},
+    {"aliases", FIELD_LIST, "the other functions that this code may be", OPTIONAL, .parts = &text},
     {"symbol", FIELD_TEXT, "the symbol table's own name", OPTIONAL},
     {"offset", FIELD_INTEGER, "of pc from the symbol", OPTIONAL},
     {"file", FIELD_TEXT, "the source file", OPTIONAL},

@@ -1,6 +1,7 @@
 /* Turns the walks of a stop into stacks that outlive it. */
 #include "server/target/identify.h"
 #include "server/target/internal.h"
+#include "server/target/review.h"
 #include "server/target/stacks.h"
 #include "server/warnings.h"
 
@@ -140,12 +141,17 @@ static bool collect(struct target *target, const struct backtrace_options *optio
     if (!identify_byte_order(&target->stub, target->control.thread, error))
         return false;
     stacks->arch = target->stub.arch;
-    if (!walks_begin(target, options, error) ||
-        (options->thread && !threads_check(target, *options->thread, error)) ||
-        !stub_read_threads(&target->stub, &threads, &count, error))
-        return false;
-    choose_threads(target, options);
-    if (!walks_advance(target, frames_needed(stacks), error) ||
+    bool walked = true;
+    for (bool stand = false; walked && !stand;) {
+        if (!walks_begin(target, options, error) ||
+            (options->thread && !threads_check(target, *options->thread, error)) ||
+            !stub_read_threads(&target->stub, &threads, &count, error))
+            return false;
+        choose_threads(target, options);
+        walked = walks_advance(target, frames_needed(stacks), error) &&
+                 walks_review(target, &stand, error);
+    }
+    if (!walked ||
         (options->registers && !walks_fetch_registers(target, frames_needed(stacks), error))) {
         if (error->kind == ERROR_CANCELLED || !has_frames(walks))
             return false;

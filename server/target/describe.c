@@ -7,8 +7,10 @@
 #include "unwind/attempt.h"
 #include "unwind/elf/names.h"
 #include "unwind/elf/tail_calls.h"
+#include "unwind/elf/twins.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 struct description {
@@ -30,12 +32,21 @@ static bool put_place(json_t *entry, const struct stacks *stacks, const struct p
            (!place->column || put_number(entry, "column", place->column));
 }
 
+static bool put_aliases(json_t *entry, const struct names *names)
+{
+    bool complete = names->alias_count == 0 || json_put(entry, "aliases", json_array());
+    for (size_t i = 0; complete && i < names->alias_count; i++)
+        complete = json_push(json_object_get(entry, "aliases"), json_text(names->aliases[i]));
+    return complete;
+}
+
 static bool put_names(json_t *entry, const struct stacks *stacks, const struct frame *frame,
                       const struct names *names, size_t index)
 {
     uint64_t address = module_file_address(stacks->arch, frame->module, frame->pc);
     const struct symbol *symbol = names->symbol;
     return json_put_text(entry, "function", names->places[index].function) &&
+           (index + 1 < names->place_count || put_aliases(entry, names)) &&
            (!symbol || (json_put_text(entry, "symbol", symbol->name) &&
                         put_number(entry, "offset", address - symbol->address))) &&
            put_place(entry, stacks, &names->places[index]);
@@ -67,12 +78,12 @@ static json_t *new_entry(const struct stacks *stacks, const struct frame *frame,
 
 /* `address` lies in the instruction that the frame stands for. */
 static bool add_named_entries(struct description *description, const struct frame *frame,
-                              uint64_t address, const char *kind, json_t *entries)
+                              uint64_t address, const char *twin, const char *kind, json_t *entries)
 {
     const struct arch *arch = description->stacks->arch;
     struct image *image = module_of(frame->module)->image;
     struct names names;
-    if (!names_find(image, module_file_address(arch, frame->module, address), &names))
+    if (!names_find_as(image, module_file_address(arch, frame->module, address), twin, &names))
         return false;
     bool complete = true;
     for (size_t i = 0; complete && i < names.place_count; i++) {
@@ -91,13 +102,15 @@ static bool add_named_entries(struct description *description, const struct fram
 /* What `named` is looked up by. It has no padding. */
 struct key {
     uint64_t pc, callee; /* for the tail calls between two frames, the callee's address */
+    uint64_t twin;
     uint32_t is_between, kind, method;
     uint8_t exact, guess, has_sp, unused;
 };
 
-static struct key key_of(const struct frame *frame)
+static struct key key_of(const struct frame *frame, const char *twin)
 {
     return (struct key){.pc = frame->pc,
+                        .twin = (uintptr_t)twin,
                         .kind = frame->kind,
                         .method = frame->method,
                         .exact = frame->exact,
@@ -119,38 +132,45 @@ static json_t *remember(struct description *description, const struct key *key, 
 }
 
 /* Deep stacks repeat a few addresses, so each is named once. The result is borrowed. */
-static json_t *entries_of(struct description *description, const struct frame *frame)
+static json_t *entries_of(struct description *description, const struct frame *frame,
+                          const char *twin)
 {
-    /* A delay slot may hold an instruction of another line. */
-    uint64_t address =
-        frame_lookup_address(frame) - (frame->exact ? 0 : description->stacks->arch->delay_slot);
-    struct key key = key_of(frame);
+    /* A delay slot may hold an instruction of another line. Compressed code's may be absent. */
+    uint64_t address = frame_lookup_address(frame) -
+                       (frame->exact || frame->isa ? 0 : description->stacks->arch->delay_slot);
+    struct key key = key_of(frame, twin);
     json_t *entries = recall(description, &key);
     if (entries)
         return entries;
     entries = json_array();
     bool complete = frame->module && frame->kind == FRAME_CALL
-                        ? add_named_entries(description, frame, address, "call", entries)
+                        ? add_named_entries(description, frame, address, twin, "call", entries)
                         : json_push(entries, new_entry(description->stacks, frame,
                                                        frame_kind_name(frame->kind)));
     return remember(description, &key, json_finish(entries, complete));
 }
 
 static struct code_place place_in_file(const struct arch *arch, const struct module *module,
-                                       uint64_t address)
+                                       uint64_t address, const char *twin)
 {
-    return (struct code_place){module_of(module)->image,
-                               module_file_address(arch, module, address)};
+    return (struct code_place){module_of(module)->image, module_file_address(arch, module, address),
+                               twin};
+}
+
+static bool find_calls(const struct arch *arch, const struct frame *callee,
+                       const struct frame *caller, const char *twin, struct tail_calls *found)
+{
+    return tail_calls_find(place_in_file(arch, caller->module, caller->pc, twin),
+                           place_in_file(arch, callee->module, frame_lookup_address(callee), NULL),
+                           found);
 }
 
 static bool add_tail_call_entries(struct description *description, const struct frame *callee,
-                                  const struct frame *caller, json_t *entries)
+                                  const struct frame *caller, const char *twin, json_t *entries)
 {
     const struct arch *arch = description->stacks->arch;
     struct tail_calls found;
-    bool complete =
-        tail_calls_find(place_in_file(arch, caller->module, caller->pc),
-                        place_in_file(arch, callee->module, frame_lookup_address(callee)), &found);
+    bool complete = find_calls(arch, callee, caller, twin, &found);
     for (size_t i = found.count; complete && i--;) {
         const struct tail_call *call = &found.calls[i];
         struct frame frame = *caller;
@@ -159,8 +179,8 @@ static bool add_tail_call_entries(struct description *description, const struct 
         frame.pc = arch_wrap(arch, call->jump.address + frame.module->bias);
         frame.exact = call->exact;
         /* gcc gives the address of a filled delay slot here, rather than the one after it. */
-        complete = add_named_entries(description, &frame, frame_lookup_address(&frame), "tailcall",
-                                     entries);
+        complete = add_named_entries(description, &frame, frame_lookup_address(&frame),
+                                     call->jump.twin, "tailcall", entries);
     }
     return complete;
 }
@@ -173,16 +193,16 @@ static bool may_hide_tail_calls(const struct frame *callee, const struct frame *
 
 /* What lies between two frames. The result is borrowed. */
 static json_t *tail_call_entries_of(struct description *description, const struct frame *callee,
-                                    const struct frame *caller)
+                                    const struct frame *caller, const char *twin)
 {
-    struct key key = key_of(caller);
+    struct key key = key_of(caller, twin);
     key.is_between = true;
     key.callee = frame_lookup_address(callee);
     json_t *entries = recall(description, &key);
     if (entries)
         return entries;
     entries = json_array();
-    bool complete = add_tail_call_entries(description, callee, caller, entries);
+    bool complete = add_tail_call_entries(description, callee, caller, twin, entries);
     return remember(description, &key, json_finish(entries, complete));
 }
 
@@ -249,27 +269,55 @@ static bool add_to_page(const struct stacks *stacks, const struct thread_stack *
     return entries != NULL;
 }
 
+/* Which of its twins each frame was called as. That takes the caller's own name, so it goes from
+ * the outermost frame inwards. `twins` stays NULL if no frame has any; the caller frees it. */
+static bool find_twins(const struct arch *arch, const struct thread_stack *stack,
+                       const char ***twins)
+{
+    for (size_t i = stack->count; i-- > 1;) {
+        const struct frame *caller = &stack->frames[i], *callee = caller - 1;
+        if (!may_hide_tail_calls(callee, caller))
+            continue;
+        struct code_place own =
+            place_in_file(arch, callee->module, frame_lookup_address(callee), NULL);
+        struct tail_calls found;
+        if (!image_prepare(own.image, PART_SYMBOLS))
+            return false;
+        if (twins_at(own.image, own.address).count == 0)
+            continue;
+        if ((!*twins && !(*twins = calloc(stack->count, sizeof **twins))) ||
+            !find_calls(arch, callee, caller, (*twins)[i], &found))
+            return false;
+        (*twins)[i - 1] = found.callee;
+    }
+    return true;
+}
+
 /* Fills in the page of frames that was asked for, and tells how it ends. */
 static bool add_frames(struct description *description, const struct thread_stack *stack,
                        json_t *frames, struct ending *end)
 {
     const struct stacks *stacks = description->stacks;
     struct page page = {.frames = frames};
-    for (size_t i = 0; i < stack->count && !page.overflows; i++) {
+    const char **twins = NULL;
+    bool complete = find_twins(stacks->arch, stack, &twins);
+    for (size_t i = 0; complete && i < stack->count && !page.overflows; i++) {
         const struct frame *frame = &stack->frames[i];
-        if ((i > 0 && may_hide_tail_calls(frame - 1, frame) &&
-             !add_to_page(stacks, stack, i, tail_call_entries_of(description, frame - 1, frame),
-                          &page)) ||
-            !add_to_page(stacks, stack, i, entries_of(description, frame), &page))
-            return false;
+        const char *twin = twins ? twins[i] : NULL;
+        complete =
+            (i == 0 || !may_hide_tail_calls(frame - 1, frame) ||
+             add_to_page(stacks, stack, i,
+                         tail_call_entries_of(description, frame - 1, frame, twin), &page)) &&
+            add_to_page(stacks, stack, i, entries_of(description, frame, twin), &page);
     }
+    free(twins);
     *end = stack->end;
     if (page.overflows && stacks->max_frames == FRAME_LIMIT)
         ending_set(end, END_LIMIT, "more frames follow, but %d is the most that are given at once",
                    FRAME_LIMIT);
     else if (page.overflows)
         ending_set(end, END_LIMIT, "more frames follow; raise the limit (--max-frames, maxFrames)");
-    return true;
+    return complete;
 }
 
 static json_t *ending_to_json(const struct ending *end)

@@ -73,8 +73,8 @@ static void examine_address(struct image *image, uint64_t address, uint64_t call
         names_free(&names);
     }
     struct tail_calls calls;
-    tail_calls_find((struct code_place){image, address}, (struct code_place){image, callee},
-                    &calls);
+    tail_calls_find((struct code_place){image, address, NULL},
+                    (struct code_place){image, callee, NULL}, &calls);
     find_row(image, address);
 }
 

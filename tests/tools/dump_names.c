@@ -11,6 +11,7 @@
  *   imports NAME           whether the symbol comes from another module
  *   warnings
  */
+#include "arch/registry.h"
 #include "unwind/dwarf/cfi.h"
 #include "unwind/elf/names.h"
 
@@ -23,7 +24,7 @@ enum { LIMIT = 1024 };
 
 static struct image *images[LIMIT], *image;
 static size_t image_count;
-static struct image_search search;
+static struct image_search search = {.find_arch = arch_by_elf};
 
 /* Damaged files hold any bytes, and JSON only UTF-8. */
 static json_t *text(const char *string)

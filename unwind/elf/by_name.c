@@ -136,13 +136,23 @@ bool image_find_symbol(struct image *image, const char *name, uint64_t *address)
     return found;
 }
 
-bool image_imports(struct image *image, const char *name)
+static bool has_dynamic_symbol(const struct image *image, const char *name, bool defined)
 {
     const struct symbol_table *table = &image->dynamic_symbols;
     for (size_t i = 0; i < symbol_table_count(table); i++) {
         struct symbol_entry entry = symbol_table_entry(table, i);
-        if (!entry.defined && symbol_is_named(entry.name, name))
+        if (entry.defined == defined && symbol_is_named(entry.name, name))
             return true;
     }
     return false;
+}
+
+bool image_imports(struct image *image, const char *name)
+{
+    return has_dynamic_symbol(image, name, false);
+}
+
+bool image_exports(struct image *image, const char *name)
+{
+    return has_dynamic_symbol(image, name, true);
 }

@@ -1,6 +1,6 @@
 #include "unwind/elf/call_sites.h"
 
-#include "unwind/elf/names_state.h"
+#include "unwind/elf/definitions.h"
 #include "unwind/elf/private.h"
 #include "unwind/elf/symbols.h"
 
@@ -26,7 +26,7 @@ static uint64_t first_address(struct debug_info *info, Dwarf_Die *function)
 static uint64_t entry_of(struct names_state *state, uint64_t address)
 {
     Dwarf_Die function;
-    if (find_function(state, address, &function))
+    if (!state->info.image->whole && find_function(state, address, &function))
         return first_address(&state->info, &function);
     const struct symbol *symbol = contents_symbol_at(&state->info.image->contents, address);
     return symbol ? symbol->address : NO_FUNCTION;
@@ -133,7 +133,7 @@ static struct call_site read_site(struct debug_info *info, Dwarf_Die *entry)
         dwarf_tag(&origin) != DW_TAG_subprogram)
         return site;
     site.callee = first_address(info, &origin);
-    const char *name = site.callee == NO_FUNCTION ? scopes_symbol_name(info, &origin) : NULL;
+    const char *name = scopes_symbol_name(info, &origin);
     if (name) {
         site.callee_name = strdup(name);
         debug_info_allocated(info, site.callee_name);
@@ -185,34 +185,83 @@ static bool returns_to(const struct image *image, uint64_t site_pc, uint64_t pc)
            follows_restore(image, site_pc, pc);
 }
 
+struct site_search {
+    struct recent_call *call;
+    size_t passed; /* other calls */
+};
+
 static bool note_if_returning(struct debug_info *info, Dwarf_Die *entry, void *context)
 {
-    struct recent_call *call = context;
+    struct site_search *search = context;
+    struct recent_call *call = search->call;
     struct call_site site;
     call->site = *entry;
     call->found = read_pc(info, entry, &site) && !site.exact &&
                   returns_to(info->image, site.pc, call->pc) && !is_tail_call(entry);
+    search->passed += !call->found;
     return !call->found;
 }
 
-static void answer_return(struct names_state *state, void *context)
+static bool note_if_counterpart(struct debug_info *info, Dwarf_Die *entry, void *context)
 {
-    struct call_site *site = context;
-    struct recent_call *recent = &state->recent_calls[site->pc % RECENT_COUNT];
-    Dwarf_Die function;
-    if (recent->pc != site->pc) {
-        *recent = (struct recent_call){.pc = site->pc};
-        if (find_function(state, site->pc - 1, &function))
-            walk_sites(&(struct site_walk){&state->info, note_if_returning, recent}, &function, 0);
-    }
-    if (recent->found)
-        *site = read_site(&state->info, &recent->site);
+    (void)info;
+    struct site_search *search = context;
+    if (search->passed-- > 0)
+        return true;
+    search->call->site = *entry;
+    search->call->is_of_twin = false;
+    return false;
 }
 
-bool call_sites_returning_to(struct image *image, uint64_t pc, struct call_site *site)
+/* A displaced function has lost the addresses of its calls, but has them in its twin's order. */
+static void find_call(struct names_state *state, struct recent_call *call)
+{
+    struct site_search search = {.call = call};
+    struct site_walk walk = {&state->info, note_if_returning, &search};
+    struct definitions functions;
+    definitions_find(state, call->pc - 1, &functions);
+    const struct definition *own = definitions_choose(&functions, call->twin);
+    const struct definition *placed = own && own->kind == DEFINITION_PLACED ? own : functions.items;
+    Dwarf_Die function;
+    if (functions.count && placed->kind == DEFINITION_PLACED)
+        function = placed->entry;
+    else if (functions.count || !find_function(state, call->pc - 1, &function))
+        return;
+    walk_sites(&walk, &function, 0);
+    call->is_of_twin = functions.count && placed != own;
+    if (!call->found || !own || own->kind != DEFINITION_DISPLACED)
+        return;
+    function = own->entry;
+    walk.visit = note_if_counterpart;
+    walk_sites(&walk, &function, 0);
+}
+
+struct return_query {
+    const char *twin;
+    struct call_site *site;
+};
+
+static void answer_return(struct names_state *state, void *context)
+{
+    const struct return_query *query = context;
+    struct call_site *site = query->site;
+    struct recent_call *recent = &state->recent_calls[site->pc % RECENT_COUNT];
+    if (recent->pc != site->pc || recent->twin != query->twin) {
+        *recent = (struct recent_call){.pc = site->pc, .twin = query->twin};
+        find_call(state, recent);
+    }
+    if (!recent->found)
+        return;
+    *site = read_site(&state->info, &recent->site);
+    site->pc = recent->pc;
+    site->is_of_twin = recent->is_of_twin;
+}
+
+bool call_sites_returning_to(struct image *image, uint64_t pc, const char *twin,
+                             struct call_site *site)
 {
     *site = (struct call_site){.pc = pc, .callee = NO_FUNCTION};
-    return names_state_run(image, answer_return, site);
+    return names_state_run(image, answer_return, &(struct return_query){twin, site});
 }
 
 static bool add_if_tail_call(struct debug_info *info, Dwarf_Die *entry, void *context)
@@ -220,6 +269,7 @@ static bool add_if_tail_call(struct debug_info *info, Dwarf_Die *entry, void *co
     if (!is_tail_call(entry))
         return true;
     struct call_site site = read_site(info, entry);
+    site.is_of_twin = twins_at(info->image, site.pc - !site.exact).count > 0;
     if (debug_info_allocated(info, vector_push(context, &site, sizeof site)))
         return true;
     free(site.callee_name);
@@ -237,7 +287,7 @@ static void answer_tail_calls(struct names_state *state, void *context)
     struct tail_query *query = context;
     Dwarf_Die function;
     query->complete =
-        find_function(state, query->entry, &function) &&
+        !state->info.image->whole && find_function(state, query->entry, &function) &&
         walk_sites(&(struct site_walk){&state->info, add_if_tail_call, query->sites}, &function,
                    0) &&
         (has_flag(&function, DW_AT_call_all_calls, DW_AT_GNU_all_call_sites) ||

@@ -14,7 +14,8 @@ struct call_site {
     uint64_t pc;
     bool exact;        /* pc is the instruction's own address, rather than the next one */
     uint64_t callee;   /* an entry, or NO_FUNCTION */
-    char *callee_name; /* the symbol, if only that is known; or NULL */
+    char *callee_name; /* its symbol, or NULL */
+    bool is_of_twin;   /* the name may be that of the callee's twin */
 };
 
 /* The entry of the function that holds `address`, or NO_FUNCTION. */
@@ -24,8 +25,10 @@ bool call_sites_entry(struct image *image, uint64_t address, uint64_t *entry);
  * NO_FUNCTION. `user` is NO_FUNCTION for the code of another module. */
 bool call_sites_resolve(struct image *image, const char *name, uint64_t user, uint64_t *entry);
 
-/* The call that returns to `pc`; its callee is unknown if there is none. Free `callee_name`. */
-bool call_sites_returning_to(struct image *image, uint64_t pc, struct call_site *site);
+/* The call that returns to `pc`; its callee is unknown if there is none. `twin` is as for
+ * names_find_as(). Free `callee_name`. */
+bool call_sites_returning_to(struct image *image, uint64_t pc, const char *twin,
+                             struct call_site *site);
 
 /* Fills in a zeroed vector with a function's tail calls, and tells whether those are all of them.
  * Free it with call_sites_free() whatever happens. */

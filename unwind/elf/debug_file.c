@@ -1,5 +1,6 @@
 /* Finding the separate debug file. */
 #include "unwind/elf/hunt.h"
+#include "unwind/elf/layout_match.h"
 #include "unwind/elf/mini_debug.h"
 #include "unwind/elf/private.h"
 
@@ -22,8 +23,20 @@ static struct debug_link read_link(const struct elf_file *file)
     return (struct debug_link){cursor.failed ? "" : name, checksum};
 }
 
+static bool lies_alike(struct hunt *hunt, const struct elf_file *file)
+{
+    enum layout_match match = layout_match(hunt->image, file);
+    hunt->out_of_memory = match == LAYOUT_NO_MEMORY;
+    if (match == LAYOUT_SAME)
+        image_warn(hunt->image,
+                   "the debug file %s is laid out like %s, but nothing shows that it is from the "
+                   "same build; link with --build-id",
+                   file->mapping.path, hunt->image->info.path);
+    return match == LAYOUT_SAME || match == LAYOUT_SAME_CODE;
+}
+
 /* The checksum reads the whole file, so it is only for files without build ids. */
-static bool belongs(const struct hunt *hunt, const struct elf_file *file)
+static bool belongs(struct hunt *hunt, const struct elf_file *file)
 {
     const struct image_info *info = &hunt->image->info;
     if (file->header.e_machine != info->machine || file->word_size != info->word_size ||
@@ -35,8 +48,8 @@ static bool belongs(const struct hunt *hunt, const struct elf_file *file)
         return id.size == info->build_id.size &&
                memcmp(id.bytes, info->build_id.bytes, id.size) == 0;
     const struct debug_link *link = hunt->context;
-    bool sound =
-        *link->name && crc32_z(0, file->mapping.bytes, file->mapping.size) == link->checksum;
+    bool sound = *link->name ? crc32_z(0, file->mapping.bytes, file->mapping.size) == link->checksum
+                             : id.size == info->build_id.size && lies_alike(hunt, file);
     mapping_shed(&file->mapping);
     return sound;
 }
@@ -76,7 +89,7 @@ static void try_names(struct hunt *hunt, const char *link_name)
         hunt_under_roots(hunt, "", link_name);
     }
     /* A folder of unstripped copies serves too. */
-    for (size_t i = 0; i < image->search.debug_dir_count && image->info.build_id.size; i++) {
+    for (size_t i = 0; i < image->search.debug_dir_count; i++) {
         hunt_at(hunt, "%s/%s.debug", image->search.debug_dirs[i], own_name);
         hunt_at(hunt, "%s/%s", image->search.debug_dirs[i], own_name);
     }
@@ -100,6 +113,7 @@ static bool seek(struct image *image)
 
 const struct elf_file *image_debug_file(struct image *image)
 {
+    image = image->whole ? image->whole : image;
     pthread_mutex_lock(&image->debug_file_lock);
     bool sought = image->debug_file_sought || seek(image);
     image->debug_file_sought = sought;

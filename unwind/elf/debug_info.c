@@ -196,8 +196,9 @@ bool debug_info_follow(struct debug_info *info, Dwarf_Die *die, unsigned attribu
 bool debug_info_is_live(const struct debug_info *info, uint64_t start, uint64_t end)
 {
     const struct contents *contents = &info->image->contents;
-    if (start != 0)
-        return contents_segment_at(contents, start) != NULL;
+    const struct segment *segment = contents_segment_at(contents, start);
+    if (start != 0) /* the functions of overlays are left to their own images */
+        return segment && (segment->executable || !info->image->info.overlay_count);
     /* Linkers leave dead code at 0 with its full length, which fits live functions only by luck. */
     const struct symbol *last = contents_symbol_at(contents, end - 1);
     return contents_symbol_at(contents, 0) &&

@@ -44,6 +44,7 @@ static bool copy_search(struct image *image, const struct image_search *search)
         if (!dirs[i])
             return false;
     }
+    image->search.find_arch = search->find_arch;
     image->search.debug_dirs = dirs;
     image->search.debug_dir_count = search->debug_dir_count;
     if (!search->sysroot)
@@ -76,8 +77,12 @@ void image_free(struct image *image)
     section_close(&image->debug_frame);
     free(image->pdr_table);
     free(image->symbols);
+    free(image->twins.items);
     elf_file_close(&image->debug_file);
-    elf_file_close(&image->file);
+    if (image->whole)
+        image_release(image->whole);
+    else
+        elf_file_close(&image->file);
     for (struct block *block = image->blocks, *next; block; block = next) {
         next = block->next;
         free(block);
@@ -106,22 +111,24 @@ bool image_lay_out(struct image *image, const char *name, struct image_error *er
 {
     const struct elf_file *file = &image->file;
     const Elf64_Ehdr *header = &file->header;
-    if (header->e_type != ET_EXEC && header->e_type != ET_DYN)
+    if (header->e_type != ET_EXEC && header->e_type != ET_DYN && !image->is_generated)
         return fail_image(error, IMAGE_INVALID, "%s is %s; give a linked program or library", name,
                           header->e_type == ET_REL    ? "an object file"
                           : header->e_type == ET_CORE ? "a core file"
                                                       : "an unknown kind of ELF file");
     image->abi = abi_find(header->e_machine, header->e_flags);
-    image->info = (struct image_info){.path = file->mapping.path,
+    image->info = (struct image_info){.path = image->is_generated ? NULL : file->mapping.path,
                                       .machine = header->e_machine,
                                       .flags = header->e_flags,
                                       .word_size = file->word_size,
+                                      .int64_alignment = image->abi->packs_int64 ? 4 : 8,
                                       .big_endian = file->big_endian,
                                       .movable = header->e_type == ET_DYN,
                                       .header_entry = header->e_entry};
     image->info.for_microcontroller = attributes_name_microcontroller(file);
     image->contents.ready = image->abi->pdr ? 0 : PART_PDR; /* there is nothing to wait for */
     image->contents.big_endian = file->big_endian;
+    image->contents.flags = header->e_flags;
     image->segments = image_allocate(image, file->segment_count * sizeof *image->segments);
     image->contents.segments = image->segments;
     if (!image->segments)
@@ -170,6 +177,7 @@ bool image_code_address(const struct image *image, uint64_t pointer, struct symb
 void image_warn(struct image *image, const char *format, ...)
 {
     char text[1024];
+    image = image->whole ? image->whole : image;
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
@@ -190,6 +198,7 @@ void image_warn(struct image *image, const char *format, ...)
 
 const char *image_warning(struct image *image, size_t index)
 {
+    image = image->whole ? image->whole : image;
     return index < IMAGE_WARNING_LIMIT ? image->warnings[index] : NULL;
 }
 
@@ -204,6 +213,7 @@ static void check_mapping(struct image *image, const struct mapping *mapping)
 
 bool image_intact(struct image *image)
 {
+    image = image->whole ? image->whole : image;
     check_mapping(image, &image->file.mapping);
     if (image->debug_file_sought)
         check_mapping(image, &image->debug_file.mapping);

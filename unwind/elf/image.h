@@ -8,6 +8,7 @@
 
 #include "unwind/contents.h"
 
+struct arch;
 struct image;
 
 /* Where separate debug files are looked for, besides the usual places. Copied by image_open(). */
@@ -15,11 +16,20 @@ struct image_search {
     const char *sysroot; /* may be NULL */
     const char *const *debug_dirs;
     size_t debug_dir_count;
+    /* The processor of a file, whose code tells where a label ends. May be NULL, and give NULL. */
+    const struct arch *(*find_arch)(uint16_t machine, uint32_t flags, uint8_t word_size,
+                                    bool big_endian);
 };
 
 struct image_error {
     enum { IMAGE_ABSENT, IMAGE_INVALID, IMAGE_NO_MEMORY } kind;
     char message[512]; /* names the file and the cause */
+};
+
+/* A section of code that shares its addresses with another. */
+struct overlay {
+    struct span code;
+    size_t section;
 };
 
 /* Lives as long as the image. An address is meaningful only where its size is not 0. */
@@ -28,6 +38,7 @@ struct image_info {
     uint16_t machine;
     uint32_t flags;
     uint8_t word_size;
+    uint8_t int64_alignment;
     bool big_endian;
     bool for_microcontroller; /* by its build attributes */
     bool movable;             /* ET_DYN */
@@ -36,7 +47,11 @@ struct image_info {
     uint64_t dynamic_address, dynamic_size;
     const char *interpreter; /* may be NULL */
     struct span build_id;
-    bool build_id_loaded; /* so it can be read from a target at `build_id.address` */
+    bool build_id_loaded;   /* so it can be read from a target at `build_id.address` */
+    bool relocates_code;    /* a dynamic linker writes into it */
+    struct span first_code; /* the first section of code in the entry point's segment, if known */
+    const struct overlay *overlays;
+    size_t overlay_count;
 };
 
 /* Slow. Reads the headers and no more. NULL on failure. */
@@ -47,6 +62,10 @@ struct image *image_open(const char *path, const struct image_search *search,
  * malloc() and have room for one more. `name` stands for the path. NULL on failure. */
 struct image *image_from_bytes(const char *name, uint8_t *bytes, size_t size,
                                const struct image_search *search, struct image_error *error);
+
+/* Slow. Likewise, for the file in which a JIT compiler describes code. The image has no path. */
+struct image *image_from_generated(uint8_t *bytes, size_t size, const struct image_search *search,
+                                   struct image_error *error);
 
 /* Whether the image was made with this path and these places to search. */
 bool image_is_for(const struct image *image, const char *path, const struct image_search *search);
@@ -85,7 +104,8 @@ size_t image_find_functions(struct image *image, const char *name, struct symbol
 /* Slow. The address of any defined symbol, data included. False also when out of memory. */
 bool image_find_symbol(struct image *image, const char *name, uint64_t *address);
 
-/* Slow. Whether the file takes a symbol of this name from another module. */
+/* Slow. Whether the file takes a symbol of this name from another module, or offers it to them. */
 bool image_imports(struct image *image, const char *name);
+bool image_exports(struct image *image, const char *name);
 
 #endif

@@ -1,6 +1,7 @@
 #include "unwind/elf/line_header.h"
 
 #include "unwind/array.h"
+#include "unwind/elf/source_path.h"
 
 #include <dwarf.h>
 #include <stdlib.h>
@@ -154,26 +155,6 @@ void line_header_free(struct line_header *header)
     free(header->files.items);
 }
 
-/* Appends `size` bytes of a path, less its empty and "." steps. ".." stays: links may lie. */
-static size_t append_steps(char *path, size_t length, const char *steps, size_t size)
-{
-    if (size && steps[0] == '/') {
-        path[0] = '/';
-        length = 1;
-    }
-    for (size_t start = 0, end = 0; start < size; start = ++end) {
-        while (end < size && steps[end] != '/')
-            end++;
-        if (end == start || (end == start + 1 && steps[start] == '.'))
-            continue;
-        if (length && path[length - 1] != '/')
-            path[length++] = '/';
-        memcpy(path + length, steps + start, end - start);
-        length += end - start;
-    }
-    return length;
-}
-
 char *line_header_path(const struct line_header *header, struct debug_info *info, uint64_t file)
 {
     const struct path *files = header->files.items, *directories = header->directories.items;
@@ -184,18 +165,12 @@ char *line_header_path(const struct line_header *header, struct debug_info *info
     /* Each part is relative to the one before; directory 0 is where the compiler ran. */
     const char *parts[] = {known && directory ? directories[0].name : "",
                            known ? directories[directory].name : "", files[file].name};
-    enum { PART_COUNT = COUNT_OF(parts) };
-    size_t sizes[PART_COUNT], room = 0, length = 0;
-    for (size_t i = 0; i < PART_COUNT; i++) {
-        sizes[i] = strlen(parts[i]);
-        room += sizes[i] + 1;
-    }
+    size_t room = 1, length = 0;
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        room += strlen(parts[i]) + 1;
     char *path = malloc(room);
     debug_info_allocated(info, path);
-    if (!path)
-        return NULL;
-    for (size_t i = 0; i < PART_COUNT; i++)
-        length = append_steps(path, length, parts[i], sizes[i]);
-    path[length] = '\0';
+    for (size_t i = 0; path && i < COUNT_OF(parts); i++)
+        length = source_path_append(path, length, parts[i]);
     return path;
 }

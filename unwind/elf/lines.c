@@ -7,7 +7,8 @@ enum { ROWS_PER_CHECKPOINT = 64 };
 
 /* The state machine of DWARF 5, section 6.2.2. */
 struct machine {
-    size_t offset; /* of the next opcode */
+    size_t offset;   /* of the next opcode */
+    size_t sequence; /* the offset of the first */
     uint64_t address;
     struct source_position position;
     bool ended; /* the row marks the first byte after a sequence */
@@ -15,7 +16,8 @@ struct machine {
 
 static struct machine start_sequence(size_t offset)
 {
-    return (struct machine){.offset = offset, .position = {.file = 1, .line = 1}};
+    return (struct machine){
+        .offset = offset, .sequence = offset, .position = {.file = 1, .line = 1}};
 }
 
 /* Both give true if the opcode makes a row. */
@@ -135,6 +137,22 @@ void lines_free(struct lines *lines)
     ranges_free(&lines->from_zero);
 }
 
+static struct machine checkpoint_at(const struct lines *lines, uint64_t index)
+{
+    return ((const struct machine *)lines->checkpoints.items)[index];
+}
+
+/* Of several rows at one address, all but the last describe no instruction. */
+static struct source_position run_to(const struct lines *lines, struct machine machine,
+                                     uint64_t address)
+{
+    struct source_position position;
+    do
+        position = machine.position;
+    while (next_row(&lines->header, &machine) && !machine.ended && machine.address <= address);
+    return position;
+}
+
 bool lines_find(const struct lines *lines, uint64_t address, bool known_live,
                 struct source_position *position)
 {
@@ -142,10 +160,53 @@ bool lines_find(const struct lines *lines, uint64_t address, bool known_live,
     if (!ranges_find(&lines->sure, address, &index) &&
         !(known_live && ranges_find(&lines->from_zero, address, &index)))
         return false;
-    /* Of several rows at one address, all but the last describe no instruction. */
-    struct machine machine = ((const struct machine *)lines->checkpoints.items)[index];
-    do
-        *position = machine.position;
-    while (next_row(&lines->header, &machine) && !machine.ended && machine.address <= address);
+    *position = run_to(lines, checkpoint_at(lines, index), address);
     return true;
+}
+
+/* `positions` start at 0. */
+static bool next_checkpoint(const struct lines *lines, uint64_t address, size_t positions[2],
+                            struct machine *machine)
+{
+    uint64_t index;
+    bool found = ranges_next(&lines->sure, address, &positions[0], &index) ||
+                 ranges_next(&lines->from_zero, address, &positions[1], &index);
+    if (found)
+        *machine = checkpoint_at(lines, index);
+    return found;
+}
+
+/* Another file counts against a row, but DWARF 5 may number one file twice. */
+static uint64_t distance_at_entry(const struct lines *lines, struct machine machine, uint64_t entry,
+                                  struct source_position declared)
+{
+    uint64_t least = UINT64_MAX;
+    do {
+        uint64_t distance = 2 * (uint64_t)(machine.position.line - declared.line) +
+                            (machine.position.file != declared.file);
+        if (machine.address == entry && distance < least)
+            least = distance;
+    } while (next_row(&lines->header, &machine) && !machine.ended && machine.address <= entry);
+    return least;
+}
+
+bool lines_find_for(const struct lines *lines, uint64_t entry, struct source_position declared,
+                    uint64_t address, struct source_position *position)
+{
+    enum { LONGEST_HEADING = 32 }; /* lines */
+    uint64_t least = 2 * LONGEST_HEADING;
+    size_t sequence = SIZE_MAX;
+    struct machine machine;
+    for (size_t positions[2] = {0}; next_checkpoint(lines, entry, positions, &machine);) {
+        uint64_t distance = distance_at_entry(lines, machine, entry, declared);
+        sequence = distance < least ? machine.sequence : sequence;
+        least = distance < least ? distance : least;
+    }
+    for (size_t positions[2] = {0}; next_checkpoint(lines, address, positions, &machine);) {
+        if (machine.sequence == sequence) {
+            *position = run_to(lines, machine, address);
+            return true;
+        }
+    }
+    return false;
 }

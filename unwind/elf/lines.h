@@ -29,4 +29,9 @@ void lines_free(struct lines *lines);
 bool lines_find(const struct lines *lines, uint64_t address, bool known_live,
                 struct source_position *position);
 
+/* Where several sequences may cover `address`, takes the one that begins the function at `entry`
+ * closest behind the line where that is `declared`. */
+bool lines_find_for(const struct lines *lines, uint64_t entry, struct source_position declared,
+                    uint64_t address, struct source_position *position);
+
 #endif

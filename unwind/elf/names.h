@@ -15,11 +15,16 @@ struct names {
     const struct symbol *symbol; /* may be NULL; lives as long as the image */
     struct place *places;        /* inlined calls, innermost first, then the function itself */
     size_t place_count;          /* at least 1 */
+    char **aliases;              /* the other functions that this code may be */
+    size_t alias_count;
 };
 
 /* Slow. The caller passes an address inside the instruction that it means: for a return address,
  * one less. False only when out of memory. Free the result with names_free(). */
 bool names_find(struct image *image, uint64_t address, struct names *names);
+/* The same, for code that was called as `twin` (see twins.h). That is NULL, or lives as long as the
+ * image. */
+bool names_find_as(struct image *image, uint64_t address, const char *twin, struct names *names);
 void names_free(struct names *names);
 
 #endif

@@ -13,11 +13,13 @@ struct names_state {
     /* Threads, recursion and repeated samples ask for the same few addresses. */
     struct recent_names {
         uint64_t address;
+        const char *twin;
         struct names names; /* with no places until it is used */
     } recent[RECENT_COUNT];
     struct recent_call {
         uint64_t pc; /* 0 until it is used */
-        bool found;
+        const char *twin;
+        bool found, is_of_twin;
         Dwarf_Die site;
     } recent_calls[RECENT_COUNT];
 };

@@ -1,6 +1,8 @@
 /* Images from files, and the registry through which they are shared. */
 #include "unwind/dwarf/cfi.h"
 #include "unwind/elf/failure.h"
+#include "unwind/elf/generated.h"
+#include "unwind/elf/overlays.h"
 #include "unwind/elf/private.h"
 #include "unwind/sframe.h"
 
@@ -70,11 +72,31 @@ static bool copy_identity(struct image *image)
     return image->info.interpreter != NULL;
 }
 
+static void survey_code(struct image *image)
+{
+    const struct elf_file *file = &image->file;
+    struct span *first = &image->info.first_code;
+    for (size_t i = 0; i < file->section_count; i++) {
+        struct span code = elf_file_section_bytes(file, &file->sections[i]);
+        if (file->sections[i].sh_flags & SHF_EXECINSTR && code.size &&
+            contents_segment_at(&image->contents, code.address) ==
+                contents_segment_at(&image->contents, image->contents.entry) &&
+            (!first->size || code.address < first->address))
+            *first = code;
+    }
+    struct span dynamic = elf_file_segment_bytes(file, elf_file_segment(file, PT_DYNAMIC));
+    struct cursor entries = cursor_over(dynamic.bytes, dynamic.size, file->big_endian);
+    for (uint64_t tag; (tag = cursor_uint(&entries, file->word_size)) != DT_NULL;) {
+        uint64_t value = cursor_uint(&entries, file->word_size);
+        image->info.relocates_code |= tag == DT_TEXTREL || (tag == DT_FLAGS && value & DF_TEXTREL);
+    }
+}
+
 static bool load(struct image *image, const char *path, struct image_error *error)
 {
     if (!image_lay_out(image, path, error))
         return false;
-    if (!copy_identity(image))
+    if (!copy_identity(image) || (!image->is_generated && !overlays_separate(image)))
         return fail_no_memory(error);
     if (elf_file_cut_short(&image->file))
         image_warn(image, "%s is truncated or damaged; copy or build it again", path);
@@ -82,6 +104,7 @@ static bool load(struct image *image, const char *path, struct image_error *erro
     if (image_code_address(image, image->info.header_entry, &entry))
         image->contents.entry = entry.address;
     locate_tables(image);
+    survey_code(image);
     return true;
 }
 
@@ -174,8 +197,8 @@ struct image *image_open(const char *path, const struct image_search *search,
     return image;
 }
 
-struct image *image_from_bytes(const char *name, uint8_t *bytes, size_t size,
-                               const struct image_search *search, struct image_error *error)
+static struct image *adopt(const char *name, uint8_t *bytes, size_t size, bool is_generated,
+                           const struct image_search *search, struct image_error *error)
 {
     struct image *image = image_new(search);
     if (!image) {
@@ -183,10 +206,25 @@ struct image *image_from_bytes(const char *name, uint8_t *bytes, size_t size,
         fail_no_memory(error);
         return NULL;
     }
-    if (elf_file_adopt(&image->file, name, bytes, size, error) && load(image, name, error))
+    image->is_generated = is_generated;
+    if (elf_file_adopt(&image->file, name, bytes, size, error) &&
+        (!is_generated || generated_link(&image->file) || fail_no_memory(error)) &&
+        load(image, name, error))
         return image;
     image_free(image);
     return NULL;
+}
+
+struct image *image_from_bytes(const char *name, uint8_t *bytes, size_t size,
+                               const struct image_search *search, struct image_error *error)
+{
+    return adopt(name, bytes, size, false, search, error);
+}
+
+struct image *image_from_generated(uint8_t *bytes, size_t size, const struct image_search *search,
+                                   struct image_error *error)
+{
+    return adopt("a JIT compiler's object", bytes, size, true, search, error);
 }
 
 struct image *image_retain(struct image *image)

@@ -5,6 +5,8 @@
 #include "unwind/elf/symbols.h"
 #include "unwind/pdr.h"
 
+#include <string.h>
+
 static bool prepare_locked(struct image *image, unsigned parts);
 
 /* Position-independent files start at 0 too, but with their headers. */
@@ -17,10 +19,14 @@ static bool may_have_code_at_zero(const struct elf_file *file)
     return false;
 }
 
+/* A JIT compiler's .text has an address, but may hold no bytes. */
 static uint64_t section_address(const struct elf_file *file, const char *name)
 {
-    const Elf64_Shdr *section = elf_file_section(file, name);
-    return section ? section->sh_addr : 0;
+    for (size_t i = 0; i < file->section_count; i++) {
+        if (strcmp(string_at(file->section_names, file->sections[i].sh_name), name) == 0)
+            return file->sections[i].sh_addr;
+    }
+    return 0;
 }
 
 static struct cfi_table *index_frames(struct image *image, struct cfi_source source)
@@ -90,13 +96,20 @@ static bool make_pdr(struct image *image)
     return image->pdr_table != NULL;
 }
 
+/* The tables help to tell where a label ends, unless they need the symbols themselves. */
+static bool make_symbols(struct image *image)
+{
+    return (may_have_code_at_zero(&image->file) || prepare_locked(image, PART_TABLES)) &&
+           symbols_index(image);
+}
+
 static const struct {
     enum part part;
     bool (*make)(struct image *image); /* false when out of memory */
 } makers[] = {
     {PART_TABLES, make_tables},
     {PART_DEBUG_FRAME, make_debug_frame},
-    {PART_SYMBOLS, symbols_index},
+    {PART_SYMBOLS, make_symbols},
     {PART_PDR, make_pdr},
 };
 

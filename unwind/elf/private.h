@@ -5,6 +5,7 @@
 #include "unwind/elf/abi.h"
 #include "unwind/elf/section.h"
 #include "unwind/elf/symbol_table.h"
+#include "unwind/elf/vector.h"
 
 #include <pthread.h>
 
@@ -13,6 +14,7 @@ enum { IMAGE_WARNING_LIMIT = 16 };
 struct image {
     /* Fixed once the image is made. */
     struct elf_file file;
+    bool is_generated; /* by a JIT compiler */
     const struct abi *abi;
     struct image_info info;
     struct contents contents;
@@ -23,6 +25,8 @@ struct image {
     struct symbol_table dynamic_symbols;
     struct span descriptors;   /* of functions, in an image from memory */
     uint64_t descriptors_bias; /* what the loader added to them */
+    struct image *whole;       /* for an overlay: the file's own image, which lends it the files */
+    size_t overlay_section;
 
     _Atomic(struct block *) blocks;
     _Atomic(const char *) warnings[IMAGE_WARNING_LIMIT];
@@ -41,6 +45,7 @@ struct image {
     struct pdr_table *pdr_table;
     struct section debug_frame;
     struct symbol *symbols;
+    struct vector twins; /* of struct symbol, by address */
 
     pthread_mutex_t debug_file_lock;
     atomic_bool debug_file_sought;

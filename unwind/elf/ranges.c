@@ -41,17 +41,24 @@ static uint64_t start_of_range(const void *items, size_t index)
     return ((const struct range *)items)[index].start;
 }
 
-bool ranges_find(const struct ranges *ranges, uint64_t address, uint64_t *value)
+bool ranges_next(const struct ranges *ranges, uint64_t address, size_t *position, uint64_t *value)
 {
     const struct range *items = ranges->vector.items;
-    size_t i = count_starting_by(items, ranges->vector.count, address, start_of_range);
+    size_t i = *position ? *position - 1
+                         : count_starting_by(items, ranges->vector.count, address, start_of_range);
     while (i-- && items[i].reach > address) {
         if (items[i].end > address) {
             *value = items[i].value;
+            *position = i + 1;
             return true;
         }
     }
     return false;
+}
+
+bool ranges_find(const struct ranges *ranges, uint64_t address, uint64_t *value)
+{
+    return ranges_next(ranges, address, &(size_t){0}, value);
 }
 
 void ranges_free(struct ranges *ranges)

@@ -18,6 +18,9 @@ void ranges_sort(struct ranges *ranges);
 /* Of the ranges that hold `address`, the one that starts last, and then the shortest. */
 bool ranges_find(const struct ranges *ranges, uint64_t address, uint64_t *value);
 
+/* Gives each of them in that order. `position` starts at 0. */
+bool ranges_next(const struct ranges *ranges, uint64_t address, size_t *position, uint64_t *value);
+
 void ranges_free(struct ranges *ranges);
 
 #endif

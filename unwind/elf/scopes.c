@@ -26,9 +26,18 @@ bool scopes_is_block(int tag)
 
 struct indexer {
     struct debug_info *info;
-    struct ranges *functions;
+    struct functions *functions;
     bool has_methods;
 };
+
+static void index_function(struct debug_info *info, Dwarf_Die *entry, struct functions *functions)
+{
+    Dwarf_Off offset = dwarf_dieoffset(entry);
+    if (dwarf_hasattr(entry, DW_AT_low_pc) || dwarf_hasattr(entry, DW_AT_ranges))
+        debug_info_add_ranges(info, entry, &functions->ranges, offset);
+    if (!dwarf_hasattr(entry, DW_AT_declaration))
+        debug_info_allocated(info, vector_push(&functions->definitions, &offset, sizeof offset));
+}
 
 /* Functions nest: lambdas, the methods of local classes, and GNU C's nested functions. */
 static void index_children(const struct indexer *indexer, Dwarf_Die *parent, unsigned depth)
@@ -39,8 +48,7 @@ static void index_children(const struct indexer *indexer, Dwarf_Die *parent, uns
          more; more = debug_info_next_child(info, &child)) {
         int tag = dwarf_tag(&child);
         if (tag == DW_TAG_subprogram) {
-            if (dwarf_hasattr(&child, DW_AT_low_pc) || dwarf_hasattr(&child, DW_AT_ranges))
-                debug_info_add_ranges(info, &child, indexer->functions, dwarf_dieoffset(&child));
+            index_function(info, &child, indexer->functions);
         } else if (tag != DW_TAG_namespace && tag != DW_TAG_module && !scopes_is_block(tag) &&
                    !(indexer->has_methods && is_class(tag))) {
             continue;
@@ -52,7 +60,7 @@ static void index_children(const struct indexer *indexer, Dwarf_Die *parent, uns
 void scopes_index_functions(struct debug_info *info, Dwarf_Die *root, struct functions *functions)
 {
     functions->dwarf = dwarf_cu_getdwarf(root->cu);
-    index_children(&(struct indexer){info, &functions->ranges, !is_c(root)}, root, 0);
+    index_children(&(struct indexer){info, functions, !is_c(root)}, root, 0);
     ranges_sort(&functions->ranges);
 }
 
@@ -90,12 +98,45 @@ bool scopes_find_function(struct debug_info *info, const struct functions *funct
     return first && first->sized && !debug_info_covers(info, function, first->size);
 }
 
+static bool step_to_origin(struct debug_info *info, Dwarf_Die *entry)
+{
+    Dwarf_Die origin;
+    if (!debug_info_follow(info, entry, DW_AT_abstract_origin, &origin) &&
+        !debug_info_follow(info, entry, DW_AT_specification, &origin))
+        return false;
+    *entry = origin;
+    return true;
+}
+
 void scopes_find(struct debug_info *info, const struct functions *functions, uint64_t address,
                  struct scopes *scopes)
 {
-    scopes->count = scopes_find_function(info, functions, address, &scopes->entries[0]);
-    if (scopes->count)
-        descend(info, &scopes->entries[0], address, 1, scopes);
+    Dwarf_Die function;
+    scopes->count = 0;
+    if (scopes_find_function(info, functions, address, &function))
+        scopes_find_within(info, &function, address, scopes);
+}
+
+void scopes_find_within(struct debug_info *info, const Dwarf_Die *function, uint64_t address,
+                        struct scopes *scopes)
+{
+    scopes->entries[0] = *function;
+    scopes->count = 1;
+    descend(info, &scopes->entries[0], address, 1, scopes);
+}
+
+uint64_t scopes_declared(struct debug_info *info, Dwarf_Die *function, unsigned name)
+{
+    Dwarf_Die entry = *function;
+    Dwarf_Attribute attribute;
+    Dwarf_Word number;
+    for (unsigned i = 0; i < ORIGIN_LIMIT; i++) {
+        if (dwarf_formudata(dwarf_attr(&entry, name, &attribute), &number) == 0)
+            return number;
+        if (!step_to_origin(info, &entry))
+            break;
+    }
+    return UINT64_MAX;
 }
 
 struct declaration {
@@ -117,11 +158,8 @@ static struct declaration find_declaration(struct debug_info *info, Dwarf_Die *e
         find_string(&found.entry, DW_AT_name, &found.name);
         find_string(&found.entry, DW_AT_linkage_name, &found.linkage_name);
         find_string(&found.entry, DW_AT_MIPS_linkage_name, &found.linkage_name);
-        Dwarf_Die origin;
-        if (!debug_info_follow(info, &found.entry, DW_AT_abstract_origin, &origin) &&
-            !debug_info_follow(info, &found.entry, DW_AT_specification, &origin))
+        if (!step_to_origin(info, &found.entry))
             break;
-        found.entry = origin;
     }
     return found;
 }

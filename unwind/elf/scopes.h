@@ -15,8 +15,9 @@ struct scopes {
 };
 
 struct functions {
-    Dwarf *dwarf;         /* that holds their entries */
-    struct ranges ranges; /* to the offsets of those */
+    Dwarf *dwarf;              /* that holds their entries */
+    struct ranges ranges;      /* to the offsets of those */
+    struct vector definitions; /* the offset of each function's entry, with code or without */
 };
 
 /* Fills in a zeroed `functions` for the unit at `root`. */
@@ -27,6 +28,12 @@ bool scopes_find_function(struct debug_info *info, const struct functions *funct
                           uint64_t address, Dwarf_Die *function);
 void scopes_find(struct debug_info *info, const struct functions *functions, uint64_t address,
                  struct scopes *scopes);
+
+void scopes_find_within(struct debug_info *info, const Dwarf_Die *function, uint64_t address,
+                        struct scopes *scopes);
+
+/* DW_AT_decl_line or the like, of a function or of what it is an instance of; else UINT64_MAX. */
+uint64_t scopes_declared(struct debug_info *info, Dwarf_Die *function, unsigned name);
 
 /* Whether entries with this tag merely group the code of a function. */
 bool scopes_is_block(int tag);

@@ -116,9 +116,12 @@ struct symbol_entry symbol_table_entry(const struct symbol_table *table, size_t 
         entry.value = cursor_uint(&cursor, 8);
         entry.size = cursor_uint(&cursor, 8);
     }
+    entry.section_index = section;
     entry.defined = section != SHN_UNDEF;
     if (section < SHN_LORESERVE && section < file->section_count)
         entry.section = &file->sections[section];
+    if (entry.section && file->header.e_type == ET_REL)
+        entry.value += entry.section->sh_addr;
     if (index < table->versions.size / VERSION_SIZE)
         entry.old_version = bytes_to_uint(table->versions.bytes + index * VERSION_SIZE,
                                           VERSION_SIZE, file->big_endian) &

@@ -17,6 +17,7 @@ struct symbol_entry {
     bool defined;
     bool old_version;          /* kept only for programs linked long ago */
     const Elf64_Shdr *section; /* may be NULL */
+    uint16_t section_index;
 };
 
 /* Up to `size` bytes at an address of the file; none if they cannot be had. */

@@ -1,7 +1,10 @@
 #include "unwind/elf/symbols.h"
 
+#include "unwind/elf/labels.h"
+#include "unwind/elf/overlays.h"
 #include "unwind/elf/plt.h"
 #include "unwind/elf/private.h"
+#include "unwind/elf/twins.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -148,6 +151,8 @@ struct builder {
     size_t count;
     uint64_t covered_end; /* of the sized symbols so far */
     uint8_t isa;          /* by the last mapping symbol */
+    bool has_local_names;
+    bool out_of_memory;
 };
 
 static void note_mapping_symbol(struct builder *builder, const char *name)
@@ -168,12 +173,17 @@ static bool choose(struct builder *builder, const struct key *keys, size_t count
             .entry = symbol_table_entry(&builder->walk.tables[keys[i].table], keys[i].index)};
         if (is_mapping_symbol(builder->image, &next.entry))
             note_mapping_symbol(builder, next.entry.name);
-        if (symbols_describe(builder->image, &next.entry, &next.symbol) &&
-            next.symbol.address == keys[i].address && (!chosen || merit(&next) > merit(best))) {
+        if (!symbols_describe(builder->image, &next.entry, &next.symbol) ||
+            next.symbol.address != keys[i].address)
+            continue;
+        builder->has_local_names |= next.entry.binding == STB_LOCAL;
+        if (count > 1 && !twins_offer(builder->image, &next.entry, next.symbol))
+            builder->out_of_memory = true;
+        if (!chosen || merit(&next) > merit(best))
             *best = next;
-            chosen = true;
-        }
+        chosen = true;
     }
+    twins_close_group(builder->image, keys->address);
     return chosen;
 }
 
@@ -217,7 +227,7 @@ static bool build(struct builder *builder, const struct key *keys, size_t count)
         if (choose(builder, keys + first, end - first, &best) && !append(builder, &best))
             return false;
     }
-    return true;
+    return !builder->out_of_memory;
 }
 
 static bool add_stored_symbols(struct builder *builder)
@@ -233,7 +243,7 @@ static bool add_stored_symbols(struct builder *builder)
         return false;
     struct symbol symbol;
     for (struct symbol_entry entry; symbols_next(walk, &entry);) {
-        if (locate(builder->image, &entry, &symbol))
+        if (locate(builder->image, &entry, &symbol) && !overlays_hide(builder->image, &entry))
             keys[count++] =
                 (struct key){symbol.address, (uint32_t)walk->table, (uint32_t)walk->index - 1};
     }
@@ -284,8 +294,10 @@ bool symbols_index(struct image *image)
     if (!symbols_start(&builder.walk, image) || !add_stored_symbols(&builder) ||
         !add_stubs(&builder)) {
         free(builder.symbols);
+        image->twins.count = 0;
         return false;
     }
+    labels_trim(image, builder.symbols, builder.count, builder.has_local_names);
     image->contents.symbols = image->symbols = builder.symbols;
     image->contents.symbol_count = builder.count;
     return true;

@@ -1,6 +1,7 @@
 #include "unwind/elf/tail_calls.h"
 
 #include "unwind/elf/call_sites.h"
+#include "unwind/elf/twins.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -26,15 +27,16 @@ static bool same_place(struct code_place a, struct code_place b)
     return a.image == b.image && a.address == b.address;
 }
 
-static struct code_place callee_of(struct search *search, struct image *image,
-                                   const struct call_site *site)
+static struct code_place find_callee(struct search *search, struct image *image,
+                                     const struct call_site *site)
 {
-    struct code_place callee = {image, site->callee};
-    if (!site->callee_name)
+    struct code_place callee = {image, site->callee, NULL};
+    if (site->callee != NO_FUNCTION || !site->callee_name)
         return callee;
     /* By far the most common case needs no search of the symbols. */
     if (search->goal_name && !search->path.count &&
-        strcmp(site->callee_name, search->goal_name) == 0)
+        (strcmp(site->callee_name, search->goal_name) == 0 ||
+         twins_find(search->goal.image, search->goal.address, site->callee_name)))
         return search->goal;
     search->out_of_memory |=
         !call_sites_resolve(image, site->callee_name, site->pc - !site->exact, &callee.address);
@@ -43,6 +45,17 @@ static struct code_place callee_of(struct search *search, struct image *image,
         search->out_of_memory |=
             !call_sites_resolve(callee.image, site->callee_name, NO_FUNCTION, &callee.address);
     }
+    return callee;
+}
+
+static struct code_place callee_of(struct search *search, struct image *image,
+                                   const struct call_site *site)
+{
+    struct code_place callee = find_callee(search, image, site);
+    const struct symbol *twin = site->is_of_twin || callee.address == NO_FUNCTION
+                                    ? NULL
+                                    : twins_find(callee.image, callee.address, site->callee_name);
+    callee.twin = twin ? twin->name : NULL;
     return callee;
 }
 
@@ -76,8 +89,10 @@ static void explore(struct search *search, struct code_place function)
     for (size_t i = 0; i < sites.count && search->budget && !is_over(search); i++) {
         const struct call_site *site = (const struct call_site *)sites.items + i;
         search->doubtful |= !--search->budget;
-        search->path.calls[depth] = (struct tail_call){{function.image, site->pc}, site->exact};
+        search->path.calls[depth] =
+            (struct tail_call){{function.image, site->pc, function.twin}, site->exact};
         struct code_place next = callee_of(search, function.image, site);
+        search->path.callee = next.twin;
         if (!same_place(next, search->goal))
             explore(search, next);
         else if (search->ways++ == 0)
@@ -89,8 +104,10 @@ static void explore(struct search *search, struct code_place function)
 
 static bool find_only_way(struct search *search, struct code_place first)
 {
-    if (same_place(first, search->goal))
-        return false;
+    if (same_place(first, search->goal)) {
+        search->found.callee = first.twin;
+        return true;
+    }
     search->heeds_doubts = true;
     explore(search, first);
     if (is_over(search) || !search->ways)
@@ -104,9 +121,10 @@ static bool find_only_way(struct search *search, struct code_place first)
 bool tail_calls_find(struct code_place caller, struct code_place callee, struct tail_calls *found)
 {
     found->count = 0;
+    found->callee = NULL;
     struct call_site site;
     struct search search = {{caller.image, callee.image}, callee, .budget = CALL_BUDGET};
-    bool done = call_sites_returning_to(caller.image, caller.address, &site);
+    bool done = call_sites_returning_to(caller.image, caller.address, caller.twin, &site);
     if (done && (site.callee_name || site.callee != NO_FUNCTION)) {
         done = call_sites_entry(callee.image, callee.address, &search.goal.address);
         if (done && search.goal.address != NO_FUNCTION) {

@@ -10,6 +10,7 @@ enum { TAIL_CALL_LIMIT = 32 };
 struct code_place {
     struct image *image;
     uint64_t address;
+    const char *twin; /* as for names_find_as() */
 };
 
 struct tail_calls {
@@ -18,6 +19,7 @@ struct tail_calls {
         bool exact;             /* the jump's own address, rather than the one after it */
     } calls[TAIL_CALL_LIMIT];   /* outermost first */
     size_t count;
+    const char *callee; /* which of its twins the callee was called as, or NULL */
 };
 
 /* Slow. `caller` is a return address, and `callee` lies in the function that will return there.

@@ -102,6 +102,33 @@ const struct unit *units_find(struct units *units, struct debug_info *info, uint
     return load((struct slot *)units->slots.items + index, info);
 }
 
+static bool next_slot(const struct units *units, const uint64_t *address, size_t positions[2],
+                      uint64_t *index)
+{
+    if (address)
+        return ranges_next(&units->listed, *address, &positions[0], index) ||
+               ranges_next(&units->unlisted, *address, &positions[1], index);
+    *index = positions[0]++;
+    return *index < units->slots.count;
+}
+
+bool units_visit(struct units *units, struct debug_info *info, const uint64_t *address,
+                 bool (*visit)(const struct unit *unit, void *context), void *context)
+{
+    /* A unit that is loaded without enough steps would stay incomplete. */
+    size_t reserve = info->budget / 2, positions[2] = {0};
+    if (!address && !units->has_unlisted)
+        index_unlisted(units, info);
+    for (uint64_t index; next_slot(units, address, positions, &index);) {
+        if (info->budget <= reserve)
+            return false;
+        const struct unit *unit = load((struct slot *)units->slots.items + index, info);
+        if (unit && !visit(unit, context))
+            break;
+    }
+    return true;
+}
+
 void units_free(struct units *units)
 {
     struct slot *slots = units->slots.items;
@@ -110,6 +137,7 @@ void units_free(struct units *units)
             continue;
         lines_free(&slots[i].unit->lines);
         ranges_free(&slots[i].unit->functions.ranges);
+        free(slots[i].unit->functions.definitions.items);
         free(slots[i].unit);
     }
     free(slots);

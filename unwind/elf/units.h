@@ -25,6 +25,12 @@ struct units {
 
 /* With its lines and functions indexed. NULL if no unit covers `address`. */
 const struct unit *units_find(struct units *units, struct debug_info *info, uint64_t address);
+
+/* After units_find(). Shows `visit` the units that claim `address`, or all if that is NULL, until
+ * it gives false. False if the budget did not allow that. */
+bool units_visit(struct units *units, struct debug_info *info, const uint64_t *address,
+                 bool (*visit)(const struct unit *unit, void *context), void *context);
+
 void units_free(struct units *units);
 
 #endif

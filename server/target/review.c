@@ -1,0 +1,82 @@
+#include "server/target/review.h"
+
+#include "server/modules/audit.h"
+#include "server/target/internal.h"
+
+typedef bool inspector(struct target *target, const struct module *place, uint64_t address,
+                       struct error *error);
+
+static bool needs_audit(const struct module *place)
+{
+    return place && !module_of(place)->is_identified;
+}
+
+static bool anticipate(struct target *target, const struct module *place, uint64_t address,
+                       struct error *error)
+{
+    return !needs_audit(place) || audit_anticipate(&target->stub, module_of(place), address, error);
+}
+
+static bool inspect(struct target *target, const struct module *place, uint64_t address,
+                    struct error *error)
+{
+    if (!place)
+        return modules_explain(&target->modules, &target->stub, address, error);
+    return !needs_audit(place) ||
+           audit_code(&target->modules, &target->stub, module_of(place), address, error);
+}
+
+/* It stops once the list has another generation, when the frames' modules may be gone. */
+static bool visit_walk(struct target *target, const struct walk *walk, inspector *visit,
+                       struct error *error)
+{
+    const struct module_list *list = &target->modules;
+    unsigned generation = list->generation;
+    for (size_t i = 0; i < walk->count && generation == list->generation; i++) {
+        const struct frame *frame = &walk->frames[i];
+        /* A kernel's stack ends in user space, where none of the files is. */
+        bool is_beyond = !frame->module && i + 1 == walk->count && walk->ended &&
+                         walk->end.reason == END_OUTERMOST && frame->exact;
+        if (frame->kind == FRAME_CALL && !frame->magic && !is_beyond &&
+            (i == 0 || frame->pc != frame[-1].pc) &&
+            !visit(target, frame->module, frame_lookup_address(frame), error))
+            return false;
+    }
+    return true;
+}
+
+static bool visit_walks(struct target *target, inspector *visit, struct error *error)
+{
+    const struct walks *walks = &target->walks;
+    unsigned generation = target->modules.generation;
+    for (size_t i = 0; i < walks->count && generation == target->modules.generation; i++) {
+        if (walks->threads[i].wanted && !visit_walk(target, &walks->threads[i].walk, visit, error))
+            return false;
+    }
+    return true;
+}
+
+/* The callers were found with that file's tables. */
+static void mark_doubts(struct walk *walk)
+{
+    bool doubted = false;
+    for (struct frame *frame = walk->frames; frame < walk->frames + walk->count; frame++) {
+        doubted |= frame->module && module_of(frame->module)->is_doubted;
+        frame->guess |= doubted;
+    }
+}
+
+bool walks_review(struct target *target, bool *stand, struct error *error)
+{
+    struct walks *walks = &target->walks;
+    unsigned generation = target->modules.generation;
+    bool done = visit_walks(target, anticipate, error) && visit_walks(target, inspect, error);
+    *stand = generation == target->modules.generation;
+    if (!*stand)
+        walks_clear(walks);
+    for (size_t i = 0; i < walks->count; i++) {
+        if (walks->threads[i].walk.count > 0)
+            mark_doubts(&walks->threads[i].walk);
+    }
+    return done;
+}
