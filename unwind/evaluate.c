@@ -2,8 +2,6 @@
 
 #include "unwind/dwarf/expression.h"
 
-#include <string.h>
-
 struct evaluation {
     struct attempt *attempt;
     const struct registers *callee;
@@ -66,7 +64,6 @@ static bool compute(struct evaluation *evaluation, const struct rule *rule, uint
 {
     switch ((enum rule_kind)rule->kind) {
     case RULE_CFA_PLUS:
-    case RULE_AT_CFA:
         *value = evaluation->cfa + (uint64_t)rule->offset;
         return true;
     case RULE_REGISTER_PLUS:
@@ -93,6 +90,11 @@ static bool apply(struct evaluation *evaluation, const struct rule *rule, struct
 {
     const struct arch *arch = evaluation->attempt->arch;
     uint64_t value;
+    if (rule->kind == RULE_AT_CFA) { /* nearly all are */
+        registers_set_saved(caller, rule->slot,
+                            arch_wrap(arch, evaluation->cfa + (uint64_t)rule->offset));
+        return true;
+    }
     if (rule->kind == RULE_SAME || is_plain_move(arch, rule)) {
         registers_copy(caller, rule->slot, evaluation->callee,
                        rule->kind == RULE_SAME ? rule->slot : rule->base);
@@ -102,8 +104,7 @@ static bool apply(struct evaluation *evaluation, const struct rule *rule, struct
         registers_keep(caller, ~SLOT_BIT(rule->slot));
         return false;
     }
-    if (rule->kind == RULE_AT_CFA || rule->kind == RULE_AT_REGISTER ||
-        rule->kind == RULE_AT_EXPRESSION)
+    if (rule->kind == RULE_AT_REGISTER || rule->kind == RULE_AT_EXPRESSION)
         registers_set_saved(caller, rule->slot, arch_wrap(arch, value));
     else
         registers_set(caller, rule->slot, arch_wrap(arch, value));
@@ -123,9 +124,13 @@ bool row_evaluate(struct attempt *attempt, const struct row *row, uint64_t bias,
     /* Millicode that returns through another register leaves the link register to its caller. */
     uint64_t link = slot_bit_if_any(arch->link);
     uint64_t kept = row->partial ? 0 : arch->preserved | link;
-    memcpy(caller, callee,
-           offsetof(struct registers, values) + arch->register_count * sizeof(uint64_t));
-    registers_keep(caller, (kept | SLOT_BIT(row->return_slot)) & ~SLOT_BIT(arch->pc));
+    kept = (kept | SLOT_BIT(row->return_slot)) & ~SLOT_BIT(arch->pc);
+    caller->known = callee->known & kept;
+    caller->in_memory = callee->in_memory & kept;
+    caller->in_thread = callee->in_thread & kept;
+    for (uint64_t slots = caller->known | caller->in_memory | caller->in_thread; slots;
+         slots &= slots - 1)
+        caller->values[__builtin_ctzll(slots)] = callee->values[__builtin_ctzll(slots)];
     registers_set(caller, arch->sp, arch_wrap(arch, evaluation.cfa - (uint64_t)arch->cfa_bias));
     for (size_t i = 0; i < row->rule_count; i++) {
         const struct rule *rule = &row->rules[i];

@@ -9,13 +9,6 @@
 
 #include <inttypes.h>
 
-/* The only place that marks a frame. Doubt passes on to all that rests on it. */
-static void mark(const struct position *callee, enum verdict verdict, struct position *caller)
-{
-    caller->frame.guess = callee->frame.guess || verdict == VERDICT_GUESS;
-    caller->is_beyond_gap = callee->is_beyond_gap || callee->planted == PLANTED_HOOK;
-}
-
 static struct ruling refute(enum objection objection, uint64_t subject)
 {
     return (struct ruling){
@@ -158,7 +151,7 @@ struct ruling judge_row(struct attempt *attempt, const struct position *callee,
     struct ruling ruling = {.verdict = VERDICT_OUTERMOST};
     if (follow_row(attempt, callee, row, method, caller) && !attempt->missed) {
         ruling = weigh_caller(attempt, callee, row, basis, caller);
-        mark(callee, ruling.verdict, caller);
+        judge_mark(callee, ruling.verdict, caller);
         caller->is_beyond_gap |= ruling.fit == CALL_UNLIKELY;
     } else if (attempt->missed || !row_is_outermost(row)) {
         ruling = refute_unfollowed(attempt);
@@ -209,7 +202,7 @@ bool judge_boundary(struct attempt *attempt, const struct position *handler,
         return false;
     interrupted->frame.exact = !boundary->by_call;
     enum verdict verdict = weigh_interrupted(attempt, &handler->frame, boundary, interrupted);
-    mark(handler, verdict, interrupted);
+    judge_mark(handler, verdict, interrupted);
     return verdict != VERDICT_REFUTED ||
            ending_set(&boundary->end, END_CORRUPT,
                       "the saved registers are overwritten; the stack is damaged");

@@ -63,6 +63,14 @@ bool judge_boundary(struct attempt *attempt, const struct position *handler,
 bool judge_end(struct attempt *attempt, const struct position *callee, struct ruling ruling,
                struct ending *end);
 
+/* The only place that marks a frame. Doubt passes on to all that rests on it. */
+static inline void judge_mark(const struct position *callee, enum verdict verdict,
+                              struct position *caller)
+{
+    caller->frame.guess = callee->frame.guess || verdict == VERDICT_GUESS;
+    caller->is_beyond_gap = callee->is_beyond_gap || callee->planted == PLANTED_HOOK;
+}
+
 static inline bool ruling_gives_caller(struct ruling ruling)
 {
     return ruling.verdict == VERDICT_GUESS || ruling.verdict == VERDICT_CONFIRMED;

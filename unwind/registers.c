@@ -16,15 +16,10 @@ static bool read_from_thread(struct attempt *attempt, uint8_t slot, uint64_t *va
                                  arch_register_size(attempt->arch, slot), value);
 }
 
-bool registers_get(struct attempt *attempt, const struct registers *registers, uint8_t slot,
-                   uint64_t *value)
+bool registers_fetch(struct attempt *attempt, const struct registers *registers, uint8_t slot,
+                     uint64_t *value)
 {
     uint64_t bit = slot_bit_if_any(slot);
-    if (registers->known & bit) {
-        /* A value that was given to us may be sign-extended. */
-        *value = low_bytes(registers->values[slot], arch_register_size(attempt->arch, slot));
-        return true;
-    }
     if (registers->in_memory & bit)
         return attempt_load(attempt, registers->values[slot],
                             arch_register_size(attempt->arch, slot), value);

@@ -32,9 +32,20 @@ struct position {
 /* Those of the stopped thread itself. */
 void registers_of_thread(struct registers *registers, const struct arch *arch);
 
+/* As registers_get(), for one that is not known. */
+bool registers_fetch(struct attempt *attempt, const struct registers *registers, uint8_t slot,
+                     uint64_t *value);
+
 /* False if it is unknown or cannot be read; the attempt then tells which. */
-bool registers_get(struct attempt *attempt, const struct registers *registers, uint8_t slot,
-                   uint64_t *value);
+static inline bool registers_get(struct attempt *attempt, const struct registers *registers,
+                                 uint8_t slot, uint64_t *value)
+{
+    if (!(registers->known & slot_bit_if_any(slot)))
+        return registers_fetch(attempt, registers, slot, value);
+    /* A value that was given to us may be sign-extended. */
+    *value = low_bytes(registers->values[slot], arch_register_size(attempt->arch, slot));
+    return true;
+}
 
 /* Makes all but `slots`, a mask, unknown. */
 static inline void registers_keep(struct registers *registers, uint64_t slots)

@@ -9,15 +9,17 @@
 
 /* Each is asked in one file, which knows the type of its answer. */
 enum question {
-    ASKED_TABLES,     /* step.c */
-    ASKED_WAS_CALLED, /* step.c, for row_cache_has() */
-    ASKED_CALL_FIT,   /* analysis/returns.c */
-    ASKED_SYMBOL_ROW, /* analysis/paths.c */
-    ASKED_ENTRY_ROW,  /* analysis/paths.c */
-    ASKED_EXIT_ROW,   /* analysis/paths.c */
-    ASKED_CALLERS,    /* analysis/callers.c */
-    ASKED_POINTER,    /* analysis/pointers.c */
-    ASKED_LEAVING,    /* analysis/routine.c */
+    ASKED_TABLES,          /* step.c */
+    ASKED_WAS_CALLED,      /* step.c, for row_cache_has() */
+    ASKED_PRECEDENT,       /* precedent.c */
+    ASKED_LATER_PRECEDENT, /* precedent.c */
+    ASKED_CALL_FIT,        /* analysis/returns.c */
+    ASKED_SYMBOL_ROW,      /* analysis/paths.c */
+    ASKED_ENTRY_ROW,       /* analysis/paths.c */
+    ASKED_EXIT_ROW,        /* analysis/paths.c */
+    ASKED_CALLERS,         /* analysis/callers.c */
+    ASKED_POINTER,         /* analysis/pointers.c */
+    ASKED_LEAVING,         /* analysis/routine.c */
 };
 
 struct row_entry;

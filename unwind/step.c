@@ -3,6 +3,7 @@
 #include "unwind/analysis/analysis.h"
 #include "unwind/follow.h"
 #include "unwind/outermost.h"
+#include "unwind/precedent.h"
 #include "unwind/row_cache.h"
 #include "unwind/scan.h"
 #include "unwind/signal.h"
@@ -122,8 +123,13 @@ static struct ruling follow_table(struct attempt *attempt, const struct position
     if (!ruling_gives_caller(ruling))
         return ruling;
     bool is_doubted = lead->doubt == DOUBT_ALWAYS || defies_back_chain(attempt, frame, &lead->row);
-    if (!is_doubted && !frame->exact)
+    if (!is_doubted && !frame->exact) {
+        /* On a bare machine any frame may be a trap's. */
+        if (ruling.verdict == VERDICT_CONFIRMED && attempt->view->is_process &&
+            !caller->frame.exact && !caller->frame.magic)
+            precedent_set(attempt, frame, &lead->row, &caller->frame);
         return ruling;
+    }
     enum effort effort = is_doubted || lead->doubt != DOUBT_NONE ? EFFORT_SOUND : EFFORT_CERTAIN;
     return get_second_opinion(attempt, callee, lead, effort, ruling, caller);
 }

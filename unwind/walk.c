@@ -3,6 +3,7 @@
 #include "unwind/analysis/returns.h"
 #include "unwind/follow.h"
 #include "unwind/judge.h"
+#include "unwind/precedent.h"
 #include "unwind/row_cache.h"
 
 #include <inttypes.h>
@@ -131,6 +132,16 @@ static bool advance(struct walk *walk, struct attempt *attempt)
     return true;
 }
 
+static bool advance_by_precedent(struct walk *walk, struct attempt *attempt)
+{
+    struct position *next = &walk->positions[!walk->last];
+    if (walk->count == 0 || !precedent_follow(attempt, &walk->positions[walk->last], next))
+        return false;
+    append(walk, next);
+    walk->last = !walk->last;
+    return true;
+}
+
 enum walk_status walk_advance(struct walk *walk, struct attempt *attempt, size_t wanted)
 {
     row_cache_trim(attempt->rows);
@@ -138,7 +149,7 @@ enum walk_status walk_advance(struct walk *walk, struct attempt *attempt, size_t
         if (walk->count + 2 > walk->capacity && !grow(walk))
             return WALK_NO_MEMORY;
         attempt->missed = attempt->starved = false;
-        if (!advance(walk, attempt))
+        if (!advance_by_precedent(walk, attempt) && (attempt->missed || !advance(walk, attempt)))
             return attempt->starved ? WALK_NO_MEMORY : WALK_MISSED;
     }
     return WALK_SATISFIED;
