@@ -37,7 +37,7 @@ def parse_options():
     add_choice("-p", "--processor", known=builds.PROCESSORS)
     add_choice("-g", "--program", known=builds.PROGRAMS)
     add_choice("-c", "--compiler", known=builds.COMPILERS)
-    add_choice("-l", "--level", known=builds.LEVELS)
+    add_choice("-l", "--level", known=[*builds.LEVELS, "Oz"])
     add_choice("-f", "--frame-pointer", known=builds.FRAME_POINTERS)
     add_choice("-v", "--variant", known=[*VARIANTS, *damaged.VARIANTS])
     add_number("-b", "--builds", default=1, help="ways to build each program, of 12")

@@ -11,12 +11,47 @@ from harness.guests import compiler_command
 
 SOURCES = Path(__file__).parent / "programs"
 
-# SPARC's stacks are partly in register windows, which only a write to the target reveals.
-PROCESSORS = {name: row for name, row in {**processors.PROCESSORS,
-                                          **processors.FREESTANDING}.items() if name != "sparc64"}
 COMPILERS = ("gcc", "clang")
 LEVELS = ("O0", "O2", "Os")
 FRAME_POINTERS = {"fp": "-fno-omit-frame-pointer", "nofp": "-fomit-frame-pointer"}
+
+
+@dataclass(frozen=True)
+class Platform(processors.Processor):
+    """A processor, with what can be built for it."""
+    has_libc: bool = True
+    compilers: tuple = COMPILERS
+    levels: tuple = LEVELS
+    specials: tuple = ()  # programs that are built only where they are named
+    unfit: tuple = ()  # programs that are left out
+    qemu_options: tuple = ()
+
+
+def platform(base, name=None, *flags, **fields):
+    row = {**processors.PROCESSORS, **processors.FREESTANDING}[base]
+    return Platform(name or base, row.arch, row.triplet, row.flags + flags,
+                    **{"has_libc": base in processors.PROCESSORS, **fields})
+
+
+def outlined(base):
+    """At -Oz nearly every stack of `escapes` passes a function that has dropped its link."""
+    return platform(base, f"{base}-outlined", "-mllvm", "-enable-machine-outliner",
+                    compilers=("clang",), levels=("Oz",), specials=("repeats",), unfit=("escapes",))
+
+
+PROCESSORS = processors.by_name(
+    # SPARC's stacks are partly in register windows, which only a write to the target reveals.
+    *(platform(name) for name in [*processors.PROCESSORS, *processors.FREESTANDING]
+      if name != "sparc64"),
+    platform("armel", "thumb1", "-mthumb"),
+    platform("mips", "mips16", "-mips16", compilers=("gcc",), unfit=("probes",)),
+    # No processor of QEMU's has both microMIPS and the FPU that Debian's C library needs.
+    # QEMU 7.2 moves only half of each word in lwm and swm, which gcc makes.
+    platform("mipsel", "micromips", "-mmicromips", "-msoft-float", "-mno-abicalls", "-G0",
+             has_libc=False, compilers=("clang",), qemu_options=("-cpu", "M14Kc")),
+    platform("aarch64", "aarch64-sve", "-march=armv8.2-a+sve", specials=("vectors",)),
+    *map(outlined, ["aarch64", "arm", "thumb", "riscv64", "x86_64"]),
+)
 
 
 @dataclass(frozen=True)
@@ -26,6 +61,7 @@ class Program:
     is_dynamic: bool = False
     flags: tuple = ()
     link_flags: tuple = ()
+    is_special: bool = False
 
     @property
     def name(self):
@@ -62,12 +98,14 @@ PROGRAMS = processors.by_name(
     Program("aside/records.c", flags=("-fstack-protector-strong",)),
     Program("aside/words.c", is_dynamic=True),
     Program("aside/ledger.cpp", link_flags=QUICK_THROWS),
+    Program("repeats.c", is_special=True),
+    Program("vectors.c", is_special=True),
 )
 
 
 @dataclass(frozen=True)
 class Build:
-    processor: processors.Processor
+    processor: Platform
     program: Program
     compiler: str
     level: str
@@ -79,7 +117,7 @@ class Build:
 
     @property
     def is_freestanding(self):
-        return self.processor.name in processors.FREESTANDING
+        return not self.processor.has_libc
 
     def sources(self):
         system = "freestanding.c" if self.is_freestanding else "hosted.c"
@@ -102,11 +140,12 @@ class Build:
     def link_flags(self):
         # Without the rpath, the host's ld.so.cache may lead to its own 32-bit libraries.
         # ARMv5 has no atomic instructions, and clang calls a library for them.
-        needs_atomics = self.processor.name == "armel" and self.compiler == "clang"
+        needs_atomics = self.processor.name in ("armel", "thumb1") and self.compiler == "clang"
         atomics = ["-Wl,-Bstatic", "-latomic"] + ["-Wl,-Bdynamic"] * self.program.is_dynamic
         atomics *= needs_atomics
         linkage = ["-pie", "-Wl,-rpath,/lib"] if self.program.is_dynamic else ["-static", "-no-pie"]
-        return [*self.processor.flags, *self.program.link_flags, "-Wl,--build-id", *linkage,
+        flags = itertools.takewhile(lambda flag: flag != "-mllvm", self.processor.flags)
+        return [*flags, *self.program.link_flags, "-Wl,--build-id", *linkage,
                 "-nostdlib" if self.is_freestanding else "-lm", *atomics]
 
     def compile(self, path):
@@ -129,14 +168,17 @@ def run(command):
 
 def choose(processor, programs, compilers, levels, frame_pointers, count):
     """`count` builds of each program, dealt so that every way to build gets its turn."""
-    ways = list(itertools.product(COMPILERS, LEVELS, FRAME_POINTERS))
+    ways = list(itertools.product(processor.compilers, processor.levels, FRAME_POINTERS))
     random.Random(processor.name).shuffle(ways)
     ways = [(compiler, level, pointer) for compiler, level, pointer in ways
             if compiler in compilers and level in levels and pointer in frame_pointers]
-    usable = [program for program in PROGRAMS.values()
-              if not (program.needs_libc and processor.name in processors.FREESTANDING)]
-    # Where few programs can run, each is built in more ways.
-    count *= len(PROGRAMS) // len(usable)
-    return [Build(processor, program, *ways[(row * count + turn) % len(ways)])
-            for row, program in enumerate(usable) if program in programs
-            for turn in range(min(count, len(ways)))]
+    general = [program for program in PROGRAMS.values() if not program.is_special]
+    usable = [program for program in general if processor.has_libc or not program.needs_libc]
+    # Where few programs can run, each is built in more ways, and a special one in all.
+    count *= len(general) // len(usable)
+    return [*(Build(processor, program, *ways[(row * count + turn) % len(ways)])
+              for row, program in enumerate(usable)
+              if program in programs and program.name not in processor.unfit
+              for turn in range(min(count, len(ways)))),
+            *(Build(processor, PROGRAMS[name], *way) for name in processor.specials
+              if PROGRAMS[name] in programs for way in ways)]

@@ -25,6 +25,8 @@ TRACERS = ("case.py", "elf.py", "listing.py", "shadow.py", "variants.py")
 
 # A guest must take the same path in every run.
 QEMU_OPTIONS = ("-seed", "1")
+# Unless space is reserved, QEMU 10 lets the host choose where their libraries go.
+PLACED_BY_HOST = ("aarch64", "ppc64", "ppc64le", "riscv64", "s390x")
 SURROUNDINGS = {"env": {"TZ": "CET-1CEST,M3.5.0,M10.5.0/3"}, "cwd": "/",
                 "stdout": subprocess.DEVNULL}
 
@@ -38,6 +40,12 @@ class Trace:
     places: dict  # a description of each pc and return address
     instructions: dict  # objdump's text for each pc
     own: set  # the pcs that were compiled from the program's source
+
+
+def single_step_option(processor):
+    """QEMU 8.1 renamed it."""
+    usage = subprocess.run([qemu(f"qemu-{processor.arch}"), "-h"], capture_output=True).stdout
+    return "-one-insn-per-tb" if b"-one-insn-per-tb" in usage else "-singlestep"
 
 
 def fingerprint(build):
@@ -60,6 +68,9 @@ class Case:
         self.build = build
         self.processor = build.processor
         self.stubs = stubs
+        self.qemu_options = (*QEMU_OPTIONS, *build.processor.qemu_options)
+        if build.program.is_dynamic and build.processor.arch in PLACED_BY_HOST:
+            self.qemu_options += ("-R", hex(1 << 40))
         self.folder = CACHE / str(build)
         self.guest = Guest(self.file("tables"), build.processor, tuple(build.sources()))
         CACHE.mkdir(parents=True, exist_ok=True)
@@ -83,7 +94,7 @@ class Case:
     @contextlib.contextmanager
     def running(self):
         """The stub of the whole guest, at its first instruction."""
-        stub = self.stubs.qemu_user(self.guest, options=QEMU_OPTIONS, **SURROUNDINGS)
+        stub = self.stubs.qemu_user(self.guest, options=self.qemu_options, **SURROUNDINGS)
         try:
             yield stub
         finally:
@@ -105,7 +116,7 @@ class Case:
 
     def emulate(self, *options, **changes):
         command = [shutil.which(qemu(f"qemu-{self.processor.arch}")), "-L", self.processor.sysroot,
-                   *QEMU_OPTIONS, *options, self.guest]
+                   *self.qemu_options, *options, self.guest]
         return subprocess.run(command, stdin=subprocess.DEVNULL, check=True, timeout=TIMEOUT,
                               **{**SURROUNDINGS, **changes}).stdout
 
@@ -124,7 +135,7 @@ class Case:
     def execute(self):
         """Every pc that the guest executes, and the set of those in Thumb state."""
         log = self.folder / "log"
-        self.emulate("-singlestep", "-d", "exec,nochain", "-D", log)
+        self.emulate(single_step_option(self.processor), "-d", "exec,nochain", "-D", log)
         lines = EXECUTED.findall(log.read_bytes())
         log.unlink()
         thumb = set()
@@ -144,7 +155,7 @@ class Case:
         main = next(function for function in modules[0].functions if function.name == "main")
         pcs = pcs[next(i for i, pc in enumerate(pcs) if main.start <= pc < main.end):]
         listing = Listing(modules, set(pcs), thumb)
-        shadow = Shadow(listing, has_delay_slots=self.processor.arch.startswith("mips"))
+        shadow = Shadow(listing)
         moments = shadow.follow(pcs)
         own = self.own_ranges(modules[0])
         return Trace(moments,

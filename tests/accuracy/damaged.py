@@ -61,12 +61,12 @@ def follows_call(modules, address):
     step = {"x86_64": 1, "i386": 1}.get(module.processor.arch, 2)
     starts = ([function.start] if function else
               range(max(address - LONGEST_CALL, module.start), address, step))
-    delay = 4 * module.processor.arch.startswith("mips")
     for start in starts:
         for is_thumb in {False, module.elf.machine == EM_ARM}:
-            for at, line in module.objdump(start, address, is_thumb).items():
-                kind, size, _ = module.classify(*line)
-                if (kind, address - at) in (("call", size + delay), ("link", 8)):
+            lines = module.objdump(start, address, is_thumb)
+            for at in lines:
+                kind, size, slot_size, _ = module.classify(lines, at)
+                if (kind, address - at) in (("call", size + slot_size), ("link", 8)):
                     return True
     return False
 

@@ -8,7 +8,7 @@ Section = namedtuple("Section", "name type flags address offset size link header
 Segment = namedtuple("Segment", "type offset address file_size size header")
 Symbol = namedtuple("Symbol", "name start size entries")
 
-EM_PPC64, EM_ARM = 21, 40
+EM_MIPS, EM_PPC64, EM_ARM = 8, 21, 40
 PT_LOAD = 1
 STT_FUNC, STT_GNU_IFUNC = 2, 10
 
@@ -60,7 +60,7 @@ class Elf:
                 continue
             if descriptors and 0 <= start - descriptors.address < descriptors.size:
                 [start] = self.unpack("W", descriptors.offset + start - descriptors.address)
-            if self.machine == EM_ARM:
+            if self.machine in (EM_ARM, EM_MIPS):
                 start &= ~1
             local_entry = (1 << (other >> 5)) & ~3 if self.machine == EM_PPC64 else 0
             yield Symbol(self.text(names + name), start, size, (start, start + local_entry))

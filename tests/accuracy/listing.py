@@ -5,9 +5,9 @@ import re
 import subprocess
 from collections import namedtuple
 
-from .elf import EM_ARM, Elf
+from .elf import EM_ARM, EM_MIPS, Elf
 
-Instruction = namedtuple("Instruction", "kind size text")
+Instruction = namedtuple("Instruction", "kind size slot_size text")
 Function = namedtuple("Function", "name start end")
 
 CONDITION = "(eq|ne|cs|cc|mi|pl|vs|vc|hi|ls|ge|lt|gt|le|al)?"
@@ -29,12 +29,17 @@ KINDS = {
                 "call": r"b\w*l[+-]?( |$)", "system": r"scv?( |$)"},
     "riscv": {"return": r"ret|jr t0$", "call": r"jalr? (?!t1,)", "system": r"ecall"},
     "s390x": {"call": r"(brasl?|basr?) ", "return": r"b\w*r %r14", "system": r"svc"},
-    "mips": {"call": r"jal|bal |b(gez|ltz)al", "return": r"jr ra", "jump": r"j|b(?!reak)",
-             "unlink": r"move t7,ra", "system": r"syscall"},
+    "mips": {"call": r"jal|bal |b(gez|ltz)al", "return": r"jrc? ra|jraddiusp",
+             "jump": r"j|b(?!reak)", "unlink": r"move t7,ra", "system": r"syscall"},
 }
+NO_DELAY_SLOT = re.compile(r"(jr|jalr|beqz|bnez)c |jraddiusp")
 LINE = re.compile(r"^ *([0-9a-f]+):\t([0-9a-f ]+)\t(.*)$", re.M)
 LONGEST_INSTRUCTION = 16
 LONGEST_GAP = 8192  # that is cheaper to list than to start objdump again
+
+
+def size_of(encoding):
+    return len(encoding.replace(" ", "")) // 2
 
 
 def stretches(addresses):
@@ -82,10 +87,19 @@ class Module:
         text = subprocess.run(command, check=True, capture_output=True, text=True).stdout
         return {int(address, 16) + shift: rest for address, *rest in LINE.findall(text)}
 
-    def classify(self, encoding, text):
-        text = " ".join(text.split())
+    def has_delay_slot(self, kind, encoding, text):
+        # objdump shows compressed code in halves. MIPS16's branches have no slot.
+        is_mips16 = len(encoding.split()[0]) == 4 and "-mips16" in self.processor.flags
+        return (self.elf.machine == EM_MIPS and kind in ("call", "return", "jump") and
+                not NO_DELAY_SLOT.match(text) and not (is_mips16 and text[0] == "b"))
+
+    def classify(self, lines, address):
+        """The Instruction at an address of what objdump() gave."""
+        encoding, text = lines[address]
+        text, size = " ".join(text.split()), size_of(encoding)
         kind = next((kind for kind, pattern in self.kinds if pattern.match(text)), "other")
-        return Instruction(kind, len(encoding.replace(" ", "")) // 2, text)
+        slot = self.has_delay_slot(kind, encoding, text) and lines.get(address + size)
+        return Instruction(kind, size, size_of(slot[0]) if slot else 0, text)
 
     def decode(self, addresses, is_thumb):
         """{address: Instruction}. Data can put a listing out of step, so it may start again."""
@@ -96,8 +110,8 @@ class Module:
                 if first not in lines:
                     raise RuntimeError(f"objdump lists nothing at {first - self.bias:#x} in "
                                        f"{self.elf.path}")
-                found.update((address, self.classify(*lines[address]))
-                             for address in missing & lines.keys())
+                found.update((address, self.classify(lines, address))
+                             for address in missing & lines.keys() if address <= last)
             missing -= found.keys()
         return found
 

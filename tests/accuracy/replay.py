@@ -8,14 +8,14 @@ from pathlib import Path
 from harness import TIMEOUT
 
 from .tour import Tour, expected_pcs, holds
-from .verdicts import RIGHT, SHORT, Frame, Miss, Score, Stack, judge
+from .verdicts import DOUBTED, LOST, RIGHT, SHORT, Frame, Miss, Score, Stack, judge_marks
 
 
 def ask_farstack(case, variants, samples, server):
     """Yields a Stack for each variant at each sample."""
     def with_excuse(stack, expected):
-        verdict, depth = judge(expected, stack.frames)
-        return stack._replace(is_lost=verdict == SHORT and
+        verdict, depth = judge_marks(expected, stack.frames)
+        return stack._replace(is_lost=verdict in (SHORT, DOUBTED) and
                               not holds(tour.machine(), expected[depth]))
 
     with Tour(case, variants, server) as tour:
@@ -59,15 +59,13 @@ def score(case, variant, samples, stacks):
     result = Score()
     for (moment, _), stack in zip(samples, stacks, strict=True):
         expected = expected_pcs(moment)
-        verdict, depth = judge(expected, stack.frames)
-        if depth == 0:
+        verdict, depth = judge_marks(expected, stack.frames)
+        if stack.frames[0].pc != expected[0]:
             raise RuntimeError(f"the guest left its trace before {case.trace.places[moment.pc]}")
-        result.verdicts[verdict] += 1
-        if verdict == RIGHT:
-            result.doubted += any(frame.is_guess for frame in stack.frames[:depth])
-        else:
-            result.lost += stack.is_lost
-            result.misses.append(describe_miss(case, variant, expected, stack, verdict, depth))
+        result.note(verdict, stack.is_lost)
+        if verdict != RIGHT:
+            result.misses.append(describe_miss(case, variant, expected, stack,
+                                               LOST if stack.is_lost else verdict, depth))
     return result
 
 

@@ -4,9 +4,9 @@ import os
 from collections import Counter, defaultdict
 
 from .damaged import CAPS
-from .verdicts import FALSE, GUESSED, RIGHT, SHORT, shortfalls
+from .verdicts import DOUBTED, FALSE, GUESSED, LOST, RIGHT, SHORT, shortfalls
 
-SEVERITY = {FALSE: 3, GUESSED: 2, SHORT: 1}
+SEVERITY = {FALSE: 100, GUESSED: 20, SHORT: 10, DOUBTED: 1, LOST: 1}
 
 
 def tabulate(columns, rows):
@@ -30,7 +30,7 @@ def table(scores, gdb_scores):
         if row in gdb_scores:
             yield gdb_scores[row].percent(RIGHT)
 
-    return tabulate(["stacks", RIGHT, SHORT, GUESSED, FALSE, "doubted", "lost",
+    return tabulate(["stacks", RIGHT, SHORT, GUESSED, FALSE, DOUBTED, LOST,
                      *["GDB right"] * bool(gdb_scores)],
                     [(*row, score.total, shares(row, score), shortfalls(score, *row))
                      for row, score in scores.items() if score.total])

@@ -12,10 +12,12 @@ Moment = namedtuple("Moment", "pc callers can_step delay_slot")
 
 # QEMU emulates ARM's kernel helpers, whose page holds no code.
 KERNEL_HELPERS = range(0xffff0f60, 0xffff1000)
-KERNEL_HELPER = Instruction("return", 4, "")
+KERNEL_HELPER = Instruction("return", 4, 0, "")
 # The C++ runtime overwrites saved registers from here on, before it jumps to a landing pad.
 INSTALLS_CONTEXT = re.compile(r"uw_install_context_1|unwind_phase2")
 ESCAPES = re.compile(r"longjmp|_Unwind_|restore_core_regs|^unnamed$")
+# Thumb-1 calls these with a table after the call, and they return to one of its cases.
+SWITCH_HELPERS = re.compile(r"__gnu_thumb1_case_")
 LAZY_BINDING = re.compile(r"ld[-.6]")
 
 
@@ -32,10 +34,9 @@ def flatten(callers):
 
 
 class Shadow:
-    def __init__(self, listing, has_delay_slots):
+    def __init__(self, listing):
         self.listing = listing
         self.function_at = functools.cache(listing.function_at)
-        self.has_delay_slots = has_delay_slots
         self.callers = ()
         self.moments = []
         self.stacks_at_returns = {}  # where a setjmp would come back to, and with which stack
@@ -93,8 +94,10 @@ class Shadow:
     def jump(self, pc, target, is_return):
         leaves = (self.function_at(pc) != self.function_at(target)
                   or self.listing.module_at(pc) is not self.listing.module_at(target))
-        if self.callers and target == self.callers[0] and (
-                is_return or leaves and target not in self.listing.entries):
+        if self.callers and (
+                target == self.callers[0] and (
+                    is_return or leaves and target not in self.listing.entries)
+                or is_return and SWITCH_HELPERS.match(self.function_at(pc) or "")):
             self.callers = self.callers[1]
             self.note_transfer()
         elif (callers := self.callers_at_landing(pc, target)) is not None:
@@ -108,10 +111,11 @@ class Shadow:
         while index < len(pcs) - 2:
             pc = pcs[index]
             is_emulated = pc in KERNEL_HELPERS
-            kind, size, _ = KERNEL_HELPER if is_emulated else self.listing.instructions[pc]
+            kind, size, slot_size, _ = (KERNEL_HELPER if is_emulated
+                                        else self.listing.instructions[pc])
             after = pc + size
             index += 1
-            slot = after if self.has_delay_slots and kind in ("call", "return", "jump") else None
+            slot = after if slot_size else None
             # QEMU's step may stop in a delay slot, runs on after a system call, and may or may not
             # finish an instruction that repeats.
             can_step = not (slot or kind == "system" or is_emulated or pcs[index] == pc)
@@ -119,7 +123,7 @@ class Shadow:
                 index += 1
             if slot:
                 index += pcs[index] == slot
-                after += size
+                after += slot_size
             self.moments.append(Moment(pc, None if is_emulated else self.callers, can_step, slot))
             target = pcs[index]
             links = previous == "link" or kind == "call" and previous != "unlink"

@@ -4,9 +4,10 @@ from collections import Counter, namedtuple
 from dataclasses import dataclass, field
 
 RIGHT, SHORT, GUESSED, FALSE = "right", "cut short", "false guess", "false certain"
+DOUBTED, LOST = "doubted", "lost"
 
 Frame = namedtuple("Frame", "pc method is_guess")
-# `is_lost`: it is cut short, and the next return address is in no register and not on the stack.
+# `is_lost`: the return address where it is cut short or first guesses is nowhere in the machine.
 Stack = namedtuple("Stack", "frames end is_lost", defaults=[False])
 # `depth` is the number of frames that were right.
 Miss = namedtuple("Miss", "file verdict depth function place instruction expected found end")
@@ -30,17 +31,34 @@ def judge(expected, frames):
     return (RIGHT, len(expected)) if len(frames) >= len(expected) else (SHORT, len(frames))
 
 
+def judge_marks(expected, frames):
+    """The same, but a right stack with a guess is DOUBTED, at the depth of the first."""
+    verdict, depth = judge(expected, frames)
+    marks = [frame.is_guess for frame in frames[:depth]]
+    if verdict == RIGHT and any(marks):
+        return DOUBTED, max(marks.index(True), 1)
+    return verdict, depth
+
+
 @dataclass
 class Score:
     verdicts: Counter = field(default_factory=Counter)
     doubted: int = 0  # right, though marked as a guess
-    lost: int = 0
+    lost: int = 0  # cut short or rightly guessed, since the truth is gone
+    excused: int = 0  # those of them that are cut short
     misses: list = field(default_factory=list)
+
+    def note(self, verdict, is_lost):
+        self.verdicts[RIGHT if verdict == DOUBTED else verdict] += 1
+        self.doubted += verdict == DOUBTED and not is_lost
+        self.lost += is_lost
+        self.excused += verdict == SHORT and is_lost
 
     def add(self, other):
         self.verdicts += other.verdicts
         self.doubted += other.doubted
         self.lost += other.lost
+        self.excused += other.excused
         self.misses += other.misses
 
     @property
@@ -58,10 +76,10 @@ def shortfalls(score, processor, variant):
     most_false = 1 if variant == "stripped" else 0.2
     if not score.total:
         return ["no stack was judged"]
-    right = 100 * score.verdicts[RIGHT] / max(score.total - score.lost, 1)
+    right = 100 * score.verdicts[RIGHT] / max(score.total - score.excused, 1)
     caps = [("false", score.percent(GUESSED, FALSE), most_false),
             (FALSE, score.percent(FALSE), 0.02),
-            ("doubted", 100 * score.doubted / score.total, 0.5 if variant == "tables" else 100),
-            ("lost", 100 * score.lost / score.total, 2)]
+            (DOUBTED, 100 * score.doubted / score.total, 0.5 if variant == "tables" else 100),
+            (LOST, 100 * score.lost / score.total, 5)]
     return ([f"{right:.2f}% right is below {least_right}%"] * (right < least_right) +
             [f"{share:.2f}% {name} is above {cap}%" for name, share, cap in caps if share > cap])

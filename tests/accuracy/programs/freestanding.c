@@ -9,6 +9,8 @@ void finish(void)
     __asm__ volatile("li a0, 0\n li a7, 93\n ecall");
 #elif defined(__arm__)
     __asm__ volatile("mov r0, #0\n mov r7, #1\n svc #0");
+#elif defined(__mips__)
+    __asm__ volatile("li $4, 0\n li $2, 4001\n syscall");
 #endif
     for (;;)
         ;
@@ -22,6 +24,10 @@ void _start(void)
     main();
     finish();
 }
+
+#ifdef __mips__
+void __start(void) __attribute__((alias("_start")));
+#endif
 
 void *memcpy(void *to, const void *from, size_t size)
 {
