@@ -97,6 +97,9 @@ struct arch {
 
     /* The low bits of a code pointer that choose the instruction set. */
     uint8_t isa_mask;
+    /* Optional, where those bits mean different sets in different files: the number by which the
+     * decoder and choose_breakpoint_kind know the set. */
+    uint8_t (*isa_in_file)(uint8_t isa, uint32_t elf_flags);
     /* The kind for a Z0 packet. Where it depends on the instruction, give the function instead. */
     uint8_t breakpoint_kind;
     unsigned (*choose_breakpoint_kind)(uint8_t isa, const uint8_t *code);
@@ -158,6 +161,11 @@ static inline uint8_t arch_return_slot(const struct arch *arch)
 static inline bool row_has_own_link(const struct arch *arch, const struct row *row)
 {
     return row->return_slot != arch->link && row->return_slot != arch->pc;
+}
+
+static inline uint8_t arch_isa_in_file(const struct arch *arch, uint8_t isa, uint32_t elf_flags)
+{
+    return arch->isa_in_file ? arch->isa_in_file(isa, elf_flags) : isa;
 }
 
 /* `code` is the instruction's first two bytes, or NULL if they are not known. */

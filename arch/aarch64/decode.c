@@ -97,19 +97,46 @@ static bool decode_vector(struct instruction *out, uint32_t word)
     return !bit_at(word, 31) || converts || word >> 24 == 0xce; /* sha512h and the like */
 }
 
-/* Sizes that depend on the vector length are unknown. */
+/* vg counts a vector's doublewords, so a vector has `8 * vg` bytes and a predicate `vg`. */
+static void add_lengths(struct instruction *out, uint8_t slot, uint8_t base, int64_t times_vg)
+{
+    emit_constant(out, SCRATCH_SLOT, times_vg);
+    emit_operation(out, EFFECT_MULTIPLY, SCRATCH_SLOT, SCRATCH_SLOT, A64_VG, 0);
+    emit_operation(out, EFFECT_ADD, slot, base, SCRATCH_SLOT, 0);
+}
+
+static bool decode_length(struct instruction *out, uint32_t word)
+{
+    int64_t count = sign_extend(word >> 5, 6);
+    uint8_t rd = a64_register(word, 0);
+    if ((word & 0xffa0f800) == 0x04205000) { /* addvl, addpl */
+        add_lengths(out, a64_register_or_sp(word, 0), a64_register_or_sp(word, 16),
+                    bit_at(word, 22) ? count : 8 * count);
+    } else if ((word & 0xfffff800) == 0x04bf5000) { /* rdvl */
+        add_lengths(out, rd, NO_SLOT, 8 * count);
+    } else if ((word & 0xff20fbe0) == 0x0420e3e0) { /* cntb, incb and decb, of all elements */
+        count = (bit_field(word, 19, 16) + 1) * (8u >> bit_field(word, 23, 22));
+        add_lengths(out, rd, bit_at(word, 20) ? rd : NO_SLOT, bit_at(word, 10) ? -count : count);
+    } else {
+        return false;
+    }
+    return true;
+}
+
 static void decode_scalable(struct instruction *out, uint32_t word)
 {
     static const struct {
         uint32_t mask, value;
     } writers[] = {
-        {0xfffff000, 0x04bf5000}, /* rdvl */
+        {0xfffff000, 0x04bf5000}, /* rdsvl */
         {0xff20e000, 0x0420e000}, /* cntb, incb, sqincb */
         {0xff3fc000, 0x25208000}, /* cntp */
         {0xff38f800, 0x25288800}, /* incp, sqincp */
         {0xff2ee000, 0x0520a000}, /* lasta, clasta */
     };
-    if ((word & 0xffa0f000) == 0x04205000) { /* addvl, addpl */
+    if (decode_length(out, word))
+        return;
+    if ((word & 0xffa0f000) == 0x04205000) { /* addsvl, addspl */
         emit_clobber(out, a64_register_or_sp(word, 0));
         return;
     }
@@ -168,4 +195,5 @@ const struct decoder aarch64_decoder = {
     .alignment = 4,
     .call_sizes = 1 << 4,
     .frame_pointers = SLOT_BIT(A64_FP),
+    .fixed_registers = SLOT_BIT(A64_VG),
 };

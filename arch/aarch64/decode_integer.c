@@ -153,7 +153,10 @@ static bool decode_other(struct instruction *out, uint32_t word)
     bool only_flags = group == COMPARE || (group == CARRY && bit_field(word, 15, 10) != 0);
     if (word >> 16 == 0xdac1) /* pacia, autia, xpaci */
         return true;
-    if ((word & 0xffe0fc00) == 0x9ac01000) /* irg */
+    if ((word & 0xffe0fc00) == 0x9b007c00) /* mul, which may size a frame of many vectors */
+        emit_operation(out, EFFECT_MULTIPLY, a64_register(word, 0), a64_register(word, 5),
+                       a64_register(word, 16), 0);
+    else if ((word & 0xffe0fc00) == 0x9ac01000) /* irg */
         emit_clobber(out, a64_register_or_sp(word, 0));
     else if (!only_flags)
         emit_clobber(out, a64_register(word, 0));

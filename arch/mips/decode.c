@@ -1,7 +1,5 @@
-/* MIPS I to MIPS32 release 2, with DSP and MSA, but without MIPS16 and microMIPS. */
-#include "arch/mips/mips.h"
-#include "arch/table.h"
-#include "unwind/analysis/instruction.h"
+/* MIPS I to MIPS32 release 2, with DSP and MSA. */
+#include "arch/mips/decode.h"
 
 struct lowering {
     struct instruction *out;
@@ -75,27 +73,6 @@ static void lower_regimm(const struct lowering *m)
         emit_stop_if(m->out, !((form >= 8 && form <= 12) || form == 14 || form == 31));
 }
 
-static void lower_jump(const struct lowering *m, bool links)
-{
-    m->out->flow = links ? FLOW_CALL : FLOW_JUMP;
-    m->out->target = ((m->address + 4) & 0xf0000000) | bit_field(m->word, 25, 0) << 2;
-    m->out->delay = DELAY_ALWAYS;
-}
-
-static void lower_register_jump(const struct lowering *m)
-{
-    emit_add(m->out, MIPS_PC, m->rs, 0);
-    m->out->delay = DELAY_ALWAYS;
-    if (m->rd != NO_SLOT) {
-        m->out->flow = FLOW_CALL_INDIRECT;
-        m->out->link = m->rd;
-    } else { /* the ABI has t9 hold the address of the function that is entered */
-        m->out->flow = m->rs == MIPS_RA   ? FLOW_RETURN
-                       : m->rs == MIPS_T9 ? FLOW_TAIL_CALL
-                                          : FLOW_INDIRECT;
-    }
-}
-
 /* The fields that each function of the SPECIAL opcode leaves at zero. */
 static uint32_t reserved_bits(unsigned function)
 {
@@ -127,19 +104,12 @@ static void lower_special(const struct lowering *m)
         emit_operation(m->out, EFFECT_SHIFT, m->rd, m->rt, NO_SLOT, m->shift);
         m->out->is_padding = m->word == 0;
         break;
-    case 8: case 9: lower_register_jump(m); break;
-    case 12: /* syscall: at, v0, v1, a3 and the temporaries */
-        m->out->clobbers = SLOT_RANGE(1, 3) | SLOT_RANGE(7, 15) | SLOT_RANGE(24, 25);
-        break;
+    case 8: case 9: mips_register_jump(m->out, m->rs, m->rd, true); break;
+    case 12: m->out->clobbers = MIPS_SYSCALL_CLOBBERS; break;
     case 13: case 63: m->out->flow = FLOW_STOP; break; /* break */
     case 32: case 33: emit_operation(m->out, EFFECT_ADD, m->rd, m->rs, m->rt, 0); break;
     case 34: case 35: emit_operation(m->out, EFFECT_SUBTRACT, m->rd, m->rs, m->rt, 0); break;
-    case 37: /* or, which with $zero is a move */
-        if (m->rs == NO_SLOT || m->rt == NO_SLOT)
-            emit_add(m->out, m->rd, m->rs == NO_SLOT ? m->rt : m->rs, 0);
-        else
-            emit_clobber(m->out, m->rd);
-        break;
+    case 37: mips_or(m->out, m->rd, m->rs, m->rt); break;
     case 48: case 49: case 52: emit_stop_if(m->out, m->rs == m->rt); break; /* tge, tgeu, teq */
     default: clobber_result(m, results[m->function]);
     }
@@ -188,7 +158,10 @@ static void lower(const struct lowering *m)
     switch (opcode) {
     case 0: lower_special(m); break;
     case 1: lower_regimm(m); break;
-    case 2: case 3: case 29: lower_jump(m, opcode != 2); break; /* j, jal, jalx */
+    case 2: case 3: case 29: /* j, jal, jalx */
+        mips_jump(m->out, m->address, bit_field(m->word, 25, 0) << 2, 28, opcode != 2);
+        m->out->target_isa = opcode == 29 ? MIPS_ISA_COMPRESSED : MIPS_ISA_STANDARD;
+        break;
     case 4: case 5: case 6: case 7: case 20: case 21: case 22: case 23:
         lower_comparing_branch(m, opcode);
         break;
@@ -221,26 +194,44 @@ static void lower(const struct lowering *m)
     /* clang-format on */
 }
 
-static void decode(const struct arch *arch, struct span code, uint8_t isa, uint8_t state,
-                   struct instruction *instruction)
+static uint8_t decode_standard(struct cursor *code, uint64_t address, struct instruction *out)
 {
-    (void)isa, (void)state;
-    struct cursor cursor = cursor_over(code.bytes, code.size, arch->big_endian);
-    uint32_t word = cursor_u32(&cursor);
-    const struct lowering m = {.out = instruction,
-                               .following = cursor,
-                               .address = code.address,
-                               .word = word,
-                               .rs = slot_at(word, 21),
-                               .rt = slot_at(word, 16),
-                               .rd = slot_at(word, 11),
-                               .shift = (uint8_t)bit_field(word, 10, 6),
-                               .function = word & 63,
-                               .immediate = sign_extend(word, 16)};
-    lower(&m);
-    if (cursor.failed || instruction->flow == FLOW_STOP)
-        *instruction = (struct instruction){.size = 4, .flow = FLOW_STOP, .link = arch->link};
+    uint32_t word = cursor_u32(code);
+    lower(&(struct lowering){.out = out,
+                             .following = *code,
+                             .address = address,
+                             .word = word,
+                             .rs = slot_at(word, 21),
+                             .rt = slot_at(word, 16),
+                             .rd = slot_at(word, 11),
+                             .shift = (uint8_t)bit_field(word, 10, 6),
+                             .function = word & 63,
+                             .immediate = sign_extend(word, 16)});
+    return 4;
 }
 
-const struct decoder mips_decoder = {
-    .decode = decode, .alignment = 4, .call_sizes = 1 << 8, .frame_pointers = SLOT_BIT(MIPS_FP)};
+static void decode(const struct arch *arch, struct span code, uint8_t set, uint8_t state,
+                   struct instruction *instruction)
+{
+    (void)state;
+    struct cursor cursor = cursor_over(code.bytes, code.size, arch->big_endian);
+    uint8_t isa = set == MIPS_SET_STANDARD ? MIPS_ISA_STANDARD : MIPS_ISA_COMPRESSED;
+    instruction->target_isa = isa;
+    if (set == MIPS_SET_MIPS16)
+        instruction->size = mips16_decode(&cursor, code.address, instruction);
+    else if (set == MIPS_SET_MICROMIPS)
+        instruction->size = micromips_decode(&cursor, code.address, instruction);
+    else if (set == MIPS_SET_STANDARD && code.address % 4 == 0)
+        instruction->size = decode_standard(&cursor, code.address, instruction);
+    else
+        instruction->flow = FLOW_STOP;
+    if (cursor.failed || instruction->flow == FLOW_STOP)
+        *instruction = (struct instruction){
+            .size = instruction->size, .flow = FLOW_STOP, .link = arch->link, .target_isa = isa};
+}
+
+const struct decoder mips_decoder = {.decode = decode,
+                                     .alignment = 2,
+                                     .call_sizes = 1 << 2 | 1 << 4 | 1 << 6 | 1 << 8,
+                                     .frame_pointers = SLOT_BIT(MIPS_FP),
+                                     .compressed_frame_pointers = SLOT_BIT(MIPS_S1)};

@@ -24,13 +24,35 @@ static const struct register_layout layouts[] = {{152, GENERAL}, {292, GENERAL},
 /* n32, and the values of the ABI field that mean o64 and the EABIs. */
 enum { FLAGS_OF_OTHER_ABIS = EF_MIPS_ABI2 | 0xe000 };
 
-#define MIPS                                                                                  \
-    .described_as = "mips mips:isa32 mips:isa32r2", .elf_machine = EM_MIPS, .word_size = 4,   \
-    .layouts = layouts, .registers = registers, .register_count = COUNT_OF(registers),        \
-    .pc = MIPS_PC, .sp = MIPS_SP, .link = MIPS_RA,                                            \
-    .preserved = SLOT_RANGE(16, 23) | SLOT_BIT(MIPS_GP) | SLOT_BIT(MIPS_FP), .delay_slot = 4, \
-    .breakpoint_kind = 4, .decoder = &mips_decoder, .signals = &mips_signals,                 \
-    .elf_flags_mask = FLAGS_OF_OTHER_ABIS, .debug_pointer_tag = DT_MIPS_RLD_MAP,              \
+static uint8_t isa_in_file(uint8_t isa, uint32_t elf_flags)
+{
+    enum { HAS_MICROMIPS = 0x02000000, HAS_MIPS16 = 0x04000000 };
+    return isa == MIPS_ISA_STANDARD    ? MIPS_SET_STANDARD
+           : elf_flags & HAS_MICROMIPS ? MIPS_SET_MICROMIPS
+           : elf_flags & HAS_MIPS16    ? MIPS_SET_MIPS16
+                                       : MIPS_SET_NONE;
+}
+
+/* The kind is the instruction's size, and one more for microMIPS. `top` is its first high byte. */
+static unsigned breakpoint_kind(uint8_t set, const uint8_t *top)
+{
+    if (set == MIPS_SET_MICROMIPS)
+        return !top || micromips_is_short((uint32_t)*top << 8) ? 3 : 5;
+    return set == MIPS_SET_STANDARD ? 4 : 2;
+}
+
+static unsigned little_endian_breakpoint_kind(uint8_t set, const uint8_t *code)
+{
+    return breakpoint_kind(set, code ? code + 1 : NULL);
+}
+
+#define MIPS                                                                                       \
+    .described_as = "mips mips:isa32 mips:isa32r2", .elf_machine = EM_MIPS, .word_size = 4,        \
+    .layouts = layouts, .registers = registers, .register_count = COUNT_OF(registers),             \
+    .pc = MIPS_PC, .sp = MIPS_SP, .link = MIPS_RA,                                                 \
+    .preserved = SLOT_RANGE(16, 23) | SLOT_BIT(MIPS_GP) | SLOT_BIT(MIPS_FP), .delay_slot = 4,      \
+    .isa_mask = 1, .isa_in_file = isa_in_file, .decoder = &mips_decoder, .signals = &mips_signals, \
+    .elf_flags_mask = FLAGS_OF_OTHER_ABIS, .debug_pointer_tag = DT_MIPS_RLD_MAP,                   \
     .relative_debug_pointer_tag = DT_MIPS_RLD_MAP_REL
 
 const struct arch arch_mips = {
@@ -38,10 +60,12 @@ const struct arch arch_mips = {
     .name = "mips",
     .triplet = "mips-linux-gnu",
     .big_endian = true,
+    .choose_breakpoint_kind = breakpoint_kind,
 };
 
 const struct arch arch_mipsel = {
     MIPS,
     .name = "mipsel",
     .triplet = "mipsel-linux-gnu",
+    .choose_breakpoint_kind = little_endian_breakpoint_kind,
 };

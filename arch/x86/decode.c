@@ -329,10 +329,13 @@ static bool lower_flow(const struct lowering *x)
     case ZYDIS_MNEMONIC_INT:
         emit_clobber(x->out, ACCUMULATOR);
         return true;
+    case ZYDIS_MNEMONIC_HLT: /* in a process, libc's way to crash */
+        x->out->waits = true;
+        x->out->flow = FLOW_STOP;
+        return true;
     case ZYDIS_MNEMONIC_INT3: /* lld fills the gaps between functions with it */
         x->out->is_padding = true;
         /* fall through */
-    case ZYDIS_MNEMONIC_HLT: /* libc's way to crash */
     case ZYDIS_MNEMONIC_UD0:
     case ZYDIS_MNEMONIC_UD1:
     case ZYDIS_MNEMONIC_UD2:

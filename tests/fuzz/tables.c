@@ -179,17 +179,18 @@ static void try_decoder(const struct sample *sample)
 {
     const struct arch *arch = sample->arch;
     uint8_t isa = sample->code & arch->isa_mask, state = 0;
+    uint8_t set = arch_isa_in_file(arch, isa, (uint32_t)sample->code << 24);
     struct instruction whole, cut;
     for (size_t at = 0, count = 0; at < sample->table.size && count++ < INSTRUCTION_LIMIT;
          at += whole.size, state = whole.next_state) {
         struct span code = {sample->table.bytes + at, sample->table.size - at,
                             arch_wrap(arch, sample->code - isa + at)};
-        instruction_decode(arch, code, isa, state, &whole);
+        instruction_decode(arch, code, set, state, &whole);
         uint64_t digest = check_instruction(arch, &whole, code.size);
         if (code.size <= LOOKAHEAD)
             continue;
         code.size = LOOKAHEAD;
-        instruction_decode(arch, code, isa, state, &cut);
+        instruction_decode(arch, code, set, state, &cut);
         require(check_instruction(arch, &cut, code.size) == digest);
     }
 }

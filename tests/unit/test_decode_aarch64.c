@@ -19,7 +19,7 @@ static void frames(void **state)
     EXPECT("d14043ff", "sp=sp-0x10000");                          /* sub sp, sp, #16, lsl #12 */
     EXPECT("910003fd", "x29=sp");                                 /* mov x29, sp */
     EXPECT("927ae53f", "sp=x9&-64");                              /* and sp, x9, #-64 */
-    EXPECT("043f57df", "clobber sp");                             /* addvl sp, sp, #-2 */
+    EXPECT("043f57df", "tmp=-16; tmp=tmp*vg; sp=sp+tmp");         /* addvl sp, sp, #-2 */
     EXPECT("d92027ff", "sp=sp+32");                               /* stg sp, [sp], #32 */
 }
 
@@ -64,19 +64,23 @@ static void authentication_changes_nothing(void **state)
 
 static void other_results(void **state)
 {
-    EXPECT("b8804413", "x0=x0+4; clobber x19"); /* ldrsw x19, [x0], #4 */
-    EXPECT("f9800010", "nothing");              /* prfm pstl1keep, [x0] */
-    EXPECT("c813fc20", "clobber x19");          /* stlxr w19, x0, [x1] */
-    EXPECT("48347c40", "clobber x20,x21");      /* casp x20, x21, x0, x1, [x2] */
-    EXPECT("f8200033", "clobber x19");          /* ldadd x0, x19, [x1] */
-    EXPECT("4cdfa3e7", "sp=sp+32; clobber d8"); /* ld1 {v7.16b, v8.16b}, [sp], #32 */
-    EXPECT("9e660008", "clobber x8");           /* fmov x8, d0 */
-    EXPECT("9e670008", "clobber d8");           /* fmov d8, x0 */
-    EXPECT("1e602008", "nothing");              /* fcmp d0, #0.0 */
-    EXPECT("fa411008", "nothing");              /* ccmp x0, x1, #8, ne */
-    EXPECT("d53bd053", "clobber x19");          /* mrs x19, tpidr_el0 */
-    EXPECT("0420e3f3", "clobber x19");          /* cntb x19 */
-    EXPECT("d503201f", "padding");              /* nop */
+    EXPECT("b8804413", "x0=x0+4; clobber x19");            /* ldrsw x19, [x0], #4 */
+    EXPECT("f9800010", "nothing");                         /* prfm pstl1keep, [x0] */
+    EXPECT("c813fc20", "clobber x19");                     /* stlxr w19, x0, [x1] */
+    EXPECT("48347c40", "clobber x20,x21");                 /* casp x20, x21, x0, x1, [x2] */
+    EXPECT("f8200033", "clobber x19");                     /* ldadd x0, x19, [x1] */
+    EXPECT("4cdfa3e7", "sp=sp+32; clobber d8");            /* ld1 {v7.16b, v8.16b}, [sp], #32 */
+    EXPECT("9e660008", "clobber x8");                      /* fmov x8, d0 */
+    EXPECT("9e670008", "clobber d8");                      /* fmov d8, x0 */
+    EXPECT("1e602008", "nothing");                         /* fcmp d0, #0.0 */
+    EXPECT("fa411008", "nothing");                         /* ccmp x0, x1, #8, ne */
+    EXPECT("d53bd053", "clobber x19");                     /* mrs x19, tpidr_el0 */
+    EXPECT("0420e3f3", "tmp=8; tmp=tmp*vg; x19=tmp");      /* cntb x19 */
+    EXPECT("04eee3ec", "tmp=15; tmp=tmp*vg; x12=tmp");     /* cntd x12, all, mul #15 */
+    EXPECT("0430e7ec", "tmp=-8; tmp=tmp*vg; x12=x12+tmp"); /* decb x12 */
+    EXPECT("0420e0f3", "clobber x19");                     /* cntb x19, vl7 */
+    EXPECT("9b0d7d8c", "x12=x12*x13");                     /* mul x12, x12, x13 */
+    EXPECT("d503201f", "padding");                         /* nop */
 }
 
 static void data_is_no_code(void **state)

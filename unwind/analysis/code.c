@@ -4,7 +4,12 @@ enum { UNOWNED_REACH = 1 << 20, SMALLEST_PAGE = 1024 };
 
 struct code code_around(struct attempt *attempt, const struct frame *frame)
 {
-    return (struct code){.attempt = attempt, .module = frame->module, .centre = frame->pc};
+    const struct decoder *decoder = attempt->arch->decoder;
+    return (struct code){.attempt = attempt,
+                         .module = frame->module,
+                         .centre = frame->pc,
+                         .frame_pointers = decoder->frame_pointers |
+                                           (frame->isa ? decoder->compressed_frame_pointers : 0)};
 }
 
 bool code_contains(const struct code *code, uint64_t address)
@@ -53,11 +58,14 @@ void code_decode(struct code *code, struct code_address at, uint8_t state,
                  struct operation *operation)
 {
     const struct arch *arch = code->attempt->arch;
-    instruction_decode(arch, bytes_at(code, at.address), at.isa, state, &operation->main);
+    uint8_t isa = arch_isa_in_file(arch, at.isa, code->module ? code->module->contents->flags : 0);
+    instruction_decode(arch, bytes_at(code, at.address), isa, state, &operation->main);
     operation->size = operation->main.size;
+    if (operation->main.waits && !code->attempt->view->is_process)
+        operation->main.flow = FLOW_NEXT;
     if (operation->main.delay == DELAY_NONE)
         return;
-    instruction_decode(arch, bytes_at(code, at.address + operation->size), at.isa, 0,
+    instruction_decode(arch, bytes_at(code, at.address + operation->size), isa, 0,
                        &operation->slot);
     operation->size += operation->slot.size;
 }

@@ -11,10 +11,15 @@ struct code {
     struct attempt *attempt;
     const struct module *module; /* if NULL, it stays near `centre` */
     uint64_t centre;
-    bool from_target; /* even where the file has the bytes */
+    uint64_t frame_pointers; /* SLOT_BIT of the registers that the frame may use as one */
+    bool from_target;        /* even where the file has the bytes */
     struct span held; /* the file's bytes that were last used, at their address in the target */
     uint8_t fetched[LOOKAHEAD];
     size_t traced; /* instructions, on all paths and in the routines that they call */
+    /* The frame's, for the decoder's `fixed_registers`; may be NULL. Once one of them has been
+     * used, the rows that come of this code hold for that frame alone. */
+    const struct registers *registers;
+    bool used_registers;
 };
 
 /* An instruction with its delay slot, which `size` then includes. */

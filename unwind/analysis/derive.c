@@ -32,7 +32,7 @@ static bool locate(const struct machine *machine, struct value address, uint64_t
                    bool any_register, struct rule *rule)
 {
     const struct arch *arch = machine_arch(machine);
-    const uint64_t choices[] = {steady, sp_bit(arch), arch->decoder->frame_pointers,
+    const uint64_t choices[] = {steady, sp_bit(arch), machine->code->frame_pointers,
                                 any_register ? arch->preserved : 0,
                                 any_register ? all_slots(arch) : 0};
     for (size_t i = 0; i < COUNT_OF(choices); i++) {
@@ -91,6 +91,19 @@ static bool find_saved(const struct machine *machine, struct value wanted, struc
     return false;
 }
 
+/* The register that it was restored to, if that still holds it. */
+static uint8_t holder_by_reload(const struct machine *machine, struct value wanted)
+{
+    for (size_t i = 0; i < machine->store_count; i++) {
+        const struct store *store = &machine->stores[i];
+        if (store->reloaded && store->reloaded_to < machine_arch(machine)->register_count &&
+            value_equal(machine->registers[store->reloaded_to], wanted) &&
+            value_equal(store->value, wanted))
+            return store->reloaded_to;
+    }
+    return NO_SLOT;
+}
+
 /* Once saved, a register may have been changed on another path than ours. */
 static struct rule rule_for_entry_value(const struct machine *machine, uint8_t slot,
                                         struct value wanted, struct value cfa, uint64_t steady)
@@ -98,9 +111,11 @@ static struct rule rule_for_entry_value(const struct machine *machine, uint8_t s
     struct rule rule = {.slot = slot};
     if (find_saved(machine, wanted, cfa, steady, false, &rule))
         return rule;
-    if (value_equal(machine->registers[slot], wanted))
+    uint8_t holder = holder_by_reload(machine, wanted);
+    if (holder == slot || (holder == NO_SLOT && value_equal(machine->registers[slot], wanted)))
         return (struct rule){.kind = RULE_SAME, .slot = slot};
-    uint8_t holder = holder_of(machine, wanted, machine_arch(machine)->preserved, true);
+    if (holder == NO_SLOT)
+        holder = holder_of(machine, wanted, machine_arch(machine)->preserved, true);
     if (holder == NO_SLOT)
         holder = holder_of(machine, wanted, all_slots(machine_arch(machine)), true);
     if (holder != NO_SLOT)
@@ -206,8 +221,8 @@ static bool describe_exit(const struct machine *machine, struct value cfa, uint6
     return true;
 }
 
-bool derive_at_exit(const struct machine *machine, struct value destination, bool all_registers,
-                    struct row *row)
+static bool derive_return(const struct machine *machine, struct value destination, uint8_t slot,
+                          bool all_registers, struct row *row)
 {
     const struct arch *arch = machine_arch(machine);
     struct value cfa = moved(machine->registers[arch->sp], arch->cfa_bias);
@@ -217,10 +232,22 @@ bool derive_at_exit(const struct machine *machine, struct value destination, boo
         cfa = moved(address_of(destination), arch->word_size);
     if (!describe_exit(machine, cfa, all_registers ? all_slots(arch) : arch->preserved, row))
         return false;
-    row->return_slot = choose_return_slot(machine, destination);
+    row->return_slot = slot;
     struct rule back = rule_for_exit_value(arch, row->return_slot, destination, cfa);
     row_set(row, back);
     return back.kind != RULE_UNDEFINED && (back.kind != RULE_REGISTER_PLUS || back.offset == 0);
+}
+
+bool derive_at_exit(const struct machine *machine, struct value destination, bool all_registers,
+                    struct row *row)
+{
+    return derive_return(machine, destination, choose_return_slot(machine, destination),
+                         all_registers, row);
+}
+
+bool derive_at_return_through(const struct machine *machine, uint8_t link, struct row *row)
+{
+    return derive_return(machine, value_of_register(link), link, true, row);
 }
 
 bool derive_at_trap_return(const struct machine *machine, struct row *row)

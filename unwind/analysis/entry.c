@@ -7,6 +7,8 @@
 
 enum { UNBOUNDED_NODE_LIMIT = 8192, LARGEST_GAP = 4096, LANDING_PAD_SIZE = 256, LARGEST_STUB = 8 };
 
+#define OUTLINED_PREFIX "OUTLINED_FUNCTION_"
+
 /* gcc and clang move unlikely blocks to "name.cold" or "name.cold.1", which only jumps lead to.
  * Static functions may share a name, so `skip` says how many namesakes to pass over. */
 static const struct symbol *owner_of_cold_part(const struct contents *contents, const char *name,
@@ -33,7 +35,8 @@ bool entry_from_symbol(struct code *code, const struct frame *frame, struct entr
     const struct arch *arch = code->attempt->arch;
     uint64_t start;
     const struct symbol *symbol = code_symbol(code, frame_lookup_address(frame), &start);
-    if (!symbol)
+    /* clang names its outlined pieces so. One that is jumped to begins inside a frame. */
+    if (!symbol || strncmp(symbol->name, OUTLINED_PREFIX, strlen(OUTLINED_PREFIX)) == 0)
         return false;
     *entry = (struct entry){.link = arch->link, .ranges = {{start, symbol->size}}};
     const char *cold = strstr(symbol->name, ".cold");
@@ -90,7 +93,7 @@ static uint64_t steady_registers(const struct graph *graph, const struct frame *
     if (graph->probe_limit < arch->register_count && frame->exact &&
         frame->pc - graph->probe_address + PROBE_LOOP_SIZE / 2 < PROBE_LOOP_SIZE)
         return SLOT_BIT(graph->probe_limit);
-    return graph->has_dynamic_frame ? arch->decoder->frame_pointers : 0;
+    return graph->has_dynamic_frame ? graph->code->frame_pointers : 0;
 }
 
 /* The end of the last instruction below pc that a path leads to, and whether one lies above pc. */

@@ -113,6 +113,24 @@ static struct value pass_on_return(struct machine *machine)
     return machine->registers[arch->pc];
 }
 
+/* Thumb-1 and MIPS16 may have popped the return address already, and then only its value tells. */
+static bool jumps_to_return_address(struct machine *machine)
+{
+    const struct arch *arch = machine_arch(machine);
+    struct value jump = machine->registers[arch->pc];
+    struct operation call;
+    uint64_t pointer;
+    if (!machine->live || arch->link == NO_SLOT || jump.base >= arch->register_count ||
+        jump.base == arch->link || !value_equal(jump, value_of_register(jump.base)) ||
+        !registers_get(machine->code->attempt, machine->live, jump.base, &pointer))
+        return false;
+    struct code_address at = arch_code_address(arch, pointer);
+    uint64_t start;
+    return code_is_in_file(machine->code, at.address - 1) &&
+           code_call_before(machine->code, at, &call) && call.main.link == arch->link &&
+           !(code_symbol(machine->code, at.address, &start) && start == at.address);
+}
+
 static struct value find_destination(struct machine *machine, enum flow flow)
 {
     const struct arch *arch = machine_arch(machine);
@@ -146,6 +164,17 @@ static bool leaves_more_on_stack(const struct trace *trace, enum flow flow)
     uint8_t sp = machine_arch(&trace->machine)->sp;
     struct value now = trace->machine.registers[sp];
     return flow != FLOW_RETURN && value_is_akin(now, value_of_register(sp)) && now.addend < 0;
+}
+
+/* What is jumped to gets the link back from there, if it was among them. */
+static void forget_pushes(struct machine *machine)
+{
+    const struct arch *arch = machine_arch(machine);
+    machine->registers[arch->sp] = value_of_register(arch->sp);
+    for (size_t i = 0; arch->link != NO_SLOT && i < machine->store_count; i++) {
+        if (value_equal(machine->stores[i].value, value_of_register(arch->link)))
+            machine->registers[arch->link] = machine->stores[i].value;
+    }
 }
 
 /* In a prologue, what is about to be saved through SP may be restored through the frame pointer. */
@@ -188,18 +217,21 @@ enum exit_kind exits_next(struct exits *exits, enum exit_kind worst, struct row 
         if (!run_to(exits, last, NULL, &trace))
             continue;
         struct node *node = &exits->graph.nodes[last];
-        if (node->flow == FLOW_INDIRECT && !node->is_mere_jump &&
-            !follows_epilogue(&trace.machine)) {
+        enum flow flow = node->flow;
+        if (flow != FLOW_RETURN && node->isa != 0 && jumps_to_return_address(&trace.machine)) {
+            flow = FLOW_RETURN;
+            machine_forget(&trace.machine, SLOT_BIT(machine_arch(&trace.machine)->link));
+        }
+        if (flow == FLOW_INDIRECT && !node->is_mere_jump && !follows_epilogue(&trace.machine)) {
             node->is_mere_jump = true;
             node->tried = false;
             continue;
         }
-        if (leaves_more_on_stack(&trace, node->flow)) {
-            uint8_t sp = exits->graph.code->attempt->arch->sp;
-            trace.machine.registers[sp] = value_of_register(sp);
+        if (leaves_more_on_stack(&trace, flow)) {
+            forget_pushes(&trace.machine);
             kind = kind < EXIT_DOUBTFUL ? EXIT_DOUBTFUL : kind;
         }
-        struct value destination = find_destination(&trace.machine, node->flow);
+        struct value destination = find_destination(&trace.machine, flow);
         if (kind < EXIT_DOUBTFUL && (ran_into_another(&trace, destination) ||
                                      (trace.machine.mislaid_link && destination.depth > 0)))
             kind = EXIT_DOUBTFUL;

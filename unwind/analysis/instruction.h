@@ -24,6 +24,7 @@ enum effect_kind {
     EFFECT_AND,      /* slot = a & constant */
     EFFECT_OR,       /* slot = a | constant */
     EFFECT_SHIFT,    /* slot = a << constant */
+    EFFECT_MULTIPLY, /* slot = a * b */
     EFFECT_LOAD,     /* slot = the `size` bytes at a + b + constant; a literal has no registers */
     EFFECT_STORE,    /* those bytes = slot; NO_SLOT is any other value */
     EFFECT_COMPARE,  /* a with b; needed only where one is SP, as in a loop that probes the stack */
@@ -57,6 +58,7 @@ struct instruction {
      * such as one that counts, puts those in `clobbers`. */
     bool conditional;
     enum { DELAY_NONE, DELAY_ALWAYS, DELAY_IF_TAKEN } delay; /* the next one runs before the flow */
+    bool waits;      /* a FLOW_STOP that on a bare machine goes on after an interrupt */
     bool is_padding; /* a no-op of the kind that aligns code */
     uint8_t link;    /* where a call leaves its return address, with no effect saying so; NO_SLOT
                         if it pushes it. The analyser knows what else a call destroys */
@@ -69,21 +71,28 @@ struct instruction {
 };
 
 struct decoder {
-    /* `code` holds at least one byte, at its address in the target. `state` is 0 at a jump's
-     * target. The instruction comes as instruction_decode() prepares it. What is cut short or is no
-     * instruction gets FLOW_STOP, and a size by which to skip it. */
+    /* `code` holds at least one byte, at its address in the target. `isa` is as
+     * arch_isa_in_file() gives it. `state` is 0 at a jump's target. The instruction comes as
+     * instruction_decode() prepares it. What is cut short or is no instruction gets FLOW_STOP, and
+     * a size by which to skip it. */
     void (*decode)(const struct arch *arch, struct span code, uint8_t isa, uint8_t state,
                    struct instruction *instruction);
     uint8_t alignment;       /* of instructions, in bytes */
     uint16_t call_sizes;     /* bit N is set if a call can take N bytes, its delay slot included */
     bool callee_may_pop;     /* a return may take arguments off the stack */
     uint64_t frame_pointers; /* SLOT_BIT of the registers that compilers use as one */
+    uint64_t compressed_frame_pointers; /* and of those that they use only in instruction set 1 */
+    /* Of those that no instruction changes, and whose values frames may be measured in. */
+    uint64_t fixed_registers;
 };
 
 /* Starts from a FLOW_NEXT of the least size with no effects, `link` as the processor has it and
  * `target_isa` as `isa`, and lets the processor's decoder fill in the rest. */
 void instruction_decode(const struct arch *arch, struct span code, uint8_t isa, uint8_t state,
                         struct instruction *instruction);
+
+/* SLOT_BIT of each register that its effects or clobbers change. */
+uint64_t instruction_writes(const struct instruction *instruction);
 
 /* For decoders. An effect that would write NO_SLOT, a register that is not tracked, is dropped. */
 

@@ -51,12 +51,34 @@ static struct value sum_of(const struct machine *machine, const struct effect *e
     return unknown;
 }
 
+static struct value factor(const struct machine *machine, uint8_t slot)
+{
+    struct code *code = machine->code;
+    uint64_t number;
+    if (!(machine_arch(machine)->decoder->fixed_registers & slot_bit_if_any(slot)))
+        return operand(machine, slot);
+    code->used_registers = true;
+    return code->registers && registers_get(code->attempt, code->registers, slot, &number)
+               ? constant(machine, number)
+               : unknown;
+}
+
+static struct value product_of(const struct machine *machine, const struct effect *effect)
+{
+    struct value a = factor(machine, effect->a), b = factor(machine, effect->b);
+    return a.base == BASE_CONSTANT && b.base == BASE_CONSTANT
+               ? constant(machine, (uint64_t)((int64_t)a.addend * b.addend))
+               : unknown;
+}
+
 static struct value compute(const struct machine *machine, const struct effect *effect)
 {
     struct value a = operand(machine, effect->a), b = operand(machine, effect->b);
     uint64_t number = (uint64_t)effect->constant, left = (uint64_t)a.addend;
     if (effect->kind == EFFECT_ADD)
         return sum_of(machine, effect);
+    if (effect->kind == EFFECT_MULTIPLY)
+        return product_of(machine, effect);
     if (effect->kind == EFFECT_SUBTRACT) {
         if (value_is_akin(a, b))
             return constant(machine, left - (uint64_t)b.addend + number);
@@ -117,6 +139,7 @@ static struct value load(struct machine *machine, const struct effect *effect)
         if (!value_equal(store->address, address) || store->size != effect->size)
             return unknown;
         store->reloaded = true;
+        store->reloaded_to = effect->slot;
         return store->value;
     }
     size_t whole = size_of_slot(arch, effect->slot);
@@ -137,7 +160,7 @@ static void remove_store(struct machine *machine, size_t index)
 static bool is_on_stack(const struct machine *machine, struct value address)
 {
     const struct arch *arch = machine_arch(machine);
-    uint64_t pointers = arch->decoder->frame_pointers | SLOT_BIT(arch->sp);
+    uint64_t pointers = machine->code->frame_pointers | SLOT_BIT(arch->sp);
     return value_is_akin(address, machine->registers[arch->sp]) || address.base == BASE_NEW_STACK ||
            (address.base < SLOT_LIMIT && address.depth == 0 && pointers & SLOT_BIT(address.base));
 }
@@ -200,11 +223,13 @@ void machine_leave_loop(struct machine *machine, uint64_t head)
         machine_forget(machine, SLOT_BIT(machine_arch(machine)->sp));
 }
 
-/* The size of a very large frame is put in a register some instructions before it is used. */
+/* The size of a very large frame, or an offset into one, is put in a register some instructions
+ * before it is used. */
 static void look_up_frame_size(struct machine *machine, const struct effect *effect)
 {
     uint8_t sp = machine_arch(machine)->sp;
-    if (!machine->live || effect->slot != sp || effect->a != sp || effect->b >= SLOT_LIMIT)
+    if (!machine->live || effect->a != sp || effect->b >= SLOT_LIMIT ||
+        (effect->slot != sp && effect->kind != EFFECT_ADD))
         return;
     struct value *size = &machine->registers[effect->b];
     uint64_t number;
@@ -231,6 +256,13 @@ void machine_apply(struct machine *machine, const struct instruction *instructio
     for (size_t i = 0; i < instruction->effect_count; i++)
         machine_apply_effect(machine, &instruction->effects[i]);
     machine_forget(machine, instruction->clobbers);
+}
+
+void machine_apply_operation(struct machine *machine, const struct operation *operation)
+{
+    machine_apply(machine, &operation->main);
+    if (operation->main.delay != DELAY_NONE)
+        machine_apply(machine, &operation->slot);
 }
 
 bool machine_join_aliases(struct machine *machine, struct value destination)

@@ -24,7 +24,8 @@ struct value {
 struct store {
     struct value address, value;
     uint8_t size;
-    bool reloaded; /* the register that it saved has been restored from it */
+    bool reloaded;       /* the register that it saved has been restored from it */
+    uint8_t reloaded_to; /* that register, or the one that took its place */
 };
 
 enum { STORE_LIMIT = 96, PROBE_LOOP_SIZE = 32 };
@@ -43,6 +44,7 @@ struct machine {
 
 void machine_init(struct machine *machine, struct code *code);
 void machine_apply(struct machine *machine, const struct instruction *instruction);
+void machine_apply_operation(struct machine *machine, const struct operation *operation);
 void machine_apply_effect(struct machine *machine, const struct effect *effect);
 /* For the way out of a short loop that begins at `head`. */
 void machine_leave_loop(struct machine *machine, uint64_t head);

@@ -27,6 +27,10 @@ static bool begins_frame(const struct arch *arch, const struct instruction *inst
         if (effect->kind == EFFECT_STORE && effect->a == arch->sp) {
             saves |= arch->link == NO_SLOT ? is_kept : effect->slot == arch->link;
             stores_other |= !is_kept;
+        } else if (effect->kind == EFFECT_STORE && effect->slot == arch->sp) {
+            /* The back chain is stored as the frame is made. */
+            grows |=
+                arch->chain_is_mandatory && instruction_writes(instruction) & SLOT_BIT(arch->sp);
         } else if (effect->kind == EFFECT_ADD && effect->b == NO_SLOT) {
             grows |= effect->slot == arch->sp && effect->a == arch->sp && effect->constant < 0;
             saves |= effect->a == arch->link && effect->a != NO_SLOT && effect->constant == 0;

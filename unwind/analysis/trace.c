@@ -1,9 +1,11 @@
 #include "unwind/analysis/trace.h"
 
+#include "unwind/analysis/straight.h"
+
 #include <stdlib.h>
 #include <string.h>
 
-enum { INLINE_LIMIT = 48, RETURN_SEARCH_LIMIT = 1024 };
+enum { RETURN_SEARCH_LIMIT = 1024 };
 /* For one frame. The limits on paths, on their length and on each call would multiply. */
 enum { TRACED_LIMIT = 1 << 19 };
 
@@ -18,96 +20,6 @@ void trace_init(struct trace *trace, struct code *code)
 {
     machine_init(&trace->machine, code);
     trace->made_call = false;
-}
-
-static uint64_t slots_written(const struct instruction *instruction)
-{
-    uint64_t slots = instruction->clobbers;
-    for (size_t i = 0; i < instruction->effect_count; i++) {
-        const struct effect *effect = &instruction->effects[i];
-        if (effect->kind != EFFECT_STORE && effect->kind != EFFECT_COMPARE)
-            slots |= SLOT_BIT(effect->slot);
-    }
-    return slots;
-}
-
-static void apply_operation(struct machine *machine, const struct operation *operation)
-{
-    machine_apply(machine, &operation->main);
-    if (operation->main.delay != DELAY_NONE)
-        machine_apply(machine, &operation->slot);
-}
-
-static void push(struct machine *machine, struct value value)
-{
-    const struct arch *arch = machine_arch(machine);
-    machine->registers[SCRATCH_SLOT] = value;
-    machine_apply_effect(
-        machine, &(struct effect){EFFECT_ADD, arch->sp, arch->sp, NO_SLOT, 0, -arch->word_size});
-    machine_apply_effect(machine, &(struct effect){EFFECT_STORE, SCRATCH_SLOT, arch->sp, NO_SLOT,
-                                                   arch->word_size, 0});
-}
-
-/* The registers that hold a value after an instruction, given those that held it before. */
-static uint64_t follow_copies(const struct instruction *instruction, uint64_t holders)
-{
-    uint64_t copies = 0;
-    for (size_t i = 0; i < instruction->effect_count; i++) {
-        const struct effect *effect = &instruction->effects[i];
-        if (effect->kind == EFFECT_ADD && effect->a < SLOT_LIMIT && holders & SLOT_BIT(effect->a) &&
-            effect->b == NO_SLOT && effect->constant == 0)
-            copies |= SLOT_BIT(effect->slot);
-    }
-    return (holders & ~slots_written(instruction)) | copies;
-}
-
-/* Follows a routine that has no branches, on `machine` unless that is NULL. True if it returns. */
-static bool follow_straight(struct code *code, const struct instruction *call,
-                            struct machine *machine)
-{
-    struct code_address at = {call->target, call->target_isa};
-    struct operation operation;
-    uint64_t links = slot_bit_if_any(call->link);
-    for (unsigned count = 0; count < INLINE_LIMIT && code_is_in_file(code, at.address); count++) {
-        decode(code, at, 0, &operation);
-        enum flow flow = operation.main.flow;
-        /* A profiling hook puts its caller's link back, and returns through another register. */
-        links = follow_copies(&operation.main, links);
-        if ((flow == FLOW_INDIRECT || flow == FLOW_TAIL_CALL) &&
-            links & SLOT_BIT(code->attempt->arch->pc))
-            flow = FLOW_RETURN;
-        if (operation.main.conditional || operation.main.next_state ||
-            (flow != FLOW_NEXT && flow != FLOW_JUMP && flow != FLOW_RETURN))
-            return false;
-        if (machine)
-            apply_operation(machine, &operation);
-        if (flow == FLOW_RETURN)
-            return true;
-        at = flow == FLOW_JUMP
-                 ? (struct code_address){operation.main.target, operation.main.target_isa}
-                 : (struct code_address){at.address + operation.size, at.isa};
-    }
-    return false;
-}
-
-static bool is_straight_routine(struct code *code, const struct instruction *call)
-{
-    return call->flow == FLOW_CALL && !call->conditional && follow_straight(code, call, NULL);
-}
-
-/* Out-of-line prologues and the like keep no ABI, so they are run rather than stepped over. */
-static void run_inline(struct machine *machine, const struct instruction *call)
-{
-    struct value mark = {.base = BASE_RETURN};
-    if (call->link == NO_SLOT)
-        push(machine, mark);
-    else
-        machine->registers[call->link] = mark;
-    follow_straight(machine->code, call, machine);
-    for (unsigned slot = 0; slot < SLOT_LIMIT; slot++) {
-        if (machine->registers[slot].base == BASE_RETURN)
-            machine_forget(machine, SLOT_BIT(slot));
-    }
 }
 
 /* Where a function may take arguments off the stack as it returns, any of its returns tells. */
@@ -152,15 +64,16 @@ static void note_call(struct trace *trace)
 void trace_return_from(struct trace *trace, const struct operation *call)
 {
     struct machine *machine = &trace->machine;
-    if (!is_straight_routine(machine->code, &call->main)) {
+    enum piece piece = straight_classify(machine->code, &call->main);
+    if (piece == PIECE_NONE) {
         note_call(trace);
-    } else if (call->main.link != machine_arch(machine)->link) {
-        run_inline(machine, &call->main); /* the frame is as it was before the routine began */
-    } else if (call->main.link != NO_SLOT) {
+    } else if (piece == PIECE_BUILDING) {
+        straight_run(machine, &call->main);
+    } else if (piece == PIECE_ORDINARY && call->main.link != NO_SLOT) {
         /* An out-of-line prologue may not have stored yet what the path is going to load. */
         struct value registers[SLOT_LIMIT];
         memcpy(registers, machine->registers, sizeof registers);
-        run_inline(machine, &call->main);
+        straight_run(machine, &call->main);
         memcpy(machine->registers, registers, sizeof registers);
     }
     machine_forget(&trace->machine, slot_bit_if_any(call->main.link));
@@ -176,9 +89,10 @@ static void run_call(struct trace *trace, const struct operation *operation, boo
     machine_forget(machine, slot_bit_if_any(call->link));
     if (call->delay != DELAY_NONE)
         machine_apply(machine, &operation->slot);
-    if (is_straight_routine(machine->code, call)) {
-        if (returns)
-            run_inline(machine, call);
+    enum piece piece = straight_classify(machine->code, call);
+    if (piece != PIECE_NONE) {
+        if (returns || piece == PIECE_RELEASING)
+            straight_run(machine, call);
         return;
     }
     note_call(trace);
@@ -192,7 +106,7 @@ static void run_call(struct trace *trace, const struct operation *operation, boo
 static bool run_conditional(struct machine *machine, const struct instruction *instruction)
 {
     const struct arch *arch = machine_arch(machine);
-    uint64_t written = slots_written(instruction);
+    uint64_t written = instruction_writes(instruction);
     if (written & SLOT_BIT(arch->sp))
         return true;
     machine_forget(machine, written);
@@ -236,7 +150,7 @@ bool trace_run(struct trace *trace, struct graph *graph, uint32_t last, enum tra
         } else {
             exists = !(node->conditional && skipped_release);
             machine_forget(machine, SLOT_BIT(machine_arch(machine)->pc));
-            apply_operation(machine, &operation);
+            machine_apply_operation(machine, &operation);
         }
         skipped_release = false;
         exists &= graph->code->traced < TRACED_LIMIT;

@@ -252,3 +252,12 @@ bool expression_evaluate(const struct expression_host *host, const uint8_t *code
     *value = pop(&machine);
     return is_running(&machine);
 }
+
+bool expression_mentions(const uint8_t *code, size_t size, uint8_t column)
+{
+    for (size_t i = 0; i + 1 < size; i++) {
+        if (code[i] == DW_OP_bregx && code[i + 1] == column)
+            return true;
+    }
+    return false;
+}

@@ -23,4 +23,7 @@ struct expression_host {
 bool expression_evaluate(const struct expression_host *host, const uint8_t *code, size_t size,
                          const uint64_t *cfa, uint64_t *value);
 
+/* Whether it has the bytes that read this register, which is one above 31 and below 128. */
+bool expression_mentions(const uint8_t *code, size_t size, uint8_t column);
+
 #endif

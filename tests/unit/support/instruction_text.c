@@ -71,6 +71,9 @@ static void append_effect(const struct arch *arch, const struct effect *effect)
         append("%s=%s%s", slot, name_of(arch, effect->a), operators[effect->kind]);
         append_constant("", effect->constant);
         break;
+    case EFFECT_MULTIPLY:
+        append("%s=%s*%s", slot, name_of(arch, effect->a), name_of(arch, effect->b));
+        break;
     case EFFECT_LOAD:
         append("%s=[", slot);
         append_sum(arch, effect);
@@ -158,7 +161,7 @@ const char *decoded_text(const struct arch *arch, uint8_t isa, uint8_t state, co
     }
     struct instruction instruction;
     instruction_decode(arch, section_span(&code), isa, state, &instruction);
-    instruction_text(arch, isa, &instruction);
+    instruction_text(arch, isa != 0, &instruction);
     if (instruction.size != code.size)
         append_number("size %u", instruction.size);
     return text;
