@@ -1,6 +1,7 @@
 #include "server/cli/text.h"
 
 #include "arch/registry.h"
+#include "server/aliases.h"
 #include "server/cli/fold.h"
 #include "server/escape.h"
 #include "server/json.h"
@@ -120,18 +121,6 @@ static void put_place(const struct page *page, const json_t *frame)
         put_between(page, " (", module, ")");
 }
 
-static void put_aliases(const struct page *page, const json_t *aliases)
-{
-    enum { SHOWN = 3 };
-    size_t count = json_array_size(aliases);
-    for (size_t i = 0; i < count && i < SHOWN; i++)
-        put_between(page, i ? ", " : " (or ", json_string_value(json_array_get(aliases, i)), "");
-    if (count > SHOWN)
-        fprintf(page->stream, " and %zu more", count - SHOWN);
-    if (count)
-        fputc(')', page->stream);
-}
-
 static void put_boundary(const struct page *page, const char *label, const json_t *cause)
 {
     const char *name = json_text_at(cause, "name");
@@ -175,7 +164,7 @@ static void put_frame(const struct page *page, const json_t *frame, size_t numbe
     } else {
         put_pc(page, frame);
         put_place(page, frame);
-        put_aliases(page, json_object_get(frame, "aliases"));
+        put_escaped(page->stream, aliases_text(frame, (char[ALIASES_TEXT_SIZE]){0}));
     }
     if (strcmp(kind, "inline") == 0)
         put_coloured(page, FAINT, " (inlined)");

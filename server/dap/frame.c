@@ -1,6 +1,7 @@
 #include "server/dap/frame.h"
 
 #include "rsp/client.h"
+#include "server/aliases.h"
 #include "server/json.h"
 #include "server/path.h"
 #include "server/rpc/params.h"
@@ -33,8 +34,9 @@ static json_t *name_of(const json_t *frame)
     const char *guess = param_flag(frame, "guess") ? " (guess)" : "";
     const char *module = param_text(frame, "module");
     const char *name = param_text(frame, param_value(frame, "function") ? "function" : "symbol");
+    char others[ALIASES_TEXT_SIZE];
     if (name)
-        return json_sprintf("%s%s", name, guess);
+        return json_sprintf("%s%s%s", name, aliases_text(frame, others), guess);
     if (module)
         return json_sprintf("%s+%s%s", module, or_nothing(param_text(frame, "fileAddress")), guess);
     return json_sprintf("%s (unknown code)%s", param_text(frame, "pc"), guess);

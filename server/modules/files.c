@@ -97,6 +97,33 @@ void files_free(struct files *files)
     *files = (struct files){0};
 }
 
+/* What `objcopy --only-keep-debug` makes of an earlier operand. */
+static bool is_debug_file(const struct files *files, size_t index)
+{
+    const struct image_info *own = image_info(files->given[index].image);
+    for (size_t i = 0; own->first_code.size == 0 && i < index; i++) {
+        const struct image_info *other = image_info(files->given[i].image);
+        if (other->first_code.size && other->header_entry == own->header_entry &&
+            other->start == own->start && other->end == own->end)
+            return true;
+    }
+    return false;
+}
+
+void files_warn(const struct files *files, json_t *warnings)
+{
+    if (files->absent_debug_dir)
+        warn(warnings, "missingFile",
+             "%s is not a folder; give --debug-dir the one that holds the debug files",
+             files->absent_debug_dir);
+    for (size_t i = 1; i < files->given_count; i++) {
+        if (is_debug_file(files, i))
+            warn(warnings, "badFile",
+                 "ignoring the debug file %s as an operand; give its folder with --debug-dir",
+                 image_info(files->given[i].image)->path);
+    }
+}
+
 bool files_note_program(struct files *files, const struct image *program, struct error *error)
 {
     const char *path = image_info(program)->path;

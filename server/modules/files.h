@@ -32,6 +32,9 @@ void files_free(struct files *files);
 
 struct image_search files_search(const struct files *files);
 
+/* Adds the warnings about what the user gave. */
+void files_warn(const struct files *files, json_t *warnings);
+
 bool files_note_program(struct files *files, const struct image *program, struct error *error);
 
 /* Opens `module` with `image` if the target does not prove it different, and otherwise notes the

@@ -267,7 +267,9 @@ bool modules_explain(struct module_list *list, struct stub *stub, uint64_t addre
     /* Many frames may lie in one stretch of such code. */
     uint64_t stretch = address / WINDOW_SIZE;
     struct unexplained *known = &list->unexplained[stretch % UNEXPLAINED_COUNT];
-    if (known->stretch == stretch + 1 && known->stop == list->stop)
+    const struct module *module;
+    if ((known->stretch == stretch + 1 && known->stop == list->stop) ||
+        modules_peek(list, address, &module) != ABSENT)
         return true;
     unsigned generation = list->generation;
     if (!(is_process(stub) ? search_process(list, stub, address, error)

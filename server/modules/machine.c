@@ -103,10 +103,12 @@ static bool move(struct module_list *list, struct target_module *moved, struct e
     return modules_add(list, moved, error);
 }
 
-/* The file at the first bias where it matches the target and has code at `address`, or NULL. */
-static bool find_place(struct stub *stub, const struct given_file *file,
-                       const struct window *window, enum move_kind kind, uint64_t address,
-                       struct target_module **found, struct error *error)
+/* The file at the first bias where it matches the target and has code at `address`, or NULL.
+ * Once a file has been found, a mirror of one segment needs only that to match. */
+static bool find_place(const struct module_list *list, struct stub *stub,
+                       const struct given_file *file, const struct window *window,
+                       enum move_kind kind, uint64_t address, struct target_module **found,
+                       struct error *error)
 {
     struct relocations candidates;
     relocations_find(file->image, window, kind, &candidates);
@@ -116,6 +118,7 @@ static bool find_place(struct stub *stub, const struct given_file *file,
         if (!module)
             return error_no_memory(error);
         module->running_at = address;
+        module->is_mirror = kind == MOVE_MIRROR && module_from(list, file)->permanent;
         bool checked = !machine_expects(module, address) || machine_open(stub, module, error);
         if (checked && module->permanent && module_has_code_at(stub->arch, &module->place, address))
             *found = module;
@@ -132,7 +135,7 @@ static bool look_for(struct module_list *list, struct stub *stub, const struct g
                      struct error *error)
 {
     struct target_module *module;
-    if (!find_place(stub, file, window, MOVE_ANY, address, &module, error))
+    if (!find_place(list, stub, file, window, MOVE_ANY, address, &module, error))
         return false;
     *found = module != NULL;
     return !module || move(list, module, error);
@@ -174,7 +177,7 @@ bool machine_find_mirror(struct module_list *list, struct stub *stub, uint64_t a
         const struct given_file *file = &list->files.given[i];
         struct target_module *mirror = NULL, *first = module_from(list, file);
         if (first && may_have_mirror(list, file) &&
-            !find_place(stub, file, &window, MOVE_MIRROR, address, &mirror, error))
+            !find_place(list, stub, file, &window, MOVE_MIRROR, address, &mirror, error))
             return false;
         if (!mirror)
             continue;
@@ -183,6 +186,8 @@ bool machine_find_mirror(struct module_list *list, struct stub *stub, uint64_t a
                        module_has_code_at(stub->arch, &first->place, first->running_at);
         if (is_home)
             json_array_clear(first->warnings);
+        mirror->is_mirror = false;
+        mirror->is_identified |= first->permanent && first->is_identified;
         make_mirror(stub->arch, is_home ? first : mirror);
         list->program = is_home && list->program == first ? mirror : list->program;
         list->generation++;

@@ -73,11 +73,12 @@ static bool compare_build_id(struct stub *stub, const struct image *image, uint6
     return reading != READ_FAILED;
 }
 
-/* The code of the segment with the entry point, or else of the first. One that can be written may
+/* The code of the segment at `preferred`, or else of the first. One that can be written may
  * end in data, so there only functions count, and what lies before `known_code`. */
-static struct span code_to_sample(const struct contents *contents, uint64_t known_code)
+static struct span code_to_sample(const struct contents *contents, uint64_t preferred,
+                                  uint64_t known_code)
 {
-    const struct segment *segment = contents_segment_at(contents, contents->entry);
+    const struct segment *segment = contents_segment_at(contents, preferred);
     for (size_t i = 0; (!segment || !segment->executable) && i < contents->segment_count; i++)
         segment = &contents->segments[i];
     if (!segment || !segment->executable)
@@ -139,8 +140,9 @@ static bool compare_beginning(struct stub *stub, const struct target_module *mod
     if (*match != MATCH_SAME || piece.code.size == 0)
         return true;
     enum reading reading = match_piece(stub, module, image, piece, &count, error);
-    if (reading == READ_OK && count != BLANK ? match_is_other_code(piece, count)
-                                             : module->place.bias % PAGE != 0)
+    bool is_seen = reading == READ_OK && count != BLANK;
+    if (module->place.bias % PAGE == 0 ? is_seen && match_is_other_code(piece, count)
+                                       : !is_seen || count > STAMPS)
         *match = MATCH_DIFFERENT;
     return reading != READ_FAILED;
 }
@@ -154,7 +156,9 @@ static bool compare_code(struct stub *stub, const struct target_module *module, 
     const struct image_info *info = image_info(image);
     if (has_writable_code(contents) && !image_prepare_in_pool(image, PART_SYMBOLS, error))
         return false;
-    struct span code = code_to_sample(contents, arch_wrap(stub->arch, module->running_at - bias));
+    uint64_t running_at = module_address_in_file(module, image, module->running_at);
+    struct span code =
+        code_to_sample(contents, module->is_mirror ? running_at : contents->entry, running_at);
     size_t first = (size_t)(-code.address % WORD);
     size_t room = code.size > first + SAMPLE_SIZE ? code.size - first - SAMPLE_SIZE : 0;
     bool is_strict = !is_process(stub) || !info->relocates_code;
@@ -164,7 +168,8 @@ static bool compare_code(struct stub *stub, const struct target_module *module, 
                            error))
             return false;
     }
-    if (module->given && bias != 0 && !compare_beginning(stub, module, image, match, error))
+    if (module->given && bias != 0 && !module->is_mirror &&
+        !compare_beginning(stub, module, image, match, error))
         return false;
     struct piece suspect;
     return !module->replacements ||
@@ -183,7 +188,8 @@ bool match_image(struct stub *stub, struct target_module *module, struct image *
         *match = MATCH_DIFFERENT;
         return true;
     }
-    if (info->build_id_loaded && !compare_build_id(stub, image, bias, match, error))
+    if (info->build_id_loaded && !module->is_mirror &&
+        !compare_build_id(stub, image, bias, match, error))
         return false;
     module->is_identified = *match == MATCH_SAME || !info->path;
     return *match != MATCH_UNKNOWN || compare_code(stub, module, image, match, error);

@@ -219,6 +219,6 @@ bool process_search(struct module_list *list, struct stub *stub, const uint64_t 
     if (list->lists_nothing && list->interpreter)
         warn(list->program->warnings, "noLibraries",
              "the target's list of libraries is empty or damaged, so their code has no names; give "
-             "each as FILE@ADDRESS");
+             "each as FILE@BIAS");
     return open_libraries(list, stub, error) && jit_list(list, stub, error);
 }

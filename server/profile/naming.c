@@ -1,5 +1,6 @@
 #include "server/profile/naming.h"
 
+#include "server/aliases.h"
 #include "server/json.h"
 #include "server/loop/task.h"
 #include "server/profile/tally.h"
@@ -36,8 +37,9 @@ static json_t *name_of(const json_t *entry, const char *kind)
                    ? json_sprintf("[%s %s]", kind, json_text_at(cause, "name"))
                    : json_sprintf("[%s]", kind);
     const char *function = json_text_at(entry, "function"), *module = json_text_at(entry, "module");
+    char others[ALIASES_TEXT_SIZE];
     if (function && *function)
-        return json_string(function);
+        return json_sprintf("%s%s", function, aliases_text(entry, others));
     return module ? json_sprintf("[%s]", module) : json_string(json_text_at(entry, "pc"));
 }
 

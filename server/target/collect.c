@@ -81,10 +81,7 @@ static void add_warnings(const struct target *target, struct stacks *stacks)
         if (module == list->program || (module->open && !module->image))
             warnings_append(stacks->warnings, module->warnings);
     }
-    if (list->files.absent_debug_dir)
-        warn(stacks->warnings, "missingFile",
-             "%s is not a folder; give --debug-dir the one that holds the debug files",
-             list->files.absent_debug_dir);
+    files_warn(&list->files, stacks->warnings);
     const struct thread_stack *first = &stacks->threads[0];
     if (target->stop.reason == STOP_ATTACH && first->count > 0 &&
         (is_entry_of(list->program, stacks->arch, first->frames[0].pc) ||

@@ -7,7 +7,6 @@
 #include "unwind/attempt.h"
 #include "unwind/elf/names.h"
 #include "unwind/elf/tail_calls.h"
-#include "unwind/elf/twins.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -281,9 +280,10 @@ static bool find_twins(const struct arch *arch, const struct thread_stack *stack
         struct code_place own =
             place_in_file(arch, callee->module, frame_lookup_address(callee), NULL);
         struct tail_calls found;
-        if (!image_prepare(own.image, PART_SYMBOLS))
+        bool is_shared;
+        if (!names_are_shared(own.image, own.address, &is_shared))
             return false;
-        if (twins_at(own.image, own.address).count == 0)
+        if (!is_shared)
             continue;
         if ((!*twins && !(*twins = calloc(stack->count, sizeof **twins))) ||
             !find_calls(arch, callee, caller, (*twins)[i], &found))

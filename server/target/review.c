@@ -42,7 +42,11 @@ static bool visit_walk(struct target *target, const struct walk *walk, inspector
             !visit(target, frame->module, frame_lookup_address(frame), error))
             return false;
     }
-    return true;
+    /* A sound stack seems damaged where the file has other code before a return address. */
+    const struct module *place;
+    return generation != list->generation || !walk->ended || !walk->end.refused ||
+           modules_peek(list, walk->end.refused - 1, &place) != PRESENT ||
+           visit(target, place, walk->end.refused - 1, error);
 }
 
 static bool visit_walks(struct target *target, inspector *visit, struct error *error)

@@ -3,7 +3,9 @@
  * Input: whether it is a file or a copy of a target's memory; the bytes. */
 #include "arch/registry.h"
 #include "tests/fuzz/support/fuzz.h"
+#include "unwind/elf/compare.h"
 #include "unwind/elf/names.h"
+#include "unwind/elf/overlays.h"
 #include "unwind/elf/tail_calls.h"
 #include "unwind/tables.h"
 
@@ -22,15 +24,17 @@ static bool read_memory(void *context, uint64_t address, void *bytes, size_t siz
     return true;
 }
 
-static struct image *open_image(struct span contents, bool is_file, struct image_error *error)
+static struct image *open_image(struct span contents, uint8_t form, struct image_error *error)
 {
-    static const struct image_search search;
+    static const struct image_search search = {.find_arch = arch_by_elf};
     uint64_t bias;
-    if (!is_file)
+    if (!(form & 1))
         return image_from_memory(read_memory, &contents, LOADED_AT, &search, &bias, error);
     uint8_t *copy = malloc(contents.size + 1);
     require(copy);
     memcpy(copy, contents.bytes, contents.size);
+    if (form & 2)
+        return image_from_generated(copy, contents.size, &search, error);
     return image_from_bytes("target:/fuzzed", copy, contents.size, &search, error);
 }
 
@@ -61,6 +65,22 @@ static void find_row(struct image *image, uint64_t address)
         check_lookup(LOOKUP_FOUND, arch, &row, NULL);
 }
 
+static void compare_code(const struct image *image, uint64_t address)
+{
+    const struct image_info *info = image_info(image);
+    const struct arch *arch =
+        arch_by_elf(info->machine, info->flags, info->word_size, info->big_endian);
+    struct piece piece = piece_at(image, address);
+    uint8_t other[PIECE_LIMIT];
+    require(piece.code.size <= sizeof other);
+    for (size_t i = 0; i < piece.code.size; i++)
+        other[i] = piece.code.bytes[i % 3 ? i : piece.code.size - 1 - i];
+    if (arch) {
+        require(piece_differences(image, arch, piece, piece.code.bytes, address) == 0);
+        piece_differences(image, arch, piece, other, address);
+    }
+}
+
 static void examine_address(struct image *image, uint64_t address, uint64_t callee)
 {
     struct names names;
@@ -70,12 +90,15 @@ static void examine_address(struct image *image, uint64_t address, uint64_t call
             touch_text(names.places[i].function);
             touch_text(names.places[i].file);
         }
+        for (size_t i = 0; i < names.alias_count; i++)
+            touch_text(names.aliases[i]);
         names_free(&names);
     }
     struct tail_calls calls;
     tail_calls_find((struct code_place){image, address, NULL},
                     (struct code_place){image, callee, NULL}, &calls);
     find_row(image, address);
+    compare_code(image, address);
 }
 
 static void examine_contents(struct image *image)
@@ -102,6 +125,12 @@ static void examine(struct image *image)
     touch(info->build_id.bytes, info->build_id.size);
     if (image_prepare(image, PART_TABLES | PART_DEBUG_FRAME | PART_SYMBOLS | PART_PDR))
         examine_contents(image);
+    for (size_t i = 0; i < info->overlay_count && i < SYMBOLS_TRIED; i++) {
+        struct image *overlay = image_open_overlay(image, i);
+        if (overlay && image_prepare(overlay, PART_SYMBOLS))
+            examine_contents(overlay);
+        image_release(overlay);
+    }
     struct symbol found[FUNCTION_LIMIT];
     uint64_t address;
     require(image_find_functions(image, "main", found, FUNCTION_LIMIT) <= FUNCTION_LIMIT);
@@ -117,7 +146,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
         return 0;
     struct image_error error = {0};
     struct image *image =
-        open_image((struct span){bytes + 1, size - 1, LOADED_AT}, bytes[0] & 1, &error);
+        open_image((struct span){bytes + 1, size - 1, LOADED_AT}, bytes[0], &error);
     if (image)
         examine(image);
     else

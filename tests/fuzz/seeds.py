@@ -11,7 +11,7 @@ from harness import FREESTANDING, PROCESSORS, ROOT, build, build_bare
 from . import conversations
 
 SMALL = ("-fPIC", "-shared", "-nostdlib", "-ffreestanding", "-fasynchronous-unwind-tables",
-         "-Wl,-z,max-page-size=16,-z,common-page-size=16,-z,noseparate-code,-z,norelro")
+         "-Wl,-z,max-page-size=16,-z,common-page-size=16,-z,norelro")
 FORMATS = {".eh_frame": ".eh_frame_hdr", ".debug_frame": None, ".ARM.exidx": ".ARM.extab",
            ".pdr": None, ".sframe": None, "expression": None, ".text": None}
 CALL = re.compile(r"^ *(\w+):\t([^\t]+)\t(?:call|blx?|jalr?|bal|brasl|bctrl|blr)\b", re.M)
@@ -112,6 +112,14 @@ def unwind():
 def module():
     for elf in files():
         yield b"\1" + elf.data
+    for name in ("x86_64", "arm"):  # as a JIT compiler announces one, with an address for its code
+        data = bytearray(build("names/script.c", name, "-c", "-DNAME=f").path.read_bytes())
+        word = 4 * data[4]
+        sections = int.from_bytes(data[24 + 2 * word:24 + 3 * word], "little")
+        data[sections + (16 + 6 * word) + 8 + word + 1] = 0x10  # sh_addr of section 1
+        yield b"\3" + data
+    yield b"\1" + build(["names/twins.c", "names/twin_apart.c"], "x86_64", "-ffunction-sections",
+                        "-fuse-ld=gold", "-Wl,--icf=all").path.read_bytes()
     for guest in libraries():
         elf, memory = Elf(guest), bytearray(8192)
         for load in (segment for segment in elf.segments if segment.type == PT_LOAD):

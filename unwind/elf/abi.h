@@ -15,7 +15,8 @@ struct abi {
     uint16_t machine;
     uint32_t flags_mask, flags; /* the row applies where e_flags has these bits */
 
-    uint8_t isa_mask; /* the bits of a function's address that choose the instruction set */
+    uint8_t isa_mask;     /* the bits of a function's address that choose the instruction set */
+    uint8_t isa_in_other; /* the bit of st_other that may say so in their place */
     /* The letters of the mapping symbols that start code, indexed by instruction set. */
     const char *mapping_letters;
     bool descriptors;   /* a function's symbol points at a word that holds the code's address */

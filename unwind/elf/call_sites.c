@@ -269,7 +269,6 @@ static bool add_if_tail_call(struct debug_info *info, Dwarf_Die *entry, void *co
     if (!is_tail_call(entry))
         return true;
     struct call_site site = read_site(info, entry);
-    site.is_of_twin = twins_at(info->image, site.pc - !site.exact).count > 0;
     if (debug_info_allocated(info, vector_push(context, &site, sizeof site)))
         return true;
     free(site.callee_name);

@@ -3,14 +3,18 @@
 #include "unwind/elf/private.h"
 
 #include <dwarf.h>
+#include <string.h>
 
 /* Of .debug_info. In a larger file only the units that claim the address are searched. */
 enum { LARGEST_FULL_SEARCH = 16 << 20 };
+/* Every unit that has a copy of an inline function claims its address. */
+enum { CLAIMANT_LIMIT = 32 };
 
 struct search {
     struct debug_info *info;
     uint64_t address;
     struct definitions *found;
+    unsigned units_seen;
 };
 
 /* DEFINITION_NONE for a namesake that lies elsewhere. */
@@ -43,11 +47,11 @@ static bool search_unit(const struct unit *unit, void *context)
                                : NULL;
         for (struct definition *item = found->items; name && item < found->items + found->count;
              item++) {
-            enum definition_kind kind = symbol_answers_to(item->symbol->name, name)
-                                            ? kind_of(search, &entry)
-                                            : DEFINITION_NONE;
+            enum definition_kind kind =
+                symbol_answers_to(item->name, name) ? kind_of(search, &entry) : DEFINITION_NONE;
             if (kind > item->kind)
-                *item = (struct definition){item->symbol, kind, unit, entry};
+                *item =
+                    (struct definition){item->symbol, item->name, item->start, kind, unit, entry};
         }
     }
     /* An overlay's function is never displaced. */
@@ -70,50 +74,106 @@ static void drop_aliases(struct definitions *found)
     found->count = kept ? kept : found->count;
 }
 
-static void put_likeliest_first(struct definitions *found)
+static bool is_known(const struct definitions *found, const char *name)
+{
+    for (size_t i = 0; i < found->count; i++) {
+        if (symbol_answers_to(found->items[i].name, name))
+            return true;
+    }
+    return false;
+}
+
+/* gold drops the local symbols of what it folds, but leaves those functions their addresses. */
+static bool add_nameless(const struct unit *unit, void *context)
+{
+    struct search *search = context;
+    struct definitions *found = search->found;
+    uint64_t offset;
+    for (size_t position = 0;
+         found->count < TWIN_LIMIT && debug_info_step(search->info) &&
+         ranges_next(&unit->functions.ranges, search->address, &position, &offset);) {
+        Dwarf_Die entry;
+        struct range_walk range = {0};
+        const char *name = dwarf_offdie(unit->functions.dwarf, offset, &entry)
+                               ? scopes_symbol_name(search->info, &entry)
+                               : NULL;
+        if (name && !is_known(found, name) && debug_info_next_range(search->info, &entry, &range) &&
+            range.start != 0)
+            found->items[found->count++] =
+                (struct definition){NULL, name, range.start, DEFINITION_PLACED, unit, entry};
+    }
+    return ++search->units_seen < CLAIMANT_LIMIT;
+}
+
+static unsigned likelihood(const struct definition *item, const struct symbol *best)
+{
+    bool is_best = best && strcmp(item->name, best->name) == 0;
+    return 4U * item->kind + (item->symbol ? 2U : 0U) + is_best;
+}
+
+static void put_likeliest_first(struct definitions *found, const struct symbol *best)
 {
     for (size_t i = 1; i < found->count; i++) {
         struct definition first = found->items[0];
-        if (found->items[i].kind > first.kind) {
+        if (likelihood(&found->items[i], best) > likelihood(&first, best)) {
             found->items[0] = found->items[i];
             found->items[i] = first;
         }
     }
 }
 
+static void define_symbols(struct names_state *state, const struct unit *own, struct search *search)
+{
+    struct debug_info *info = &state->info;
+    bool is_small = info->sections[DEBUG_INFO].whole.size <= LARGEST_FULL_SEARCH;
+    /* One symbol alone is not displaced. */
+    bool searches_all = is_small && search->found->count > 1;
+    if (search_unit(own, search) &&
+        units_visit(&state->units, info, searches_all ? NULL : &search->address, search_unit,
+                    search) &&
+        searches_all)
+        drop_aliases(search->found);
+}
+
 void definitions_find(struct names_state *state, uint64_t address, struct definitions *found)
 {
     struct debug_info *info = &state->info;
     bool is_overlay = info->image->whole != NULL;
+    bool lacks_symbols = info->image->may_drop_twins && !is_overlay;
+    const struct symbol *best = contents_symbol_at(&info->image->contents, address);
     struct twins twins = twins_at(info->image, address);
-    if (twins.count == 0 && is_overlay) {
-        twins.symbols = contents_symbol_at(&info->image->contents, address);
-        twins.count = twins.symbols != NULL;
-    }
-    const struct unit *own = twins.count ? units_find(&state->units, info, address) : NULL;
+    if (twins.count == 0 && best && (is_overlay || lacks_symbols))
+        twins = (struct twins){best, 1};
+    const struct unit *own =
+        twins.count || lacks_symbols ? units_find(&state->units, info, address) : NULL;
+    found->count = 0;
     /* In assembly, several names are given on purpose. */
-    found->count = own && own->is_assembly && !is_overlay ? 0 : twins.count;
-    for (size_t i = 0; i < found->count; i++)
-        found->items[i] = (struct definition){.symbol = &twins.symbols[i]};
-    struct search search = {info, address, found};
-    if (found->count == 0 || !own || !search_unit(own, &search)) {
-        put_likeliest_first(found);
+    if (own && own->is_assembly && !is_overlay)
         return;
-    }
-    bool is_small = info->sections[DEBUG_INFO].whole.size <= LARGEST_FULL_SEARCH;
-    if (units_visit(&state->units, info, is_small ? NULL : &address, search_unit, &search) &&
-        is_small)
+    for (const struct symbol *twin = twins.symbols; found->count < twins.count; twin++)
+        found->items[found->count++] =
+            (struct definition){twin, twin->name, .start = twin->address};
+    struct search search = {info, address, .found = found};
+    if (own && found->count)
+        define_symbols(state, own, &search);
+    if (own && lacks_symbols) {
+        units_visit(&state->units, info, &address, add_nameless, &search);
         drop_aliases(found);
-    put_likeliest_first(found);
+    }
+    put_likeliest_first(found, best);
     if (found->count == 1 && !is_overlay)
         found->count = 0;
 }
 
 const struct definition *definitions_choose(const struct definitions *found, const char *twin)
 {
+    const struct definition *chosen = NULL;
     for (size_t i = 0; twin && i < found->count; i++) {
-        if (symbol_answers_to(found->items[i].symbol->name, twin))
-            return &found->items[i];
+        if (!symbol_answers_to(found->items[i].name, twin))
+            continue;
+        if (chosen)
+            return NULL;
+        chosen = &found->items[i];
     }
-    return found->count == 1 ? &found->items[0] : NULL;
+    return found->count == 1 ? &found->items[0] : chosen;
 }

@@ -14,7 +14,9 @@ enum definition_kind {
 };
 
 struct definition {
-    const struct symbol *symbol;
+    const struct symbol *symbol; /* NULL if the linker has dropped it */
+    const char *name;            /* the symbol's, or else the entry's */
+    uint64_t start;
     enum definition_kind kind;
     const struct unit *unit; /* these two unless there is none */
     Dwarf_Die entry;

@@ -114,7 +114,10 @@ static void trim(struct survey *survey, struct symbol *label)
     survey->code.size = label->size < survey->code.size ? (size_t)label->size : survey->code.size;
     survey->isa = label->isa;
     size_t end = end_of_flow(survey);
-    if (!survey->names_all || holds_function(survey, end))
+    bool ends = !survey->names_all;
+    for (survey->isa = 0; !ends && survey->isa <= survey->image->abi->isa_mask; survey->isa++)
+        ends = holds_function(survey, end);
+    if (ends)
         label->size = end ? end : 1;
 }
 

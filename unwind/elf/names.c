@@ -120,8 +120,8 @@ static void find_source_of(struct debug_info *info, const struct definition *fun
     source->scopes.count = 1;
     if (function->kind == DEFINITION_PLACED)
         scopes_find_within(info, &entry, address, &source->scopes);
-    if (!has_lines || !lines_find_for(&function->unit->lines, function->symbol->address, declared,
-                                      address, &source->position))
+    if (!has_lines || !lines_find_for(&function->unit->lines, function->start, declared, address,
+                                      &source->position))
         source->position = (struct source_position){.file = declared.file};
 }
 
@@ -134,7 +134,9 @@ static void list_aliases(struct debug_info *info, const struct definitions *func
     debug_info_allocated(info, names->aliases);
     for (size_t i = 1; own && names->aliases && i < functions->count && !info->out_of_memory; i++) {
         struct spelling spelling;
-        spell_symbol(&spelling, functions->items[i].symbol->name);
+        Dwarf_Die entry = functions->items[i].entry;
+        if (functions->items[i].symbol || !scopes_spell(info, &entry, NULL, &spelling))
+            spell_symbol(&spelling, functions->items[i].name);
         bool is_new = strcmp(spelling.text, own) != 0;
         for (size_t j = 0; is_new && j < names->alias_count; j++)
             is_new = strcmp(spelling.text, names->aliases[j]) != 0;
@@ -171,6 +173,7 @@ static void work_out(struct names_state *state, uint64_t address, const char *tw
     if (functions.count) {
         const struct definition *shown = called ? called : functions.items;
         names->symbol = shown->symbol;
+        names->is_shared = functions.count > 1;
         find_source_of(info, shown, functions.items, address, &source);
     } else {
         names->symbol = contents_symbol_at(&info->image->contents, address);
@@ -194,6 +197,7 @@ static bool copy_text(const char *text, char **copy)
 static bool copy_names(const struct names *names, struct names *copy)
 {
     copy->symbol = names->symbol;
+    copy->is_shared = names->is_shared;
     bool copied = make_places(copy, names->place_count);
     for (size_t i = 0; copied && i < names->place_count; i++) {
         const struct place *place = &names->places[i];
@@ -234,4 +238,15 @@ bool names_find_as(struct image *image, uint64_t address, const char *twin, stru
         return names->places || make_places(names, 1);
     names_free(names);
     return false;
+}
+
+bool names_are_shared(struct image *image, uint64_t address, bool *shared)
+{
+    struct names names = {0};
+    bool done = image_prepare(image, PART_SYMBOLS) &&
+                ((!image->may_drop_twins && twins_at(image, address).count == 0) ||
+                 names_find(image, address, &names));
+    *shared = names.is_shared;
+    names_free(&names);
+    return done;
 }

@@ -17,14 +17,18 @@ struct names {
     size_t place_count;          /* at least 1 */
     char **aliases;              /* the other functions that this code may be */
     size_t alias_count;
+    bool is_shared; /* by several functions, even if it is known which one this is */
 };
 
 /* Slow. The caller passes an address inside the instruction that it means: for a return address,
  * one less. False only when out of memory. Free the result with names_free(). */
 bool names_find(struct image *image, uint64_t address, struct names *names);
-/* The same, for code that was called as `twin` (see twins.h). That is NULL, or lives as long as the
- * image. */
+/* The same, for code that was called by the name `twin` (see twins.h). That is NULL, or lives as
+ * long as the image. */
 bool names_find_as(struct image *image, uint64_t address, const char *twin, struct names *names);
 void names_free(struct names *names);
+
+/* Slow. Gives just `is_shared`, which is quick to tell of most code. */
+bool names_are_shared(struct image *image, uint64_t address, bool *shared);
 
 #endif

@@ -84,6 +84,7 @@ static void survey_code(struct image *image)
             (!first->size || code.address < first->address))
             *first = code;
     }
+    image->may_drop_twins = elf_file_section(file, ".note.gnu.gold-version") != NULL;
     struct span dynamic = elf_file_segment_bytes(file, elf_file_segment(file, PT_DYNAMIC));
     struct cursor entries = cursor_over(dynamic.bytes, dynamic.size, file->big_endian);
     for (uint64_t tag; (tag = cursor_uint(&entries, file->word_size)) != DT_NULL;) {

@@ -14,7 +14,8 @@ enum { IMAGE_WARNING_LIMIT = 16 };
 struct image {
     /* Fixed once the image is made. */
     struct elf_file file;
-    bool is_generated; /* by a JIT compiler */
+    bool is_generated;   /* by a JIT compiler */
+    bool may_drop_twins; /* its linker gives a local function that it folds no symbol */
     const struct abi *abi;
     struct image_info info;
     struct contents contents;
@@ -50,6 +51,8 @@ struct image {
     pthread_mutex_t debug_file_lock;
     atomic_bool debug_file_sought;
     struct elf_file debug_file; /* zeroed if there is none */
+
+    _Atomic(struct kept_name *) kept_names;
 };
 
 /* An image with one reference and no file yet, or NULL when out of memory. */

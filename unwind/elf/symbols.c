@@ -81,6 +81,8 @@ static bool locate(const struct image *image, const struct symbol_entry *entry,
                !(entry->section->sh_flags & SHF_EXECINSTR)) {
         return false;
     }
+    if (entry->other & image->abi->isa_in_other)
+        symbol->isa = 1;
     if (image->abi->local_entries)
         symbol->local_entry = (uint8_t)PPC64_LOCAL_ENTRY_OFFSET(entry->other);
     if (!symbol->sized)
@@ -203,7 +205,7 @@ static bool append(struct builder *builder, const struct candidate *candidate)
     if (symbol.sized && symbol.address + symbol.size > builder->covered_end)
         builder->covered_end = symbol.address + symbol.size;
     if (!is_function(&candidate->entry))
-        symbol.isa = builder->isa;
+        symbol.isa |= builder->isa;
 
     if (!plt_rename_label(builder->image, &symbol))
         return false;
@@ -297,7 +299,9 @@ bool symbols_index(struct image *image)
         image->twins.count = 0;
         return false;
     }
-    labels_trim(image, builder.symbols, builder.count, builder.has_local_names);
+    const struct elf_file *source = builder.walk.tables[0].file;
+    labels_trim(image, builder.symbols, builder.count,
+                builder.has_local_names || section_exists(source, ".debug_info"));
     image->contents.symbols = image->symbols = builder.symbols;
     image->contents.symbol_count = builder.count;
     return true;

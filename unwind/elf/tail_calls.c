@@ -1,6 +1,7 @@
 #include "unwind/elf/tail_calls.h"
 
 #include "unwind/elf/call_sites.h"
+#include "unwind/elf/names.h"
 #include "unwind/elf/twins.h"
 
 #include <stdlib.h>
@@ -27,6 +28,23 @@ static bool same_place(struct code_place a, struct code_place b)
     return a.image == b.image && a.address == b.address;
 }
 
+static bool names_twin_of_goal(const struct search *search, const char *name)
+{
+    struct twins twins = twins_at(search->goal.image, search->goal.address);
+    for (size_t i = 0; i < twins.count; i++) {
+        if (symbol_answers_to(twins.symbols[i].name, name))
+            return true;
+    }
+    return false;
+}
+
+static bool is_shared(struct search *search, struct code_place function)
+{
+    bool shared;
+    search->out_of_memory |= !names_are_shared(function.image, function.address, &shared);
+    return shared;
+}
+
 static struct code_place find_callee(struct search *search, struct image *image,
                                      const struct call_site *site)
 {
@@ -36,7 +54,7 @@ static struct code_place find_callee(struct search *search, struct image *image,
     /* By far the most common case needs no search of the symbols. */
     if (search->goal_name && !search->path.count &&
         (strcmp(site->callee_name, search->goal_name) == 0 ||
-         twins_find(search->goal.image, search->goal.address, site->callee_name)))
+         names_twin_of_goal(search, site->callee_name)))
         return search->goal;
     search->out_of_memory |=
         !call_sites_resolve(image, site->callee_name, site->pc - !site->exact, &callee.address);
@@ -52,10 +70,11 @@ static struct code_place callee_of(struct search *search, struct image *image,
                                    const struct call_site *site)
 {
     struct code_place callee = find_callee(search, image, site);
-    const struct symbol *twin = site->is_of_twin || callee.address == NO_FUNCTION
-                                    ? NULL
-                                    : twins_find(callee.image, callee.address, site->callee_name);
-    callee.twin = twin ? twin->name : NULL;
+    if (site->callee_name && !site->is_of_twin && callee.address != NO_FUNCTION &&
+        is_shared(search, callee)) {
+        callee.twin = twins_keep_name(callee.image, site->callee_name);
+        search->out_of_memory |= !callee.twin;
+    }
     return callee;
 }
 
@@ -92,6 +111,7 @@ static void explore(struct search *search, struct code_place function)
         search->path.calls[depth] =
             (struct tail_call){{function.image, site->pc, function.twin}, site->exact};
         struct code_place next = callee_of(search, function.image, site);
+        next.twin = next.twin && !is_shared(search, function) ? next.twin : NULL;
         search->path.callee = next.twin;
         if (!same_place(next, search->goal))
             explore(search, next);

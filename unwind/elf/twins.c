@@ -62,18 +62,26 @@ bool symbol_answers_to(const char *symbol, const char *name)
            strstr(symbol, word);
 }
 
-const struct symbol *twins_find(const struct image *image, uint64_t address, const char *name)
+struct kept_name {
+    struct kept_name *next;
+    char text[];
+};
+
+const char *twins_keep_name(struct image *image, const char *name)
 {
-    struct twins twins = name ? twins_at(image, address) : (struct twins){0};
-    const struct symbol *found = NULL;
-    for (size_t i = 0; i < twins.count; i++) {
-        if (!symbol_answers_to(twins.symbols[i].name, name))
-            continue;
-        if (found)
-            return NULL;
-        found = &twins.symbols[i];
-    }
-    return found;
+    struct kept_name *kept = image->kept_names;
+    while (kept && strcmp(kept->text, name) != 0)
+        kept = kept->next;
+    if (kept)
+        return kept->text;
+    size_t size = strlen(name) + 1;
+    if (!(kept = image_allocate(image, sizeof *kept + size)))
+        return NULL;
+    memcpy(kept->text, name, size);
+    kept->next = image->kept_names;
+    while (!atomic_compare_exchange_weak(&image->kept_names, &kept->next, kept))
+        continue;
+    return kept->text;
 }
 
 /* Libraries give a function further names that are weak, reserved or of an old version. */

@@ -12,10 +12,12 @@ struct twins {
     size_t count;                 /* 0, or at least 2 */
 };
 
-/* These two need PART_SYMBOLS. */
+/* It needs PART_SYMBOLS. */
 struct twins twins_at(const struct image *image, uint64_t address);
-/* The one twin at `address` that a name from a symbol or the debug information means, or NULL. */
-const struct symbol *twins_find(const struct image *image, uint64_t address, const char *name);
+
+/* A copy of `name` that lives as long as the image, and is the same each time as a rule. NULL when
+ * out of memory. */
+const char *twins_keep_name(struct image *image, const char *name);
 
 /* Whether `name` is the symbol's, but for a clone's suffix, or for mangling that `name` lacks. */
 bool symbol_answers_to(const char *symbol, const char *name);
