@@ -30,6 +30,12 @@ bool rsp_backlog_add(struct rsp_client *client, struct rsp_packet reply, struct 
         return rsp_fail_reply(error, "vStopped", reply);
     if (backlog->size > BACKLOG_LIMIT)
         return rsp_fail(error, RSP_LIMIT, "the stub reports stops without end");
+    if (rsp_tells_of_child(reply.text)) {
+        client->nonstop.has_run_errand = true;
+        rsp_change_signal(reply, 0);
+        if (!rsp_children_note(client, reply.text, error))
+            return false;
+    }
     if (client->nonstop.owes_sigstop && rsp_read_stop(client, reply.text).signal == RSP_SIGSTOP) {
         client->nonstop.owes_sigstop = false;
         rsp_change_signal(reply, 0);

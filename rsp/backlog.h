@@ -19,7 +19,8 @@ enum rsp_urgency {
     RSP_HELD_EXIT
 };
 
-/* Copies the reply. It fails for one that is no stop, and for stops without end. */
+/* Copies the reply; one that tells of a child counts as a stop with no signal. It fails for one
+ * that is no stop, and for stops without end. */
 bool rsp_backlog_add(struct rsp_client *client, struct rsp_packet reply, struct rsp_error *error);
 /* An exec or the end of the process counts for every thread. */
 bool rsp_backlog_has_thread(struct rsp_client *client, int64_t thread);

@@ -25,6 +25,20 @@ struct rsp_request *rsp_batch_add(struct rsp_batch *batch, rsp_handler *handler,
     return &requests[batch->requests.size / sizeof request - 1];
 }
 
+bool rsp_take_anything(struct rsp_client *client, const struct rsp_request *request,
+                       struct rsp_packet reply, struct rsp_error *error)
+{
+    (void)client, (void)request, (void)reply, (void)error;
+    return true;
+}
+
+bool rsp_take_ok(struct rsp_client *client, const struct rsp_request *request,
+                 struct rsp_packet reply, struct rsp_error *error)
+{
+    (void)client;
+    return rsp_is_ok(reply) || rsp_fail_reply(error, request->text, reply);
+}
+
 /* The stub may have acted on requests whose replies we have not taken in. */
 static void doubt_stub_state(struct rsp_client *client)
 {
@@ -94,6 +108,13 @@ bool rsp_ask(struct rsp_client *client, const char *text, struct rsp_packet *rep
     bool answered = rsp_ask_for(client, &request, error);
     *reply = request.reply;
     return answered;
+}
+
+bool rsp_demand(struct rsp_client *client, const char *text, struct rsp_error *error)
+{
+    struct rsp_request request = {.text = text};
+    return rsp_ask_for(client, &request, error) &&
+           rsp_take_ok(client, &request, request.reply, error);
 }
 
 bool rsp_fail_reply(struct rsp_error *error, const char *request, struct rsp_packet reply)

@@ -16,6 +16,11 @@ __attribute__((format(printf, 4, 5))) struct rsp_request *rsp_batch_add(struct r
                                                                         void *subject,
                                                                         const char *format, ...);
 
+/* For a request whose reply does not matter. */
+rsp_handler rsp_take_anything;
+/* Fails unless the reply is OK. */
+rsp_handler rsp_take_ok;
+
 /* Adds the requests that are due. It is called anew if a batch has to be discarded. */
 typedef void rsp_planner(struct rsp_client *client, struct rsp_batch *batch);
 
@@ -25,7 +30,9 @@ bool rsp_run_batch(struct rsp_client *client, rsp_planner *plan, struct rsp_erro
 /* One request that does no harm when repeated. The reply lasts until the next rsp_ask(). */
 bool rsp_ask(struct rsp_client *client, const char *text, struct rsp_packet *reply,
              struct rsp_error *error);
-/* The same, for a request that is more than its text. */
+/* The same, and it fails unless the reply is OK. */
+bool rsp_demand(struct rsp_client *client, const char *text, struct rsp_error *error);
+/* As rsp_ask(), for a request that is more than its text. */
 bool rsp_ask_for(struct rsp_client *client, struct rsp_request *request, struct rsp_error *error);
 
 /* Fails with what suits a reply that is not the one hoped for: empty, an error, or nonsense. */

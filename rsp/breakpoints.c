@@ -1,91 +1,159 @@
+/* Our own breakpoints: which kind to ask for, and which are set. */
+#include "rsp/flash.h"
 #include "rsp/session.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
-enum type { SOFTWARE, HARDWARE };
+enum { COMMAND_SIZE = 64, LARGEST_KIND = 4 };
 
-struct breakpoint {
-    uint64_t address;
-    unsigned kind;
-    enum type type;
-};
-
-static struct breakpoint *find(const struct rsp_buffer *list, uint64_t address)
+static struct rsp_point *find(const struct rsp_buffer *list, uint64_t address)
 {
-    struct breakpoint *breakpoints = list->data;
+    struct rsp_point *breakpoints = list->data;
     for (size_t i = 0; i < list->size / sizeof *breakpoints; i++)
         if (breakpoints[i].address == address)
             return &breakpoints[i];
     return NULL;
 }
 
-static void forget(struct rsp_buffer *list, struct breakpoint *breakpoint)
+static void forget(struct rsp_buffer *list, struct rsp_point *breakpoint)
 {
     list->size -= sizeof *breakpoint;
-    *breakpoint = ((struct breakpoint *)list->data)[list->size / sizeof *breakpoint];
+    *breakpoint = ((struct rsp_point *)list->data)[list->size / sizeof *breakpoint];
 }
 
-static bool request(struct rsp_client *client, char verb, const struct breakpoint *breakpoint,
-                    struct rsp_error *error)
+bool rsp_point_at(const struct rsp_client *client, size_t index, struct rsp_point *point)
 {
-    char command[48];
-    snprintf(command, sizeof command, "%c%d,%" PRIx64 ",%x", verb, (int)breakpoint->type,
-             breakpoint->address, breakpoint->kind);
-    struct rsp_packet reply;
-    return rsp_ask(client, command, &reply, error) &&
-           (rsp_is_ok(reply) || rsp_fail_reply(error, command, reply));
+    const struct rsp_buffer *list = &client->run.breakpoints;
+    size_t count = list->size / sizeof *point;
+    if (index >= count)
+        return rsp_relay_point_at(client, index - count, point);
+    *point = ((const struct rsp_point *)list->data)[index];
+    return true;
 }
 
-static bool is_refusal(const struct rsp_error *error)
+bool rsp_point_is_lifted(const struct rsp_client *client, struct rsp_point point)
+{
+    return client->children.lifts_points && point.type == RSP_SOFTWARE_BREAKPOINT;
+}
+
+bool rsp_ask_for_point(struct rsp_client *client, bool sets, struct rsp_point point,
+                       struct rsp_error *error)
+{
+    char command[COMMAND_SIZE];
+    snprintf(command, sizeof command, "%c%" PRIx64 ",%" PRIx64 ",%" PRIx64, sets ? 'Z' : 'z',
+             point.type, point.address, point.kind);
+    return rsp_point_is_lifted(client, point) || rsp_demand(client, command, error);
+}
+
+bool rsp_is_refusal(const struct rsp_error *error)
 {
     return error->kind == RSP_UNSUPPORTED || error->kind == RSP_REFUSED;
 }
 
-/* Probes have no software breakpoints for flash, and some have none at all. */
-static bool insert(struct rsp_client *client, struct breakpoint *breakpoint,
-                   struct rsp_error *error)
+bool rsp_lift_points(struct rsp_client *client, bool lifted, struct rsp_error *error)
 {
-    if (request(client, 'Z', breakpoint, error))
+    struct rsp_point point;
+    if (client->children.lifts_points == lifted)
         return true;
-    if (!is_refusal(error))
-        return false;
+    client->children.lifts_points = false;
+    for (size_t i = 0; rsp_point_at(client, i, &point); i++)
+        if (point.type == RSP_SOFTWARE_BREAKPOINT &&
+            !rsp_ask_for_point(client, !lifted, point, error) && !rsp_is_refusal(error))
+            return false;
+    client->children.lifts_points = lifted;
+    return true;
+}
+
+static bool try_type(struct rsp_client *client, struct rsp_point *breakpoint, uint64_t type,
+                     struct rsp_error *error)
+{
+    breakpoint->type = type;
+    return rsp_ledger_enter(client, *breakpoint, error) &&
+           rsp_ask_for_point(client, true, *breakpoint, error);
+}
+
+/* Of two refusals, the one that says more counts. */
+static bool fall_back(struct rsp_client *client, struct rsp_point *breakpoint, uint64_t type,
+                      struct rsp_error *error)
+{
     struct rsp_error first = *error;
-    breakpoint->type = HARDWARE;
-    if (request(client, 'Z', breakpoint, error))
+    if (try_type(client, breakpoint, type, error))
         return true;
     if (error->kind == RSP_UNSUPPORTED)
         *error = first;
     return false;
 }
 
-bool rsp_insert_breakpoint(struct rsp_client *client, uint64_t address, unsigned kind,
+/* A probe sets a software breakpoint by writing to memory, and OpenOCD does not look whether that
+ * has worked. In flash it never fires, and the write may be a command to the controller. */
+static bool insert_on_board(struct rsp_client *client, struct rsp_point *breakpoint, bool is_ram,
+                            struct rsp_error *error)
+{
+    if (try_type(client, breakpoint, RSP_HARDWARE_BREAKPOINT, error))
+        return true;
+    bool has_hardware = error->kind != RSP_UNSUPPORTED;
+    enum rsp_medium medium;
+    if (!rsp_is_refusal(error) || !rsp_find_medium(client, breakpoint->address, &medium, error))
+        return false;
+    if (medium == RSP_MEDIUM_OTHER || (medium == RSP_MEDIUM_UNKNOWN && (is_ram || !has_hardware)))
+        return fall_back(client, breakpoint, RSP_SOFTWARE_BREAKPOINT, error);
+    return rsp_fail(error, RSP_REFUSED,
+                    "no hardware breakpoint is left for 0x%" PRIx64 ", which %s; set fewer%s",
+                    breakpoint->address,
+                    medium == RSP_MEDIUM_READ_ONLY ? "is in flash or ROM" : "may be in flash",
+                    medium == RSP_MEDIUM_READ_ONLY ? ""
+                                                   : ", or declare it with --ram if it is RAM");
+}
+
+static bool insert(struct rsp_client *client, struct rsp_point *breakpoint, bool is_ram,
+                   struct rsp_error *error)
+{
+    if (!client->quirks->traits.is_process && !client->quirks->is_emulator)
+        return insert_on_board(client, breakpoint, is_ram, error);
+    return try_type(client, breakpoint, RSP_SOFTWARE_BREAKPOINT, error) ||
+           (rsp_is_refusal(error) && fall_back(client, breakpoint, RSP_HARDWARE_BREAKPOINT, error));
+}
+
+bool rsp_insert_breakpoint(struct rsp_client *client, uint64_t address, unsigned kind, bool is_ram,
                            struct rsp_error *error)
 {
     struct rsp_buffer *list = &client->run.breakpoints;
-    struct breakpoint wanted = {address, kind, SOFTWARE};
+    struct rsp_point wanted = {.address = address, .kind = kind};
     if (find(list, address))
         return true;
     /* Listed first, so that no lack of memory can leave one in the target that we do not know. */
     if (!rsp_buffer_add(list, &wanted, sizeof wanted))
         return rsp_fail_no_memory(error);
-    struct breakpoint *breakpoint = find(list, address);
+    struct rsp_point *breakpoint = find(list, address);
     client->run.has_had_points = true;
-    if (insert(client, breakpoint, error))
+    if (insert(client, breakpoint, is_ram, error))
         return true;
     forget(list, breakpoint);
-    client->run.doubts_breakpoint |= !is_refusal(error);
+    client->run.doubts_breakpoint |= !rsp_is_refusal(error);
     return false;
 }
 
 bool rsp_remove_breakpoint(struct rsp_client *client, uint64_t address, struct rsp_error *error)
 {
-    struct breakpoint *breakpoint = find(&client->run.breakpoints, address);
+    struct rsp_point *breakpoint = find(&client->run.breakpoints, address);
     if (!breakpoint)
         return true;
-    if (!request(client, 'z', breakpoint, error))
+    if (!rsp_ask_for_point(client, false, *breakpoint, error))
         return false;
     forget(&client->run.breakpoints, breakpoint);
+    return true;
+}
+
+bool rsp_remove_leftover(struct rsp_client *client, uint64_t address, struct rsp_error *error)
+{
+    struct rsp_point point = {.type = RSP_SOFTWARE_BREAKPOINT, .address = address};
+    for (point.kind = 1; point.kind <= LARGEST_KIND; point.kind++) {
+        if (rsp_ask_for_point(client, false, point, error))
+            return true;
+        if (!rsp_is_refusal(error))
+            return false;
+    }
     return true;
 }
 

@@ -73,7 +73,8 @@ struct rsp_traits {
     bool ignores_interrupt; /* only a signal to the stub's own process stops it */
     bool stops_one_thread;  /* the others run on during a stop */
     bool runs_on_close;     /* it cannot be left halted */
-    bool dies_after_detach; /* the guest's next signal may kill it */
+    bool has_own_monitor;   /* which can resume a halted machine without a word to us */
+    bool serves_once;       /* it takes no second connection */
 };
 
 struct rsp_stats {
@@ -99,7 +100,8 @@ struct rsp_opening {
 };
 
 /* Negotiates, sends the commands, makes a probe attach, reads the core of the target description,
- * and asks why the target is stopped. If that fails, a machine is let go where it still can be. */
+ * and asks why the target is stopped. If that fails, a machine that was running is let go where it
+ * still can be. */
 bool rsp_connect(struct rsp_client *client, const struct rsp_opening *opening,
                  struct rsp_stop *stop, struct rsp_error *error);
 
@@ -108,6 +110,18 @@ const struct rsp_stats *rsp_stats(const struct rsp_client *client);
 
 /* Whether a failure has left the connection beyond use. */
 bool rsp_broken(const struct rsp_client *client);
+
+/* Whether the stub has shown that its machine was halted before we came, and it has not run since.
+ */
+bool rsp_was_found_halted(const struct rsp_client *client);
+
+enum rsp_meanwhile { RSP_HAS_RESTED, RSP_HAS_CHANGED, RSP_WAS_RESUMED };
+
+/* For a stub that `has_own_monitor`: what has become of a machine that we take to be halted. It is
+ * halted afterwards in any case. A run that has ended again may show only if it `compares` the
+ * registers, which the first such call of a stop just notes. It may drop what the stop has read. */
+bool rsp_check_halt(struct rsp_client *client, bool compares, enum rsp_meanwhile *meanwhile,
+                    struct rsp_error *error);
 
 /* Lets the target go, all threads or one instruction of `thread`, delivering `signal` (or 0) to
  * `thread`. It forgets all that belonged to the stop, and does not wait for the next one.
@@ -127,18 +141,26 @@ void rsp_assume_stopped(struct rsp_client *client);
 bool rsp_poll(struct rsp_client *client, double seconds, bool *stopped, struct rsp_stop *stop,
               struct rsp_error *error);
 
-/* A software breakpoint, or else a hardware one. The caller steps over it and removes it. */
-bool rsp_insert_breakpoint(struct rsp_client *client, uint64_t address, unsigned kind,
+/* On a board it is a hardware breakpoint, unless none is left and the stub or `is_ram` says that a
+ * write there is safe. The caller steps over it and removes it; no child of a process gets it. */
+bool rsp_insert_breakpoint(struct rsp_client *client, uint64_t address, unsigned kind, bool is_ram,
                            struct rsp_error *error);
 bool rsp_remove_breakpoint(struct rsp_client *client, uint64_t address, struct rsp_error *error);
+/* Removes the software breakpoint of an earlier client, if there is one at this address. */
+bool rsp_remove_leftover(struct rsp_client *client, uint64_t address, struct rsp_error *error);
 /* Whether any, ours or a debugger's, is not known to have been removed. */
 bool rsp_may_have_breakpoints(const struct rsp_client *client);
 /* Whether a stop can have `may_be_late`. */
 bool rsp_may_trap_late(const struct rsp_client *client);
 
+/* These two end the use of the connection, which the caller then closes. */
+
 /* Leaves a stopped target running, in whatever way this stub needs, with `signal` (or 0) delivered
- * to `thread`. `*ended` tells whether the program is known to have ended of it. */
-bool rsp_detach(struct rsp_client *client, int64_t thread, int signal, bool *ended,
+ * to `thread`. With `*must_return` it is still halted, and a new client has to connect and do this
+ * again. */
+bool rsp_detach(struct rsp_client *client, int64_t thread, int signal, bool *must_return,
                 struct rsp_error *error);
+/* Leaves it halted, unless the stub `runs_on_close`. */
+bool rsp_leave_halted(struct rsp_client *client, struct rsp_error *error);
 
 #endif

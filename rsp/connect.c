@@ -6,12 +6,6 @@
 
 enum { SMALLEST_PACKET = 32, LARGEST_PACKET = 1 << 17 };
 
-/* Without swbreak+, x86 gdbserver leaves pc past a breakpoint; without xmlRegisters it describes no
- * registers; without exec-events+ an exec looks like a SIGTRAP of the program's. */
-static const char OFFER[] =
-    "qSupported:multiprocess+;swbreak+;hwbreak+;exec-events+;xmlRegisters=i386";
-/* The offer is also the marker that gets a link back in step, and must survive a noisy line. */
-static const char SERIAL_OFFER[] = "qSupported:multiprocess+;swbreak+;hwbreak+;xmlRegisters=i386";
 static const char NO_ACK[] = "QStartNoAckMode";
 
 static size_t announced_packet_size(const char *features)
@@ -25,14 +19,9 @@ static size_t announced_packet_size(const char *features)
     return 0;
 }
 
-static const char *offer(const struct rsp_client *client)
+static bool greet(struct rsp_client *client, struct rsp_error *error)
 {
-    return client->exchange.wire.link.baud ? SERIAL_OFFER : OFFER;
-}
-
-static bool greet(struct rsp_client *client, struct rsp_packet *reply, struct rsp_error *error)
-{
-    if (rsp_ask(client, offer(client), reply, error))
+    if (rsp_make_offer(client, 0, error))
         return true;
     /* At the wrong rate a stub hears nothing that makes sense, and may answer in kind. */
     if (client->exchange.wire.link.baud && error->kind == RSP_PROTOCOL)
@@ -44,20 +33,27 @@ static bool greet(struct rsp_client *client, struct rsp_packet *reply, struct rs
     return false;
 }
 
-static bool learn_features(struct rsp_client *client, struct rsp_error *error)
+/* Every version has answered this, and nothing else does. */
+static bool recognise(struct rsp_client *client, struct rsp_error *error)
 {
     struct rsp_packet reply;
-    if (!greet(client, &reply, error))
+    client->quirks = rsp_recognise(client->features);
+    if (!rsp_may_be_new_qemu(client->features))
+        return true;
+    if (!rsp_ask(client, "qqemu.sstepbits", &reply, error))
         return false;
-    const char *features = rsp_arena_copy(&client->lasting, reply.text, reply.size);
-    if (!features)
-        return rsp_fail_no_memory(error);
-    client->features = features;
-    client->quirks = rsp_recognise(features);
-    client->packet_size = announced_packet_size(features);
+    const char *text = reply.text;
+    if (rsp_scan_prefix(&text, "ENABLE="))
+        client->quirks = rsp_quirks_of_qemu(client->features);
+    return true;
+}
+
+static bool learn_features(struct rsp_client *client, struct rsp_error *error)
+{
+    if (!greet(client, error) || !recognise(client, error))
+        return false;
+    client->packet_size = announced_packet_size(client->features);
     client->exchange.threads_share_link = client->quirks->threads_share_link;
-    client->exchange.marker = offer(client);
-    client->exchange.marker_reply = features;
     rsp_memory_configure(client);
     return true;
 }
@@ -80,19 +76,14 @@ static bool leave_ack_mode(struct rsp_client *client, const struct rsp_opening *
     return true;
 }
 
-static bool take_no_ack(struct rsp_client *client, const struct rsp_request *request,
-                        struct rsp_packet reply, struct rsp_error *error)
-{
-    (void)client;
-    return rsp_is_ok(reply) || rsp_fail_reply(error, request->text, reply);
-}
-
 static bool take_first_stop(struct rsp_client *client, const struct rsp_request *request,
                             struct rsp_packet reply, struct rsp_error *error)
 {
     if (!rsp_is_stop(reply))
         return rsp_fail_reply(error, request->text, reply);
     client->run.has_had_points = rsp_tells_of_point(reply.text);
+    if (client->quirks->trap_precedes_us)
+        client->pause.was_found = rsp_read_stop(client, reply.text).signal == RSP_SIGTRAP;
     return rsp_take_stop(client, reply, error);
 }
 
@@ -100,15 +91,33 @@ static bool take_first_stop(struct rsp_client *client, const struct rsp_request 
 static void plan_opening(struct rsp_client *client, struct rsp_batch *batch)
 {
     struct rsp_request *request;
-    if (client->owes_no_ack && (request = rsp_batch_add(batch, take_no_ack, NULL, "%s", NO_ACK)))
+    if (client->owes_no_ack && (request = rsp_batch_add(batch, rsp_take_ok, NULL, "%s", NO_ACK)))
         request->acked_ahead = true;
     rsp_nonstop_plan_reset(client, batch);
+    rsp_pause_plan_status(client, batch);
     if ((request = rsp_batch_add(batch, take_first_stop, NULL, "?")))
         request->expects_stop = true;
-    rsp_nonstop_plan_choice(client, batch);
+    rsp_pause_plan_verdict(client, batch);
+    rsp_nonstop_plan_parting_signals(client, batch);
+    rsp_ledger_plan_reading(client, batch);
     if (client->quirks->pipelines_negotiation)
         rsp_plan_passing_signals(client, batch);
     rsp_plan_wishes(client, batch);
+    rsp_clusters_plan_next(client, batch);
+}
+
+static void plan_pause(struct rsp_client *client, struct rsp_batch *batch)
+{
+    rsp_pause_plan_status(client, batch);
+    rsp_pause_plan_verdict(client, batch);
+}
+
+/* A command may change the machine's state, as a reset does. */
+static bool send_commands(struct rsp_client *client, const struct rsp_opening *opening,
+                          struct rsp_error *error)
+{
+    return opening->command_count == 0 ||
+           (rsp_run_batch(client, plan_pause, error) && rsp_send_commands(client, opening, error));
 }
 
 /* Every process needs these, and here they cost no round trip of their own. */
@@ -126,10 +135,17 @@ static bool attach_probe(struct rsp_client *client, const struct rsp_opening *op
 {
     if (!rsp_attach_probe(client, opening, error))
         return false;
-    rsp_description_free(&client->description);
-    client->description = (struct rsp_description){0};
-    rsp_description_begin(client);
+    rsp_description_begin(&client->clusters.first.description);
     return true;
+}
+
+static bool describe(struct rsp_client *client, struct rsp_cluster *cluster,
+                     struct rsp_error *error)
+{
+    while (client->run.stop.kind == RSP_STOPPED && rsp_description_wish_core(client, cluster))
+        if (!rsp_fetch(client, error))
+            return false;
+    return rsp_description_lay_out(&cluster->description) || rsp_fail_no_memory(error);
 }
 
 static bool examine(struct rsp_client *client, const struct rsp_opening *opening,
@@ -137,23 +153,24 @@ static bool examine(struct rsp_client *client, const struct rsp_opening *opening
 {
     if (client->quirks->pipelines_negotiation)
         wish_ahead(client);
-    rsp_description_begin(client);
-    if (!rsp_fetch_planned(client, plan_opening, error))
+    rsp_description_begin(&client->clusters.first.description);
+    rsp_description_wish_core(client, &client->clusters.first);
+    if (!rsp_fetch_planned(client, plan_opening, error) || !rsp_clusters_attach(client, error))
         return false;
+    client->pause.strays_seen = client->exchange.stray_stops;
     if (client->run.stop.kind != RSP_STOPPED && client->quirks->may_be_probe &&
         !attach_probe(client, opening, error))
         return false;
-    while (client->run.stop.kind == RSP_STOPPED && rsp_description_wish_core(client))
-        if (!rsp_fetch(client, error))
+    for (struct rsp_cluster *cluster = &client->clusters.first; cluster; cluster = cluster->next)
+        if (!describe(client, cluster, error))
             return false;
-    if (!rsp_description_lay_out(&client->description))
-        return rsp_fail_no_memory(error);
-    return rsp_complete_stop(client, stop, error);
+    return rsp_judge_first_stop(client, error) && rsp_complete_stop(client, stop, error) &&
+           rsp_ledger_recover(client, error);
 }
 
 static void plan_parting(struct rsp_client *client, struct rsp_batch *batch)
 {
-    (void)client;
+    plan_pause(client, batch);
     struct rsp_request *request = rsp_batch_add(batch, take_first_stop, NULL, "?");
     if (request)
         request->expects_stop = true;
@@ -165,20 +182,20 @@ static void plan_parting(struct rsp_client *client, struct rsp_batch *batch)
 static void let_go(struct rsp_client *client)
 {
     struct rsp_error ignored;
-    bool ended;
-    if (client->quirks->traits.is_process)
+    if (client->quirks->traits.is_process || rsp_was_found_halted(client))
         return;
     if (!client->exchange.marker && !client->exchange.wire.link.baud)
         rsp_wire_send_last_resume(&client->exchange.wire);
-    else if (client->exchange.marker && rsp_run_batch(client, plan_parting, &ignored))
-        rsp_detach(client, 0, 0, &ended, &ignored);
+    else if (client->exchange.marker && rsp_run_batch(client, plan_parting, &ignored) &&
+             !rsp_was_found_halted(client))
+        rsp_detach(client, 0, 0, &(bool){false}, &ignored);
 }
 
 bool rsp_connect(struct rsp_client *client, const struct rsp_opening *opening,
                  struct rsp_stop *stop, struct rsp_error *error)
 {
     if (learn_features(client, error) && leave_ack_mode(client, opening, error) &&
-        rsp_send_commands(client, opening, error) && rsp_offer_symbols(client, opening, error) &&
+        send_commands(client, opening, error) && rsp_offer_symbols(client, opening, error) &&
         examine(client, opening, stop, error))
         return true;
     let_go(client);

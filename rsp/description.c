@@ -11,6 +11,7 @@ enum { FILE_LIMIT = 64 };
 
 struct document {
     struct rsp_client *client;
+    struct rsp_description *description;
     struct rsp_entry **place;
 };
 
@@ -24,7 +25,6 @@ struct rsp_entry *rsp_description_insert(struct rsp_client *client, struct rsp_e
     entry->next = **place;
     **place = entry;
     *place = &entry->next;
-    client->description.entry_count++;
     return entry;
 }
 
@@ -42,6 +42,7 @@ static bool add_register(struct document *document, const char **attributes,
         rsp_description_insert(document->client, &document->place, RSP_ENTRY_REGISTER, name);
     if (!entry)
         return rsp_fail_no_memory(error);
+    document->description->entry_count++;
     entry->size = (size_t)(bits + 7) / 8; /* OpenOCD's `control` has 3 bits */
     entry->has_number = rsp_xml_number(attributes, "regnum", &entry->number);
     entry->has_offset = rsp_xml_number(attributes, "offset", &offset);
@@ -54,7 +55,7 @@ static bool open_element(void *context, const char *element, const char **attrib
                          struct rsp_error *error)
 {
     struct document *document = context;
-    if (document->client->description.entry_count >= RSP_ENTRY_LIMIT)
+    if (document->description->entry_count >= RSP_ENTRY_LIMIT)
         return rsp_fail(error, RSP_LIMIT, "the stub describes more than %d registers",
                         RSP_ENTRY_LIMIT);
     if (strcmp(element, "reg") == 0)
@@ -63,6 +64,7 @@ static bool open_element(void *context, const char *element, const char **attrib
     const char *name = rsp_xml_attribute(attributes, is_include ? "href" : "name");
     if (!name || !(is_include || strcmp(element, "feature") == 0))
         return true;
+    document->description->entry_count++;
     return rsp_description_insert(document->client, &document->place,
                                   is_include ? RSP_ENTRY_INCLUDE : RSP_ENTRY_FEATURE, name) ||
            rsp_fail_no_memory(error);
@@ -71,11 +73,12 @@ static bool open_element(void *context, const char *element, const char **attrib
 static bool close_element(void *context, const char *element, const char *text,
                           struct rsp_error *error)
 {
-    struct rsp_client *client = ((struct document *)context)->client;
-    if (strcmp(element, "architecture") != 0 || client->description.architecture)
+    const struct document *document = context;
+    const char **architecture = &document->description->architecture;
+    if (strcmp(element, "architecture") != 0 || *architecture)
         return true;
-    client->description.architecture = rsp_arena_copy(&client->lasting, text, strlen(text));
-    return client->description.architecture || rsp_fail_no_memory(error);
+    *architecture = rsp_arena_copy(&document->client->lasting, text, strlen(text));
+    return *architecture || rsp_fail_no_memory(error);
 }
 
 /* Numbers the registers up to the next include. */
@@ -98,8 +101,8 @@ static bool digest(struct rsp_client *client, const char *text, size_t size,
                    struct rsp_error *error)
 {
     static const struct rsp_xml_reader reader = {"target description", open_element, close_element};
-    struct rsp_description *description = &client->description;
-    struct document document = {client, &description->unread->next};
+    struct rsp_description *description = &client->clusters.described->description;
+    struct document document = {client, description, &description->unread->next};
     if (++description->file_count > FILE_LIMIT)
         return rsp_fail(error, RSP_LIMIT, "the stub's target description has more than %d files",
                         FILE_LIMIT);
@@ -115,30 +118,48 @@ static bool digest(struct rsp_client *client, const char *text, size_t size,
     return true;
 }
 
-/* False if there is nothing more to be had. */
-static bool wish_next_file(struct rsp_client *client)
+/* False if there is nothing more to be had. The clusters take turns. */
+static bool wish_next_file(struct rsp_client *client, struct rsp_cluster *cluster)
 {
     static const struct rsp_object features = {"features", digest};
-    struct rsp_description *description = &client->description;
+    struct rsp_description *description = &cluster->description;
     struct rsp_transfer *transfer = &description->transfer;
     if (transfer->complete && !transfer->unavailable)
         rsp_transfer_reset(transfer);
-    return description->unread &&
-           rsp_transfer_peek(client, transfer, &features, description->unread->name) == RSP_MISSING;
+    if (!description->unread ||
+        rsp_transfer_peek(client, transfer, &features, description->unread->name) != RSP_MISSING)
+        return false;
+    if (!client->clusters.described)
+        client->clusters.described = cluster;
+    return true;
 }
 
-void rsp_description_begin(struct rsp_client *client)
+void rsp_description_plan(struct rsp_client *client, struct rsp_batch *batch)
 {
-    struct rsp_description *description = &client->description;
-    description->root = (struct rsp_entry){.kind = RSP_ENTRY_INCLUDE, .name = "target.xml"};
+    struct rsp_cluster *cluster = client->clusters.described;
+    if (!cluster)
+        return;
+    rsp_registers_plan_reader(client, cluster, batch);
+    rsp_transfer_plan(client, &cluster->description.transfer, batch);
+}
+
+void rsp_description_drop_wishes(struct rsp_client *client)
+{
+    client->clusters.described = NULL;
+}
+
+void rsp_description_begin(struct rsp_description *description)
+{
+    rsp_description_free(description);
+    *description =
+        (struct rsp_description){.root = {.kind = RSP_ENTRY_INCLUDE, .name = "target.xml"}};
     description->entries = description->unread = &description->root;
-    wish_next_file(client);
 }
 
-bool rsp_description_wish_core(struct rsp_client *client)
+bool rsp_description_wish_core(struct rsp_client *client, struct rsp_cluster *cluster)
 {
-    return !(client->quirks->only_core_in_g && client->description.has_registers) &&
-           wish_next_file(client);
+    return !(client->quirks->only_core_in_g && cluster->description.has_registers) &&
+           wish_next_file(client, cluster);
 }
 
 void rsp_description_free(struct rsp_description *description)
@@ -157,24 +178,26 @@ static const struct rsp_entry *find_register(const struct rsp_description *descr
     return NULL;
 }
 
-enum rsp_datum rsp_description_find(struct rsp_client *client, const char *names,
+enum rsp_datum rsp_description_find(struct rsp_client *client, int64_t thread, const char *names,
                                     const struct rsp_entry **found)
 {
+    struct rsp_cluster *cluster = rsp_cluster_of(client, thread);
     const char *name;
     for (size_t size; rsp_scan_item(&names, " ", &name, &size);)
-        if ((*found = find_register(&client->description, name, size)))
+        if ((*found = find_register(&cluster->description, name, size)))
             return RSP_PRESENT;
-    return wish_next_file(client) ? RSP_MISSING : RSP_UNAVAILABLE;
+    return wish_next_file(client, cluster) ? RSP_MISSING : RSP_UNAVAILABLE;
 }
 
 const char *rsp_architecture(const struct rsp_client *client)
 {
-    return client->description.architecture;
+    return client->clusters.main->description.architecture;
 }
 
 bool rsp_has_feature(const struct rsp_client *client, const char *name)
 {
-    for (const struct rsp_entry *entry = client->description.entries; entry; entry = entry->next)
+    for (const struct rsp_entry *entry = client->clusters.main->description.entries; entry;
+         entry = entry->next)
         if (entry->kind == RSP_ENTRY_FEATURE && strcmp(entry->name, name) == 0)
             return true;
     return false;
@@ -182,5 +205,5 @@ bool rsp_has_feature(const struct rsp_client *client, const char *name)
 
 bool rsp_describes_registers(const struct rsp_client *client)
 {
-    return client->description.has_registers;
+    return client->clusters.main->description.has_registers;
 }

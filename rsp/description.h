@@ -32,10 +32,13 @@ struct rsp_description {
     struct rsp_transfer transfer;
 };
 
-/* Wishes for the first document. */
-void rsp_description_begin(struct rsp_client *client);
+struct rsp_cluster;
+
+void rsp_description_begin(struct rsp_description *description);
 /* Wishes for more, and gives true, until there is enough to lay out `g`. */
-bool rsp_description_wish_core(struct rsp_client *client);
+bool rsp_description_wish_core(struct rsp_client *client, struct rsp_cluster *cluster);
+void rsp_description_plan(struct rsp_client *client, struct rsp_batch *batch);
+void rsp_description_drop_wishes(struct rsp_client *client);
 /* Gives the registers read so far their places in `g`. False when out of memory. */
 bool rsp_description_lay_out(struct rsp_description *description);
 void rsp_description_free(struct rsp_description *description);
@@ -45,7 +48,7 @@ struct rsp_entry *rsp_description_insert(struct rsp_client *client, struct rsp_e
                                          enum rsp_entry_kind kind, const char *name);
 
 /* `names` is as for rsp_peek_register(). */
-enum rsp_datum rsp_description_find(struct rsp_client *client, const char *names,
+enum rsp_datum rsp_description_find(struct rsp_client *client, int64_t thread, const char *names,
                                     const struct rsp_entry **found);
 
 #endif

@@ -1,12 +1,23 @@
+/* Leaving a stub, so that its target runs on or stays halted and is otherwise as we found it. */
+#include "rsp/file.h"
 #include "rsp/session.h"
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
-enum { DELIVERY_LIMIT = 8 };
+enum { LAST_RUN_LIMIT = 8, COMMAND_SIZE = 48 };
 
 /* How long a program gets to die of its signal before we take it to have survived. */
 static const double FATE_SECONDS = 0.5;
+/* How long a thread that has met a breakpoint gets to reach qemu-user's stub. */
+static const double STRAGGLER_SECONDS = 0.1;
+
+static bool is_halted(const struct rsp_run *run)
+{
+    return !run->running && run->stop.kind == RSP_STOPPED;
+}
 
 /* A second `D` would crash qemu-system. Where the first or its reply went astray, the machine may
  * still be halted, or be halted again by our acks. */
@@ -29,16 +40,9 @@ static bool send_detach(struct rsp_client *client, struct rsp_error *error)
 {
     /* The form of its ids tells whether the stub wants a process: qemu-system keeps to what an
      * earlier client agreed on. */
-    char command[24] = "D";
+    char command[COMMAND_SIZE] = "D";
     if (client->threads.process)
         snprintf(command, sizeof command, "D;%" PRIx64, (uint64_t)client->threads.process);
-    if (client->quirks->detach_is_final && client->exchange.wire.link.baud)
-        return rsp_resume(client, false, 0, 0, error); /* a serial line never connects anew */
-    if (client->quirks->stays_halted) {
-        if (!rsp_resume(client, false, 0, 0, error))
-            return false;
-        client->run.running = false; /* this stub takes requests all the same */
-    }
     struct rsp_packet reply;
     if (!ask_to_detach(client, command, &reply, error))
         return false;
@@ -48,70 +52,174 @@ static bool send_detach(struct rsp_client *client, struct rsp_error *error)
     return rsp_is_ok(reply) || rsp_fail_reply(error, command, reply);
 }
 
-/* gdbserver's `D` passes on the signal of the last stop, but for SIGINT and SIGTRAP, which it takes
- * for a debugger's own. */
-static bool detach_would_deliver(const struct rsp_client *client, int64_t thread, int signal)
+static bool leave_machine(struct rsp_client *client, struct rsp_error *error)
+{
+    if (client->quirks->detach_is_final && client->exchange.wire.link.baud)
+        return rsp_resume(client, false, 0, 0, error); /* a serial line never connects anew */
+    if (client->quirks->stays_halted) {
+        if (!rsp_resume(client, false, 0, 0, error))
+            return false;
+        client->run.running = false; /* this stub takes requests all the same */
+    }
+    return rsp_clusters_detach(client, error) && send_detach(client, error);
+}
+
+/* What a process has yet to get, or to show, before it can be left. */
+struct parting {
+    int64_t thread;
+    int signal;
+    bool may_hide_child; /* gdbserver keeps back a fork that meets a halt, breakpoints and all */
+    bool hangs_up;       /* rather than send `D` */
+};
+
+/* gdbserver's `D` passes on the signal of each thread's last stop, but for SIGTRAP. */
+static bool needs_run(const struct rsp_client *client, const struct parting *parting)
 {
     const struct rsp_stop *stop = &client->run.stop;
-    return client->quirks->detach_delivers && thread == stop->thread && signal == stop->signal &&
-           signal != RSP_SIGINT && signal != RSP_SIGTRAP;
+    if (parting->hangs_up)
+        return parting->signal || parting->may_hide_child || client->nonstop.backlog.size > 0;
+    if (!parting->signal)
+        return parting->may_hide_child;
+    return !client->quirks->detach_delivers || parting->thread != stop->thread ||
+           parting->signal != stop->signal || parting->signal == RSP_SIGTRAP;
 }
 
-static bool run_briefly(struct rsp_client *client, int64_t thread, int signal,
-                        struct rsp_error *error)
+/* A program that survives its signal has to be halted again to be left. qemu-user cannot do that,
+ * but a step into the handler ends by itself. */
+static bool run_briefly(struct rsp_client *client, struct parting *parting, struct rsp_error *error)
 {
+    const struct rsp_run *run = &client->run;
     bool stopped;
     struct rsp_stop stop;
-    if (!rsp_resume(client, false, thread, signal, error) ||
-        !rsp_poll(client, FATE_SECONDS, &stopped, &stop, error))
+    bool steps = client->quirks->traits.ignores_interrupt && client->exchange.stray_stops == 0;
+    double seconds = rsp_signal_is_crash(parting->signal) || steps ? FATE_SECONDS : 0;
+    if (!rsp_resume(client, steps, parting->thread, parting->signal, error) ||
+        !rsp_poll(client, seconds, &stopped, &stop, error))
         return false;
-    /* Where halting does no harm, a survivor gets a proper `D` rather than a hang-up. */
-    return stopped || !client->nonstop.is_used ||
-           (rsp_interrupt(client, error) && rsp_poll(client, 0, &stopped, &stop, error));
-}
-
-/* Left pending, an interrupt that came too late would kill the program once we are gone. */
-static bool collect_interrupt(struct rsp_client *client, int64_t *thread, int *signal,
-                              struct rsp_error *error)
-{
-    client->run.owes_interrupt = false;
-    if (!run_briefly(client, *thread, *signal, error))
+    if (!stopped && client->nonstop.is_used &&
+        !(rsp_interrupt(client, error) && rsp_poll(client, 0, &stopped, &stop, error)))
         return false;
-    *thread = client->run.stop.thread;
-    *signal = client->run.stop.signal == RSP_SIGINT ? 0 : client->run.stop.signal;
+    bool is_ours = run->stop.may_be_late || (run->interrupted && run->stop.signal == RSP_SIGINT) ||
+                   (steps && run->stop.signal == RSP_SIGTRAP);
+    parting->thread = run->stop.thread;
+    parting->signal = is_ours ? 0 : run->stop.signal;
+    parting->may_hide_child &= client->nonstop.was_notified || client->nonstop.is_due;
     return true;
 }
 
-static bool is_halted(const struct rsp_run *run)
+/* qemu-user's threads all read the one socket. Those that see it closed go on unharmed, but one
+ * that waits for an ack, or comes too late, keeps its SIGTRAP. */
+static bool await_stragglers(struct rsp_client *client, struct rsp_error *error)
 {
-    return !run->running && run->stop.kind == RSP_STOPPED;
+    struct rsp_exchange *exchange = &client->exchange;
+    const struct rsp_thread *threads;
+    size_t count = 0;
+    while (client->run.has_had_points && rsp_peek_threads(client, &threads, &count) == RSP_MISSING)
+        if (!rsp_fetch(client, error))
+            return false;
+    for (bool goes_on = count > 1; goes_on && !exchange->stray_exit[0];) {
+        unsigned stray_stops = exchange->stray_stops;
+        if (!rsp_wire_send_acks(&exchange->wire, error) ||
+            !rsp_exchange_idle(exchange, STRAGGLER_SECONDS, error))
+            return false;
+        goes_on = exchange->stray_stops != stray_stops;
+    }
+    return true;
 }
 
-bool rsp_detach(struct rsp_client *client, int64_t thread, int signal, bool *ended,
-                struct rsp_error *error)
+static bool has_lost_leader(struct rsp_client *client, bool *lost, struct rsp_error *error)
+{
+    char request[COMMAND_SIZE];
+    struct rsp_packet reply;
+    int64_t leader = client->threads.process;
+    *lost = false;
+    if (!client->quirks->loses_leader || !leader || client->run.stop.thread == leader ||
+        rsp_threads_lists(&client->threads, leader))
+        return true;
+    snprintf(request, sizeof request, "T%s", rsp_spell_thread(client, leader).text);
+    if (!rsp_ask(client, request, &reply, error))
+        return false;
+    *lost = rsp_is_error(reply);
+    return true;
+}
+
+/* Otherwise gdbserver ends when we hang up, and kills a program that it has started. */
+static bool outlasts_hang_up(struct rsp_client *client, bool *outlasts, struct rsp_error *error)
+{
+    struct rsp_file words = {0};
+    bool read = rsp_file_read_own(client, "/proc/self/cmdline", &words, error);
+    *outlasts = words.size > 0 && client->nonstop.is_used && !client->exchange.wire.link.baud;
+    for (size_t at = 0; at < words.size; at += strlen((char *)words.bytes + at) + 1) {
+        const char *word = (char *)words.bytes + at;
+        if (strcmp(word, "--once") == 0 || strcmp(word, "stdio") == 0 || strcmp(word, "-") == 0)
+            *outlasts = false;
+    }
+    free(words.bytes);
+    return read;
+}
+
+/* With no client, gdbserver passes on every signal, but would hold a child for ever. Only a new
+ * connection turns its reports of forks off. */
+static bool leave_to_gdbserver(struct rsp_client *client, bool *must_return,
+                               struct rsp_error *error)
+{
+    *must_return = rsp_children_are_watched(client);
+    return *must_return ? rsp_ledger_close(client, error) : rsp_resume(client, false, 0, 0, error);
+}
+
+static bool leave_process(struct rsp_client *client, struct parting *parting, bool *must_return,
+                          struct rsp_error *error)
 {
     const struct rsp_run *run = &client->run;
-    *ended = false;
+    bool is_leaderless;
+    /* A handler may well raise another signal, so this repeats. */
+    for (int runs = 0;; runs++) {
+        if (!has_lost_leader(client, &is_leaderless, error) ||
+            (is_leaderless && !outlasts_hang_up(client, &parting->hangs_up, error)))
+            return false;
+        if (runs == LAST_RUN_LIMIT || !needs_run(client, parting))
+            break;
+        if (!run_briefly(client, parting, error))
+            return false;
+        if (!is_halted(run))
+            return true;
+    }
+    if (!rsp_children_release(client, &(int64_t){0}, error))
+        return false;
+    if (parting->hangs_up)
+        return leave_to_gdbserver(client, must_return, error);
+    /* After `D` it goes on reporting signals, and dies of SIGPIPE or loses one. */
+    if (client->quirks->leaves_by_hang_up && !client->exchange.wire.link.baud)
+        return await_stragglers(client, error);
+    /* A debugger's call ends with a fault that is not the program's. */
+    if (!parting->signal && run->stop.signal == RSP_SIGSEGV &&
+        !rsp_withhold_at_detach(client, RSP_SIGSEGV, error))
+        return false;
+    /* gdbserver was about to end, and crashes only after it has let the living threads go. */
+    return send_detach(client, error) || (is_leaderless && error->kind == RSP_DISCONNECTED);
+}
+
+bool rsp_detach(struct rsp_client *client, int64_t thread, int signal, bool *must_return,
+                struct rsp_error *error)
+{
+    struct parting parting = {.thread = thread,
+                              .signal = signal,
+                              .may_hide_child =
+                                  client->nonstop.is_used && rsp_children_are_watched(client)};
+    *must_return = false;
     if (!rsp_check_stopped(client, error))
         return false;
-    if (!client->quirks->traits.is_process)
-        signal = 0;
-    if (run->owes_interrupt && is_halted(run) &&
-        !collect_interrupt(client, &thread, &signal, error))
+    if (!is_halted(&client->run))
+        return true;
+    return client->quirks->traits.is_process ? leave_process(client, &parting, must_return, error)
+                                             : leave_machine(client, error);
+}
+
+bool rsp_leave_halted(struct rsp_client *client, struct rsp_error *error)
+{
+    if (!rsp_children_release(client, &(int64_t){0}, error))
         return false;
-    /* Other stubs drop the signal at `D`. A handler may well raise another, so this repeats. */
-    for (int i = 0; i < DELIVERY_LIMIT && signal && is_halted(run) &&
-                    !detach_would_deliver(client, thread, signal);
-         i++) {
-        if (!run_briefly(client, thread, signal, error))
-            return false;
-        thread = run->stop.thread;
-        signal = run->interrupted && run->stop.signal == RSP_SIGINT ? 0 : run->stop.signal;
-    }
-    *ended = run->stop.kind != RSP_STOPPED;
-    /* A debugger's call ends with a fault that is not the program's. */
-    if (is_halted(run) && !signal && run->stop.signal == RSP_SIGSEGV &&
-        client->quirks->detach_delivers && !rsp_withhold_at_detach(client, RSP_SIGSEGV, error))
-        return false;
-    return !is_halted(run) || send_detach(client, error);
+    if (client->quirks->leaves_by_hang_up)
+        return await_stragglers(client, error);
+    return !client->quirks->ends_at_hang_up || send_detach(client, error);
 }

@@ -41,11 +41,11 @@ static uint64_t big_endian_at(const char *bytes, size_t size)
 }
 
 /* The process may see other files than the stub does, as in a container. Any reply will do. */
-static bool choose_file_system(struct rsp_client *client, struct rsp_error *error)
+static bool choose_file_system(struct rsp_client *client, int64_t owner, struct rsp_error *error)
 {
     char request[FRAMING];
     struct rsp_packet reply;
-    snprintf(request, sizeof request, "vFile:setfs:%" PRIx64, (uint64_t)client->threads.process);
+    snprintf(request, sizeof request, "vFile:setfs:%" PRIx64, (uint64_t)owner);
     return !client->threads.process || rsp_ask(client, request, &reply, error);
 }
 
@@ -68,8 +68,8 @@ static bool read_status(struct rsp_client *client, struct rsp_file *file, struct
     return true;
 }
 
-bool rsp_file_open(struct rsp_client *client, const char *path, struct rsp_file *file,
-                   struct rsp_error *error)
+static bool open_for(struct rsp_client *client, int64_t owner, const char *path,
+                     struct rsp_file *file, struct rsp_error *error)
 {
     size_t packet_size = client->packet_size ? client->packet_size : DEFAULT_PACKET_SIZE;
     if (strlen(path) >= PATH_LIMIT || 2 * strlen(path) + FRAMING >= packet_size)
@@ -81,7 +81,7 @@ bool rsp_file_open(struct rsp_client *client, const char *path, struct rsp_file 
     snprintf(request + length, sizeof request - length, ",0,0"); /* for reading only */
 
     struct rsp_packet reply, data;
-    if (!choose_file_system(client, error) || !rsp_ask(client, request, &reply, error))
+    if (!choose_file_system(client, owner, error) || !rsp_ask(client, request, &reply, error))
         return false;
     if (reply.size == 0)
         file->state = RSP_FILE_NOT_SERVED;
@@ -93,6 +93,12 @@ bool rsp_file_open(struct rsp_client *client, const char *path, struct rsp_file 
     size_t piece = (packet_size - FRAMING + 1) / 2;
     file->piece = piece < PIECE_LIMIT ? piece : PIECE_LIMIT;
     return read_status(client, file, error);
+}
+
+bool rsp_file_open(struct rsp_client *client, const char *path, struct rsp_file *file,
+                   struct rsp_error *error)
+{
+    return open_for(client, rsp_id_in_proc(client), path, file, error);
 }
 
 static size_t pieces_per_round_trip(const struct rsp_client *client)
@@ -188,4 +194,15 @@ bool rsp_file_close(struct rsp_client *client, struct rsp_file *file, struct rsp
     struct rsp_packet reply;
     snprintf(request, sizeof request, "vFile:close:%" PRIx64, file->descriptor);
     return rsp_ask(client, request, &reply, error);
+}
+
+bool rsp_file_read_own(struct rsp_client *client, const char *path, struct rsp_file *file,
+                       struct rsp_error *error)
+{
+    bool read = open_for(client, 0, path, file, error);
+    file->stated_size = file->piece; /* /proc tells no sizes, and one piece will do */
+    read = read && (file->state != RSP_FILE_OPEN || rsp_file_read(client, file, error));
+    if (file->bytes)
+        file->bytes[file->size] = '\0';
+    return rsp_file_close(client, file, error) && read;
 }

@@ -23,6 +23,11 @@ struct rsp_file {
 bool rsp_file_open(struct rsp_client *client, const char *path, struct rsp_file *file,
                    struct rsp_error *error);
 
+/* Opens, reads and closes a small file of the stub's own, such as one in /proc/self. Its bytes end
+ * in a NUL, if it has any. */
+bool rsp_file_read_own(struct rsp_client *client, const char *path, struct rsp_file *file,
+                       struct rsp_error *error);
+
 /* The most that can be read from an open file in so many round trips. */
 uint64_t rsp_file_reach(const struct rsp_client *client, const struct rsp_file *file,
                         unsigned round_trips);

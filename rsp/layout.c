@@ -130,8 +130,12 @@ bool rsp_assume_layout(struct rsp_client *client, const char *names)
     for (size_t size; rsp_scan_item(&names, " ", &word, &size);)
         if (!parse_group(word, size, &group) || !add_group(client, &layout, &group))
             return false;
-    client->description.entries = entries;
-    client->description.unread = NULL;
-    client->description.transfer.wanted = false;
+    for (struct rsp_cluster *cluster = &client->clusters.first; cluster; cluster = cluster->next) {
+        if (!cluster->is_hidden) {
+            cluster->description.entries = entries;
+            cluster->description.unread = NULL;
+        }
+    }
+    rsp_description_drop_wishes(client);
     return true;
 }

@@ -44,7 +44,7 @@ void rsp_set_address_size(struct rsp_client *client, unsigned size)
 static struct rsp_page *page_at(struct rsp_client *client, uint64_t address)
 {
     struct rsp_pages *pages = &client->memory.pages;
-    struct rsp_page *page = rsp_pages_find(pages, address);
+    struct rsp_page *page = rsp_pages_find(pages, client->clusters.viewed, address);
     if (page || client->wish_failed)
         return page;
     if (rsp_pages_are_full(pages))
@@ -53,7 +53,7 @@ static struct rsp_page *page_at(struct rsp_client *client, uint64_t address)
         client->wish_failed = client->memory.overflowed = true;
         rsp_fail(&client->wish_error, RSP_LIMIT, "more than %d MiB of memory are needed at once",
                  RSP_CACHE_LIMIT >> 20);
-    } else if (!(page = rsp_pages_add(pages, address))) {
+    } else if (!(page = rsp_pages_add(pages, client->clusters.viewed, address))) {
         rsp_wish_lacks_memory(client);
     }
     return page;
@@ -105,12 +105,12 @@ static enum rsp_datum peek_page(struct rsp_client *client, struct rsp_page *page
 }
 
 /* The more of a stack lies behind us, the more of it is likely to lie ahead. */
-static size_t pages_to_read_ahead(struct rsp_pages *pages, uint64_t address)
+static size_t pages_to_read_ahead(struct rsp_pages *pages, const void *view, uint64_t address)
 {
     size_t count = FIRST_READ_AHEAD / pages->page_size;
     while (count < READ_AHEAD_PAGES && address > 0) {
         address -= pages->page_size;
-        const struct rsp_page *page = rsp_pages_find(pages, address);
+        const struct rsp_page *page = rsp_pages_find(pages, view, address);
         if (!page || !(page->is_whole || page->present))
             break;
         count += READ_AHEAD_GROWTH;
@@ -121,7 +121,8 @@ static size_t pages_to_read_ahead(struct rsp_pages *pages, uint64_t address)
 static void read_ahead(struct rsp_client *client, uint64_t address, struct rsp_fence fence)
 {
     struct rsp_pages *pages = &client->memory.pages;
-    for (size_t count = pages_to_read_ahead(pages, address); count > 0; count--) {
+    for (size_t count = pages_to_read_ahead(pages, client->clusters.viewed, address); count > 0;
+         count--) {
         address = (address + pages->page_size) & client->memory.address_mask;
         if (address == 0 || address > fence.last || rsp_pages_are_full(pages))
             return;
@@ -238,11 +239,7 @@ static void plan_check(struct rsp_batch *batch, struct rsp_wish *wished, uint64_
     bool in_words = (address | size) % 4 == 0;
     snprintf(command, sizeof command, "md%c 0x%" PRIx64 " %zu", in_words ? 'w' : 'b', address,
              in_words ? size / 4 : size);
-    const char *text = rsp_spell_command(&batch->arena, command);
-    if (text)
-        rsp_batch_add(batch, take_verdict, wished, "%s", text);
-    else
-        batch->out_of_memory = true;
+    rsp_plan_command(batch, take_verdict, wished, command);
 }
 
 static void plan_read(struct rsp_batch *batch, struct rsp_wish *wished, char verb, uint64_t address,
@@ -256,7 +253,12 @@ static void plan_read(struct rsp_batch *batch, struct rsp_wish *wished, char ver
 
 void rsp_memory_plan(struct rsp_client *client, struct rsp_batch *batch)
 {
+    const struct rsp_cluster *selected = NULL;
     for (struct rsp_wish *next = client->memory.wishes; next; next = next->next) {
+        const struct rsp_cluster *cluster =
+            next->page->view ? next->page->view : client->clusters.main;
+        if (cluster != selected)
+            rsp_registers_plan_reader(client, selected = cluster, batch);
         uint64_t address = next->page->address + next->range.start;
         size_t size = next->range.end - next->range.start;
         if (next->range.start == next->page->doubted.start &&
@@ -283,4 +285,9 @@ void rsp_memory_forget(struct rsp_memory *memory)
 {
     rsp_memory_drop_wishes(memory);
     rsp_pages_clear(&memory->pages);
+}
+
+void rsp_forget_memory(struct rsp_client *client)
+{
+    rsp_memory_forget(&client->memory);
 }

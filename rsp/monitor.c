@@ -7,53 +7,99 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { SMALLEST_BUFFER = 400, SYMBOL_LIMIT = 512, NAME_LIMIT = 200 };
+enum { SMALLEST_BUFFER = 400, SYMBOL_LIMIT = 512, NAME_LIMIT = 200, REMARK_SIZE = 128 };
 
-char *rsp_spell_command(struct rsp_arena *arena, const char *command)
+void rsp_plan_command(struct rsp_batch *batch, rsp_handler *handler, void *subject,
+                      const char *command)
 {
-    static const char prefix[] = "qRcmd,";
-    char *text = rsp_arena_take(arena, sizeof prefix + 2 * strlen(command));
-    if (!text)
-        return NULL;
-    for (char *next = stpcpy(text, prefix); *command; next += 2)
-        snprintf(next, 3, "%02x", (unsigned char)*command++);
-    return text;
+    const char *text = rsp_spell_hex(&batch->arena, "qRcmd,", command);
+    if (text)
+        rsp_batch_add(batch, handler, subject, "%s", text);
+    else
+        batch->out_of_memory = true;
 }
 
-/* It is sent once, since it may do anything. What it prints is left in the wire's `remarks`. */
-static bool run_command(struct rsp_client *client, const char *command, struct rsp_packet *reply,
-                        struct rsp_error *error)
+bool rsp_run_command(struct rsp_client *client, const char *command, struct rsp_packet *reply,
+                     struct rsp_error *error)
 {
     rsp_arena_free(&client->last_reply);
-    struct rsp_request request = {.text = rsp_spell_command(&client->last_reply, command)};
+    struct rsp_request request = {.text = rsp_spell_hex(&client->last_reply, "qRcmd,", command)};
     if (!request.text)
         return rsp_fail_no_memory(error);
     if (strlen(request.text) + sizeof "$#00" >
         (client->packet_size ? client->packet_size : SMALLEST_BUFFER))
         return rsp_fail(error, RSP_LIMIT, "the command '%.40s...' is too long for the stub",
                         command);
-    client->exchange.wire.remarks[0] = '\0';
-    enum rsp_outcome outcome =
-        rsp_exchange_run(&client->exchange, &request, 1, &client->last_reply, error);
+    rsp_wire_clear_console(&client->exchange.wire);
+    if (rsp_exchange_run(&client->exchange, &request, 1, &client->last_reply, error) != RSP_DONE)
+        return false;
     *reply = request.reply;
-    return outcome == RSP_DONE;
+    if (!rsp_is_error(*reply)) /* the last of the output may stand in place of OK */
+        rsp_wire_note_output(&client->exchange.wire, reply->text);
+    return true;
+}
+
+struct remark {
+    char text[REMARK_SIZE];
+};
+
+/* The start of the text, on one line. `end` may be NULL. */
+static struct remark remark_from(const char *text, const char *end)
+{
+    struct remark remark = {""};
+    const char *word;
+    size_t used = 0;
+    for (size_t size;
+         used < sizeof remark.text && rsp_scan_item(&text, " \t\r\n", &word, &size) && word != end;)
+        used += (size_t)snprintf(remark.text + used, sizeof remark.text - used, "%s%.*s",
+                                 used ? " " : "", (int)size, word);
+    return remark;
+}
+
+/* Only OpenOCD answers a command that fails with an error. Gives the output from the line that
+ * tells of a failure, or NULL. */
+static const char *find_complaint(const struct rsp_client *client, const char *command)
+{
+    const char *output = rsp_wire_console(&client->exchange.wire), *line, *start;
+    if (!client->quirks->complaints || rsp_scan_prefix(&command, "help"))
+        return NULL;
+    for (size_t size; rsp_scan_item(&output, "\r\n", &line, &size);)
+        for (const char *starts = client->quirks->complaints;
+             rsp_scan_item(&starts, "|", &start, &size);)
+            if (strncmp(line, start, size) == 0)
+                return line;
+    return NULL;
+}
+
+static bool send_command(struct rsp_client *client, const char *command, struct rsp_error *error)
+{
+    struct rsp_packet reply = {0};
+    if (!rsp_run_command(client, command, &reply, error))
+        return false;
+    const char *complaint = reply.size == 0 || rsp_is_error(reply)
+                                ? rsp_wire_console(&client->exchange.wire)
+                                : find_complaint(client, command);
+    return !complaint || rsp_fail(error, reply.size ? RSP_REFUSED : RSP_UNSUPPORTED,
+                                  "the stub %s the monitor command '%.60s'%s%s",
+                                  reply.size ? "refused" : "does not know", command,
+                                  *complaint ? ": " : "", remark_from(complaint, NULL).text);
 }
 
 bool rsp_send_commands(struct rsp_client *client, const struct rsp_opening *opening,
                        struct rsp_error *error)
 {
-    for (size_t i = 0; i < opening->command_count; i++) {
-        const char *command = opening->commands[i], *remarks = client->exchange.wire.remarks;
-        struct rsp_packet reply = {0};
-        if (!run_command(client, command, &reply, error))
+    for (size_t i = 0; i < opening->command_count; i++)
+        if (!send_command(client, opening->commands[i], error))
             return false;
-        if (reply.size == 0 || rsp_is_error(reply))
-            return rsp_fail(error, reply.size ? RSP_REFUSED : RSP_UNSUPPORTED,
-                            "the stub %s the monitor command '%.60s'%s%s",
-                            reply.size ? "refused" : "does not know", command, *remarks ? ": " : "",
-                            remarks);
-    }
     return true;
+}
+
+/* Without an RTOS it answers that there are no tasks, which is no failure. */
+static bool reveal_tasks(struct rsp_client *client, struct rsp_error *error)
+{
+    struct rsp_packet reply;
+    const char *command = client->quirks->task_command;
+    return !command || rsp_run_command(client, command, &reply, error);
 }
 
 bool rsp_offer_symbols(struct rsp_client *client, const struct rsp_opening *opening,
@@ -69,7 +115,7 @@ bool rsp_offer_symbols(struct rsp_client *client, const struct rsp_opening *open
         const char *digits = reply.text;
         char name[NAME_LIMIT + 1] = "", value[17] = "";
         if (!rsp_scan_prefix(&digits, "qSymbol:"))
-            return true;
+            return reveal_tasks(client, error);
         size_t size = strlen(digits);
         if (size % 2 || size / 2 > NAME_LIMIT || !rsp_decode_hex(digits, (uint8_t *)name, size / 2))
             return rsp_fail_reply(error, "qSymbol", reply);
@@ -113,12 +159,14 @@ bool rsp_attach_probe(struct rsp_client *client, const struct rsp_opening *openi
     bool found = user_has_scanned(opening), can_scan = false;
     for (size_t i = 0; i < sizeof scans / sizeof *scans && !found; i++) {
         struct rsp_packet reply = {0};
-        if (!run_command(client, scans[i], &reply, error))
+        if (!rsp_run_command(client, scans[i], &reply, error))
             return false;
+        struct remark remark =
+            remark_from(rsp_wire_console(&client->exchange.wire), find_complaint(client, scans[i]));
         found = reply.size > 0 && rsp_is_ok(reply);
         if (reply.size > 0 && !can_scan) /* the first to fail tells the target's voltage */
             rsp_fail(error, RSP_NO_TARGET, "the probe finds no target (%s)",
-                     *client->exchange.wire.remarks ? client->exchange.wire.remarks : scans[i]);
+                     *remark.text ? remark.text : scans[i]);
         can_scan = can_scan || reply.size > 0;
     }
     return found ? rsp_run_batch(client, plan_attachment, error) : !can_scan;

@@ -5,8 +5,12 @@
 
 #include "rsp/batch.h"
 
-/* The qRcmd request for a command; NULL when out of memory. */
-char *rsp_spell_command(struct rsp_arena *arena, const char *command);
+/* What a command prints is left in the wire's console. The first is for one that does no harm when
+ * repeated; the second clears the console, and sends it once. */
+void rsp_plan_command(struct rsp_batch *batch, rsp_handler *handler, void *subject,
+                      const char *command);
+bool rsp_run_command(struct rsp_client *client, const char *command, struct rsp_packet *reply,
+                     struct rsp_error *error);
 
 bool rsp_send_commands(struct rsp_client *client, const struct rsp_opening *opening,
                        struct rsp_error *error);

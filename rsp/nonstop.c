@@ -13,65 +13,47 @@ enum { COMMAND_SIZE = 64 };
 static const double DUE_SECONDS = 0.5;
 
 static const char NON_STOP[] = "QNonStop:1", ALL_STOP[] = "QNonStop:0";
+/* Two OKs in a row would need a seal, and so a round trip of their own. */
+static const char SPACER[] = "qAttached";
 
-static bool is_offered(const struct rsp_client *client)
+static void plan_after_spacer(struct rsp_batch *batch, const char *request)
 {
-    return client->quirks->interrupts_group && rsp_supports(client, "QNonStop+");
-}
-
-static bool take_anything(struct rsp_client *client, const struct rsp_request *request,
-                          struct rsp_packet reply, struct rsp_error *error)
-{
-    (void)client, (void)request, (void)reply, (void)error;
-    return true;
+    rsp_batch_add(batch, rsp_take_anything, NULL, "%s", SPACER);
+    rsp_batch_add(batch, rsp_take_ok, NULL, "%s", request);
 }
 
 /* The mode outlasts a client that was killed during a run. */
 void rsp_nonstop_plan_reset(struct rsp_client *client, struct rsp_batch *batch)
 {
-    if (!is_offered(client))
-        return;
-    rsp_batch_add(batch, take_anything, NULL, "vCont?"); /* two OKs in a row would need a seal */
-    rsp_batch_add(batch, take_anything, NULL, "%s", ALL_STOP);
-}
-
-static bool take_attached(struct rsp_client *client, const struct rsp_request *request,
-                          struct rsp_packet reply, struct rsp_error *error)
-{
-    (void)request, (void)error;
-    int first = client->run.stop.signal;
-    client->nonstop.is_used = strcmp(reply.text, "1") == 0;
-    client->nonstop.owes_sigstop = first != 0 && first != RSP_SIGTRAP && first != RSP_SIGSTOP;
-    return true;
+    client->nonstop.is_used = client->quirks->interrupts_group && rsp_supports(client, "QNonStop+");
+    if (client->nonstop.is_used)
+        plan_after_spacer(batch, ALL_STOP);
 }
 
 /* Names the signals that `D` is to deliver to the threads that have stopped for them. If a signal
  * came while the stub attached, its own SIGSTOP is among those, and would leave the process
- * stopped. After a run of ours, a SIGINT can only be the program's. */
+ * stopped. */
 static void plan_parting_signals(struct rsp_client *client, struct rsp_batch *batch)
 {
     char list[3 * RSP_LAST_SIGNAL + 1];
     size_t size = 0;
     for (int signal = 1; signal <= RSP_LAST_SIGNAL; signal++)
         if (signal != RSP_SIGTRAP && signal != RSP_SIGSTOP &&
-            signal != client->nonstop.withheld_signal &&
-            (signal != RSP_SIGINT || client->nonstop.is_used))
+            signal != client->nonstop.withheld_signal)
             size += (size_t)snprintf(list + size, sizeof list - size, ";%x", (unsigned)signal);
-    rsp_batch_add(batch, take_anything, NULL, "QProgramSignals:%s", list + 1);
+    rsp_batch_add(batch, rsp_take_anything, NULL, "QProgramSignals:%s", list + 1);
 }
 
 bool rsp_withhold_at_detach(struct rsp_client *client, int signal, struct rsp_error *error)
 {
     client->nonstop.withheld_signal = signal;
-    return rsp_run_batch(client, plan_parting_signals, error);
+    return !client->nonstop.is_used || rsp_run_batch(client, plan_parting_signals, error);
 }
 
-void rsp_nonstop_plan_choice(struct rsp_client *client, struct rsp_batch *batch)
+void rsp_nonstop_plan_parting_signals(struct rsp_client *client, struct rsp_batch *batch)
 {
-    if (!is_offered(client))
-        return;
-    plan_parting_signals(client, batch);
-    rsp_batch_add(batch, take_attached, NULL, "qAttached");
+    if (client->nonstop.is_used)
+        plan_parting_signals(client, batch);
 }
 
 void rsp_nonstop_free(struct rsp_nonstop *nonstop)
@@ -79,13 +61,6 @@ void rsp_nonstop_free(struct rsp_nonstop *nonstop)
     rsp_buffer_free(&nonstop->backlog);
     rsp_buffer_free(&nonstop->halt);
     rsp_buffer_free(&nonstop->auxv);
-}
-
-static bool demand(struct rsp_client *client, const char *request, struct rsp_error *error)
-{
-    struct rsp_packet reply;
-    return rsp_ask(client, request, &reply, error) &&
-           (rsp_is_ok(reply) || rsp_fail_reply(error, request, reply));
 }
 
 /* Gives 0 for an action of vCont that is not for a single thread. */
@@ -114,6 +89,49 @@ static int64_t thread_of_step(const struct rsp_client *client, const char *comma
     return 0;
 }
 
+static bool take_auxv(struct rsp_client *client, const struct rsp_request *request,
+                      struct rsp_packet reply, struct rsp_error *error)
+{
+    struct rsp_buffer *auxv = &client->nonstop.auxv;
+    (void)request;
+    if (reply.size < 2 || rsp_is_error(reply))
+        return true;
+    client->nonstop.is_new_program =
+        auxv->size > 0 &&
+        (auxv->size != reply.size || memcmp(auxv->data, reply.text, reply.size) != 0);
+    auxv->size = 0;
+    return rsp_buffer_add(auxv, reply.text, reply.size) || rsp_fail_no_memory(error);
+}
+
+static void plan_auxv(struct rsp_client *client, struct rsp_batch *batch)
+{
+    client->nonstop.is_new_program = false;
+    rsp_batch_add(batch, take_auxv, NULL, "qXfer:auxv:read::0,400");
+}
+
+static void plan_start(struct rsp_client *client, struct rsp_batch *batch)
+{
+    struct rsp_nonstop *nonstop = &client->nonstop;
+    if (nonstop->withheld_signal) { /* it was that of an earlier stop */
+        nonstop->withheld_signal = 0;
+        plan_parting_signals(client, batch);
+    }
+    if (!nonstop->has_run)
+        plan_auxv(client, batch);
+    plan_after_spacer(batch, NON_STOP);
+    plan_after_spacer(batch, nonstop->command);
+}
+
+/* The stub ignores a resume for a thread that runs or has stopped unseen, so it may be repeated. */
+static bool start(struct rsp_client *client, const char *command, struct rsp_error *error)
+{
+    client->nonstop.command = command;
+    bool started = rsp_run_batch(client, plan_start, error);
+    client->nonstop.command = NULL;
+    client->nonstop.has_run |= started;
+    return started;
+}
+
 /* A thread must not run on without the signal that it stopped for. The actions that remain are
  * carried out, since they may deliver one, and then only a step is waited for. */
 static bool launch_around_backlog(struct rsp_client *client, const char *command,
@@ -140,53 +158,65 @@ static bool launch_around_backlog(struct rsp_client *client, const char *command
     }
     client->nonstop.is_due = drops && !steps;
     bool launched =
-        complete ? kept.size == 0 || demand(client, kept.data, error) : rsp_fail_no_memory(error);
+        complete ? kept.size == 0 || start(client, kept.data, error) : rsp_fail_no_memory(error);
     rsp_buffer_free(&kept);
     return launched;
 }
 
-/* The stub notifies us of one stop, and queues the others behind it. */
-static bool collect(struct rsp_client *client, struct rsp_error *error)
+/* The stub notifies us of one stop, and queues the others behind it. After an exit it would end
+ * as soon as the queue is empty. */
+static bool take_notice(struct rsp_client *client, struct rsp_error *error)
 {
     struct rsp_wire *wire = &client->exchange.wire;
     struct rsp_packet reply = {wire->notice.data, wire->notice.size};
-    if (!wire->notified && !wire->link.baud) /* there, one may have been lost without a trace */
+    if (!wire->notified)
         return true;
     wire->notified = false;
     wire->notice.size = 0;
-    if (reply.size > 0 && !rsp_backlog_add(client, reply, error))
-        return false;
-    while (reply.size == 0 || !rsp_is_exit(reply)) {
-        struct rsp_request request = {.text = "vStopped", .expects_stop = true};
-        if (!rsp_ask_for(client, &request, error))
-            return false;
-        reply = request.reply;
-        if (rsp_is_ok(reply))
-            break;
-        if (!rsp_backlog_add(client, reply, error))
-            return false;
-    }
-    return true;
+    client->nonstop.was_notified = true;
+    client->nonstop.has_queue = reply.size == 0 || !rsp_is_exit(reply);
+    return reply.size == 0 || rsp_backlog_add(client, reply, error);
 }
 
-static bool take_auxv(struct rsp_client *client, const struct rsp_request *request,
-                      struct rsp_packet reply, struct rsp_error *error)
+static bool take_queued(struct rsp_client *client, const struct rsp_request *request,
+                        struct rsp_packet reply, struct rsp_error *error)
 {
-    struct rsp_buffer *auxv = &client->nonstop.auxv;
     (void)request;
-    if (reply.size < 2 || rsp_is_error(reply))
-        return true;
-    client->nonstop.is_new_program =
-        auxv->size > 0 &&
-        (auxv->size != reply.size || memcmp(auxv->data, reply.text, reply.size) != 0);
-    auxv->size = 0;
-    return rsp_buffer_add(auxv, reply.text, reply.size) || rsp_fail_no_memory(error);
+    client->nonstop.has_queue = !rsp_is_ok(reply) && !rsp_is_exit(reply);
+    return rsp_is_ok(reply) || rsp_backlog_add(client, reply, error);
 }
 
-static void plan_auxv(struct rsp_client *client, struct rsp_batch *batch)
+static void plan_queue(struct rsp_client *client, struct rsp_batch *batch)
 {
-    client->nonstop.is_new_program = false;
-    rsp_batch_add(batch, take_auxv, NULL, "qXfer:auxv:read::0,400");
+    (void)client;
+    struct rsp_request *request = rsp_batch_add(batch, take_queued, NULL, "vStopped");
+    if (request)
+        request->expects_stop = true;
+}
+
+static bool collect(struct rsp_client *client, struct rsp_error *error)
+{
+    /* On a serial line, a notification may have been lost without a trace. */
+    client->nonstop.has_queue |= client->exchange.wire.link.baud && !client->nonstop.was_notified;
+    bool going = take_notice(client, error);
+    while (going && client->nonstop.has_queue)
+        going = rsp_run_batch(client, plan_queue, error);
+    return going;
+}
+
+static void plan_all_stop(struct rsp_client *client, struct rsp_batch *batch)
+{
+    plan_after_spacer(batch, ALL_STOP);
+    if (!client->nonstop.has_queue)
+        return;
+    rsp_batch_add(batch, rsp_take_anything, NULL, "%s", SPACER);
+    plan_queue(client, batch);
+}
+
+static bool enter_all_stop(struct rsp_client *client, struct rsp_error *error)
+{
+    return take_notice(client, error) && rsp_run_batch(client, plan_all_stop, error) &&
+           collect(client, error);
 }
 
 static bool take_halt(struct rsp_client *client, const struct rsp_request *request,
@@ -213,13 +243,16 @@ static bool halt_all(struct rsp_client *client, struct rsp_error *error)
     return rsp_run_batch(client, plan_halt, error);
 }
 
+/* `?` has selected the thread that it names, which as a rule is the same. */
 static bool select_thread_of(struct rsp_client *client, const char *stop, struct rsp_error *error)
 {
+    const struct rsp_buffer *halt = &client->nonstop.halt;
+    int64_t thread = rsp_read_stop(client, stop).thread;
     char request[COMMAND_SIZE];
     struct rsp_packet reply;
-    snprintf(request, sizeof request, "Hg%s",
-             rsp_spell_thread(client, rsp_read_stop(client, stop).thread).text);
-    return rsp_ask(client, request, &reply, error);
+    snprintf(request, sizeof request, "Hg%s", rsp_spell_thread(client, thread).text);
+    return (halt->size > 0 && rsp_read_stop(client, halt->data).thread == thread) ||
+           rsp_ask(client, request, &reply, error);
 }
 
 /* Without a notification in time, it succeeds all the same. */
@@ -264,14 +297,22 @@ static bool settle_step(struct rsp_client *client, struct rsp_error *error)
     return true;
 }
 
-static bool run_to_due_stop(struct rsp_client *client, struct rsp_error *error)
+static bool run_to_due_stop(struct rsp_client *client, const char *command, struct rsp_error *error)
 {
-    if (!demand(client, NON_STOP, error) || !demand(client, "vCont;c", error))
+    if (!start(client, command, error))
         return false;
     struct rsp_deadline deadline =
         rsp_deadline_in(&client->exchange.wire, DUE_SECONDS, DUE_SECONDS);
-    return await_notice(client, &deadline, error) && demand(client, ALL_STOP, error) &&
-           collect(client, error);
+    return await_notice(client, &deadline, error) && enter_all_stop(client, error);
+}
+
+bool rsp_nonstop_run_alone(struct rsp_client *client, int64_t thread, struct rsp_error *error)
+{
+    char command[COMMAND_SIZE];
+    snprintf(command, sizeof command, "vCont;c:%s", rsp_spell_thread(client, thread).text);
+    bool has_run = run_to_due_stop(client, command, error);
+    rsp_backlog_strike(client, NULL);
+    return has_run;
 }
 
 /* The stub keeps an exec that meets `?` for the next run, and its SIGSTOP for the run after that,
@@ -281,7 +322,7 @@ static bool bring_up_exec(struct rsp_client *client, struct rsp_error *error)
     client->nonstop.backlog.size = 0; /* those threads are gone */
     client->nonstop.owes_sigstop = true;
     for (int run = 0; run < 2; run++)
-        if (!run_to_due_stop(client, error))
+        if (!run_to_due_stop(client, "vCont;c", error))
             return false;
     return halt_all(client, error);
 }
@@ -291,8 +332,8 @@ static bool gather_stops(struct rsp_client *client, struct rsp_error *error)
 {
     struct rsp_nonstop *nonstop = &client->nonstop;
     char *last = NULL;
-    if ((nonstop->stepped_thread && !settle_step(client, error)) ||
-        !demand(client, ALL_STOP, error) || !collect(client, error))
+    nonstop->halt.size = 0;
+    if ((nonstop->stepped_thread && !settle_step(client, error)) || !enter_all_stop(client, error))
         return false;
     enum rsp_urgency urgency = rsp_backlog_choose(client, &last);
     if (urgency < RSP_HELD_EXEC)
@@ -321,34 +362,25 @@ static bool end_run(struct rsp_client *client, struct rsp_error *error)
         return false;
     char *text = chosen ? chosen : client->nonstop.halt.data;
     struct rsp_packet reply = {text, strlen(text)};
-    if (!chosen && client->run.interrupted && !rsp_is_exit(reply))
-        rsp_change_signal(reply, RSP_SIGINT);
+    if (!chosen && !rsp_is_exit(reply)) /* `?` repeats some earlier stop */
+        rsp_change_signal(reply, client->run.interrupted ? RSP_SIGINT : 0);
+    client->run.is_errand =
+        client->nonstop.has_run_errand && urgency == RSP_HELD_NO_SIGNAL && !client->run.interrupted;
     bool taken = rsp_take_stop(client, reply, error);
     rsp_backlog_strike(client, chosen);
     return taken;
 }
 
-static void plan_first_run(struct rsp_client *client, struct rsp_batch *batch)
-{
-    plan_parting_signals(client, batch);
-    plan_auxv(client, batch);
-}
-
-/* The stub ignores a resume for a thread that runs or has stopped unseen, so it may be repeated. */
 bool rsp_nonstop_launch(struct rsp_client *client, const char *command, struct rsp_error *error)
 {
-    if (!client->nonstop.has_run && !rsp_run_batch(client, plan_first_run, error))
-        return false;
-    client->nonstop.has_run = true;
-    client->nonstop.is_due = false;
-    client->nonstop.stepped_thread = thread_of_step(client, command);
-    if (demand(client, NON_STOP, error) &&
-        (client->nonstop.backlog.size ? launch_around_backlog(client, command, error)
-                                      : demand(client, command, error)))
+    struct rsp_nonstop *nonstop = &client->nonstop;
+    nonstop->is_due = nonstop->has_run_errand = nonstop->was_notified = false;
+    nonstop->stepped_thread = thread_of_step(client, command);
+    if ((nonstop->backlog.size ? launch_around_backlog : start)(client, command, error))
         return true;
     /* The command may have got through, and the caller takes the target to be halted. */
     struct rsp_error ignored;
-    if (demand(client, ALL_STOP, &ignored) && collect(client, &ignored))
+    if (enter_all_stop(client, &ignored))
         halt_all(client, &ignored);
     rsp_backlog_strike(client, NULL);
     rsp_forget_stop(client);

@@ -1,4 +1,4 @@
-/* Runs a process that gdbserver has attached to, without ever sending it an interrupt. gdbserver
+/* Runs a process behind gdbserver without ever sending it an interrupt. gdbserver
  * turns one into a SIGINT for the group that has the process's id: if the process leads no group
  * nothing stops, and if it does, the other members are hit too.
  *
@@ -14,10 +14,14 @@
 struct rsp_nonstop {
     bool is_used;
     bool has_run;
+    bool has_run_errand; /* a thread has stopped for a child's sake in this run */
+    bool has_queue;      /* the stub may hold stops that we have yet to ask for */
+    bool was_notified;   /* of anything, in this run */
     /* The stub loses track of a SIGSTOP of its own when a signal meets its attach, or an exec a
      * halt, and reports it as the program's. */
     bool owes_sigstop;
     bool is_due;            /* this run is only to bring up a stop of the backlog */
+    const char *command;    /* while it is being sent */
     int withheld_signal;    /* from `D`, or 0 */
     int64_t stepped_thread; /* in this run, or 0 */
     /* Stop replies that are yet to be reported, each with its NUL. Their threads stay halted. */
@@ -31,13 +35,17 @@ void rsp_nonstop_free(struct rsp_nonstop *nonstop);
 
 /* For the opening batch, ahead of `?` and behind it. */
 void rsp_nonstop_plan_reset(struct rsp_client *client, struct rsp_batch *batch);
-void rsp_nonstop_plan_choice(struct rsp_client *client, struct rsp_batch *batch);
+void rsp_nonstop_plan_parting_signals(struct rsp_client *client, struct rsp_batch *batch);
 
 /* Keeps gdbserver's `D` from passing on that signal, in either mode. */
 bool rsp_withhold_at_detach(struct rsp_client *client, int signal, struct rsp_error *error);
 
 /* Takes any command that resumes. */
 bool rsp_nonstop_launch(struct rsp_client *client, const char *command, struct rsp_error *error);
+
+/* Lets one thread of a halted process run for a short while, or until it stops. A launch must
+ * follow. */
+bool rsp_nonstop_run_alone(struct rsp_client *client, int64_t thread, struct rsp_error *error);
 
 /* Ends the run and takes in its stop, if a thread stops within `seconds` or an interrupt is wanted.
  * That one is told as a SIGINT, though the process gets no signal. */

@@ -25,7 +25,7 @@ enum rsp_datum rsp_peek_executable(struct rsp_client *client, const char **path)
     struct rsp_transfer *transfer = &client->objects.executable;
     char process[20] = "";
     if (client->threads.process)
-        snprintf(process, sizeof process, "%" PRIx64, (uint64_t)client->threads.process);
+        snprintf(process, sizeof process, "%" PRIx64, (uint64_t)rsp_id_in_proc(client));
     enum rsp_datum datum = rsp_transfer_peek(client, transfer, &object, process);
     if (datum != RSP_PRESENT)
         return datum;
@@ -79,11 +79,13 @@ void rsp_objects_plan(struct rsp_client *client, struct rsp_batch *batch)
     rsp_transfer_plan(client, &client->objects.auxv, batch);
     rsp_transfer_plan(client, &client->objects.executable, batch);
     rsp_transfer_plan(client, &client->objects.libraries, batch);
+    rsp_transfer_plan(client, &client->objects.memory_map, batch);
 }
 
 void rsp_objects_drop_wishes(struct rsp_objects *objects)
 {
     objects->auxv.wanted = objects->executable.wanted = objects->libraries.wanted = false;
+    objects->memory_map.wanted = false;
 }
 
 void rsp_objects_forget(struct rsp_objects *objects)
@@ -98,4 +100,5 @@ void rsp_objects_free(struct rsp_objects *objects)
     rsp_objects_forget(objects);
     rsp_transfer_reset(&objects->auxv);
     rsp_transfer_reset(&objects->executable);
+    rsp_transfer_reset(&objects->memory_map);
 }

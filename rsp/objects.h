@@ -1,4 +1,5 @@
-/* What a stub tells of a process: its auxiliary vector, its program and its libraries. */
+/* What a stub tells of a process: its auxiliary vector, its program and its libraries; or of a
+ * board: its memory map. */
 #ifndef RSP_OBJECTS_H
 #define RSP_OBJECTS_H
 
@@ -6,7 +7,7 @@
 
 /* Starts out zeroed. */
 struct rsp_objects {
-    struct rsp_transfer auxv, executable, libraries;
+    struct rsp_transfer auxv, executable, libraries, memory_map;
     struct rsp_buffer library_list; /* of struct rsp_library */
     bool has_libraries;
 };

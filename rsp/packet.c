@@ -47,8 +47,10 @@ static enum rsp_token take_body(struct rsp_decoder *decoder, const uint8_t **nex
     *next = byte > start ? byte : byte + 1;
     if (byte > start)
         return extend(decoder, start, (size_t)(byte - start));
-    if (*byte == '$') /* what came before was noise, or a packet that lost its end */
+    if (*byte == '$') { /* what came before was noise, or a packet that lost its end */
+        decoder->was_cut_short = true;
         return begin(decoder, *byte);
+    }
     decoder->place = *byte == '#' ? RSP_IN_SUM_HIGH : RSP_IN_RUN;
     return RSP_TOKEN_NONE;
 }

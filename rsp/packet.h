@@ -28,6 +28,7 @@ struct rsp_decoder {
     enum { RSP_BETWEEN, RSP_IN_BODY, RSP_IN_RUN, RSP_IN_SUM_HIGH, RSP_IN_SUM_LOW } place;
     bool is_notification;
     bool corrupt;
+    bool was_cut_short; /* some packet so far */
     bool lacked_memory; /* for the latest packet */
     uint8_t sum;
     struct rsp_buffer body;

@@ -9,23 +9,24 @@ static struct rsp_page **bucket_of(struct rsp_pages *pages, uint64_t address)
     return &pages->buckets[(address * UINT64_C(0x9e3779b97f4a7c15) >> 52) % RSP_PAGE_BUCKETS];
 }
 
-struct rsp_page *rsp_pages_find(struct rsp_pages *pages, uint64_t address)
+struct rsp_page *rsp_pages_find(struct rsp_pages *pages, const void *view, uint64_t address)
 {
     struct rsp_page *page = *bucket_of(pages, address);
-    while (page && page->address != address)
+    while (page && (page->address != address || page->view != view))
         page = page->next;
     if (page)
         page->round = pages->round;
     return page;
 }
 
-struct rsp_page *rsp_pages_add(struct rsp_pages *pages, uint64_t address)
+struct rsp_page *rsp_pages_add(struct rsp_pages *pages, const void *view, uint64_t address)
 {
     struct rsp_page **bucket = bucket_of(pages, address);
     struct rsp_page *page = malloc(sizeof *page + pages->page_size);
     if (!page)
         return NULL;
-    *page = (struct rsp_page){.next = *bucket, .address = address, .round = pages->round};
+    *page =
+        (struct rsp_page){.next = *bucket, .address = address, .view = view, .round = pages->round};
     *bucket = page;
     pages->count++;
     return page;

@@ -15,6 +15,7 @@ struct rsp_range {
 struct rsp_page {
     struct rsp_page *next;
     uint64_t address;
+    const void *view;           /* pages of one address differ by this */
     uint64_t round;             /* in which it was last used */
     struct rsp_buffer failures; /* of struct rsp_range: each holds some unreadable byte */
     struct rsp_wish *wishes;    /* those for parts of this page */
@@ -33,9 +34,9 @@ struct rsp_pages {
 };
 
 /* `address` is that of the page's start. Finding and adding count as use. */
-struct rsp_page *rsp_pages_find(struct rsp_pages *pages, uint64_t address);
+struct rsp_page *rsp_pages_find(struct rsp_pages *pages, const void *view, uint64_t address);
 /* NULL when out of memory. */
-struct rsp_page *rsp_pages_add(struct rsp_pages *pages, uint64_t address);
+struct rsp_page *rsp_pages_add(struct rsp_pages *pages, const void *view, uint64_t address);
 bool rsp_pages_are_full(const struct rsp_pages *pages);
 /* Drops the pages that were used in neither this round nor the last. */
 void rsp_pages_evict(struct rsp_pages *pages);

@@ -130,7 +130,7 @@ enum rsp_datum rsp_peek_register(struct rsp_client *client, int64_t thread, cons
                                  struct rsp_bytes *value)
 {
     const struct rsp_entry *entry;
-    enum rsp_datum described = rsp_description_find(client, names, &entry);
+    enum rsp_datum described = rsp_description_find(client, thread, names, &entry);
     if (described != RSP_PRESENT)
         return described;
     struct rsp_bank *bank = bank_of(client, thread);
@@ -232,6 +232,21 @@ static void plan_selection(struct rsp_client *client, struct rsp_bank *bank,
                       rsp_spell_thread(client, bank->thread).text);
 }
 
+void rsp_registers_plan_reader(struct rsp_client *client, const struct rsp_cluster *cluster,
+                               struct rsp_batch *batch)
+{
+    struct rsp_bank *reader = client->registers.reader;
+    if (!rsp_has_clusters(&client->clusters))
+        return;
+    if (!reader || rsp_cluster_of(client, reader->thread) != cluster)
+        reader = bank_of(client, cluster->first_thread);
+    rsp_registers_doubt_selection(&client->registers);
+    if (reader)
+        plan_selection(client, reader, batch);
+    else
+        batch->out_of_memory = true;
+}
+
 void rsp_registers_plan(struct rsp_client *client, struct rsp_batch *batch)
 {
     struct rsp_registers *registers = &client->registers;
@@ -248,7 +263,8 @@ void rsp_registers_plan(struct rsp_client *client, struct rsp_batch *batch)
         plan_bank(bank, batch);
         last = bank;
     }
-    if (client->memory.wishes && registers->reader && registers->reader != last)
+    if (client->memory.wishes && registers->reader && registers->reader != last &&
+        !rsp_has_clusters(&client->clusters))
         plan_selection(client, registers->reader, batch);
 }
 

@@ -2,8 +2,7 @@
 #ifndef RSP_REGISTERS_H
 #define RSP_REGISTERS_H
 
-#include "rsp/batch.h"
-#include "rsp/state.h"
+#include "rsp/clusters.h"
 
 enum { RSP_THREAD_BUCKETS = 256 };
 
@@ -28,6 +27,9 @@ enum rsp_datum rsp_registers_peek_selected_block(struct rsp_client *client, int6
 void rsp_registers_forget_thread(struct rsp_client *client, int64_t thread);
 
 void rsp_registers_doubt_selection(struct rsp_registers *registers);
+/* Where there are several clusters, makes the requests that follow go to this one. */
+void rsp_registers_plan_reader(struct rsp_client *client, const struct rsp_cluster *cluster,
+                               struct rsp_batch *batch);
 void rsp_registers_plan(struct rsp_client *client, struct rsp_batch *batch);
 void rsp_registers_drop_wishes(struct rsp_registers *registers);
 

@@ -22,13 +22,13 @@ void rsp_plan_passing_signals(struct rsp_client *client, struct rsp_batch *batch
         return;
     char list[3 * RSP_LAST_SIGNAL + 1];
     size_t size = 0;
-    /* One has to stop the target, since that is how it is interrupted. */
-    int interrupt = client->quirks->has_own_signals ? RSP_SIGSTOP : RSP_SIGINT;
-    /* gdbserver would pass on even the one that it has attached with. */
-    int withheld = client->quirks->interrupts_group ? RSP_SIGSTOP : 0;
+    /* The stub's own way to stop the target has to work. gdbserver would pass on even the SIGSTOP
+     * that it has attached with. */
+    int interrupt =
+        client->quirks->has_own_signals || client->nonstop.is_used ? RSP_SIGSTOP : RSP_SIGINT;
     for (int signal = 1; signal <= RSP_LAST_SIGNAL; signal++)
-        if (signal != interrupt && signal != withheld && !rsp_signal_is_crash(signal) &&
-            rsp_signal_name(signal) && rsp_signal_for_stub(client, signal))
+        if (signal != interrupt && !rsp_signal_is_crash(signal) && rsp_signal_name(signal) &&
+            rsp_signal_for_stub(client, signal))
             size += (size_t)snprintf(list + size, sizeof list - size, ";%x",
                                      rsp_signal_for_stub(client, signal));
     if (size + sizeof "$QPassSignals#00" <= client->packet_size)
@@ -68,7 +68,7 @@ static bool choose_command(struct rsp_client *client, int signal, char command[C
     struct rsp_thread_text thread = rsp_spell_thread(client, run->thread);
     if (names_thread && run->vcont == RSP_VCONT_PRESENT) {
         snprintf(command, COMMAND_SIZE, "vCont;%s:%s%s", action, thread.text,
-                 run->stepping ? "" : ";c");
+                 run->stepping && !client->quirks->steps_need_default ? "" : ";c");
         return true;
     }
     /* Hc stays in force, so it has to be undone for the next run of all threads. */
@@ -85,6 +85,17 @@ static bool choose_command(struct rsp_client *client, int signal, char command[C
     return true;
 }
 
+/* Other threads would pass the breakpoints that a vfork has lifted, so if possible they wait. */
+static bool see_to_children(struct rsp_client *client, struct rsp_error *error)
+{
+    int64_t vforker;
+    if (!rsp_children_release(client, &vforker, error))
+        return false;
+    return !vforker || !client->nonstop.is_used || !rsp_may_have_breakpoints(client) ||
+           (rsp_nonstop_run_alone(client, vforker, error) &&
+            rsp_children_release(client, &vforker, error));
+}
+
 /* The command travels alone: whatever followed it would be lost, or would pause qemu-system. */
 bool rsp_resume(struct rsp_client *client, bool step, int64_t thread, int signal,
                 struct rsp_error *error)
@@ -95,6 +106,8 @@ bool rsp_resume(struct rsp_client *client, bool step, int64_t thread, int signal
         return false;
     client->run.stepping = step;
     client->run.thread = thread;
+    if (!see_to_children(client, error))
+        return false;
     bool prepared = client->relay.active || client->relay.awaits_file
                         ? rsp_relay_prepare_run(client, &command, error)
                         : rsp_run_batch(client, rsp_plan_passing_signals, error) &&
@@ -105,7 +118,7 @@ bool rsp_resume(struct rsp_client *client, bool step, int64_t thread, int signal
         return false;
     rsp_forget_stop(client);
     client->run.running = true;
-    client->run.interrupted = false;
+    client->run.interrupted = client->pause.was_found = client->pause.has_fingerprint = false;
     return true;
 }
 
@@ -117,10 +130,7 @@ bool rsp_interrupt(struct rsp_client *client, struct rsp_error *error)
     if (!client->run.running || client->run.interrupted)
         return true;
     client->run.interrupted = true;
-    if (client->nonstop.is_used)
-        return true;
-    /* The one that the stub has kept will do; a second would look like the program's own. */
-    return client->run.owes_interrupt || rsp_wire_send_break(&client->exchange.wire, error);
+    return client->nonstop.is_used || rsp_wire_send_break(&client->exchange.wire, error);
 }
 
 void rsp_assume_stopped(struct rsp_client *client)
@@ -143,29 +153,32 @@ static bool poll_stopped(struct rsp_client *client, double seconds, bool *stoppe
     return *stopped;
 }
 
-/* Whether the last stop is just the echo of an interrupt that came too late for an earlier run. */
-static bool is_stale_interrupt(struct rsp_client *client)
+static bool take_stop(struct rsp_client *client, struct rsp_packet reply, struct rsp_error *error)
 {
     struct rsp_run *run = &client->run;
-    bool is_interrupt = run->stop.kind == RSP_STOPPED && run->stop.signal == RSP_SIGINT;
-    bool is_stale = is_interrupt && run->owes_interrupt && !run->interrupted;
-    if (is_interrupt)
-        run->owes_interrupt = false;
-    else if (run->interrupted)
-        run->owes_interrupt = client->quirks->remembers_interrupt;
-    return is_stale;
+    const struct rsp_thread *threads;
+    size_t count;
+    rsp_exchange_note_stop(&client->exchange);
+    bool is_for_child = rsp_tells_of_child(reply.text);
+    if (!rsp_take_stop(client, reply, error) || !rsp_children_note(client, reply.text, error))
+        return false;
+    run->is_errand = is_for_child && !run->interrupted;
+    if (is_for_child)
+        run->stop.signal = 0;
+    /* The names come with each thread's own stop, which may be a fork too. */
+    while (run->stop.kind == RSP_STOPPED && rsp_children_are_watched(client) &&
+           rsp_peek_threads(client, &threads, &count) == RSP_MISSING)
+        if (!rsp_fetch(client, error))
+            return false;
+    return true;
 }
 
 static bool take_packet(struct rsp_client *client, struct rsp_packet packet,
                         struct rsp_error *error)
 {
     struct rsp_run *run = &client->run;
-    if (rsp_is_stop(packet)) {
-        rsp_exchange_note_stop(&client->exchange);
-        return rsp_take_stop(client, packet, error) &&
-               (!is_stale_interrupt(client) ||
-                rsp_resume(client, run->stepping, run->thread, 0, error));
-    }
+    if (rsp_is_stop(packet))
+        return take_stop(client, packet, error);
     if (packet.text[0] == 'F') /* semihosting */
         return rsp_relay_pass_file_request(client, packet) ||
                rsp_wire_send(&client->exchange.wire, RSP_NO_SUCH_FILE, error);
@@ -201,16 +214,34 @@ static bool await_stop(struct rsp_client *client, double seconds, struct rsp_err
     return true;
 }
 
+/* A program that forks all the time must not keep the caller, so one errand is run past the time.
+ */
+static bool await_news(struct rsp_client *client, double seconds, struct rsp_error *error)
+{
+    struct rsp_run *run = &client->run;
+    struct rsp_deadline deadline = rsp_deadline_in(&client->exchange.wire, seconds, seconds);
+    do {
+        run->is_errand = false;
+        if (!(client->nonstop.is_used ? rsp_nonstop_await : await_stop)(client, seconds, error) ||
+            (run->is_errand && !rsp_resume(client, run->stepping, run->thread, 0, error)))
+            return false;
+        seconds = rsp_time_left(&client->exchange.wire, &deadline);
+    } while (run->is_errand && seconds > 0);
+    return true;
+}
+
 bool rsp_poll(struct rsp_client *client, double seconds, bool *stopped, struct rsp_stop *stop,
               struct rsp_error *error)
 {
     *stopped = false;
     if (!client->run.running)
         return poll_stopped(client, seconds, stopped, stop, error);
-    if (!(client->nonstop.is_used ? rsp_nonstop_await : await_stop)(client, seconds, error))
+    if (!await_news(client, seconds, error))
         return false;
     if (client->run.running)
         return true;
+    if (client->run.stop.kind != RSP_STOPPED) /* its children outlive it */
+        rsp_children_release(client, &(int64_t){0}, &(struct rsp_error){0});
     *stopped = rsp_complete_stop(client, stop, error);
     return *stopped;
 }

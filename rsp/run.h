@@ -1,8 +1,8 @@
-/* The state of run control, shared by stop.c, run.c, nonstop.c, detach.c and breakpoints.c. */
+/* The state of run control. */
 #ifndef RSP_RUN_H
 #define RSP_RUN_H
 
-#include "rsp/batch.h"
+#include "rsp/ledger.h"
 
 enum { RSP_LAST_SIGNAL = 78 };
 
@@ -15,9 +15,9 @@ struct rsp_run {
     struct rsp_stop stop; /* the last; its thread is 0 until it is known */
     bool stepping;        /* how the target was last resumed, and for which thread */
     int64_t thread;
-    bool interrupted;    /* we have asked this run to stop */
-    bool owes_interrupt; /* the target stopped for another reason, and the stub has kept ours */
-    bool is_confined;    /* Hc has picked one thread */
+    bool interrupted; /* we have asked this run to stop */
+    bool is_errand;   /* the last stop was only for a child's sake, and nobody is told of it */
+    bool is_confined; /* Hc has picked one thread */
     bool passes_signals;
     enum { RSP_VCONT_UNKNOWN, RSP_VCONT_PRESENT, RSP_VCONT_ABSENT } vcont;
     struct rsp_buffer breakpoints;
@@ -33,6 +33,20 @@ bool rsp_tells_of_point(const char *reply);
 bool rsp_take_stop(struct rsp_client *client, struct rsp_packet reply, struct rsp_error *error);
 /* Gives the last stop, asking for its thread if the stub has not named it. */
 bool rsp_complete_stop(struct rsp_client *client, struct rsp_stop *stop, struct rsp_error *error);
+
+/* In first_stop.c. Clears the signal of the opening's stop if it was never the program's. */
+bool rsp_judge_first_stop(struct rsp_client *client, struct rsp_error *error);
+
+/* In breakpoints.c. Lists ours and then a debugger's; false past the last. */
+bool rsp_point_at(const struct rsp_client *client, size_t index, struct rsp_point *point);
+/* Sends the Z or z packet, unless the point is lifted. It does not list the point. */
+bool rsp_ask_for_point(struct rsp_client *client, bool sets, struct rsp_point point,
+                       struct rsp_error *error);
+/* Whether a request failed because the stub would not do it, on a link that works. */
+bool rsp_is_refusal(const struct rsp_error *error);
+/* Takes all software breakpoints out of the process, or puts them back. They stay listed. */
+bool rsp_lift_points(struct rsp_client *client, bool lifted, struct rsp_error *error);
+bool rsp_point_is_lifted(const struct rsp_client *client, struct rsp_point point);
 
 /* Between GDB's numbers and the stub's. One that the stub lacks becomes 0. */
 int rsp_signal_from_stub(const struct rsp_client *client, uint8_t number);

@@ -12,6 +12,7 @@ struct rsp_client *rsp_new(const struct rsp_link *link)
         return NULL;
     client->exchange.wire.link = *link;
     client->features = "";
+    client->clusters.main = &client->clusters.first;
     client->quirks = rsp_recognise(client->features);
     rsp_set_address_size(client, sizeof(uint64_t));
     rsp_memory_configure(client);
@@ -25,8 +26,10 @@ void rsp_free(struct rsp_client *client)
     rsp_forget_stop(client);
     rsp_relay_free(&client->relay);
     rsp_objects_free(&client->objects);
-    rsp_description_free(&client->description);
+    rsp_clusters_free(&client->clusters);
     rsp_buffer_free(&client->run.breakpoints);
+    rsp_buffer_free(&client->ledger.text);
+    rsp_buffer_free(&client->children.held);
     rsp_nonstop_free(&client->nonstop);
     rsp_arena_free(&client->lasting);
     rsp_arena_free(&client->last_reply);
@@ -63,7 +66,7 @@ bool rsp_check_stopped(const struct rsp_client *client, struct rsp_error *error)
 
 void rsp_plan_wishes(struct rsp_client *client, struct rsp_batch *batch)
 {
-    rsp_transfer_plan(client, &client->description.transfer, batch);
+    rsp_description_plan(client, batch);
     rsp_objects_plan(client, batch);
     rsp_threads_plan(client, batch);
     rsp_registers_plan(client, batch);
@@ -73,7 +76,7 @@ void rsp_plan_wishes(struct rsp_client *client, struct rsp_batch *batch)
 static void drop_wishes(struct rsp_client *client)
 {
     client->wish_failed = false;
-    client->description.transfer.wanted = false;
+    rsp_description_drop_wishes(client);
     rsp_objects_drop_wishes(&client->objects);
     rsp_threads_drop_wishes(&client->threads);
     rsp_registers_drop_wishes(&client->registers);
@@ -108,6 +111,6 @@ void rsp_forget_stop(struct rsp_client *client)
     rsp_objects_forget(&client->objects);
     rsp_threads_forget(&client->threads);
     client->registers = (struct rsp_registers){.lacks_p = client->registers.lacks_p};
-    client->exchange.stray_stops = 0;
+    client->exchange.stray_stops = client->pause.strays_seen = 0;
     rsp_arena_free(&client->this_stop);
 }

@@ -2,11 +2,15 @@
 #ifndef RSP_SESSION_H
 #define RSP_SESSION_H
 
-#include "rsp/description.h"
+#include "rsp/children.h"
+#include "rsp/clusters.h"
 #include "rsp/failure.h"
+#include "rsp/ledger.h"
 #include "rsp/memory.h"
 #include "rsp/nonstop.h"
 #include "rsp/objects.h"
+#include "rsp/offer.h"
+#include "rsp/pause.h"
 #include "rsp/quirks.h"
 #include "rsp/registers.h"
 #include "rsp/relay/private.h"
@@ -16,6 +20,7 @@
 struct rsp_client {
     struct rsp_exchange exchange;
     const struct rsp_quirks *quirks;
+    struct rsp_offer offer;
     const char *features; /* the reply to qSupported */
     size_t packet_size;   /* 0 if the stub names none */
     bool owes_no_ack;     /* the request for it is to head the opening batch */
@@ -30,7 +35,10 @@ struct rsp_client {
 
     struct rsp_run run;
     struct rsp_nonstop nonstop;
-    struct rsp_description description;
+    struct rsp_ledger ledger;
+    struct rsp_children children;
+    struct rsp_pause pause;
+    struct rsp_clusters clusters;
     struct rsp_registers registers;
     struct rsp_threads threads;
     struct rsp_objects objects;

@@ -18,6 +18,19 @@ enum rsp_datum {
 /* Serves the wishes noted since the last call. After a failure they are forgotten. */
 bool rsp_fetch(struct rsp_client *client, struct rsp_error *error);
 
+/* A machine may have clusters of processors of several kinds. The rest of this file speaks of the
+ * main one, which is the first until another is chosen, and of those that are like it. */
+struct rsp_cluster_kind {
+    const char *architecture, *core_feature; /* as described, or "" */
+    bool is_hidden;
+};
+
+/* False past the last. */
+bool rsp_cluster_at(const struct rsp_client *client, size_t index, struct rsp_cluster_kind *kind);
+/* Call it right after connecting. It hides the other kinds, and updates the opening's stop. */
+bool rsp_choose_cluster(struct rsp_client *client, size_t index, struct rsp_stop *stop,
+                        struct rsp_error *error);
+
 /* From the target description: the <architecture> text (NULL if there is none), and whether a
  * feature read so far, such as the core one, has this name. */
 const char *rsp_architecture(const struct rsp_client *client);
@@ -35,6 +48,9 @@ void rsp_set_address_size(struct rsp_client *client, unsigned size);
 /* A machine's stub translates addresses as the selected processor would. This names that one, for
  * the rest of the stop. False when out of memory. */
 bool rsp_read_through(struct rsp_client *client, int64_t thread);
+
+/* Later peeks see memory as this thread's cluster does; for 0, as the main one does. */
+void rsp_view_memory_as(struct rsp_client *client, int64_t thread);
 
 /* Bytes in the target's own order. */
 struct rsp_bytes {
@@ -65,6 +81,13 @@ struct rsp_fence {
 /* All of it or nothing. Where a page fails, the bytes wanted are tried again in smaller pieces. */
 enum rsp_datum rsp_peek_memory(struct rsp_client *client, uint64_t address, void *bytes,
                                size_t size, enum rsp_access access, struct rsp_fence fence);
+
+/* For the next peeks to ask the stub again. */
+void rsp_forget_memory(struct rsp_client *client);
+
+/* Reads exactly these bytes, once, past the cache: a read of a device's register may change it. */
+bool rsp_read_device(struct rsp_client *client, uint64_t address, uint8_t *bytes, size_t size,
+                     bool big_endian, bool *readable, struct rsp_error *error);
 
 struct rsp_thread {
     int64_t id;

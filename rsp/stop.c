@@ -6,14 +6,27 @@
 
 enum { HEAD_SIZE = 3, FIELD_LIMIT = 1024 };
 
+/* A stop in a cluster that is hidden, or in no known one, counts as one of the main cluster. */
+static int64_t place_in_cluster(struct rsp_client *client, int64_t process, int64_t thread)
+{
+    rsp_clusters_note_thread(client, process, thread);
+    const struct rsp_cluster *cluster = rsp_cluster_of(client, thread);
+    return cluster->is_hidden || cluster->process != process ? client->clusters.main->first_thread
+                                                             : thread;
+}
+
 static int64_t named_thread(struct rsp_client *client, const char *fields)
 {
     const char *field;
-    int64_t thread;
-    for (size_t size; rsp_scan_item(&fields, ";", &field, &size);)
-        if (rsp_scan_prefix(&field, "thread:") &&
-            rsp_scan_thread(&field, &client->threads.process, &thread))
-            return thread == -1 ? 0 : thread;
+    int64_t process = client->threads.process, thread;
+    for (size_t size; rsp_scan_item(&fields, ";", &field, &size);) {
+        if (!rsp_scan_prefix(&field, "thread:") || !rsp_scan_thread(&field, &process, &thread))
+            continue;
+        if (rsp_has_clusters(&client->clusters))
+            return place_in_cluster(client, process, thread);
+        client->threads.process = process;
+        return thread == -1 ? 0 : thread;
+    }
     return 0;
 }
 
@@ -36,7 +49,8 @@ static void forget_program(struct rsp_client *client)
 {
     rsp_objects_free(&client->objects);
     client->run.breakpoints.size = 0;
-    client->run.doubts_breakpoint = false;
+    client->run.doubts_breakpoint = client->children.lifts_points = false;
+    client->children.borrowers = 0;
 }
 
 static bool take_registers(struct rsp_client *client, int64_t thread, const char *fields)
@@ -93,7 +107,8 @@ bool rsp_take_stop(struct rsp_client *client, struct rsp_packet reply, struct rs
         thread = RSP_ONLY_THREAD;
     else
         return true;
-    if (client->quirks->selects_stopped_thread && !rsp_registers_note_selected(client, thread))
+    if (client->quirks->selects_stopped_thread && !rsp_has_clusters(&client->clusters) &&
+        !rsp_registers_note_selected(client, thread))
         return rsp_fail_no_memory(error);
     return take_registers(client, thread, reply.text + HEAD_SIZE) || rsp_fail_no_memory(error);
 }

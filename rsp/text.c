@@ -1,5 +1,6 @@
 #include "rsp/text.h"
 
+#include <stdio.h>
 #include <string.h>
 
 int rsp_hex_digit(int character)
@@ -20,6 +21,21 @@ bool rsp_decode_hex(const char *text, uint8_t *bytes, size_t size)
         bytes[i] = (uint8_t)(high << 4 | low);
     }
     return true;
+}
+
+char *rsp_spell_hex(struct rsp_arena *arena, const char *prefix, const char *text)
+{
+    char *spelled = rsp_arena_take(arena, strlen(prefix) + 2 * strlen(text) + 1);
+    if (!spelled)
+        return NULL;
+    for (char *next = stpcpy(spelled, prefix); *text; next += 2)
+        snprintf(next, 3, "%02x", (unsigned char)*text++);
+    return spelled;
+}
+
+bool rsp_add_text(struct rsp_buffer *buffer, const char *text)
+{
+    return rsp_buffer_add(buffer, text, strlen(text));
 }
 
 bool rsp_scan_prefix(const char **text, const char *prefix)

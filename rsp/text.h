@@ -2,15 +2,18 @@
 #ifndef RSP_TEXT_H
 #define RSP_TEXT_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "rsp/storage.h"
 
 /* -1 if it is none. */
 int rsp_hex_digit(int character);
 
 /* Decodes `size` bytes from twice as many digits. False at anything that is no digit. */
 bool rsp_decode_hex(const char *text, uint8_t *bytes, size_t size);
+
+/* `prefix`, and then `text` in hex. NULL when out of memory. */
+char *rsp_spell_hex(struct rsp_arena *arena, const char *prefix, const char *text);
+/* False when out of memory. */
+bool rsp_add_text(struct rsp_buffer *buffer, const char *text);
 
 /* Each scan steps over what it reads, or gives false. */
 bool rsp_scan_prefix(const char **text, const char *prefix);

@@ -14,15 +14,23 @@ struct rsp_thread_text rsp_spell_thread(const struct rsp_client *client, int64_t
 {
     struct rsp_thread_text id;
     int size = 0;
-    if (client->threads.process)
-        size =
-            snprintf(id.text, sizeof id.text, "p%" PRIx64 ".", (uint64_t)client->threads.process);
+    int64_t process = rsp_has_clusters(&client->clusters) ? rsp_cluster_of(client, thread)->process
+                                                          : client->threads.process;
+    if (process)
+        size = snprintf(id.text, sizeof id.text, "p%" PRIx64 ".", (uint64_t)process);
     snprintf(id.text + size, sizeof id.text - (size_t)size, "%s%" PRIx64, thread < 0 ? "-" : "",
              thread < 0 ? 0 - (uint64_t)thread : (uint64_t)thread);
     return id;
 }
 
-static bool is_listed(const struct rsp_threads *threads, int64_t id)
+/* The entries of the first thread are empty once it has ended. */
+int64_t rsp_id_in_proc(const struct rsp_client *client)
+{
+    return client->quirks->loses_leader && client->threads.process ? client->run.stop.thread
+                                                                   : client->threads.process;
+}
+
+bool rsp_threads_lists(const struct rsp_threads *threads, int64_t id)
 {
     const struct rsp_thread *list = threads->list.data;
     for (size_t i = 0; i < threads->list.size / sizeof *list; i++)
@@ -43,7 +51,12 @@ static bool add_thread(struct rsp_client *client, const char *id, const char *na
         return rsp_fail(error, RSP_PROTOCOL, "the stub lists a thread as '%.40s'", id);
     if (!threads->process)
         threads->process = process;
-    if (thread.id == 0 || process != threads->process || is_listed(threads, thread.id))
+    if (process != threads->process && !rsp_has_clusters(&client->clusters))
+        return rsp_children_adopt(client, process, thread.id, error);
+    if (!rsp_clusters_note_thread(client, process, thread.id))
+        return rsp_fail_no_memory(error);
+    if (thread.id == 0 || rsp_cluster_of(client, thread.id)->is_hidden ||
+        rsp_threads_lists(threads, thread.id))
         return true;
     if (threads->list.size / sizeof thread == THREAD_LIMIT)
         return rsp_fail(error, RSP_LIMIT, "the stub lists more than %d threads", THREAD_LIMIT);
@@ -95,6 +108,9 @@ static bool take_name(struct rsp_client *client, const struct rsp_request *reque
     struct rsp_thread *thread = request->subject;
     const char *fields = reply.text, *field;
     client->threads.has_names = true;
+    /* Nothing else tells of the forks of threads that stopped along with the reported one. */
+    if (thread->id != client->run.stop.thread && !rsp_children_note(client, reply.text, error))
+        return false;
     for (size_t size; rsp_scan_item(&fields, ";", &field, &size);) {
         bool is_hex = rsp_scan_prefix(&field, "hex");
         if (!rsp_scan_prefix(&field, "name:") || field == fields)
@@ -155,7 +171,8 @@ enum rsp_datum rsp_peek_threads(struct rsp_client *client, const struct rsp_thre
     struct rsp_thread stopped = {.id = client->run.stop.thread};
     if (!peek_list(client))
         return RSP_MISSING;
-    if (!is_listed(&client->threads, stopped.id) && !rsp_buffer_add(list, &stopped, sizeof stopped))
+    if (!rsp_threads_lists(&client->threads, stopped.id) &&
+        !rsp_buffer_add(list, &stopped, sizeof stopped))
         return rsp_wish_lacks_memory(client);
     client->threads.wants_names = client->quirks->has_stop_info && !client->threads.has_names;
     if (client->threads.wants_names)

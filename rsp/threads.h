@@ -26,8 +26,14 @@ struct rsp_thread_text {
 /* The id in the form that the stub uses. */
 struct rsp_thread_text rsp_spell_thread(const struct rsp_client *client, int64_t thread);
 
+/* The id under which the stub finds the process in /proc; 0 if it names no processes. */
+int64_t rsp_id_in_proc(const struct rsp_client *client);
+
 /* Finds out which thread is meant by a stop reply that names none. */
 bool rsp_ask_current_thread(struct rsp_client *client, int64_t *thread, struct rsp_error *error);
+
+/* Whether the thread is in the list, as far as that has been read. */
+bool rsp_threads_lists(const struct rsp_threads *threads, int64_t id);
 
 /* A reply to qsThreadInfo that was lost cannot be asked for again, so the list starts anew. */
 void rsp_threads_restart(struct rsp_threads *threads);

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { RESEND_LIMIT = 3, BITS_PER_BYTE = 10 };
+enum { RESEND_LIMIT = 3, BITS_PER_BYTE = 10, CONSOLE_LIMIT = 8192 };
 
 /* Longer than a USB adapter holds bytes back. */
 static const double PAUSE_SECONDS = 0.2;
@@ -13,6 +13,7 @@ static const double PAUSE_SECONDS = 0.2;
 void rsp_wire_free(struct rsp_wire *wire)
 {
     rsp_buffer_free(&wire->notice);
+    rsp_buffer_free(&wire->console);
     rsp_buffer_free(&wire->output);
     rsp_buffer_free(&wire->decoder.body);
 }
@@ -83,6 +84,13 @@ bool rsp_wire_send_break(struct rsp_wire *wire, struct rsp_error *error)
     return put(wire, "\x03", 1) || hang_up(wire, error);
 }
 
+bool rsp_wire_send_acks(struct rsp_wire *wire, struct rsp_error *error)
+{
+    char acks[4096];
+    memset(acks, '+', sizeof acks);
+    return put(wire, acks, sizeof acks) || hang_up(wire, error);
+}
+
 void rsp_wire_send_last_resume(struct rsp_wire *wire)
 {
     /* QEMU may want an ack, and a packet that was cut short needs an end. */
@@ -110,6 +118,11 @@ struct rsp_deadline rsp_deadline_in(const struct rsp_wire *wire, double seconds,
         .until = start + seconds, .renewal = seconds, .latest = start + at_most};
 }
 
+double rsp_time_left(const struct rsp_wire *wire, const struct rsp_deadline *deadline)
+{
+    return deadline->until - now(wire);
+}
+
 static void renew(const struct rsp_wire *wire, struct rsp_deadline *deadline)
 {
     double until = now(wire) + deadline->renewal;
@@ -120,7 +133,7 @@ static void renew(const struct rsp_wire *wire, struct rsp_deadline *deadline)
 static enum rsp_outcome refill(struct rsp_wire *wire, struct rsp_deadline *deadline,
                                struct rsp_error *error)
 {
-    double left = deadline->until - now(wire);
+    double left = rsp_time_left(wire, deadline);
     if (left <= 0 && deadline->polled)
         return RSP_QUIET;
     deadline->polled = true;
@@ -151,19 +164,26 @@ static bool may_resend(struct rsp_wire *wire)
     return !wire->no_ack && wire->last_count == 1 && wire->resends++ < RESEND_LIMIT;
 }
 
-static void note_remark(struct rsp_wire *wire, struct rsp_packet packet)
+/* With no memory for it, the text just ends early. */
+void rsp_wire_note_output(struct rsp_wire *wire, const char *digits)
 {
-    size_t size = strlen(wire->remarks);
-    uint8_t byte, last = '\n';
-    for (const char *next = packet.text + 1;
-         size + 2 < sizeof wire->remarks && rsp_decode_hex(next, &byte, 1); next += 2) {
-        if (byte > ' ' && last <= ' ' && size > 0)
-            wire->remarks[size++] = ' ';
-        if (byte > ' ')
-            wire->remarks[size++] = (char)(byte <= '~' ? byte : '?');
-        last = byte;
+    bool has_room = true;
+    for (uint8_t byte; rsp_decode_hex(digits, &byte, 1); digits += 2) {
+        wire->console_hash = (wire->console_hash ^ byte) * UINT64_C(0x100000001b3);
+        if (byte && has_room && wire->console.size < CONSOLE_LIMIT)
+            has_room = rsp_buffer_add(&wire->console, &byte, 1);
     }
-    wire->remarks[size] = '\0';
+}
+
+void rsp_wire_clear_console(struct rsp_wire *wire)
+{
+    wire->console.size = 0;
+    wire->console_hash = 0;
+}
+
+const char *rsp_wire_console(const struct rsp_wire *wire)
+{
+    return wire->console.size ? wire->console.data : "";
 }
 
 static void note_notification(struct rsp_wire *wire, const char *text)
@@ -182,6 +202,7 @@ static enum rsp_outcome take_token(struct rsp_wire *wire, enum rsp_token token,
 {
     struct rsp_packet packet = rsp_decoded(&wire->decoder);
     wire->has_debris = token == RSP_TOKEN_NONE;
+    wire->has_had_damage |= token == RSP_TOKEN_CORRUPT || wire->decoder.was_cut_short;
     switch (token) {
     case RSP_TOKEN_NONE:
         if (wire->decoder.place != RSP_BETWEEN) /* a long reply on a slow link */
@@ -220,7 +241,7 @@ static enum rsp_outcome take_token(struct rsp_wire *wire, enum rsp_token token,
         if (token == RSP_TOKEN_PACKET && wire->on_output)
             wire->on_output(wire->output_context, packet);
         if (token == RSP_TOKEN_PACKET)
-            note_remark(wire, packet);
+            rsp_wire_note_output(wire, packet.text + 1);
         else
             note_notification(wire, packet.text);
         renew(wire, deadline);

@@ -20,9 +20,12 @@ struct rsp_wire {
     /* Optional: is shown console output. */
     void (*on_output)(void *context, struct rsp_packet packet);
     void *output_context;
-    bool repeated;     /* the stub may have got, or may answer, the last write twice */
-    bool has_debris;   /* bytes that make no packet have come since the last that did */
-    char remarks[128]; /* the start of the stub's output, on one line; the owner clears it */
+    bool repeated;       /* the stub may have got, or may answer, the last write twice */
+    bool has_debris;     /* bytes that make no packet have come since the last that did */
+    bool has_had_damage; /* to any packet so far */
+    /* The start of the stub's console output, and a hash of all of it. The owner clears both. */
+    struct rsp_buffer console;
+    uint64_t console_hash;
     /* A notification of a stop has come, and its stop reply unless that was damaged. The owner
      * clears both. */
     bool notified;
@@ -57,13 +60,21 @@ bool rsp_wire_queue_ack(struct rsp_wire *wire, struct rsp_error *error);
 bool rsp_wire_flush(struct rsp_wire *wire, struct rsp_error *error);
 bool rsp_wire_send(struct rsp_wire *wire, const char *text, struct rsp_error *error);
 bool rsp_wire_send_break(struct rsp_wire *wire, struct rsp_error *error);
+/* More than several readers of the stub's socket can take between them. */
+bool rsp_wire_send_acks(struct rsp_wire *wire, struct rsp_error *error);
 /* For a stub that is silent or out of step. It needs no memory, and ends the use of the link. */
 void rsp_wire_send_last_resume(struct rsp_wire *wire);
+
+/* Takes text in hex as console output. */
+void rsp_wire_note_output(struct rsp_wire *wire, const char *digits);
+void rsp_wire_clear_console(struct rsp_wire *wire);
+const char *rsp_wire_console(const struct rsp_wire *wire);
 
 /* How long so many bytes take on a serial line; otherwise 0. */
 double rsp_wire_transit(const struct rsp_wire *wire, size_t size);
 
 struct rsp_deadline rsp_deadline_in(const struct rsp_wire *wire, double seconds, double at_most);
+double rsp_time_left(const struct rsp_wire *wire, const struct rsp_deadline *deadline);
 
 /* The next packet, acknowledged, and valid until the next call. Console output and notifications
  * are skipped, and count as progress. */

@@ -51,8 +51,9 @@ bool rsp_write_register(struct rsp_client *client, int64_t thread, const char *n
     for (int writes = 0;; writes++) {
         if (!rsp_check_stopped(client, error) || !read_block(client, thread, &block, error))
             return false;
-        if (rsp_description_find(client, names, &entry) != RSP_PRESENT || !entry->has_offset ||
-            entry->size != value.size || entry->offset + value.size > block.size)
+        if (rsp_description_find(client, thread, names, &entry) != RSP_PRESENT ||
+            !entry->has_offset || entry->size != value.size ||
+            entry->offset + value.size > block.size)
             return rsp_fail(error, RSP_UNSUPPORTED, "the stub has no register %s to write", names);
         if (memcmp(block.bytes + entry->offset, value.bytes, value.size) == 0)
             return true;

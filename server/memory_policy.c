@@ -5,6 +5,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* How far a direct call reaches: on microcontrollers, and on most other processors. */
+enum { SMALL_REACH = 16 << 20, REACH = 32 << 20 };
+/* The default map of a processor that has one: code, then RAM, then peripherals. Its system space
+ * is never memory, whereas boards do put RAM among the external devices. */
+static const uint64_t default_ram = 0x20000000, system_space = 0xe0000000;
+
 static int compare_starts(const void *left, const void *right)
 {
     uint64_t a = ((const struct address_range *)left)->start;
@@ -63,7 +69,9 @@ static const struct segment *next_segment(const struct module_list *images, cons
         walk->is_checked = module->open;
         walk->range.start = arch_wrap(arch, segment->address + module->place.bias);
         walk->range.end = walk->range.start + segment->size;
-        return segment;
+        /* A mirror has only its code there. */
+        bool is_there = !module->is_mirror || module_holds(module, walk->range.start);
+        return is_there ? segment : next_segment(images, arch, walk);
     }
     return NULL;
 }
@@ -78,13 +86,73 @@ static struct verdict within(struct address_range range, bool is_known)
     return (struct verdict){.fence = {range.start, range.end - 1}, .is_known = is_known};
 }
 
-static struct verdict judge_place(const struct memory_policy *policy, const struct arch *arch,
-                                  struct rsp_fence wanted, enum memory_use use)
+static bool is_within(uint64_t reach, uint64_t address, struct address_range range)
+{
+    return address < range.start ? range.start - address <= reach
+                                 : address < range.end || address - range.end < reach;
+}
+
+static bool is_near_landmark(const struct memory_policy *policy, uint64_t reach, uint64_t address)
+{
+    for (size_t i = 0; i < policy->landmarks_noted && i < LANDMARK_LIMIT; i++) {
+        uint64_t landmark = policy->landmarks[i];
+        if (is_within(reach, address, (struct address_range){landmark, landmark}))
+            return true;
+    }
+    return false;
+}
+
+void policy_note_code(struct memory_policy *policy, uint64_t pc)
+{
+    if (!is_near_landmark(policy, SMALL_REACH / 16, pc))
+        policy->landmarks[policy->landmarks_noted++ % LANDMARK_LIMIT] = pc;
+}
+
+static bool is_on_chip(const struct arch *arch, uint64_t address)
+{
+    return arch->device_ranges && address < arch->device_ranges[0].start;
+}
+
+/* NULL unless one range holds it all. */
+static const struct address_range *declared_ram_at(const struct memory_policy *policy,
+                                                   struct rsp_fence wanted)
 {
     for (size_t i = 0; i < policy->ram_count; i++) {
         if (holds(policy->ram[i], wanted))
-            return within(policy->ram[i], true);
+            return &policy->ram[i];
     }
+    return NULL;
+}
+
+bool policy_is_ram(const struct memory_policy *policy, const struct arch *arch, uint64_t address)
+{
+    return declared_ram_at(policy, (struct rsp_fence){address, address}) ||
+           (is_on_chip(arch, address) && address >= default_ram);
+}
+
+/* A return address may be junk, so code that no file covers is read only where known code can call
+ * it: in a ROM, a mirror or a kernel's module. */
+static bool may_hold_code(const struct memory_policy *policy, const struct arch *arch,
+                          uint64_t address, bool has_images)
+{
+    uint64_t reach = arch->device_ranges ? SMALL_REACH : REACH;
+    /* No bus is that wide, so such an address leads to what a kernel has mapped, or nowhere. */
+    if (address >> 63)
+        return true;
+    /* A microcontroller starts from address 0, and with no file nothing tells where its flash is.
+     */
+    if (is_on_chip(arch, address) && (address < reach || !has_images))
+        return true;
+    for (struct segment_walk walk = {0}; next_segment(policy->images, arch, &walk);) {
+        if (is_within(reach, address, walk.range))
+            return true;
+    }
+    return is_near_landmark(policy, reach, address);
+}
+
+static struct verdict judge_place(const struct memory_policy *policy, const struct arch *arch,
+                                  struct rsp_fence wanted, enum memory_use use)
+{
     if (policy->ram_count && use == MEMORY_STACK)
         return (struct verdict){.refusal = "is outside the RAM that --ram declares"};
     bool has_images = false;
@@ -96,15 +164,16 @@ static struct verdict judge_place(const struct memory_policy *policy, const stru
     /* With no image, nothing tells where the code is but the walk itself. */
     if (policy->ram_count && has_images)
         return (struct verdict){.refusal = "is outside the images and the RAM that --ram declares"};
+    if (use != MEMORY_STACK && !may_hold_code(policy, arch, wanted.first, has_images))
+        return (struct verdict){.refusal = "is far from all known code, and may be no memory"};
     return (struct verdict){.fence = RSP_NO_FENCE};
 }
 
-static void keep_off_devices(const struct arch *arch, struct rsp_fence wanted,
+static void keep_off_devices(const struct address_range *devices, struct rsp_fence wanted,
                              struct verdict *verdict)
 {
     struct rsp_fence *fence = &verdict->fence;
-    for (const struct address_range *device = arch->device_ranges; device && device->end;
-         device++) {
+    for (const struct address_range *device = devices; device && device->end; device++) {
         if (device->end <= wanted.first)
             fence->first = device->end > fence->first ? device->end : fence->first;
         else if (device->start > wanted.last)
@@ -127,9 +196,11 @@ struct verdict policy_judge(const struct memory_policy *policy, const struct arc
             verdict.refusal = "is no aligned register";
         return verdict;
     }
+    const struct address_range system[] = {{system_space, UINT64_C(1) << 32}, {0}};
+    const struct address_range *ram = declared_ram_at(policy, wanted);
     if (use != MEMORY_REQUESTED)
-        verdict = judge_place(policy, arch, wanted, use);
-    keep_off_devices(arch, wanted, &verdict);
+        verdict = ram ? within(*ram, true) : judge_place(policy, arch, wanted, use);
+    keep_off_devices(ram && arch->device_ranges ? system : arch->device_ranges, wanted, &verdict);
     return verdict;
 }
 

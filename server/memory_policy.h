@@ -10,11 +10,15 @@
 
 struct module_list;
 
+enum { LANDMARK_LIMIT = 16 };
+
 /* Zero is a policy with no declared RAM and no images. */
 struct memory_policy {
     struct address_range *ram; /* rising, and apart from each other */
     size_t ram_count;
-    const struct module_list *images; /* borrowed */
+    const struct module_list *images;   /* borrowed */
+    uint64_t landmarks[LANDMARK_LIMIT]; /* where processors have lately been seen to run */
+    size_t landmarks_noted;
 };
 
 struct verdict {
@@ -27,6 +31,12 @@ struct verdict {
 bool policy_declare_ram(struct memory_policy *policy, const struct address_range *ram,
                         size_t count);
 void policy_free(struct memory_policy *policy);
+
+/* A processor stands at `pc`, so there is code there. */
+void policy_note_code(struct memory_policy *policy, uint64_t pc);
+
+/* Whether the user or the processor's own map says that this is RAM. */
+bool policy_is_ram(const struct memory_policy *policy, const struct arch *arch, uint64_t address);
 
 /* `size` is not 0. */
 struct verdict policy_judge(const struct memory_policy *policy, const struct arch *arch,

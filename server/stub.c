@@ -106,6 +106,8 @@ enum presence stub_peek_register(struct stub *stub, int64_t thread, const char *
     if (size > held.size)
         size = held.size;
     *value = bytes_to_uint(held.bytes + (big_endian ? held.size - size : 0), size, big_endian);
+    if (word_list_has(names, stub->arch->registers[stub->arch->pc].name))
+        policy_note_code(&stub->policy, *value);
     return PRESENT;
 }
 

@@ -109,7 +109,8 @@ static bool chain_row(struct attempt *attempt, const struct frame *frame,
 #define PRESERVED (SLOT_RANGE(4, 11) | SLOT_RANGE(ARM_D8, ARM_D8 + 7))
 
 #define ANY_PROFILE                                                                              \
-    .described_as = "arm armv4t armv5te armv6 armv7 armv6-m armv7e-m armv8-m.main armv8-m.base", \
+    .described_as = "arm armv4t armv5te armv6 armv7 armv6-m armv7e-m armv8-m.main armv8-m.base " \
+                    "armv6s-m armv7-m armv8-a armv8.1-m.main",                                   \
     .elf_machine = EM_ARM, .word_size = 4, .layouts = layouts, .pc = ARM_PC, .sp = ARM_SP,       \
     .link = ARM_LR, .isa_mask = 1, .choose_breakpoint_kind = choose_breakpoint_kind,             \
     .chain_row = chain_row, .signals = &arm_signals

@@ -1,5 +1,5 @@
 /* What is agreed with the debugger. The stub never hears its qSupported, and so keeps to what it
- * agreed with us. */
+ * agreed with us, but that it describes all x86 registers while a debugger wants that. */
 #include "rsp/session.h"
 #include "rsp/text.h"
 
@@ -39,6 +39,21 @@ static bool offers(struct rsp_packet request, const char *feature)
     return list && rsp_lists(list + 1, feature, strlen(feature));
 }
 
+static bool wants_x86_registers(struct rsp_packet request)
+{
+    const char *list = strstr(request.text, "xmlRegisters=");
+    const char *name = list ? strstr(list, "i386") : NULL;
+    return name && name < list + strcspn(list, ";");
+}
+
+/* Our own registers come first in `g` either way. */
+static bool offer_x86_registers(struct rsp_client *client, bool wanted, struct rsp_error *error)
+{
+    unsigned extras = client->offer.extras & ~(unsigned)RSP_EXTRA_X86_REGISTERS;
+    wanted = wanted && !rsp_describes_registers(client);
+    return rsp_make_offer(client, extras | (wanted ? RSP_EXTRA_X86_REGISTERS : 0), error);
+}
+
 bool rsp_relay_negotiate(struct rsp_client *client, struct rsp_packet request,
                          struct rsp_error *error)
 {
@@ -46,6 +61,8 @@ bool rsp_relay_negotiate(struct rsp_client *client, struct rsp_packet request,
     relay->knows_processes = offers(request, "multiprocess+");
     relay->knows_swbreak = offers(request, "swbreak+");
     relay->knows_hwbreak = offers(request, "hwbreak+");
+    if (!offer_x86_registers(client, wants_x86_registers(request), error))
+        return false;
 
     char packet_size[32] = "";
     if (client->packet_size)
@@ -117,7 +134,8 @@ static bool unset(struct rsp_client *client, bool *is_set, const char *request,
 /* Whoever comes next, the debugger or we, finds the stub as a new connection would. */
 bool rsp_relay_clear_settings(struct rsp_client *client, struct rsp_error *error)
 {
-    return unset(client, &client->relay.catches_syscalls, "QCatchSyscalls:0", error) &&
+    return offer_x86_registers(client, false, error) &&
+           unset(client, &client->relay.catches_syscalls, "QCatchSyscalls:0", error) &&
            unset(client, &client->run.passes_signals, "QPassSignals:", error) &&
            unset(client, &client->run.is_confined, rsp_relay_unconfine(client), error);
 }

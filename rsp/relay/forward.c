@@ -8,11 +8,6 @@
 
 enum { DEFAULT_READ = 128, SYMBOL_LIMIT = 256 };
 
-bool rsp_add_text(struct rsp_buffer *buffer, const char *text)
-{
-    return rsp_buffer_add(buffer, text, strlen(text));
-}
-
 bool rsp_relay_answer(struct rsp_client *client, const char *text)
 {
     rsp_peer_say(client->relay.peer, text);

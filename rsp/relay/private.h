@@ -2,6 +2,7 @@
 #ifndef RSP_RELAY_PRIVATE_H
 #define RSP_RELAY_PRIVATE_H
 
+#include "rsp/ledger.h"
 #include "rsp/relay/relay.h"
 
 enum { RSP_SELECTION_SIZE = 48 };
@@ -36,9 +37,12 @@ void rsp_relay_free(struct rsp_relay *relay);
 /* Gives the command for a resume, which lasts until the next. */
 bool rsp_relay_prepare_run(struct rsp_client *client, const char **command,
                            struct rsp_error *error);
+/* Someone else has let the target run, so that is what is taken up again after a halt. */
+bool rsp_relay_note_resumed(struct rsp_client *client, struct rsp_error *error);
 void rsp_relay_note_stop(struct rsp_relay *relay, struct rsp_packet reply);
 /* False if there is no debugger to take it. Otherwise the target now counts as stopped. */
 bool rsp_relay_pass_file_request(struct rsp_client *client, struct rsp_packet request);
+bool rsp_relay_point_at(const struct rsp_client *client, size_t index, struct rsp_point *point);
 /* Puts back, in bytes just read, what the debugger's breakpoints have replaced. */
 void rsp_relay_uncover(const struct rsp_relay *relay, uint64_t address, uint8_t *bytes,
                        size_t size);
@@ -61,7 +65,6 @@ bool rsp_relay_answer_with(struct rsp_client *client, struct rsp_buffer *reply, 
                            struct rsp_error *error);
 /* Tells the stub that the symbols it asks for are unknown, until it stops asking. */
 bool rsp_relay_decline_symbols(struct rsp_client *client, struct rsp_error *error);
-bool rsp_add_text(struct rsp_buffer *buffer, const char *text);
 
 /* In features.c. */
 rsp_service rsp_relay_negotiate, rsp_relay_stop_acks, rsp_relay_pass_signals,

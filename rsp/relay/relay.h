@@ -27,6 +27,8 @@ enum rsp_effect {
 bool rsp_relay_serve(struct rsp_client *client, enum rsp_effect *effect, struct rsp_error *error);
 void rsp_relay_part(struct rsp_peer *peer);
 
+/* Whether the debugger takes the target to be running. */
+bool rsp_relay_awaits_stop(const struct rsp_client *client);
 /* Whether the debugger's command runs a single instruction or line. */
 bool rsp_relay_steps(const struct rsp_client *client);
 /* What a SIGTRAP at the last stop has to do with the debugger. */

@@ -87,6 +87,16 @@ bool rsp_relay_prepare_run(struct rsp_client *client, const char **command, stru
            rsp_relay_restore_selection(client, error);
 }
 
+bool rsp_relay_note_resumed(struct rsp_client *client, struct rsp_error *error)
+{
+    return plan_again(&client->relay, "c", error);
+}
+
+bool rsp_relay_awaits_stop(const struct rsp_client *client)
+{
+    return client->relay.awaits_stop;
+}
+
 bool rsp_relay_steps(const struct rsp_client *client)
 {
     return client->relay.steps;
@@ -133,7 +143,8 @@ static bool add_field(const struct rsp_client *client, struct rsp_buffer *reply,
 {
     const struct rsp_relay *relay = &client->relay;
     if ((!relay->knows_swbreak && rsp_scan_prefix(&field, "swbreak:")) ||
-        (!relay->knows_hwbreak && rsp_scan_prefix(&field, "hwbreak:")))
+        (!relay->knows_hwbreak && rsp_scan_prefix(&field, "hwbreak:")) ||
+        rsp_field_tells_of_child(field))
         return true;
     bool added = !relay->knows_processes && rsp_scan_prefix(&field, "thread:p")
                      ? rsp_add_text(reply, "thread:") &&

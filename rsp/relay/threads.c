@@ -92,11 +92,16 @@ bool rsp_relay_list_threads(struct rsp_client *client, struct rsp_packet request
             return false;
     if (request.text[1] == 'f')
         *listed = 0;
+    /* To a debugger, other clusters would be other programs. */
+    while (*listed < count && rsp_cluster_of(client, threads[*listed].id) != client->clusters.main)
+        ++*listed;
     if (client->threads.has_none || *listed >= count)
         return rsp_relay_answer(client, "l");
     struct rsp_buffer reply = {0};
     bool complete = true;
-    for (int i = 0; complete && i < THREADS_PER_REPLY && *listed < count; i++)
+    for (int i = 0; complete && i < THREADS_PER_REPLY && *listed < count &&
+                    rsp_cluster_of(client, threads[*listed].id) == client->clusters.main;
+         i++)
         complete = rsp_add_text(&reply, i ? "," : "m") &&
                    rsp_relay_add_thread(client, &reply, threads[(*listed)++].id);
     return rsp_relay_answer_with(client, &reply, complete, error);

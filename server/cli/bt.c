@@ -8,6 +8,14 @@
 
 #include <unistd.h>
 
+static void warn_before_run(const struct target *target, const struct options *options)
+{
+    if (options->until && !target_can_be_interrupted(target))
+        report("warning: qemu-user cannot be interrupted, so if this command is ended or times out "
+               "before %s is reached, the breakpoint stays and the program dies there",
+               options->until);
+}
+
 static struct stacks *run_and_collect(struct target *target, const struct options *options,
                                       bool *timed_out, struct error *error)
 {
@@ -15,6 +23,7 @@ static struct stacks *run_and_collect(struct target *target, const struct option
         struct resume_options resume = {
             .until = options->until, .wait = true, .timeout = options->timeout};
         struct stop stop;
+        warn_before_run(target, options);
         if (!target_resume(target, &resume, &stop, error))
             return NULL;
         *timed_out = stop.reason == STOP_TIMEOUT;
@@ -28,12 +37,15 @@ static struct stacks *run_and_collect(struct target *target, const struct option
 static bool take_stacks(const struct options *options, double deadline, struct bt_results *results,
                         struct error *error)
 {
-    struct target *target = operands_attach(options, deadline, error);
+    struct target *target = operands_attach(options, deadline, true, error);
     if (!target)
         return false;
     struct stacks *stacks = run_and_collect(target, options, &results->timed_out, error);
     struct error later_error;
-    results->detach = target_detach(target, options->stay, stacks ? error : &later_error);
+    enum leaving leaving =
+        options->stay || options->resume ? leaving_for(options->stay) : LEAVE_AS_FOUND;
+    results->stays_paused = leaving == LEAVE_AS_FOUND && target_was_found_halted(target);
+    results->detach = target_detach(target, leaving, stacks ? error : &later_error);
     if (options->stats)
         results->stats = target_stats(target);
     target_release(target);
@@ -85,6 +97,10 @@ int command_bt(const struct options *options)
         report("ENDPOINT is missing; see 'farstack bt --help'");
         return STATUS_USAGE;
     }
+    if (options->stay && options->resume) {
+        report("--stay leaves the target halted and --resume lets it run; give one of them");
+        return STATUS_USAGE;
+    }
     struct output output = output_of(options, STDOUT_FILENO);
     struct error error;
     if (!output_check(&output, &error))
@@ -94,6 +110,8 @@ int command_bt(const struct options *options)
     bool done = (options->socket ? bt_ask_server : ask_stub)(options, &results, &error);
     if (results.backtrace && !print_results(&output, options, &results, &error))
         done = false;
+    if (results.stays_paused && !options->json)
+        report("the machine was found halted, and stays so; --resume lets it run");
     report_warnings(results.detach);
     report_stats(results.stats);
     json_decref(results.backtrace);

@@ -7,7 +7,7 @@
 /* Each is the caller's, and is NULL if things did not get that far. */
 struct bt_results {
     json_t *backtrace, *detach, *stats;
-    bool timed_out;
+    bool timed_out, stays_paused;
 };
 
 static inline bool bt_runs_first(const struct options *options)

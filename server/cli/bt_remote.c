@@ -36,8 +36,8 @@ static bool restore_state(struct remote *remote, const struct options *options, 
 {
     if (!stopped && !remote_tell(remote, "interrupt", error) && !remote->client.gave_up)
         return false;
-    return !remote->was_running || options->stay || remote_tell(remote, "resume", error) ||
-           error->kind == ERROR_EXITED;
+    return !(remote->was_running || options->resume) || options->stay ||
+           remote_tell(remote, "resume", error) || error->kind == ERROR_EXITED;
 }
 
 bool bt_ask_server(const struct options *options, struct bt_results *results, struct error *error)
@@ -55,10 +55,15 @@ bool bt_ask_server(const struct options *options, struct bt_results *results, st
     task_shield();
     if (options->stats)
         results->stats = remote_call(&remote, "stats", json_object(), &later_error);
+    /* A place that does not exist is refused before anything runs. */
+    results->stays_paused = remote.was_found_halted && !options->stay && !options->resume &&
+                            (!has_run || (!stopped && error->kind == ERROR_NO_SYMBOL));
     if (remote.ours)
-        results->detach = remote_detach(&remote, options->stay, leaving_error);
+        results->detach =
+            remote_detach(&remote, options->stay || results->stays_paused, leaving_error);
     bool left = remote.ours ? results->detach != NULL
-                            : !has_run || restore_state(&remote, options, stopped, leaving_error);
+                            : !(has_run || options->resume) ||
+                                  restore_state(&remote, options, stopped, leaving_error);
     task_unshield();
     return results->backtrace && left;
 }

@@ -52,12 +52,14 @@ void operands_free(struct attach_options *attach)
     free((void *)attach->elf);
 }
 
-struct target *operands_attach(const struct options *options, double deadline, struct error *error)
+struct target *operands_attach(const struct options *options, double deadline, bool is_brief,
+                               struct error *error)
 {
     struct attach_options attach;
     struct target *target = NULL;
     if (operands_read(options, &attach, error)) {
         attach.deadline = deadline;
+        attach.is_brief = is_brief;
         if (deadline > 0)
             attach.patience = fmin(attach.patience, deadline - task_now());
         target = target_attach(&attach, error);

@@ -9,7 +9,8 @@ bool operands_read(const struct options *options, struct attach_options *attach,
                    struct error *error);
 void operands_free(struct attach_options *attach);
 
-/* Reads the operands, and calls target_attach() with this `deadline`, which may be 0. */
-struct target *operands_attach(const struct options *options, double deadline, struct error *error);
+/* Reads the operands, and calls target_attach() with `deadline`, which may be 0, and `is_brief`. */
+struct target *operands_attach(const struct options *options, double deadline, bool is_brief,
+                               struct error *error);
 
 #endif

@@ -183,6 +183,8 @@ static const struct option_row table[] = {
      "stop waiting, interrupt it, and print where it is"},
     {"stay", 0, NULL, FOR_STUBS, read_flag, FIELD(stay),
      "leave the target halted"},
+    {"resume", 0, NULL, FOR_BT, read_flag, FIELD(resume),
+     "let the target run afterwards, even if it was found halted"},
     {"thread", 0, "ID", FOR_WALKS, read_id, FIELD(thread),
      "only this thread"},
     {"max-frames", 0, "N", FOR_WALKS, read_frame_count, FIELD(max_frames),

@@ -47,7 +47,7 @@ struct options {
     bool run_first;
     const char *until;
     double timeout;
-    bool stay;
+    bool stay, resume;
     bool json;
     const char *output;
     struct optional_id thread;

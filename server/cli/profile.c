@@ -115,7 +115,7 @@ static bool check_thread(struct target *target, const struct options *options, s
 static void leave(struct target *target, const struct options *options)
 {
     struct error error;
-    json_t *result = target_detach(target, options->stay, &error);
+    json_t *result = target_detach(target, leaving_for(options->stay), &error);
     if (!result)
         report("warning: %s", error.message);
     report_warnings(result);
@@ -125,7 +125,7 @@ static void leave(struct target *target, const struct options *options)
 static bool ask_stub(const struct options *options, struct profile *profile, json_t **stats,
                      struct error *error)
 {
-    struct target *target = operands_attach(options, 0, error);
+    struct target *target = operands_attach(options, 0, true, error);
     if (!target)
         return false;
     struct recorder_options wanted = profile_options(options);

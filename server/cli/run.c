@@ -76,7 +76,7 @@ static void abandon_stub(struct run *run, const struct error *loss)
     report("warning: lost QEMU's stub, as happens when threads take signals at the same moment; "
            "the program runs on without it (%s)",
            loss->message);
-    json_decref(target_detach(run->target, true, &ignored));
+    json_decref(target_detach(run->target, LEAVE_HALTED, &ignored));
     run->abandoned = true;
 }
 

@@ -47,7 +47,7 @@ static bool attach_operands(const struct options *options, struct error *error)
     }
     if (uses_unix_socket(options) && !check_socket_is_free(options->socket, error))
         return false;
-    struct target *target = operands_attach(options, 0, error);
+    struct target *target = operands_attach(options, 0, false, error);
     struct stop stop;
     bool ready = target && (options->stay ||
                             target_resume(target, &(struct resume_options){0}, &stop, error));

@@ -186,7 +186,7 @@ bool session_let_go(struct session *session, bool stay, struct error *error)
     if (session->launch) {
         launch_end(session->launch);
     } else if (session->target) {
-        json_t *result = target_detach(session->target, stay, error);
+        json_t *result = target_detach(session->target, leaving_for(stay), error);
         left = result != NULL;
         session_warn(session, result);
         json_decref(result);

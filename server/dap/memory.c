@@ -67,7 +67,7 @@ static bool read_pages(struct target *target, uint64_t address, size_t count, ch
                        size_t *done, struct error *error)
 {
     for (size_t size = count; *done < count;) {
-        json_t *result = target_read_memory(target, address + *done, size, error);
+        json_t *result = target_read_memory(target, address + *done, size, false, error);
         size_t in_page = PAGE_SIZE - (size_t)((address + *done) % PAGE_SIZE);
         if (result) {
             memcpy(hex + 2 * *done, param_text(result, "data"), 2 * size);

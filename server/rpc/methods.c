@@ -40,7 +40,7 @@ static json_t *run_attach(const struct call *call, struct error *error)
     json_t *result = task_cancelled() ? NULL : target_summary(target);
     if (!result) {
         /* Nobody will learn of this target, so nobody would let it run on. */
-        target_abandon(target, false);
+        target_abandon(target, LEAVE_AS_FOUND);
         (task_cancelled() ? error_cancelled : error_no_memory)(error);
     }
     target_release(target);
@@ -51,7 +51,7 @@ static json_t *run_detach(const struct call *call, struct error *error)
 {
     if (!target_check_unshared(call->target, error))
         return NULL;
-    return target_detach(call->target, param_flag(call->params, "stay"), error);
+    return target_detach(call->target, leaving_for(param_flag(call->params, "stay")), error);
 }
 
 static json_t *run_targets(const struct call *call, struct error *error)
@@ -127,7 +127,8 @@ static json_t *run_step(const struct call *call, struct error *error)
 static json_t *run_read_memory(const struct call *call, struct error *error)
 {
     return target_read_memory(call->target, param_address(call->params, "address"),
-                              (size_t)param_integer(call->params, "length"), error);
+                              (size_t)param_integer(call->params, "length"),
+                              param_flag(call->params, "device"), error);
 }
 
 static json_t *run_stats(const struct call *call, struct error *error)
@@ -189,6 +190,7 @@ static const struct param read_memory_params[] = {
     {"address", PARAM_ADDRESS, "the address of the first byte", .required = true},
     {"length", PARAM_INTEGER, "how many bytes to read", .required = true,
      .most = READ_MEMORY_LIMIT},
+    {"device", PARAM_BOOLEAN, .summary = "read exactly these bytes, once, also in device space"},
     {0},
 };
 

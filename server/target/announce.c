@@ -75,6 +75,7 @@ bool announce_stop(struct target *target, enum stop_reason reason, int signal,
     set_state(target, TARGET_STOPPED, reason);
     target->stop.thread = target->control.thread;
     target->stop.signal = signal;
+    task_wake_all(&target->control.monitor); /* it has other times to keep now */
     targets_announce(target);
     answer_waiters(target, failure);
     return true;

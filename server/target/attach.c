@@ -1,5 +1,6 @@
 /* Attaching to a stub, and detaching. */
 #include "server/json.h"
+#include "server/log.h"
 #include "server/loop/pool.h"
 #include "server/target/identify.h"
 #include "server/target/internal.h"
@@ -50,6 +51,36 @@ static bool find_symbol(void *files, const char *name, uint64_t *address)
     return search.found;
 }
 
+bool target_reconnect(struct target *target, struct error *error)
+{
+    struct rsp_client *old = target->stub.rsp;
+    struct rsp_stop first;
+    struct rsp_error failure;
+    link_close(&target->link);
+    bool is_open = open_link(target, &(struct attach_options){0}, error);
+    if (target->stub.rsp)
+        rsp_free(old);
+    else
+        target->stub.rsp = old;
+    return is_open && (rsp_connect(target->stub.rsp, &(struct rsp_opening){0}, &first, &failure) ||
+                       stub_fail(&target->stub, &failure, error));
+}
+
+/* An earlier client may have been killed while the program stood on its breakpoint. */
+static bool remove_leftover(struct target *target, struct error *error)
+{
+    struct stub *stub = &target->stub;
+    struct rsp_error failure;
+    uint64_t pc;
+    enum reading reading =
+        rsp_may_trap_late(stub->rsp)
+            ? stub_read_register(stub, target->control.thread, stub->arch->pc, &pc, error)
+            : READ_ABSENT;
+    if (reading != READ_OK)
+        return reading != READ_FAILED;
+    return rsp_remove_leftover(stub->rsp, pc, &failure) || stub_fail(stub, &failure, error);
+}
+
 static bool connect_stub(struct target *target, const struct attach_options *options,
                          struct error *error)
 {
@@ -71,7 +102,15 @@ static bool connect_stub(struct target *target, const struct attach_options *opt
     if (first.kind != RSP_STOPPED)
         return error_set(error, ERROR_EXITED,
                          "the stub at %s has no program; start it and attach again", target->name);
-    return control_start(target, &first, error);
+    /* Once control has started, a failure lets the target go. */
+    struct error unchosen;
+    bool chosen = identify_cluster(&target->stub, &target->modules.files, &first,
+                                   target->lasting_warnings, &unchosen);
+    if (!control_start(target, &first, error))
+        return false;
+    if (!chosen)
+        *error = unchosen;
+    return chosen;
 }
 
 static bool copy_options(struct target *target, const struct attach_options *options,
@@ -92,6 +131,7 @@ static bool attach(struct target *target, const struct attach_options *options, 
     const char *source = options->elf_count ? options->elf[0].path : "--arch";
     target->emulator = options->emulator;
     target->allows_writes = options->allow_writes;
+    target->is_brief = options->is_brief;
     /* Files and the shared endpoint come first, so that a wrong one does not disturb the target. */
     if (!copy_options(target, options, error) || !files_init(files, options, error) ||
         !identify_from_files(files, options->arch, &target->stub.arch, error) ||
@@ -102,7 +142,9 @@ static bool attach(struct target *target, const struct attach_options *options, 
     bool attached =
         connect_stub(target, options, error) &&
         identify_from_stub(&target->stub, files, target->control.thread, source, error) &&
-        overrides_check(&target->overrides, &target->stub, target->control.thread, error) &&
+        overrides_check(&target->overrides, &target->stub, target->control.thread,
+                        target->lasting_warnings, error) &&
+        remove_leftover(target, error) && modules_note_start(&target->stub, error) &&
         (!task_cancelled() || error_cancelled(error)) && targets_publish(target, error) &&
         (!target->share || share_start(target->share, target, error));
     task_unlock(&target->lock);
@@ -114,17 +156,20 @@ struct target *target_attach(const struct attach_options *options, struct error 
     struct target *target = target_new(options->endpoint, error);
     if (!target || attach(target, options, error))
         return target;
-    target_abandon(target, false);
+    target_abandon(target, LEAVE_AS_FOUND);
+    if (target->stub.rsp && target_traits(target)->serves_once && !target->emulator)
+        report("warning: %s takes no second connection, so start it again for the next try",
+               target_traits(target)->name);
     target_release(target);
     return NULL;
 }
 
-json_t *target_detach(struct target *target, bool stay, struct error *error)
+json_t *target_detach(struct target *target, enum leaving leaving, struct error *error)
 {
     json_t *warnings = json_array();
     task_shield();
     task_lock(&target->lock);
-    bool left = control_leave(target, stay, warnings, error);
+    bool left = control_leave(target, leaving, warnings, error);
     task_unlock(&target->lock);
     task_unshield();
     targets_remove(target);
@@ -137,10 +182,10 @@ json_t *target_detach(struct target *target, bool stay, struct error *error)
     return result;
 }
 
-void target_abandon(struct target *target, bool stay)
+void target_abandon(struct target *target, enum leaving leaving)
 {
     struct error ignored;
-    json_t *result = target_detach(target, stay, &ignored);
+    json_t *result = target_detach(target, leaving, &ignored);
     warnings_print(json_object_get(result, "warnings"));
     json_decref(result);
 }

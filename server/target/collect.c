@@ -190,7 +190,7 @@ struct stacks *target_collect(struct target *target, const struct backtrace_opti
     bool held = control_hold(target, error);
     stacks->stop = target->stop;
     warnings_append(stacks->warnings, target->warnings);
-    warnings_append(stacks->warnings, target->overrides.warnings);
+    warnings_append(stacks->warnings, target->lasting_warnings);
     bool collected = held ? collect(target, options, stacks, error) : error->kind == ERROR_EXITED;
     if (held)
         control_let_go(target);

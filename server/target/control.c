@@ -8,12 +8,15 @@
 static const double HALT_SECONDS = 5;
 /* How long to wait for a stop that is due by itself, before asking for another. */
 static const double DUE_SECONDS = 0.25;
+/* Between two looks whether a halted machine has been resumed by its own monitor. */
+static const double CHECK_SECONDS = 0.25;
 
 void control_set_halted(struct control *control, bool halted)
 {
     control->halted_seconds = control_halted_seconds(control);
     control->halted_since = task_now();
     control->halted = halted;
+    control->next_check = control->halted_since + CHECK_SECONDS;
 }
 
 double control_halted_seconds(const struct control *control)
@@ -148,11 +151,55 @@ static bool take_trap(struct target *target, bool may_be_late, bool *explained, 
     return verdict != UNTIL_REACHED || announce_stop(target, STOP_BREAKPOINT, 0, NULL, error);
 }
 
+static bool check_halt(struct target *target, bool compares, enum rsp_meanwhile *meanwhile,
+                       struct error *error)
+{
+    struct rsp_error failure;
+    *meanwhile = RSP_HAS_RESTED;
+    if (!target_traits(target)->has_own_monitor)
+        return true;
+    bool checked = rsp_check_halt(target->stub.rsp, compares, meanwhile, &failure);
+    target->control.next_check = task_now() + CHECK_SECONDS;
+    return checked || stub_fail(&target->stub, &failure, error);
+}
+
+static bool may_be_resumed_unseen(const struct target *target)
+{
+    return target->stop.state == TARGET_STOPPED && target_traits(target)->has_own_monitor &&
+           !target->is_brief;
+}
+
+bool control_check_halt(struct target *target, bool compares, struct error *error)
+{
+    enum rsp_meanwhile meanwhile;
+    if (!may_be_resumed_unseen(target))
+        return true;
+    if (!check_halt(target, compares, &meanwhile, error))
+        return false;
+    if (meanwhile == RSP_HAS_RESTED)
+        return true;
+    walks_clear(&target->walks);
+    modules_forget_stop(&target->modules);
+    announce_running(target);
+    if (meanwhile == RSP_HAS_CHANGED)
+        return announce_stop(target, STOP_INTERRUPT, 0, NULL, error);
+    struct error ignored;
+    if (target->until.standing)
+        until_set(target, NULL, &ignored);
+    return control_restore(target, error);
+}
+
 static bool take_signal(struct target *target, int signal, struct error *error)
 {
     struct control *control = &target->control;
     if (!target_traits(target)->is_process) {
         bool paused = signal == RSP_SIGINT || signal == 0;
+        enum rsp_meanwhile meanwhile = RSP_HAS_RESTED;
+        /* The monitor may have paused it for just a moment. */
+        if (paused && !check_halt(target, false, &meanwhile, error))
+            return false;
+        if (meanwhile == RSP_WAS_RESUMED)
+            return true;
         return announce_stop(target, paused ? STOP_INTERRUPT : STOP_SIGNAL, paused ? 0 : signal,
                              NULL, error);
     }
@@ -297,7 +344,8 @@ bool control_halt_and_announce(struct target *target, enum stop_reason reason, s
 
 static bool attend(struct target *target, struct error *error)
 {
-    if (!await_event(target, 0, error))
+    if (!await_event(target, 0, error) ||
+        (task_now() >= target->control.next_check && !control_check_halt(target, false, error)))
         return false;
     if (target->stop.state != TARGET_RUNNING || task_now() < target->control.deadline)
         return control_restore(target, error);
@@ -316,14 +364,14 @@ static void monitor(void *argument)
             announce_failure(target, &error);
         /* After a resume of our own, the next stop may be in the client's buffer already. */
         bool again = runs(target) && rsp_stats(target->stub.rsp)->packets != packets;
+        double until = may_be_resumed_unseen(target) ? control->next_check : control->deadline;
         task_unlock(&target->lock);
         if (!target_is_alive(target))
             break;
         if (again)
             task_yield();
         else
-            task_wait_or_readable(&control->monitor, target->link.fd,
-                                  control->deadline - task_now());
+            task_wait_or_readable(&control->monitor, target->link.fd, until - task_now());
     }
     target_release(target);
 }
@@ -334,8 +382,7 @@ bool control_start(struct target *target, const struct rsp_stop *first, struct e
     control_set_halted(control, true);
     control->thread = control->signal_thread = first->thread;
     /* A program that was left at a crash, or met a signal as the stub attached, has it coming. */
-    if (target_traits(target)->is_process && first->signal != RSP_SIGTRAP &&
-        first->signal != RSP_SIGINT && first->signal != RSP_SIGSTOP)
+    if (target_traits(target)->is_process)
         control->signal = first->signal;
     int crash = rsp_signal_is_crash(control->signal) ? control->signal : 0;
     if (!announce_stop(target, STOP_ATTACH, crash, NULL, error))
@@ -357,7 +404,7 @@ static bool check_alive(const struct target *target, struct error *error)
                      "the link to %s is closed; restart the stub and attach again", target->name);
 }
 
-bool control_lock(struct target *target, struct error *error)
+bool control_lock_unchecked(struct target *target, struct error *error)
 {
     if (!task_lock(&target->lock))
         return error_cancelled(error);
@@ -365,6 +412,18 @@ bool control_lock(struct target *target, struct error *error)
         return true;
     task_unlock(&target->lock);
     return false;
+}
+
+bool control_lock(struct target *target, struct error *error)
+{
+    if (!control_lock_unchecked(target, error))
+        return false;
+    task_shield();
+    bool checked = control_notice_loss(target, control_check_halt(target, true, error), error);
+    task_unshield();
+    if (!checked)
+        task_unlock(&target->lock);
+    return checked;
 }
 
 bool control_hold(struct target *target, struct error *error)

@@ -31,6 +31,7 @@ struct control {
     } interrupt;
     pid_t interrupted_thread; /* of the emulator, if the signal went to one alone */
     double deadline;          /* FOREVER if there is none */
+    double next_check;        /* of a halted machine that its own monitor may resume */
     double halted_since, halted_seconds;
 
     struct wait_queue monitor;
@@ -46,16 +47,22 @@ bool control_hold(struct target *target, struct error *error);
 /* Puts the target back as clients know it, and gives up the lock. */
 void control_let_go(struct target *target);
 
-/* In leave.c. Removes our breakpoints and leaves the stub; the target runs on unless `stay`.
+/* In leave.c. Removes our breakpoints and leaves the stub.
  * A failure has no result to carry `warnings`, so then they go to stderr. */
-bool control_leave(struct target *target, bool stay, json_t *warnings, struct error *error);
+bool control_leave(struct target *target, enum leaving leaving, json_t *warnings,
+                   struct error *error);
 
 double control_halted_seconds(const struct control *control);
 
 /* The rest is for the files that carry out run control. */
 
-/* Takes the lock, which the caller does not hold, unless the target is dead. */
+/* Takes the lock, which the caller does not hold, unless the target is dead. It makes sure that a
+ * target which clients take to be stopped still is; the second form does not. */
 bool control_lock(struct target *target, struct error *error);
+bool control_lock_unchecked(struct target *target, struct error *error);
+/* That check. It tells clients what the machine's own monitor has done, and lets that stand. Only
+ * if it `compares` does it notice a run that is over. */
+bool control_check_halt(struct target *target, bool compares, struct error *error);
 /* Call it after anything that used the link. Passes `succeeded` on. */
 bool control_notice_loss(struct target *target, bool succeeded, const struct error *error);
 

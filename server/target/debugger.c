@@ -63,6 +63,7 @@ static void depart(struct target *target, bool lets_run)
     struct error error;
     if (target->debugger.state != DEBUGGER_PRESENT)
         return;
+    control_check_halt(target, false, &error);
     debugger_dismiss(target);
     bool restored =
         control_halt(target, &error) &&
@@ -122,6 +123,10 @@ static bool serve(struct target *target, struct rsp_peer *peer, struct error *er
 {
     enum rsp_effect effect;
     struct rsp_error failure;
+    /* The machine's own monitor has resumed it, and the debugger takes it to be stopped. */
+    if (target->stop.state == TARGET_RUNNING && !rsp_relay_awaits_stop(target->stub.rsp) &&
+        !control_halt_and_announce(target, STOP_INTERRUPT, error))
+        return false;
     bool served = rsp_relay_serve(target->stub.rsp, &effect, &failure) ||
                   stub_fail(&target->stub, &failure, error);
     switch (effect) {
@@ -146,7 +151,7 @@ static bool serve(struct target *target, struct rsp_peer *peer, struct error *er
 bool debugger_serve(struct target *target, struct rsp_peer *peer)
 {
     struct error error;
-    if (!control_lock(target, &error))
+    if (!control_lock_unchecked(target, &error))
         return false;
     if (!control_notice_loss(target, serve(target, peer, &error), &error))
         task_wake_all(&target->control.monitor); /* an exit may have come in place of the reply */

@@ -1,6 +1,7 @@
 #include "server/target/identify.h"
 
 #include "arch/registry.h"
+#include "server/warnings.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -134,11 +135,52 @@ static bool has_stack_pointer(struct stub *stub, int64_t thread, bool *found, st
     return reading != READ_FAILED;
 }
 
+static bool is_built_for_microcontroller(const struct files *files)
+{
+    return files->given_count && image_info(files->given[0].image)->for_microcontroller;
+}
+
+/* 0 for another processor, and 1 for another profile of it. */
+static int rate_cluster(const struct arch *arch, const struct files *files,
+                        const struct rsp_cluster_kind *kind)
+{
+    if (!arch || !word_list_has(arch->described_as, kind->architecture))
+        return 0;
+    bool is_small = arch->microcontroller &&
+                    strcmp(kind->core_feature, arch->microcontroller->stub_feature) == 0;
+    return 1 + (is_small == is_built_for_microcontroller(files));
+}
+
+bool identify_cluster(struct stub *stub, const struct files *files, struct rsp_stop *first,
+                      json_t *warnings, struct error *error)
+{
+    struct rsp_cluster_kind kind;
+    struct rsp_error failure;
+    size_t best = 0;
+    int best_rating = 0;
+    for (size_t i = 0; rsp_cluster_at(stub->rsp, i, &kind); i++) {
+        int rating = rate_cluster(stub->arch, files, &kind);
+        best = rating > best_rating ? i : best;
+        best_rating = rating > best_rating ? rating : best_rating;
+    }
+    if (!rsp_choose_cluster(stub->rsp, best, first, &failure))
+        return stub_fail(stub, &failure, error);
+    for (size_t i = 0; rsp_cluster_at(stub->rsp, i, &kind); i++) {
+        if (kind.is_hidden)
+            warn(warnings, "otherCluster",
+                 "cluster %zu has another architecture (%s), so its CPUs are not shown; to see "
+                 "them, "
+                 "give its ELF file or --arch",
+                 i + 1, *kind.architecture ? kind.architecture : kind.core_feature);
+    }
+    return true;
+}
+
 static void choose_profile(struct stub *stub, const struct files *files)
 {
     const struct arch *small = stub->arch->microcontroller;
     /* Some probes describe every core alike, or not at all. */
-    bool by_file = files->given_count && image_info(files->given[0].image)->for_microcontroller;
+    bool by_file = is_built_for_microcontroller(files);
     if (small && !rsp_traits(stub->rsp)->is_process &&
         (by_file || rsp_has_feature(stub->rsp, small->stub_feature)))
         stub->arch = small;

@@ -8,6 +8,11 @@
 bool identify_from_files(const struct files *files, const char *name, const struct arch **arch,
                          struct error *error);
 
+/* Of a machine with several kinds of processor, takes the kind that `stub->arch` names, or else the
+ * first, and warns of the others. It updates the opening's stop. */
+bool identify_cluster(struct stub *stub, const struct files *files, struct rsp_stop *first,
+                      json_t *warnings, struct error *error);
+
 /* Checks `stub->arch` against the stub, or else sets it, and makes sure that registers can be read.
  * `source` says where the expectation comes from, for messages. */
 bool identify_from_stub(struct stub *stub, const struct files *files, int64_t thread,

@@ -23,7 +23,7 @@ struct target {
     struct endpoint endpoint;
     char real_path[PATH_MAX]; /* where a path led when we connected */
     pid_t emulator;
-    bool allows_writes;
+    bool allows_writes, is_brief;
 
     struct task_lock lock;
     struct link link;
@@ -36,14 +36,18 @@ struct target {
     struct module_list modules;
     struct walks walks;
     struct overrides overrides;
-    json_t *source_map; /* {from: to}, or NULL */
-    json_t *warnings;   /* for the stacks of the next stop */
+    json_t *source_map;       /* {from: to}, or NULL */
+    json_t *warnings;         /* for the stacks of the next stop */
+    json_t *lasting_warnings; /* for those of every stop */
 };
 
 static inline const struct rsp_traits *target_traits(const struct target *target)
 {
     return rsp_traits(target->stub.rsp);
 }
+
+/* In attach.c. Closes the link and the client, and connects anew to a process that stays halted. */
+bool target_reconnect(struct target *target, struct error *error);
 
 /* In query.c. Fails with ERROR_NO_THREAD unless the halted target has this thread. */
 bool threads_check(struct target *target, int64_t thread, struct error *error);

@@ -20,20 +20,17 @@ static bool collect_owed_interrupt(struct target *target, struct error *error)
     return true;
 }
 
-static bool leave_running(struct target *target, json_t *warnings, struct error *error)
+static bool leave_running(struct target *target, struct error *error)
 {
     const struct control *control = &target->control;
     struct rsp_error failure;
-    bool ended = false;
+    bool must_return;
     if (!rsp_detach(target->stub.rsp, control->signal ? control->signal_thread : control->thread,
-                    control->signal, &ended, &failure))
+                    control->signal, &must_return, &failure))
         return stub_fail(&target->stub, &failure, error);
-    if (!ended && target_traits(target)->dies_after_detach)
-        warn(warnings, "detach",
-             "%s takes no second connection, and may die at the program's next signal; "
-             "'farstack run' stays with it",
-             target_traits(target)->name);
-    return true;
+    return !must_return || (target_reconnect(target, error) &&
+                            (rsp_detach(target->stub.rsp, 0, 0, &must_return, &failure) ||
+                             stub_fail(&target->stub, &failure, error)));
 }
 
 /* After a failure, even one to stop, the target may be halted already, and must not be left so. */
@@ -52,9 +49,19 @@ static bool halt(struct target *target, struct error *error)
     return true;
 }
 
-static bool leave(struct target *target, bool stay, json_t *warnings, struct error *error)
+static bool stays(const struct target *target, enum leaving leaving)
+{
+    return leaving == LEAVE_HALTED ||
+           (leaving == LEAVE_AS_FOUND && target_was_found_halted(target));
+}
+
+static bool leave(struct target *target, enum leaving leaving, json_t *warnings,
+                  struct error *error)
 {
     const struct rsp_traits *traits = target_traits(target);
+    struct rsp_error failure;
+    control_check_halt(target, false, error);
+    bool stay = stays(target, leaving);
     debugger_dismiss(target);
     if (!halt(target, error)) {
         if (error->kind != ERROR_CANNOT_INTERRUPT)
@@ -71,7 +78,9 @@ static bool leave(struct target *target, bool stay, json_t *warnings, struct err
     if (!target_is_alive(target))
         return true;
     if (!stay)
-        return leave_running(target, warnings, error);
+        return leave_running(target, error);
+    if (!rsp_leave_halted(target->stub.rsp, &failure))
+        return stub_fail(&target->stub, &failure, error);
     if (traits->runs_on_close)
         warn(warnings, "detach",
              "%s lets the program go when its client leaves; to keep it halted, stay attached "
@@ -93,16 +102,17 @@ static void warn_of_harm(const struct target *target, bool stay, json_t *warning
     if (target->control.stranded && !stay && !target_traits(target)->runs_on_close)
         warn(warnings, "detach",
              "the link to %s was lost while the target was halted, and it may still be; "
-             "connect again to let it run",
+             "'farstack bt --resume' lets it run",
              target->name);
 }
 
-bool control_leave(struct target *target, bool stay, json_t *warnings, struct error *error)
+bool control_leave(struct target *target, enum leaving leaving, json_t *warnings,
+                   struct error *error)
 {
-    bool left = !target_is_alive(target) || leave(target, stay, warnings, error);
+    bool left = !target_is_alive(target) || leave(target, leaving, warnings, error);
     if (!left && target_is_alive(target))
         announce_loss(target, error);
-    warn_of_harm(target, stay, warnings);
+    warn_of_harm(target, stays(target, leaving), warnings);
     if (!left)
         warnings_print(warnings);
     struct error detached;

@@ -24,8 +24,10 @@ struct target *target_new(const char *name, struct error *error)
     target->stop.state = TARGET_DISCONNECTED;
     target->stub.name = target->name = strdup(name);
     target->warnings = json_array();
-    if (target->name && target->warnings ? endpoint_parse(name, &target->endpoint, error)
-                                         : error_no_memory(error))
+    target->lasting_warnings = json_array();
+    if (target->name && target->warnings && target->lasting_warnings
+            ? endpoint_parse(name, &target->endpoint, error)
+            : error_no_memory(error))
         return target;
     target_release(target);
     return NULL;
@@ -50,6 +52,7 @@ void target_release(struct target *target)
     policy_free(&target->stub.policy);
     modules_free(&target->modules);
     json_decref(target->warnings);
+    json_decref(target->lasting_warnings);
     json_decref(target->source_map);
     free(target->until.function);
     json_decref(target->until.standing);
@@ -197,7 +200,7 @@ struct closing {
 static void close_one(void *argument)
 {
     struct closing *closing = argument;
-    target_abandon(closing->target, closing->stay);
+    target_abandon(closing->target, leaving_for(closing->stay));
     target_release(closing->target);
     if (--*closing->open_count == 0)
         task_wake_all(closing->finished);
@@ -232,12 +235,14 @@ json_t *target_summary(const struct target *target)
     const char *path = target->real_path;
     bool adds_path = *path && strcmp(path, target->endpoint.place) != 0;
     json_t *summary = json_object();
-    return json_finish(summary,
-                       json_put(summary, "target", json_integer(target->stop.target)) &&
-                           json_put_text(summary, "endpoint", target->name) &&
-                           json_put_text(summary, "path", adds_path ? path : NULL) &&
-                           json_put_text(summary, "arch", target->stub.arch->name) &&
-                           json_put_text(summary, "state", target_state_name(target->stop.state)));
+    return json_finish(
+        summary,
+        json_put(summary, "target", json_integer(target->stop.target)) &&
+            json_put_text(summary, "endpoint", target->name) &&
+            json_put_text(summary, "path", adds_path ? path : NULL) &&
+            json_put_text(summary, "arch", target->stub.arch->name) &&
+            json_put_text(summary, "state", target_state_name(target->stop.state)) &&
+            (!target_was_found_halted(target) || json_put(summary, "foundHalted", json_true())));
 }
 
 json_t *targets_list(void)

@@ -12,8 +12,6 @@ bool overrides_init(struct overrides *overrides, const struct named_value *value
 {
     if (count && !(overrides->values = calloc(count, sizeof *values)))
         return error_no_memory(error);
-    if (count && !(overrides->warnings = json_array()))
-        return error_no_memory(error);
     for (size_t i = 0; i < count; i++) {
         char *name = strdup(values[i].name);
         if (!name)
@@ -30,11 +28,10 @@ void overrides_free(struct overrides *overrides)
     for (size_t i = 0; i < overrides->count; i++)
         free((void *)overrides->values[i].name);
     free(overrides->values);
-    json_decref(overrides->warnings);
 }
 
-bool overrides_check(struct overrides *overrides, struct stub *stub, int64_t thread,
-                     struct error *error)
+bool overrides_check(const struct overrides *overrides, struct stub *stub, int64_t thread,
+                     json_t *warnings, struct error *error)
 {
     const struct arch *arch = stub->arch;
     for (size_t i = 0; i < overrides->count; i++) {
@@ -46,7 +43,7 @@ bool overrides_check(struct overrides *overrides, struct stub *stub, int64_t thr
         if (reading == READ_FAILED)
             return false;
         if (reading == READ_ABSENT)
-            warn(overrides->warnings, "unknownRegister",
+            warn(warnings, "unknownRegister",
                  "neither %s nor the stub has a register '%s'; check the name given to --reg "
                  "(registers)",
                  arch->name, name);

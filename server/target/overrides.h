@@ -10,7 +10,6 @@
 struct overrides {
     struct named_value *values;
     size_t count;
-    json_t *warnings; /* for every backtrace; may be NULL */
 };
 
 /* Copies the values. Call overrides_free() also after a failure. */
@@ -19,8 +18,8 @@ bool overrides_init(struct overrides *overrides, const struct named_value *value
 void overrides_free(struct overrides *overrides);
 
 /* Warns of each name that neither the processor nor the stub has. False if the stub fails. */
-bool overrides_check(struct overrides *overrides, struct stub *stub, int64_t thread,
-                     struct error *error);
+bool overrides_check(const struct overrides *overrides, struct stub *stub, int64_t thread,
+                     json_t *warnings, struct error *error);
 
 /* The low `size` bytes of the last value given for any of `names`, which has spaces between. */
 bool overrides_find(const struct overrides *overrides, const char *names, size_t size,

@@ -78,23 +78,40 @@ json_t *target_modules(struct target *target, struct error *error)
     return while_held(target, list_modules, error);
 }
 
+static enum reading read_device(struct stub *stub, uint64_t address, uint8_t *bytes, size_t length,
+                                struct error *error)
+{
+    struct rsp_error failure;
+    bool readable;
+    if (rsp_read_device(stub->rsp, address, bytes, length, stub->arch->big_endian, &readable,
+                        &failure))
+        return readable ? READ_OK : READ_ABSENT;
+    stub_fail(stub, &failure, error);
+    return READ_FAILED;
+}
+
 static bool read_memory(struct target *target, uint64_t address, uint8_t *bytes, size_t length,
-                        struct error *error)
+                        bool device, struct error *error)
 {
     if (!control_hold(target, error))
         return false;
+    /* A run behind our back may have changed memory, and left the registers as they were. */
+    if (target_traits(target)->has_own_monitor)
+        rsp_forget_memory(target->stub.rsp);
     uint64_t last = address + length - 1;
     enum reading reading = READ_ABSENT;
     if (length == 0)
         reading = READ_OK;
     else if (last >= address && last == arch_wrap(target->stub.arch, last))
-        reading = stub_read_for(&target->stub, address, bytes, length, MEMORY_REQUESTED, error);
+        reading =
+            device ? read_device(&target->stub, address, bytes, length, error)
+                   : stub_read_for(&target->stub, address, bytes, length, MEMORY_REQUESTED, error);
     control_let_go(target);
     const char *refusal = stub_refusal(&target->stub, address, length, MEMORY_REQUESTED);
-    if (reading == READ_ABSENT && refusal)
+    if (reading == READ_ABSENT && refusal && !device)
         error_set(error, ERROR_UNREADABLE,
-                  "the range of %zu bytes at 0x%" PRIx64 " %s; it is not read", length, address,
-                  refusal);
+                  "the range of %zu bytes at 0x%" PRIx64 " %s; 'device' has it read all the same",
+                  length, address, refusal);
     else if (reading == READ_ABSENT)
         error_set(error, ERROR_UNREADABLE,
                   "cannot read %zu bytes at 0x%" PRIx64 "; check that all of them are mapped",
@@ -102,7 +119,7 @@ static bool read_memory(struct target *target, uint64_t address, uint8_t *bytes,
     return reading == READ_OK;
 }
 
-json_t *target_read_memory(struct target *target, uint64_t address, size_t length,
+json_t *target_read_memory(struct target *target, uint64_t address, size_t length, bool device,
                            struct error *error)
 {
     if (length > READ_MEMORY_LIMIT) {
@@ -114,7 +131,7 @@ json_t *target_read_memory(struct target *target, uint64_t address, size_t lengt
     json_t *result = NULL;
     if (!bytes)
         error_no_memory(error);
-    else if (read_memory(target, address, bytes, length, error))
+    else if (read_memory(target, address, bytes, length, device, error))
         result = or_no_memory(json_wrap("data", json_hex(bytes, length)), error);
     free(bytes);
     return result;
@@ -148,4 +165,14 @@ double target_halted_seconds(const struct target *target)
 bool target_is_process(const struct target *target)
 {
     return target_traits(target)->is_process;
+}
+
+bool target_can_be_interrupted(const struct target *target)
+{
+    return target->emulator || !target_traits(target)->ignores_interrupt;
+}
+
+bool target_was_found_halted(const struct target *target)
+{
+    return target->stub.rsp && rsp_was_found_halted(target->stub.rsp);
 }

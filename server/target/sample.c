@@ -2,6 +2,7 @@
  * all that the next one needs in a single batch. */
 #include "server/target/emulator.h"
 #include "server/target/internal.h"
+#include "server/target/review.h"
 #include "server/target/stacks.h"
 #include "server/warnings.h"
 
@@ -37,7 +38,7 @@ struct sampler {
 struct sampler *sampler_new(struct target *target, const struct sampler_options *options,
                             struct error *error)
 {
-    if (target_traits(target)->ignores_interrupt && !target->emulator) {
+    if (!target_can_be_interrupted(target)) {
         error_set(error, ERROR_CANNOT_INTERRUPT,
                   "%s cannot be interrupted through its stub; start the program with "
                   "'farstack run --profile FILE'",
@@ -73,6 +74,7 @@ void sampler_free(struct sampler *sampler)
 const struct stacks *sampler_setting(struct sampler *sampler)
 {
     const struct module_list *list = &sampler->target->modules;
+    warnings_append(sampler->setting.warnings, sampler->target->lasting_warnings);
     for (size_t i = 0; i < list->count; i++) {
         if (list->modules[i]->open)
             warnings_append(sampler->setting.warnings, list->modules[i]->warnings);
@@ -168,13 +170,16 @@ static bool walk_roster(struct sampler *sampler, struct error *error)
 {
     struct target *target = sampler->target;
     struct walks *walks = &target->walks;
-    if (!walks_begin_blank(target, sampler->roster_size, error))
-        return false;
-    for (size_t i = 0; i < walks->count; i++)
-        walks->threads[i].thread = sampler->roster[i].id;
-    if (!anticipate(sampler, error) ||
-        !walks_advance(target, sampler->options.max_frames + 1, error))
-        return false;
+    for (bool stand = false; !stand;) {
+        if (!walks_begin_blank(target, sampler->roster_size, error))
+            return false;
+        for (size_t i = 0; i < walks->count; i++)
+            walks->threads[i].thread = sampler->roster[i].id;
+        if (!anticipate(sampler, error) ||
+            !walks_advance(target, sampler->options.max_frames + 1, error) ||
+            !walks_review(target, &stand, error))
+            return false;
+    }
     for (size_t i = 0; i < walks->count; i++) {
         const struct walk *walk = &walks->threads[i].walk;
         remember_stack(&sampler->roster[i].stack, walks->threads[i].stack_read);

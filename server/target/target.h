@@ -57,6 +57,7 @@ struct attach_options {
     double patience;   /* seconds to keep trying an endpoint where nothing listens yet */
     double deadline;   /* on task_now(): from then on, a silent stub is given up */
     pid_t emulator;    /* a qemu-user that we started, and so may interrupt with a signal */
+    bool is_brief;     /* it is never left halted for long, so nobody else will resume it */
     bool verbose;      /* log packets to standard error */
 };
 
@@ -96,11 +97,22 @@ struct target *target_find(int64_t id, struct error *error);
 struct target *target_retain(struct target *target);
 void target_release(struct target *target); /* takes NULL */
 
-/* Removes our breakpoints, lets the target run on unless `stay`, and takes it off the list, also
- * when it fails. It cannot be cancelled. The result may hold `warnings`. */
-json_t *target_detach(struct target *target, bool stay, struct error *error);
+enum leaving {
+    LEAVE_RUNNING,
+    LEAVE_HALTED,
+    LEAVE_AS_FOUND, /* halted only if target_was_found_halted() */
+};
+
+static inline enum leaving leaving_for(bool stay)
+{
+    return stay ? LEAVE_HALTED : LEAVE_RUNNING;
+}
+
+/* Removes our breakpoints, leaves the stub, and takes the target off the list, also when it fails.
+ * It cannot be cancelled. The result may hold `warnings`. */
+json_t *target_detach(struct target *target, enum leaving leaving, struct error *error);
 /* The same where nobody awaits a result: the warnings go to standard error. */
-void target_abandon(struct target *target, bool stay);
+void target_abandon(struct target *target, enum leaving leaving);
 
 /* Fails with ERROR_BUSY while a debugger has run control through `share`, as resuming and stepping
  * do. Detaching does not: it hangs up on the debugger. It does not wait. */
@@ -133,11 +145,15 @@ struct stop target_status(const struct target *target);
 double target_halted_seconds(const struct target *target);
 bool target_is_alive(const struct target *target);   /* running or stopped */
 bool target_is_process(const struct target *target); /* rather than a machine */
+bool target_can_be_interrupted(const struct target *target);
+/* The stub has shown that the machine was halted before we came, and it has not run since. */
+bool target_was_found_halted(const struct target *target);
 
 /* On a running target these halt it briefly. */
 json_t *target_threads(struct target *target, struct error *error);
 json_t *target_modules(struct target *target, struct error *error);
-json_t *target_read_memory(struct target *target, uint64_t address, size_t length,
+/* With `device`, the bytes are read anywhere, afresh and just once. */
+json_t *target_read_memory(struct target *target, uint64_t address, size_t length, bool device,
                            struct error *error);
 
 struct resume_options {

@@ -20,10 +20,12 @@ static bool put(struct target *target, struct breakpoint *breakpoint, bool inser
 {
     struct rsp_client *rsp = target->stub.rsp;
     struct rsp_error failure;
+    bool is_ram = policy_is_ram(&target->stub.policy, target->stub.arch, breakpoint->address);
     if (breakpoint->inserted == inserted)
         return true;
-    if (!(inserted ? rsp_insert_breakpoint(rsp, breakpoint->address, breakpoint->kind, &failure)
-                   : rsp_remove_breakpoint(rsp, breakpoint->address, &failure)))
+    if (!(inserted
+              ? rsp_insert_breakpoint(rsp, breakpoint->address, breakpoint->kind, is_ram, &failure)
+              : rsp_remove_breakpoint(rsp, breakpoint->address, &failure)))
         return stub_fail(&target->stub, &failure, error);
     breakpoint->inserted = inserted;
     return true;

@@ -134,7 +134,7 @@ static void read_file(struct session *session)
 
 static void try_breakpoint(struct session *session)
 {
-    if (rsp_insert_breakpoint(session->client, BREAKPOINT, 4, &session->error))
+    if (rsp_insert_breakpoint(session->client, BREAKPOINT, 4, false, &session->error))
         rsp_remove_breakpoint(session->client, BREAKPOINT, &session->error);
 }
 
@@ -233,9 +233,9 @@ static void converse(struct session *session, struct span letters)
         return;
     for (size_t i = 0; i < letters.size && is_halted(session); i++)
         calls[(uint8_t)(letters.bytes[i] - 'a') % COUNT_OF(calls)](session);
-    bool ended;
+    bool must_return;
     if (is_halted(session))
-        rsp_detach(session->client, session->stop.thread, session->stop.signal, &ended,
+        rsp_detach(session->client, session->stop.thread, session->stop.signal, &must_return,
                    &session->error);
 }
 

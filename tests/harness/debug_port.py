@@ -1,5 +1,6 @@
 """The debug side of a Cortex-M3, as OpenOCD's remote_bitbang adapter sees it: a JTAG port, one
-memory access port, and the core's debug registers. It holds a snapshot, and executes nothing."""
+memory access port, and the core's debug registers. It holds a snapshot, and executes nothing, but
+a core that is resumed with a breakpoint comparator set gets there at once."""
 
 from .snapshot import CORE_REGISTERS
 from .sockets import Listener
@@ -21,17 +22,20 @@ SYSTEM = 0xe0000000
 CPUID, AIRCR, DFSR = 0xe000ed00, 0xe000ed0c, 0xe000ed30
 DHCSR, DCRSR, DCRDR = 0xe000edf0, 0xe000edf4, 0xe000edf8
 C_HALT, S_REGRDY, S_HALT = 1 << 1, 1 << 16, 1 << 17
+FP_CTRL, COMPARATORS = 0xe0002000, range(0xe0002008, 0xe0002010, 4)
+HALTED, BKPT = 1, 2  # in DFSR
 
 
 class DebugPort(Listener):
-    """`halted` tells whether the core is; `harm` lists writes to memory, and resets."""
+    """`halted` tells whether the core is; `harm` lists writes to memory, and resets; `loads` lists
+    what was read."""
 
     def __init__(self, folder, snapshot):
         super().__init__(folder)
         self.snapshot = snapshot
         self.halted = False
-        self.harm = []
-        self.system = {CPUID: 0x412fc231, DFSR: 1}
+        self.harm, self.loads = [], []
+        self.system = {CPUID: 0x412fc231, DFSR: 0, FP_CTRL: len(COMPARATORS) << 4}
         self.access_port = {CSW: 0, TAR: 0, IDR: 0x24770011}
         self.status = self.select = self.result = 0
         self.state, self.instruction = "reset", IDCODE
@@ -45,6 +49,7 @@ class DebugPort(Listener):
         return registers[names[number]] if number < len(names) else 0
 
     def load(self, address):
+        self.loads.append(address)
         if address == DHCSR:
             return self.system.get(DHCSR, 0) & 0xf | S_REGRDY | (S_HALT if self.halted else 0)
         if address != DFSR and (data := self.snapshot.read(address, 4)):
@@ -56,11 +61,29 @@ class DebugPort(Listener):
     def store(self, address, value):
         if address < SYSTEM or address == AIRCR:
             self.harm.append(address)
+        if address == DFSR:
+            value = self.system[DFSR] & ~value
+        elif address == FP_CTRL:
+            value = self.system[FP_CTRL] & ~1 | value & 1
         self.system[address] = value
         if address == DHCSR:
-            self.halted = bool(value & C_HALT)
+            self.control(bool(value & C_HALT))
         elif address == DCRSR:
             self.system[DCRDR] = self.core_register(value & 0x7f)
+
+    def halt(self, reason):
+        self.halted = True
+        self.system[DFSR] |= reason
+
+    def control(self, halts):
+        if halts and not self.halted:
+            self.halt(HALTED)
+        elif self.halted and not halts:
+            self.halted = False
+            for comparator in (self.system.get(address, 0) for address in COMPARATORS):
+                if comparator & self.system[FP_CTRL] & 1:
+                    self.snapshot.registers["pc"] = comparator & 0x1ffffffc | comparator >> 30 & 2
+                    self.halt(BKPT)
 
     def use_access_port(self, register, is_read, value):
         port = self.access_port

@@ -41,10 +41,10 @@ def test_running_firmware_gives_its_chain_and_runs_on(farstack, machine, image):
         wait_for_progress(machine, image)
 
 
-def test_stay_leaves_it_halted_until_the_next_backtrace(farstack, machine, image):
+def test_stay_leaves_it_halted_until_it_is_resumed(farstack, machine, image):
     halted = bt(farstack, machine, image, "--stay")
     assert not machine.is_running()
-    assert bt(farstack, machine, image)["threads"] == halted["threads"]
+    assert bt(farstack, machine, image, "--resume")["threads"] == halted["threads"]
     wait_for_progress(machine, image)
 
 

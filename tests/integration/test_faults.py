@@ -358,7 +358,10 @@ def test_a_long_text_is_printed_whole_or_not_at_all():
 
 
 def is_unnoticeable(scenario, kind, packet):
-    """Without acks gdbserver obeys a corrupted request. QEMU silently halts at a byte after `D`."""
+    """Without acks gdbserver obeys a corrupted request. QEMU silently halts at a byte after `D`,
+    and nothing but its first stop reply tells that the machine was running."""
+    if (packet.is_request, packet.number, packet.text[:3], kind) == (False, 0, "T02", "dropped"):
+        return True
     if isinstance(scenario, (Threads, Fetching)):
         return packet.is_request and kind == "corrupted"
     return not isinstance(scenario, Crash) and packet.text.startswith("D") and kind == "duplicated"

@@ -6,7 +6,7 @@ from harness import build_bare, chain, functions
 from harness.snapshot import (BOARD, COUNTER_CHAIN, RAM, build_firmware, start_firmware,
                               wait_for_progress)
 
-PERIPHERALS = 0x40000000
+PERIPHERALS, SYSTEM = 0x40000000, 0xe0000000
 
 
 @pytest.fixture
@@ -43,10 +43,36 @@ def test_stack_pointer_in_device_space_is_not_followed(farstack, relay, image, s
     assert_reads_within(relay, (0, PERIPHERALS))
 
 
-def test_declared_ram_does_not_open_device_space(farstack, relay, image):
-    stack(farstack, relay, image, "--ram", "0-0x100000000", "--reg", f"sp={PERIPHERALS - 8:#x}")
-    assert any(address + length == PERIPHERALS for address, length in relay.reads)
-    assert_reads_within(relay, (0, PERIPHERALS))
+def test_declared_ram_opens_device_space_but_not_system_space(farstack, relay, image):
+    stack(farstack, relay, image, "--ram", "0-0x100000000", "--reg", f"sp={SYSTEM - 8:#x}")
+    assert any(address + length == SYSTEM for address, length in relay.reads)
+    assert_reads_within(relay, (0, SYSTEM))
+
+
+@pytest.mark.parametrize("junk", [0x60000001, 0x30000001, 0x14141415])
+def test_junk_return_address_is_not_read(farstack, stubs, junk):
+    image = build_bare("probed/junk.c", BOARD, f"-DJUNK={junk:#x}")
+    relay = stubs.relay(start_firmware(stubs, image))
+    thread = stack(farstack, relay, image)
+    assert functions(thread) == ["spin", "task"] and thread["end"]["reason"] != "outermost"
+    assert_reads_within(relay, (0, 0x1000), (RAM, image.symbol("_end")))
+
+
+def test_junk_return_address_is_not_read_on_any_processor(farstack, stubs):
+    image = build_bare("bare.c", "arm-virt")
+    machine = stubs.qemu_system(image, "arm-virt")
+    wait_for_progress(machine, image)
+    relay = stubs.relay(machine)
+    assert functions(stack(farstack, relay, image, "--reg", "lr=0x9000000"))[0] == "third"
+    assert_reads_within(relay, (0x40000000, 0x48000000))
+
+
+def test_device_register_is_read_afresh_and_alone(client, relay, image):
+    client.call("attach", endpoint=relay.endpoint)
+    for _ in range(2):
+        cpuid = client.call("readMemory", address=0xe000ed00, length=4, device=True)["data"]
+        assert int.from_bytes(bytes.fromhex(cpuid), "little") >> 4 & 0xfff == 0xc23
+    assert relay.reads == [(0xe000ed00, 4)] * 2
 
 
 def test_stack_pointer_outside_declared_ram_is_not_followed(farstack, relay, image):
@@ -104,6 +130,12 @@ def test_monitor_commands_run_in_order(farstack, stubs, machine, image):
 def test_it_runs_on_after_a_command_fails(farstack, relay, machine, image):
     message = farstack.run("bt", relay.endpoint, image, "--monitor", "x" * 3000, status=1).stderr
     assert "too long" in message
+    wait_for_progress(machine, image)
+
+
+def test_unknown_monitor_command_fails(farstack, machine, image):
+    message = farstack.run("bt", machine.endpoint, image, "--monitor", "nonsense", status=1).stderr
+    assert "unknown command" in message
     wait_for_progress(machine, image)
 
 

@@ -4,7 +4,9 @@ import signal
 
 import pytest
 
-from harness import chain, probes, wait_for
+from harness import chain, functions, probes, wait_for
+from harness.dap import Editor
+from harness.debug_port import BKPT, COMPARATORS
 from harness.snapshot import FAULT_REGISTERS, RAM, build_firmware, check_fault, take_snapshot
 
 HARMFUL = tuple("MXGPkRr") + ("vKill", "vRun", "vFlash")
@@ -44,6 +46,50 @@ def test_openocd_gives_the_chain_and_the_core_runs_on(farstack, stubs, image, sn
     bt(farstack, openocd, image, "--stay")
     assert openocd.core.halted
     assert openocd.core.harm == []
+
+
+def test_openocd_breakpoint_in_flash_fires_without_a_write(client, stubs, image, snapshot):
+    openocd = stubs.openocd(snapshot)
+    client.call("attach", endpoint=openocd.endpoint, elf=[image])
+    assert client.call("resume", until="second", wait=True)["reason"] == "breakpoint"
+    assert functions(client.call("backtrace")["threads"][0])[0] == "second"
+    client.call("detach")
+    assert openocd.core.harm == [] and not openocd.core.halted
+    assert not any(openocd.core.system[address] for address in COMPARATORS)
+
+
+def test_openocd_with_no_comparator_left_writes_nothing(farstack, stubs, image, snapshot):
+    openocd = stubs.openocd(snapshot)
+    editor = Editor(farstack)
+    editor.call("attach", endpoint=openocd.endpoint, elf=[image])
+    wanted = [{"name": name} for name in ("first", "second", "third")]
+    found = editor.call("setFunctionBreakpoints", breakpoints=wanted)["breakpoints"]
+    assert [breakpoint["verified"] for breakpoint in found] == [True, True, False]
+    assert openocd.core.harm == []
+
+
+def test_openocd_core_that_stands_at_a_breakpoint_stays_there(farstack, stubs, image, snapshot):
+    openocd = stubs.openocd(snapshot)
+    bt(farstack, openocd, image)
+    openocd.core.halt(BKPT)
+    openocd.process.wait_for_output("halted due to breakpoint")
+    bt(farstack, openocd, image)
+    assert openocd.core.halted
+    bt(farstack, openocd, image, "--resume")
+    assert not openocd.core.halted
+
+
+def test_openocd_reads_a_device_register_once(client, stubs, image, snapshot):
+    registers = {0x40001000: bytes(4), 0x40001004: bytes([1, 2, 3, 4])}
+    snapshot.regions.update(registers)
+    openocd = stubs.openocd(snapshot)
+    client.call("attach", endpoint=openocd.endpoint, elf=[image])
+    for address, value in registers.items():
+        assert client.call("readMemory", address=address, length=4, device=True)["data"] \
+            == value.hex()
+    assert [address for address in openocd.core.loads if address >> 28 == 4] == list(registers)
+    assert client.call("readMemory", address=0x40001006, length=2, device=True)["data"] == "0304"
+    assert client.error("readMemory", address=0x40002000, length=4, device=True).kind == "unreadable"
 
 
 def test_openocd_lists_rtos_tasks(farstack, stubs, image, snapshot):
@@ -130,10 +176,36 @@ def test_pyocd_is_told_where_the_tasks_are(farstack, stubs, image, snapshot):
     assert thread["id"] == image.symbol("counter_task")
 
 
-def test_probe_rs(farstack, stubs, image, snapshot):
-    probe = stubs.scripted(probes.probe_rs(snapshot), tcp=True)
-    check_counter(bt(farstack, probe, image)["threads"][0], image)
-    assert probe.requests[-1] == "D;1"
+@pytest.mark.parametrize("options, runs_on", [((), True), (("--stay",), False)])
+def test_probe_rs_outlives_the_visit(farstack, stubs, image, snapshot, options, runs_on):
+    probe = probes.ProbeRs(stubs, snapshot)
+    check_counter(bt(farstack, probe, image, *options)["threads"][0], image)
+    assert probe.has_detached and probe.running == runs_on
+
+
+def test_probe_rs_survives_a_step(client, stubs, image, snapshot):
+    client.call("attach", endpoint=probes.ProbeRs(stubs, snapshot).endpoint, elf=[image])
+    assert client.call("step")["reason"] == "step"
+
+
+@pytest.mark.parametrize("spelling", ["armv6s-m", "armv8.1-m.main", "armv8-a"])
+def test_probes_spellings_need_no_file(farstack, stubs, snapshot, spelling):
+    result = farstack.run("bt", stubs.scripted(probes.pyocd(snapshot, spelling)).endpoint, "--json")
+    assert result.json["arch"] == "arm"
+    assert int(result.json["threads"][0]["frames"][0]["pc"], 16) == snapshot.registers["pc"]
+
+
+@pytest.mark.parametrize("kind, good, bad, complaint", [
+    ("black_magic", "swd_scan", "tpwr enable", "Failed"),
+    ("pyocd", "halt", "nonsense", "Error: unrecognized command"),
+    ("probe_rs", "info", "nonsense", "Supported Commands")])
+def test_monitor_command_that_fails_in_words(farstack, stubs, image, snapshot, kind, good, bad,
+                                             complaint):
+    probe = (probes.ProbeRs(stubs, snapshot) if kind == "probe_rs"
+             else stubs.scripted(getattr(probes, kind)(snapshot)))
+    bt(farstack, probe, image, "--monitor", good)
+    message = farstack.run("bt", probe.endpoint, image, "--monitor", bad, status=1).stderr
+    assert f"'{bad}'" in message and complaint in message
 
 
 def test_kgdb(farstack, stubs, image, snapshot):

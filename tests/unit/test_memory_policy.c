@@ -55,14 +55,38 @@ static void declared_ram_is_merged_and_bounds_the_stack(void **state)
     assert_true(policy_declare_ram(&policy, ram, 4));
     assert_fence(policy_judge(&policy, &board, 0x1ffe, 4, MEMORY_STACK), 0x1000, 0x2fff, true);
     assert_refused(policy_judge(&policy, &board, 0x2ffe, 4, MEMORY_STACK), "--ram");
-    assert_fence(policy_judge(&policy, &board, 0x3fff0000, 4, MEMORY_STACK), 0x3fff0000, 0x3fffffff,
+    assert_fence(policy_judge(&policy, &board, 0x3fff0000, 4, MEMORY_STACK), 0x3fff0000, 0x4fffffff,
                  true);
-    assert_refused(policy_judge(&policy, &board, 0x40000000, 4, MEMORY_STACK), "device");
     assert_null(policy_judge(&policy, &board, 0x8000, 4, MEMORY_REQUESTED).refusal);
     assert_true(policy_ram_at(&policy, &board, 0, &range));
     assert_int_equal(range.end, 0x3000);
     assert_false(policy_ram_at(&policy, &board, 2, &range));
     policy_free(&policy);
+}
+
+static void declared_ram_wins_below_system_space(void **state)
+{
+    struct memory_policy policy = {0};
+    assert_true(policy_declare_ram(&policy, &(struct address_range){0xc0000000, 0xf0000000}, 1));
+    assert_fence(policy_judge(&policy, &board, 0xd0000000, 4, MEMORY_STACK), 0xc0000000, 0xdfffffff,
+                 true);
+    assert_null(policy_judge(&policy, &board, 0xc0000000, 4, MEMORY_REQUESTED).refusal);
+    assert_refused(policy_judge(&policy, &board, 0xbffffffe, 4, MEMORY_REQUESTED), "device");
+    assert_refused(policy_judge(&policy, &board, 0xe000e010, 4, MEMORY_STACK), "device");
+    policy_free(&policy);
+}
+
+static void code_is_read_only_near_where_a_processor_has_run(void **state)
+{
+    static const struct arch large = {.word_size = 8};
+    struct memory_policy policy = {0};
+    policy_note_code(&policy, 0x40200000);
+    assert_null(policy_judge(&policy, &large, 0x41000000, 4, MEMORY_OTHER).refusal);
+    assert_null(policy_judge(&policy, &large, 0xffff800008000000, 4, MEMORY_OTHER).refusal);
+    assert_refused(policy_judge(&policy, &large, 0x9000000, 4, MEMORY_OTHER), "far from");
+    assert_refused(policy_judge(&policy, &board, 0x60000000, 4, MEMORY_OTHER), "far from");
+    policy_note_code(&policy, 0x60001000);
+    assert_null(policy_judge(&policy, &board, 0x60000000, 4, MEMORY_OTHER).refusal);
 }
 
 int main(void)
@@ -71,6 +95,8 @@ int main(void)
         cmocka_unit_test(no_read_touches_a_device),
         cmocka_unit_test(named_and_requested_bytes_are_read_alone),
         cmocka_unit_test(declared_ram_is_merged_and_bounds_the_stack),
+        cmocka_unit_test(declared_ram_wins_below_system_space),
+        cmocka_unit_test(code_is_read_only_near_where_a_processor_has_run),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#define OFFER "qSupported:multiprocess+;swbreak+;hwbreak+;exec-events+;xmlRegisters=i386"
+#define OFFER "qSupported:multiprocess+;swbreak+;hwbreak+;exec-events+"
 
 static bool fetch_registers(void)
 {
@@ -17,7 +17,7 @@ static void qemu_user_gets_one_request_at_a_time(void **state)
     assert_true(stub_try_connect(QEMU_USER));
     assert_string_equal(stub_heard(), OFFER "|?|qXfer:features:read:target.xml:0,ffb");
     assert_string_equal(rsp_traits(stub.client)->name, "qemu-user");
-    assert_true(rsp_traits(stub.client)->dies_after_detach);
+    assert_true(rsp_traits(stub.client)->serves_once);
     assert_memory_reads(0x17ff, 2, RSP_ACCESS_STACK);
     assert_string_equal(stub_heard(), "m1000,800|m1800,800");
 }

@@ -16,12 +16,11 @@ static bool stops_within(double seconds)
     return stopped;
 }
 
-/* Gives whether the program ended. */
-static bool detach(int signal)
+static void detach(int signal)
 {
-    bool ended;
-    assert_true(rsp_detach(stub.client, 1, signal, &ended, &stub.error));
-    return ended;
+    bool must_return;
+    assert_true(rsp_detach(stub.client, 1, signal, &must_return, &stub.error));
+    assert_false(must_return);
 }
 
 static void signals_have_gdbs_numbers(void **state)
@@ -134,53 +133,57 @@ static void a_hang_up_is_noticed_while_stopped(void **state)
                  "closed");
 }
 
-static void interrupt_too_late(void)
+static bool insert(uint64_t address, bool is_ram)
 {
-    stub_connect(GDBSERVER);
-    stub_once("vCont;c", "T05thread:p1.1;");
-    stub_once("vCont;c", "T02thread:p1.1;");
-    stub_once("vCont;c", "!");
-    resume(false, 1, 0);
-    assert_true(rsp_interrupt(stub.client, &stub.error) && stops_within(0));
-    stub_heard();
+    return rsp_insert_breakpoint(stub.client, address, 2, is_ram, &stub.error);
 }
 
-static void a_late_interrupt_does_not_end_the_next_run(void **state)
+static void an_emulators_breakpoints_fall_back_to_hardware(void **state)
 {
-    interrupt_too_late();
-    resume(false, 1, 0);
-    assert_false(stops_within(1));
-    assert_string_equal(stub_heard(), "vCont;c|vCont;c");
-}
-
-static void a_late_interrupt_is_not_left_behind(void **state)
-{
-    interrupt_too_late();
-    assert_false(detach(0));
-    assert_string_equal(stub_heard(), "vCont;c|D;1");
-}
-
-static void breakpoints_fall_back_to_hardware(void **state)
-{
-    stub_connect("");
+    stub_always("vAttach", "E22");
+    stub_connect(QEMU_SYSTEM);
     stub_always("Z1,100,", "OK");
     stub_always("z1", "OK");
     stub_always("Z0,200,", "E01");
-    assert_true(rsp_insert_breakpoint(stub.client, 0x100, 2, &stub.error));
-    assert_true(rsp_insert_breakpoint(stub.client, 0x100, 2, &stub.error));
-    assert_fails(rsp_insert_breakpoint(stub.client, 0x200, 4, &stub.error), RSP_REFUSED, "E01");
+    assert_true(insert(0x100, false) && insert(0x100, false));
+    assert_fails(insert(0x200, false), RSP_REFUSED, "E01");
     assert_true(rsp_remove_breakpoint(stub.client, 0x200, &stub.error));
     assert_true(rsp_remove_breakpoint(stub.client, 0x100, &stub.error));
-    assert_string_equal(stub_heard(), "Z0,100,2|Z1,100,2|Z0,200,4|Z1,200,4|z1,100,2");
+    assert_string_equal(stub_heard(), "Z0,100,2|Z1,100,2|Z0,200,2|Z1,200,2|z1,100,2");
+}
+
+static void a_board_with_no_map_is_written_to_only_in_ram(void **state)
+{
+    stub_connect("");
+    stub_always("Z0", "OK");
+    stub_always("Z1,100,", "E01");
+    stub_always("Z1,200,", "E02");
+    assert_fails(insert(0x100, false), RSP_REFUSED, "--ram");
+    assert_true(insert(0x200, true));
+    assert_true(insert(0x300, false)); /* the stub has no hardware ones at all */
+    assert_string_equal(stub_heard(), "Z1,100,2|Z1,200,2|Z0,200,2|Z1,300,2|Z0,300,2");
+}
+
+static void a_boards_flash_is_never_written_to(void **state)
+{
+    stub_connect("qXfer:memory-map:read+");
+    stub_always("qXfer:memory-map",
+                "l<memory-map><memory type='flash' start='0x0' length='0x400'/>"
+                "<memory type='ram' start='0x400' length='0x400'/></memory-map>");
+    stub_always("Z0", "OK");
+    assert_fails(insert(0x3fe, true), RSP_REFUSED, "in flash");
+    assert_null(strstr(stub_heard(), "Z0"));
+    assert_true(insert(0x400, false));
+    assert_string_equal(stub_heard(), "Z1,400,2|Z0,400,2");
 }
 
 static void qemu_user_is_given_the_signal_until_it_dies(void **state)
 {
     stub_connect(QEMU_USER);
-    stub_once("C", "T06thread:p1.1;");
-    stub_once("C", "!+{X06}~");
-    assert_true(detach(11));
-    assert_string_equal(stub_heard(), "C0b|C06");
+    stub_once("vCont;S", "T06thread:p1.1;");
+    stub_once("vCont;S", "!+{X06}~");
+    detach(11);
+    assert_string_equal(stub_heard(), "vCont;S0b:p1.1|vCont;S06:p1.1");
 }
 
 static void gdbserver_delivers_the_signal_itself(void **state)
@@ -188,7 +191,7 @@ static void gdbserver_delivers_the_signal_itself(void **state)
     stub_always("?", "T0bthread:p1.1;");
     stub_connect(GDBSERVER);
     stub_once("D", "!{OK}~");
-    assert_false(detach(11));
+    detach(11);
     assert_string_equal(stub_heard(), "D;1");
 }
 
@@ -196,7 +199,7 @@ static void a_machine_takes_no_signal_and_plain_ids_no_process(void **state)
 {
     stub_always("?", "T05thread:01;");
     stub_connect(QEMU_SYSTEM);
-    assert_false(detach(5));
+    detach(5);
     assert_string_equal(stub_heard(), "D");
 }
 
@@ -213,9 +216,9 @@ int main(void)
         STUB_TEST(a_refused_resume_leaves_the_target_stopped),
         STUB_TEST(a_stale_reply_to_a_resume_ends_the_connection),
         STUB_TEST(a_hang_up_is_noticed_while_stopped),
-        STUB_TEST(a_late_interrupt_does_not_end_the_next_run),
-        STUB_TEST(a_late_interrupt_is_not_left_behind),
-        STUB_TEST(breakpoints_fall_back_to_hardware),
+        STUB_TEST(an_emulators_breakpoints_fall_back_to_hardware),
+        STUB_TEST(a_board_with_no_map_is_written_to_only_in_ram),
+        STUB_TEST(a_boards_flash_is_never_written_to),
         STUB_TEST(qemu_user_is_given_the_signal_until_it_dies),
         STUB_TEST(gdbserver_delivers_the_signal_itself),
         STUB_TEST(a_machine_takes_no_signal_and_plain_ids_no_process),

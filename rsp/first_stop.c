@@ -1,0 +1,53 @@
+/* Whether the signal that a process is found stopped for is its own. */
+#include "rsp/file.h"
+#include "rsp/session.h"
+
+#include <stdlib.h>
+
+/* In Linux's siginfo_t, the sender follows three ints, and their padding if words have 64 bits. */
+static bool names_sender(struct rsp_packet siginfo, uint32_t sender)
+{
+    for (size_t offset = 12; offset <= 16 && offset + 4 <= siginfo.size; offset += 4) {
+        uint32_t little = 0, big = 0;
+        for (size_t i = 0; i < 4; i++) {
+            little |= (uint32_t)(uint8_t)siginfo.text[offset + i] << 8 * i;
+            big = big << 8 | (uint8_t)siginfo.text[offset + i];
+        }
+        if (little == sender || big == sender)
+            return true;
+    }
+    return false;
+}
+
+/* A debugger's interrupt is a SIGINT from the stub. Where nothing tells, it is taken to be that. */
+static bool is_stubs_interrupt(struct rsp_client *client, bool *is_stubs, struct rsp_error *error)
+{
+    struct rsp_file status = {0};
+    struct rsp_packet reply;
+    *is_stubs = true;
+    if (!rsp_supports(client, "qXfer:siginfo:read+"))
+        return true;
+    bool asked = rsp_file_read_own(client, "/proc/self/stat", &status, error) &&
+                 rsp_ask(client, "qXfer:siginfo:read::0,20", &reply, error);
+    if (asked && status.size > 0 && reply.size > 1 && !rsp_is_error(reply) && rsp_unescape(&reply))
+        *is_stubs = names_sender((struct rsp_packet){reply.text + 1, reply.size - 1},
+                                 (uint32_t)strtoul((char *)status.bytes, NULL, 10));
+    free(status.bytes);
+    return asked;
+}
+
+bool rsp_judge_first_stop(struct rsp_client *client, struct rsp_error *error)
+{
+    int *signal = &client->run.stop.signal;
+    bool is_stubs = *signal == RSP_SIGTRAP || *signal == RSP_SIGSTOP;
+    if (!client->quirks->traits.is_process || client->run.stop.kind != RSP_STOPPED)
+        return true;
+    if (*signal == RSP_SIGINT &&
+        !(is_stubs_interrupt(client, &is_stubs, error) &&
+          (!is_stubs || rsp_withhold_at_detach(client, RSP_SIGINT, error))))
+        return false;
+    if (is_stubs)
+        *signal = 0;
+    client->nonstop.owes_sigstop = *signal != 0;
+    return true;
+}

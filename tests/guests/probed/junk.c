@@ -1,0 +1,28 @@
+/* A Cortex-M task that is entered with JUNK as its return address. */
+#include "../guest.h"
+
+#ifndef JUNK
+#define JUNK 0x60000001
+#endif
+
+volatile unsigned ticks;
+__attribute__((aligned(8))) unsigned stack[256];
+
+FRAME void spin(void)
+{
+    while (++ticks || stack[0] == 0)
+        ;
+}
+
+FRAME void task(void)
+{
+    spin();
+    ticks = 0;
+}
+
+FRAME void reset(void)
+{
+    __asm__ volatile("mov lr, %0; bx %1" : : "r"(JUNK), "r"(task) : "lr");
+}
+
+__attribute__((section(".vectors"), used)) void *const vectors[] = {stack + 256, reset};
