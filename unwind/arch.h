@@ -94,6 +94,8 @@ struct arch {
     /* Where the dynamic section is read-only, the tags that take DT_DEBUG's place: each gives the
      * address of a word that points to r_debug, the second as a distance from its own entry. */
     uint32_t debug_pointer_tag, relative_debug_pointer_tag;
+    /* The bytes in which Go's signal handler saves the link, where that is more than a word. */
+    uint8_t go_link_area;
 
     /* The low bits of a code pointer that choose the instruction set. */
     uint8_t isa_mask;

@@ -9,6 +9,12 @@
 
 #include <inttypes.h>
 
+void judge_doubt(struct frame *frames, size_t count, size_t first)
+{
+    for (size_t i = first; i < count; i++)
+        frames[i].guess = true;
+}
+
 static struct ruling refute(enum objection objection, uint64_t subject)
 {
     return (struct ruling){
@@ -236,6 +242,11 @@ static void explain(struct attempt *attempt, const struct frame *frame, struct r
     case OBJECTION_LOST_RETURN:
         ending_set(end, ruling.basis == BASIS_SURE ? END_MISSING_REGISTER : END_NO_UNWIND_INFO,
                    "the function at 0x%" PRIx64 " does not keep its return address", subject);
+        break;
+    case OBJECTION_OTHER_STACK:
+        ending_set(end, END_MISSING_REGISTER,
+                   "the function at 0x%" PRIx64 " has changed stacks, and the other was not found",
+                   frame->pc);
         break;
     case OBJECTION_UNCOVERED:
         ending_set(end, END_NO_UNWIND_INFO, "no file covers the return address 0x%" PRIx64,

@@ -29,6 +29,7 @@ enum objection {
     OBJECTION_INVALID_RULES,
     OBJECTION_UNKNOWN_REGISTER,
     OBJECTION_LOST_RETURN, /* the function has not kept it */
+    OBJECTION_OTHER_STACK, /* the caller is on one that was not found */
     OBJECTION_UNSEEN_CALL,
     OBJECTION_UNREADABLE,
     /* The rest are about the address that was found. */
@@ -63,7 +64,10 @@ bool judge_boundary(struct attempt *attempt, const struct position *handler,
 bool judge_end(struct attempt *attempt, const struct position *callee, struct ruling ruling,
                struct ending *end);
 
-/* The only place that marks a frame. Doubt passes on to all that rests on it. */
+/* For doubt that arises after a walk, about what it read: marks `frames` from `first` on. */
+void judge_doubt(struct frame *frames, size_t count, size_t first);
+
+/* Doubt passes on to all that rests on it. */
 static inline void judge_mark(const struct position *callee, enum verdict verdict,
                               struct position *caller)
 {

@@ -4,6 +4,7 @@
 #include "unwind/analysis/pointers.h"
 #include "unwind/analysis/returns.h"
 #include "unwind/analysis/routine.h"
+#include "unwind/go.h"
 #include "unwind/tables.h"
 
 /* Where glibc and musl begin a thread or a coroutine. Most have no table that says so. */
@@ -140,7 +141,7 @@ bool frame_ends_thread(struct attempt *attempt, const struct frame *callee,
     const struct symbol *symbol = symbol_of(attempt, &there);
     if ((symbol && word_list_has(thread_finishers, symbol->name)) ||
         frame_starts_task(attempt, &there) || routine_takes_context(attempt, &there) ||
-        (tables_find_row(attempt, &there, &row, &ignored) && row_is_outermost(&row)))
+        (tables_find_row(attempt, &there, &row, &ignored) && row_is_outermost(&row)) || go_role_of(attempt, &there) == GO_ROOT)
         return true;
     /* A routine that is only ever returned to, and from which there is no way on. */
     bool never_returns = routine_leaving(attempt, &there) >= LEAVES_ELSEWHERE;

@@ -2,6 +2,7 @@
 
 #include "unwind/analysis/analysis.h"
 #include "unwind/follow.h"
+#include "unwind/go.h"
 #include "unwind/outermost.h"
 #include "unwind/precedent.h"
 #include "unwind/row_cache.h"
@@ -21,7 +22,7 @@ enum doubt {
 /* What the files say of a frame's pc. It is kept only as far as the row is used. */
 struct lead {
     bool is_trampoline, has_row;
-    uint8_t method, doubt;
+    uint8_t method, doubt, go_role;
     struct row row;
 };
 
@@ -54,6 +55,7 @@ static const struct lead *find_lead(struct attempt *attempt, const struct frame 
     if (!room->has_row)
         row_init(&room->row, NO_SLOT, 0, NO_SLOT);
     room->method = (uint8_t)method;
+    room->go_role = (uint8_t)go_role_of(attempt, frame);
     room->doubt = (uint8_t)doubt_about_row(attempt->arch, &room->row, method);
     if (frame_in_known_code(attempt, frame))
         row_cache_remember(attempt, frame, ASKED_TABLES, 0, room,
@@ -115,13 +117,27 @@ static struct ruling get_second_opinion(struct attempt *attempt, const struct po
     return first;
 }
 
+/* Go's table ends the stack at its signal handler, though that returns like any other. */
+static struct ruling check_table_end(struct attempt *attempt, const struct position *callee,
+                                     struct ruling first, struct position *caller)
+{
+    if (!attempt->view->is_process || frame_starts_thread(attempt, &callee->frame) ||
+        attempt->missed)
+        return first;
+    struct ruling code = analysis_step(attempt, callee, EFFORT_CERTAIN, NULL, caller);
+    return code.verdict == VERDICT_CONFIRMED && signal_is_trampoline(attempt, &caller->frame)
+               ? code
+               : first;
+}
+
 static struct ruling follow_table(struct attempt *attempt, const struct position *callee,
                                   const struct lead *lead, struct position *caller)
 {
     const struct frame *frame = &callee->frame;
     struct ruling ruling = judge_row(attempt, callee, &lead->row, lead->method, BASIS_SURE, caller);
     if (!ruling_gives_caller(ruling))
-        return ruling;
+        return row_is_outermost(&lead->row) ? check_table_end(attempt, callee, ruling, caller)
+                                            : ruling;
     bool is_doubted = lead->doubt == DOUBT_ALWAYS || defies_back_chain(attempt, frame, &lead->row);
     if (!is_doubted && !frame->exact) {
         /* On a bare machine any frame may be a trap's. */
@@ -259,11 +275,15 @@ static struct ruling find_caller(struct attempt *attempt, const struct position 
     if (callee->planted)
         return callee->planted == PLANTED_HOOK ? follow_past_hook(attempt, callee, caller)
                                                : outermost;
+    /* One of Go's routines that is stopped may not have left its stack yet. */
+    bool has_left = lead->go_role && (!callee->frame.exact || lead->go_role == GO_INJECTED);
     struct ruling table = {0};
-    if (lead->has_row)
+    if (lead->has_row && !has_left)
         table = follow_table(attempt, callee, lead, caller);
     if (table.verdict != VERDICT_REFUTED || attempt->missed)
         return table;
+    if (lead->go_role)
+        return go_find_caller(attempt, callee, lead->go_role, &lead->row, caller);
     if (frame_starts_thread(attempt, &callee->frame))
         return outermost;
     return attempt->missed ? table : follow_code(attempt, callee, lead, table, caller);
@@ -329,13 +349,13 @@ enum step step_from(struct attempt *attempt, const struct position *callee, stru
     }
     if (!step_by(attempt, callee, lead, caller, end))
         return STEP_ENDED;
-    if (caller->frame.exact) {
+    if (caller->frame.exact && lead->row.interrupted) {
         cross_by_table(attempt, caller, boundary);
         return STEP_BOUNDARY;
     }
     if (!is_process && !caller->frame.guess)
         row_cache_remember(attempt, frame, ASKED_WAS_CALLED, 0, "", 0);
     /* No call lies before it, so it stands for itself. */
-    caller->frame.exact = caller->planted != PLANTED_NOTHING;
+    caller->frame.exact |= caller->planted != PLANTED_NOTHING;
     return STEP_CALLER;
 }

@@ -81,5 +81,6 @@ const struct arch arch_aarch64 = {
     .trap_registers = trap_registers,
     .user_mode = {"cpsr", 0xf, 0}, /* EL0, in either state */
     .signals = &aarch64_signals,
+    .go_link_area = 16,
     .decoder = &aarch64_decoder,
 };

@@ -258,7 +258,7 @@ static bool resolve(struct target *target, uint64_t address, struct walk *only, 
         return false;
     if (may_end && modules_peek(list, address, &module) == ABSENT) {
         only->ended = true;
-        ending_set(&only->end, END_OUTERMOST, "reached main");
+        ending_set(&only->end, END_LIMIT, "the callers of main were not asked for");
     }
     return true;
 }
