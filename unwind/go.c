@@ -45,7 +45,8 @@ static uint64_t word_at(struct attempt *attempt, uint64_t base, unsigned index)
     uint8_t size = attempt->arch->word_size;
     uint64_t word;
     bool may_point = base >= 4096 && base % size == 0;
-    return may_point && attempt_load(attempt, base + (uint64_t)index * size, size, &word) ? word : 0;
+    return may_point && attempt_load(attempt, base + (uint64_t)index * size, size, &word) ? word
+                                                                                          : 0;
 }
 
 /* The thread of what may be a `g`, or 0. */

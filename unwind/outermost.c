@@ -141,7 +141,8 @@ bool frame_ends_thread(struct attempt *attempt, const struct frame *callee,
     const struct symbol *symbol = symbol_of(attempt, &there);
     if ((symbol && word_list_has(thread_finishers, symbol->name)) ||
         frame_starts_task(attempt, &there) || routine_takes_context(attempt, &there) ||
-        (tables_find_row(attempt, &there, &row, &ignored) && row_is_outermost(&row)) || go_role_of(attempt, &there) == GO_ROOT)
+        (tables_find_row(attempt, &there, &row, &ignored) && row_is_outermost(&row)) ||
+        go_role_of(attempt, &there) == GO_ROOT)
         return true;
     /* A routine that is only ever returned to, and from which there is no way on. */
     bool never_returns = routine_leaving(attempt, &there) >= LEAVES_ELSEWHERE;

@@ -1,6 +1,8 @@
 #include "unwind/step.h"
 
 #include "unwind/analysis/analysis.h"
+#include "unwind/analysis/outlined.h"
+#include "unwind/dwarf/expression.h"
 #include "unwind/follow.h"
 #include "unwind/go.h"
 #include "unwind/outermost.h"
@@ -26,6 +28,15 @@ struct lead {
     struct row row;
 };
 
+/* gcc 12 and clang 14 lose track of SP in frames that are measured in vectors. */
+static bool is_measured_in_vectors(const struct arch *arch, const struct row *row)
+{
+    uint64_t fixed = arch->decoder->fixed_registers;
+    return fixed && row->cfa.kind == RULE_EXPRESSION &&
+           expression_mentions(row->cfa.expression, row->cfa.expression_size,
+                               (uint8_t)arch->registers[__builtin_ctzll(fixed)].dwarf);
+}
+
 static enum doubt doubt_about_row(const struct arch *arch, const struct row *row,
                                   enum method method)
 {
@@ -34,6 +45,11 @@ static enum doubt doubt_about_row(const struct arch *arch, const struct row *row
     const struct rule *back = row_find(row, row->return_slot);
     if (back && back->kind == RULE_AT_CFA && back->offset >= 0 && !arch->chain_is_mandatory &&
         !arch->windows)
+        return DOUBT_ALWAYS;
+    /* clang 14 drops the directives of a prologue that it outlines, all but the frame pointer's. */
+    bool hides_saves =
+        row->cfa.kind == RULE_REGISTER_PLUS && row->cfa.base != arch->sp && row->rule_count == 0;
+    if (hides_saves || is_measured_in_vectors(arch, row))
         return DOUBT_ALWAYS;
     /* Hand-written code may have an entry that says nothing. */
     bool is_empty = row->rule_count == 0 && row->cfa.offset == arch->cfa_bias;
@@ -57,6 +73,8 @@ static const struct lead *find_lead(struct attempt *attempt, const struct frame 
     room->method = (uint8_t)method;
     room->go_role = (uint8_t)go_role_of(attempt, frame);
     room->doubt = (uint8_t)doubt_about_row(attempt->arch, &room->row, method);
+    if (room->has_row && outlined_is_awaited(attempt, frame))
+        room->doubt = DOUBT_ALWAYS;
     if (frame_in_known_code(attempt, frame))
         row_cache_remember(attempt, frame, ASKED_TABLES, 0, room,
                            offsetof(struct lead, row) + row_size(&room->row));
@@ -66,6 +84,8 @@ static const struct lead *find_lead(struct attempt *attempt, const struct frame 
 /* Rows that a person wrote for unusual code say more than analysis can. */
 static bool is_ordinary(const struct arch *arch, const struct row *row)
 {
+    if (is_measured_in_vectors(arch, row))
+        return true;
     const struct rule *back = row_find(row, row->return_slot);
     return !row->interrupted && row->cfa.kind == RULE_REGISTER_PLUS &&
            row->return_slot == arch_return_slot(arch) &&
@@ -111,6 +131,10 @@ static struct ruling get_second_opinion(struct attempt *attempt, const struct po
         *caller = other;
         return second;
     }
+    /* Half-way through a prologue, such a table tells of registers that are not saved yet. */
+    if (second.verdict == VERDICT_CONFIRMED &&
+        (lead->method != METHOD_CFI || lead->doubt == DOUBT_ALWAYS))
+        caller->registers = other.registers;
     /* A function that never returns need not keep its link, and then no table says so. */
     if (second.objection == OBJECTION_LOST_RETURN && leaves_link_in_place(&lead->row))
         return lost_return(&callee->frame);
@@ -278,7 +302,10 @@ static struct ruling find_caller(struct attempt *attempt, const struct position 
     /* One of Go's routines that is stopped may not have left its stack yet. */
     bool has_left = lead->go_role && (!callee->frame.exact || lead->go_role == GO_INJECTED);
     struct ruling table = {0};
-    if (lead->has_row && !has_left)
+    struct row row;
+    if (callee->frame.exact && outlined_find_row(attempt, callee, &row))
+        table = judge_row(attempt, callee, &row, METHOD_ANALYSIS, BASIS_SURE, caller);
+    else if (lead->has_row && !has_left)
         table = follow_table(attempt, callee, lead, caller);
     if (table.verdict != VERDICT_REFUTED || attempt->missed)
         return table;

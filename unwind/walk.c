@@ -25,6 +25,11 @@ void walk_free(struct walk *walk)
     free(walk->registers);
 }
 
+void walk_doubt_from(struct walk *walk, size_t first)
+{
+    judge_doubt(walk->frames, walk->count, first);
+}
+
 static bool grow(struct walk *walk)
 {
     size_t capacity = walk->capacity ? 2 * walk->capacity : 64;

@@ -27,6 +27,9 @@ struct walk {
 void walk_init(struct walk *walk, const struct registers *first, bool keep_registers);
 void walk_free(struct walk *walk);
 
+/* Marks the frames from `first` on as guesses, when what they rest on has come into doubt. */
+void walk_doubt_from(struct walk *walk, size_t first);
+
 enum walk_status {
     WALK_SATISFIED, /* it has ended, or has `wanted` frames */
     WALK_MISSED,    /* the view has noted what to fetch */

@@ -64,7 +64,8 @@ enum { MSR_PR = 1 << 14 };
 
 #define POWERPC_64                                                                        \
     POWERPC, .described_as = "powerpc:common64", .elf_machine = EM_PPC64, .word_size = 8, \
-             .layouts = layouts_64, .signals = &ppc64_signals, .order_register = "msr", .go_link_area = 32
+             .layouts = layouts_64, .signals = &ppc64_signals, .order_register = "msr",   \
+             .go_link_area = 32
 
 const struct arch arch_ppc = {
     POWERPC,

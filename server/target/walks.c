@@ -197,8 +197,10 @@ static bool advance(struct target *target, struct thread_walk *thread, size_t fr
     for (;;) {
         *lookout = (struct lookout){.target = target, .thread = thread};
         size_t turn_end = thread->walk.count + FRAMES_PER_TURN;
+        rsp_view_memory_as(target->stub.rsp, thread->thread);
         enum walk_status status =
             walk_advance(&thread->walk, &attempt, frames < turn_end ? frames : turn_end);
+        rsp_view_memory_as(target->stub.rsp, 0);
         windows_qualify(&thread->windows, attempt.arch, &thread->walk);
         explain_refusal(&target->stub, &attempt, &thread->walk);
         if (status == WALK_NO_MEMORY)
@@ -309,9 +311,11 @@ bool walks_fetch_registers(struct target *target, size_t frames, struct error *e
         for (size_t i = 0; i < target->walks.count; i++) {
             struct thread_walk *thread = &target->walks.threads[i];
             lookout.thread = thread;
+            rsp_view_memory_as(target->stub.rsp, thread->thread);
             for (size_t j = 0; thread->wanted && j < thread->walk.count && j < frames; j++)
                 settle_registers(&attempt, &thread->walk.registers[j]);
         }
+        rsp_view_memory_as(target->stub.rsp, 0);
     } while (attempt.missed && stub_fetch(&target->stub, error));
     return !attempt.missed;
 }

@@ -189,8 +189,7 @@ void windows_qualify(const struct windows *windows, const struct arch *arch, str
     size_t sure = 1;
     while (sure <= walk->count && area_at(arch, walk->frames[sure - 1].sp) != windows->first_area)
         sure++;
-    for (size_t i = sure; i < walk->count; i++)
-        walk->frames[i].guess = true;
+    walk_doubt_from(walk, sure);
     /* A walk that went through all the areas in doubt ended for a reason of its own. */
     if (!walk->ended || walk->end.reason == END_OUTERMOST || walk->count < sure ||
         walk->count > sure + callers_limit(arch))

@@ -9,7 +9,8 @@ enum { WAYS_IN_TRACED_LIMIT = 1 << 18 };
 struct path {
     struct code_address start;
     uint8_t link;
-    uint8_t grade; /* enum reach, or enum exit_kind */
+    uint8_t grade;       /* enum reach, or enum exit_kind */
+    bool used_registers; /* so that it holds for this frame alone */
     size_t traced;
     struct row row;
 };
@@ -36,8 +37,9 @@ static const struct path *recall(const struct paths *paths, enum question questi
 static void remember(const struct paths *paths, enum question question, uint64_t about,
                      const struct path *path)
 {
-    row_cache_remember(paths->attempt, &paths->position->frame, question, about, path,
-                       offsetof(struct path, row) + row_size(&path->row));
+    if (!path->used_registers)
+        row_cache_remember(paths->attempt, &paths->position->frame, question, about, path,
+                           offsetof(struct path, row) + row_size(&path->row));
 }
 
 /* `entry` may be NULL. */
@@ -45,11 +47,13 @@ static void follow_in(const struct paths *paths, const struct entry *entry, stru
 {
     const struct frame *frame = &paths->position->frame;
     struct code code = code_around(paths->attempt, frame);
+    code.registers = &paths->position->registers;
     row_init(&path->row, NO_SLOT, 0, NO_SLOT);
     path->start = entry ? entry->at : (struct code_address){0};
     path->link = entry ? entry->link : NO_SLOT;
     path->grade = (uint8_t)(entry ? entry_analyse(&code, frame, entry, &path->row) : REACH_NEVER);
     path->traced = code.traced;
+    path->used_registers = code.used_registers;
 }
 
 static uint8_t give(struct paths *paths, const struct path *path, struct row *row)
@@ -94,7 +98,7 @@ static struct exits *open_exits(struct paths *paths)
     paths->has_exits = true;
     paths->code = code_around(paths->attempt, &paths->position->frame);
     exits_init(&paths->exits, &paths->code, &paths->position->frame);
-    paths->exits.registers = &paths->position->registers;
+    paths->exits.registers = paths->code.registers = &paths->position->registers;
     struct row given;
     if (paths->gave_first_exit)
         exits_next(&paths->exits, EXIT_BY_CALLS, &given);
@@ -111,6 +115,7 @@ enum exit_kind paths_next_exit(struct paths *paths, enum exit_kind worst, struct
     if (!known) {
         follow_in(paths, NULL, &path);
         path.grade = (uint8_t)exits_next(open_exits(paths), EXIT_BY_CALLS, &path.row);
+        path.used_registers = paths->code.used_registers;
         remember(paths, ASKED_EXIT_ROW, 0, known = &path);
     }
     paths->gave_first_exit = true;
