@@ -187,7 +187,6 @@ bool machine_find_mirror(struct module_list *list, struct stub *stub, uint64_t a
         if (is_home)
             json_array_clear(first->warnings);
         mirror->is_mirror = false;
-        mirror->is_identified |= first->permanent && first->is_identified;
         make_mirror(stub->arch, is_home ? first : mirror);
         list->program = is_home && list->program == first ? mirror : list->program;
         list->generation++;

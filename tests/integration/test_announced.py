@@ -16,7 +16,7 @@ def loader_of(guest):
 
 
 @pytest.mark.parametrize("name, flags", [("aarch64", []), ("thumb", ["-no-pie"]), ("ppc", [])])
-@pytest.mark.parametrize("given", ["program"])
+@pytest.mark.parametrize("given", ["program", "loader", "nothing"])
 def test_a_program_that_its_loader_started(farstack, stubs, name, flags, given):
     guest = build("crash.c", name, *flags)
     files = {"program": [guest], "loader": [loader_of(guest)], "nothing": []}[given]

@@ -50,6 +50,14 @@ def test_a_library_that_proves_wrong_makes_way_for_the_next(farstack, stubs, fol
     assert result["warnings"] == [] and functions(result["threads"][0]) == CHAIN
 
 
+def test_a_profile_of_another_build_has_no_false_names(farstack, stubs):
+    image, other = firmware("-DRETUNED"), firmware()
+    machine = stubs.qemu_system(image, "cortex-m4")
+    wait_for(lambda: machine.word_at(image.symbol("count")) > 10, "the firmware to count")
+    result = farstack.run("profile", machine.endpoint, other, "--duration", "0.2")
+    assert "is not what the target holds near" in result.stderr
+
+
 def patched(guest, folder, patch):
     """A copy in which `patch` replaces what follows the call in heat(), which never returns."""
     listing = guest.tool("objdump", "-dF", "--no-show-raw-insn", "--disassemble=heat")
