@@ -63,10 +63,12 @@ static bool visit_walks(struct target *target, inspector *visit, struct error *e
 /* The callers were found with that file's tables. */
 static void mark_doubts(struct walk *walk)
 {
-    bool doubted = false;
-    for (struct frame *frame = walk->frames; frame < walk->frames + walk->count; frame++) {
-        doubted |= frame->module && module_of(frame->module)->is_doubted;
-        frame->guess |= doubted;
+    for (size_t i = 0; i < walk->count; i++) {
+        const struct module *place = walk->frames[i].module;
+        if (place && module_of(place)->is_doubted) {
+            walk_doubt_from(walk, i);
+            return;
+        }
     }
 }
 
@@ -78,9 +80,7 @@ bool walks_review(struct target *target, bool *stand, struct error *error)
     *stand = generation == target->modules.generation;
     if (!*stand)
         walks_clear(walks);
-    for (size_t i = 0; i < walks->count; i++) {
-        if (walks->threads[i].walk.count > 0)
-            mark_doubts(&walks->threads[i].walk);
-    }
+    for (size_t i = 0; i < walks->count; i++)
+        mark_doubts(&walks->threads[i].walk);
     return done;
 }
