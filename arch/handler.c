@@ -1,251 +1,318 @@
 #include "arch/handler.h"
 
+#include "arch/handler/paths.h"
+#include "arch/handler/recover.h"
 #include "arch/trap.h"
-#include "unwind/analysis/entry.h"
-#include "unwind/analysis/exits.h"
 #include "unwind/analysis/returns.h"
-#include "unwind/evaluate.h"
 #include "unwind/follow.h"
 #include "unwind/outermost.h"
 #include "unwind/row_cache.h"
 #include "unwind/step.h"
+#include "unwind/user_mode.h"
 
-/* How a frame's code is left. */
-enum way_out {
-    BY_RETURN,
-    BY_NO_WAY,
-    BY_UNCLEAR_TRAP_RETURN,
-    /* These come with a row. */
-    BY_TRAP_JUMP, /* to where a register points: a handler's last steps, or the start of a task */
-    BY_TRAP_RETURN,
+#include <stdlib.h>
+#include <string.h>
+
+/* How well a proposal holds up. The last ones count its callers: a leaf's tells nothing of SP. */
+enum support {
+    SUPPORT_NONE,    /* no path has led to one */
+    SUPPORT_REFUTED, /* by the model or by the judge */
+    SUPPORT_NO_PC,
+    SUPPORT_GUESS,
+    SUPPORT_PC,
+    SUPPORT_FULL = SUPPORT_PC + 2,
 };
 
-enum called { NOT_CALLED, PERHAPS_CALLED, SURELY_CALLED };
+/* What speaks for a proposal, from the weightiest. More is better. */
+enum merit { BY_SUPPORT, BY_SOUNDNESS, BY_CALLS, BY_CONSTANTS, BY_STACK, BY_CHANGES, BY_LIKENESS };
 
-struct arrival {
-    const struct vector *vector; /* the first that leads to the frame, or NULL */
-    bool is_shared;              /* others do as well */
-    bool is_guess;
-    struct row row;
+struct candidate {
+    int merits[BY_LIKENESS + 1];
+    struct boundary boundary;
+    bool is_shared;    /* several vectors fit alike, and the cause lists them */
+    bool is_contested; /* other registers fit as well */
 };
 
-void learn_from_stub(struct attempt *attempt, struct registers *registers, uint8_t slot,
-                     const char *names)
-{
-    uint64_t value;
-    if (is_still_live(registers, slot) && read_word_register(attempt, names, &value))
-        registers_set(registers, slot, value);
-}
+struct search {
+    struct paths *paths;
+    struct recovery recovery;
+    struct candidate from_vector, from_return; /* the best of each */
+    struct vector vectors[VECTOR_LIMIT];
+};
 
-static bool is_saved(const struct rule *rule)
-{
-    return rule && (rule->kind == RULE_AT_CFA || rule->kind == RULE_AT_REGISTER);
-}
-
-/* Start-up code and schedulers also leave by such an instruction, for a place of their choice. A
- * path may also run on from a call that never returns into a handler. Neither restores the link. */
-static bool restores_state(const struct trap_model *model, const struct arch *arch,
-                           const struct frame *frame, struct row *row)
-{
-    const struct rule *link = row_find(row, arch->link);
-    const struct rule *back = row->return_slot == arch->pc ? row_find(row, arch->pc) : NULL;
-    if (is_saved(back))
-        return true;
-    bool is_resumed = back && back->kind == RULE_REGISTER_PLUS && back->base == model->resume;
-    if (model->resume == arch->link)
-        return is_resumed && frame->exact;
-    if (is_resumed ? link && link->kind == RULE_UNDEFINED
-                   : !model->may_assume_resume || !is_saved(link))
-        return false;
-    /* The place to show is where it was, even if the handler goes on elsewhere. */
-    row->return_slot = arch->pc;
-    row_set(row,
-            (struct rule){.kind = RULE_REGISTER_PLUS, .slot = arch->pc, .base = model->resume});
-    return true;
-}
-
-static const struct node *cheapest_exit(const struct graph *graph)
-{
-    const struct node *best = NULL;
-    for (const struct node *node = graph->nodes; node < graph->nodes + graph->count; node++) {
-        bool leaves = node->flow == FLOW_RETURN || node->flow == FLOW_TAIL_CALL ||
-                      node->flow == FLOW_TRAP_RETURN;
-        if (leaves && node->cost < COST_OF_PADDING && (!best || node->cost < best->cost))
-            best = node;
-    }
-    return best;
-}
-
-static bool is_in_same_function(struct code *code, const struct frame *frame, uint64_t address)
-{
-    uint64_t start;
-    const struct symbol *symbol = code_symbol(code, frame_lookup_address(frame), &start);
-    return symbol && address - start < symbol->size;
-}
-
-static enum way_out find_way_out(const struct trap_model *model, struct attempt *attempt,
-                                 const struct position *position, struct row *row)
-{
-    const struct frame *frame = &position->frame;
-    struct code code = code_around(attempt, frame);
-    struct exits exits;
-    exits_init(&exits, &code, frame);
-    bool has_row = exits_to_trap_return(&exits, position, row);
-    const struct node *exit = cheapest_exit(&exits.graph);
-    enum way_out way = BY_NO_WAY;
-    if (exit && exit->flow == FLOW_TRAP_RETURN && has_row &&
-        restores_state(model, attempt->arch, frame, row))
-        way = BY_TRAP_RETURN;
-    else if (exit && exit->flow == FLOW_TRAP_RETURN && has_row && frame->exact && exit->cost == 0 &&
-             row->return_slot == attempt->arch->pc)
-        way = BY_TRAP_JUMP;
-    else if (exit && ((frame->exact && exit->cost == 0) ||
-                      is_in_same_function(&code, frame, exit->address)))
-        way = exit->flow == FLOW_TRAP_RETURN ? BY_UNCLEAR_TRAP_RETURN : BY_RETURN;
-    exits_free(&exits);
-    return way;
-}
+enum way_out { BY_RETURN, BY_TRAP_RETURN, BY_NO_WAY };
+enum called { NOT_CALLED, PERHAPS_CALLED, SURELY_CALLED, TOLD_BY_TABLE };
 
 /* A handler finds in the link register what the interrupted code left there, so only a direct call
  * that leads here is proof. */
-static enum called judge_caller(struct attempt *attempt, const struct position *position)
+static enum called find_call(struct attempt *attempt, const struct position *position)
 {
     struct position caller;
     struct ending end;
-    struct row_cache *rows = attempt->rows;
-    attempt->rows = NULL; /* a row there would say that this is no handler */
-    bool found = step_to_caller(attempt, position, &caller, &end);
-    attempt->rows = rows;
-    if (!found)
+    struct operation call;
+    if (!step_to_caller(attempt, position, &caller, &end))
         return end.reason == END_OUTERMOST ? PERHAPS_CALLED : NOT_CALLED;
     if (caller.frame.exact)
-        return SURELY_CALLED; /* a table describes the boundary */
+        return TOLD_BY_TABLE;
     if (analysis_judge_call(attempt, &position->frame, &caller.frame) != CALL_FITS ||
         caller.frame.guess != position->frame.guess)
         return NOT_CALLED;
-    struct operation call;
-    bool is_direct =
-        analysis_call_before(attempt, &caller.frame, &call) && call.main.flow == FLOW_CALL;
-    return is_direct ? SURELY_CALLED : PERHAPS_CALLED;
+    return analysis_call_before(attempt, &caller.frame, &call) && call.main.flow == FLOW_CALL
+               ? SURELY_CALLED
+               : PERHAPS_CALLED;
 }
 
-static bool is_reached_directly(struct code *code, const struct entry *entry, struct frame frame,
-                                uint64_t address)
+static enum support find_support(struct attempt *attempt, const struct position *handler,
+                                 const struct boundary *proposed)
 {
-    struct row row;
-    frame.pc = address;
-    frame.exact = true;
-    return entry_analyse(code, &frame, entry, &row) == REACH_DIRECTLY;
+    struct position undoubted = {.frame = handler->frame}, interrupted;
+    struct boundary boundary = *proposed;
+    if (!boundary.crossed)
+        return SUPPORT_NO_PC;
+    undoubted.frame.guess = false;
+    boundary.basis = BASIS_LIKELY;
+    if (!judge_boundary(attempt, &undoubted, &boundary, &interrupted))
+        return SUPPORT_REFUTED;
+    if (interrupted.frame.guess)
+        return SUPPORT_GUESS;
+    if (!interrupted.frame.has_sp || frame_is_in_user_space(attempt, &interrupted))
+        return SUPPORT_PC;
+    struct backing backing =
+        boundary_find_backing(attempt, &interrupted, SUPPORT_FULL - SUPPORT_PC);
+    return backing.is_complete ? SUPPORT_FULL : SUPPORT_PC + backing.callers;
 }
 
-/* A path that passes a call counts only if it had entered the frame's function before. */
-static bool leads_here(struct attempt *attempt, const struct vector *vector,
-                       const struct frame *frame, struct row *row, bool *is_guess)
+static int compare(const struct candidate *one, const struct candidate *other, enum merit last)
 {
-    struct code code = code_around(attempt, frame);
-    struct entry entry = {.at = vector->at, .link = attempt->arch->link};
-    if (!code_contains(&code, entry.at.address))
-        return false;
-    enum reach reach = entry_analyse(&code, frame, &entry, row);
-    if (reach != REACH_LOST && reach < REACH_BY_CALLS)
-        return false;
-    uint64_t start;
-    bool has_symbol = code_symbol(&code, frame_lookup_address(frame), &start);
-    *is_guess = !has_symbol && reach != REACH_DIRECTLY;
-    return reach == REACH_DIRECTLY || !has_symbol ||
-           is_in_same_function(&code, frame, entry.at.address) ||
-           is_reached_directly(&code, &entry, *frame, start);
-}
-
-static void find_arrival(struct attempt *attempt, const struct vector *vectors, size_t count,
-                         const struct frame *frame, struct arrival *arrival)
-{
-    *arrival = (struct arrival){0};
-    for (size_t i = 0; i < count && !arrival->is_shared && !attempt->missed; i++) {
-        struct row other;
-        bool ignored;
-        if (arrival->vector)
-            arrival->is_shared = leads_here(attempt, &vectors[i], frame, &other, &ignored);
-        else if (leads_here(attempt, &vectors[i], frame, &arrival->row, &arrival->is_guess))
-            arrival->vector = &vectors[i];
+    for (size_t i = 0; i <= last; i++) {
+        if (one->merits[i] != other->merits[i])
+            return one->merits[i] > other->merits[i] ? 1 : -1;
     }
+    return 0;
 }
 
-/* `row` gives the pc, which is `offset` too high. */
-static bool cross_by_row(const struct trap_model *model, struct attempt *attempt,
-                         const struct position *handler, struct row *row, uint8_t offset,
-                         struct boundary *boundary)
+static bool agree_on(const struct boundary *one, const struct boundary *other, uint8_t slot)
 {
-    struct registers registers = handler->registers, *interrupted = &boundary->interrupted;
-    uint64_t pc;
-    if (model->learn)
-        model->learn(attempt, &registers);
-    row->interrupted = true;
-    if (!row_evaluate(attempt, row, 0, &registers, interrupted, &pc))
-        return false;
-    if (model->resume != attempt->arch->link)
-        registers_keep(interrupted, ~SLOT_BIT(model->resume));
-    registers_set(interrupted, attempt->arch->pc, arch_wrap(attempt->arch, pc - offset));
-    return boundary->crossed = true;
+    const struct registers *a = &one->interrupted, *b = &other->interrupted;
+    return !(a->known & b->known & SLOT_BIT(slot)) || a->values[slot] == b->values[slot];
 }
 
-static void cross_from_vector(const struct trap_model *model, struct attempt *attempt,
-                              const struct position *handler, struct arrival *arrival,
-                              struct boundary *boundary)
+static void note_other_cause(struct candidate *best, const char *name)
 {
-    /* A row with no word on the link is one whose CFA was lost as well. */
-    if (!row_find(&arrival->row, attempt->arch->link))
+    struct cause *cause = &best->boundary.cause;
+    if (!best->is_shared && strcmp(cause->name, name) != 0) {
+        struct cause first = *cause;
+        *cause = (struct cause){.name = "exception"};
+        cause_add(cause, "this code serves %s", first.name);
+        best->is_shared = true;
+    }
+    if (best->is_shared && !strstr(cause->message, name))
+        cause_add(cause, "%s", name);
+}
+
+static void compete(const struct arch *arch, struct candidate *best, const struct candidate *rival)
+{
+    int order = compare(rival, best, BY_LIKENESS);
+    if (order > 0)
+        *best = *rival;
+    if (order != 0)
         return;
-    arrival->row.return_slot = model->resume;
-    cross_by_row(model, attempt, handler, &arrival->row, arrival->vector->link_offset, boundary);
-    boundary->guess = arrival->is_guess || (arrival->is_shared && arrival->vector->link_offset);
+    best->is_contested |= !agree_on(&best->boundary, &rival->boundary, arch->pc) ||
+                          !agree_on(&best->boundary, &rival->boundary, arch->sp);
+    note_other_cause(best, rival->boundary.cause.name);
 }
 
-/* `row` is that of the return from the exception, or NULL. */
-static void cross(const struct trap_model *model, struct attempt *attempt,
-                  const struct position *position, struct row *row, struct arrival *arrival,
-                  struct boundary *boundary)
+/* Without symbols, nothing shows that a call on the way has not ended its function. */
+static bool is_sound(const struct path *path, const struct frame *frame)
 {
-    boundary->follows_frame = true;
+    uint64_t start;
+    return !path->has_strayed &&
+           (path->calls == 0 ||
+            code_symbol(&path->state.ledger->code, frame_lookup_address(frame), &start));
+}
+
+/* `rival` comes with the merits of its path. */
+static void try_proposal(struct recovery *recovery, struct candidate *rival, struct candidate *best)
+{
+    struct proposal proposal = {
+        .boundary = {.kind = FRAME_EXCEPTION, .follows_frame = true, .basis = BASIS_LIKELY}};
+    struct boundary *boundary = &proposal.boundary;
     cause_name(&boundary->cause, "exception");
     ending_set(&boundary->end, END_MISSING_REGISTER,
                "cannot tell where the handler keeps the registers that it interrupted");
-    /* A handler may return past the instruction that faulted, which only the vector can tell. */
-    bool is_exact = arrival->vector && !arrival->is_guess && !arrival->is_shared &&
-                    arrival->vector->link_offset;
-    if (arrival->vector && (!row || is_exact))
-        cross_from_vector(model, attempt, position, arrival, boundary);
-    if (row && !boundary->crossed)
-        cross_by_row(model, attempt, position, row, 0, boundary);
-    model->finish(attempt, position, arrival->is_shared ? NULL : arrival->vector, boundary);
+    recover_general(recovery, &boundary->interrupted);
+    bool is_possible = recovery->model->propose(recovery, &proposal);
+    rival->boundary = *boundary;
+    rival->merits[BY_LIKENESS] = proposal.likeness;
+    rival->merits[BY_SUPPORT] = is_possible ? SUPPORT_FULL : SUPPORT_REFUTED;
+    if (recovery->attempt->missed || compare(rival, best, BY_LIKENESS) < 0)
+        return;
+    if (is_possible)
+        rival->merits[BY_SUPPORT] =
+            (int)find_support(recovery->attempt, recovery->handler, boundary);
+    compete(recovery->attempt->arch, best, rival);
 }
 
+static void try_path(struct search *search, const struct vector *vector, const struct path *path)
+{
+    struct recovery *recovery = &search->recovery;
+    struct candidate *best = vector ? &search->from_vector : &search->from_return;
+    struct candidate rival = {.merits = {[BY_SOUNDNESS] = is_sound(path, &recovery->handler->frame),
+                                         [BY_CALLS] = -(int)path->calls,
+                                         [BY_STACK] = STACK_UNTOLD,
+                                         [BY_CHANGES] = -(int)path->state.stack_changes}};
+    recovery->vector = vector;
+    recovery->state = &path->state;
+    recovery_begin(recovery, 0);
+    if (vector)
+        rival.merits[BY_STACK] = (int)recovery_check_stack(recovery);
+    uint64_t slack = 0;
+    do {
+        recovery_begin(recovery, slack);
+        rival.merits[BY_SUPPORT] = SUPPORT_FULL;
+        /* A path that was not taken follows wild pointers, so none is tried that cannot win. */
+        if (rival.merits[BY_STACK] == STACK_DIFFERS || compare(&rival, best, BY_CALLS) < 0)
+            return;
+        rival.merits[BY_CONSTANTS] = vector ? -(int)recovery_count_misfits(recovery) : 0;
+        if (compare(&rival, best, BY_CHANGES) >= 0)
+            try_proposal(recovery, &rival, best);
+        slack += recovery->attempt->arch->word_size;
+    } while (slack < recovery->alignment);
+}
+
+/* Start-up code also leaves by such an instruction, but it restores nothing. */
+static bool restores_state(const struct state *state)
+{
+    const struct arch *arch = state_arch(state);
+    return arch->link == NO_SLOT || !state_has_lost(state, arch->link) ||
+           state_is_of_kind(state, state->registers[arch->pc], EFFECT_LOAD);
+}
+
+static void try_returns(struct search *search)
+{
+    bool is_function;
+    size_t count = paths_to_trap_return(search->paths, &is_function);
+    for (size_t i = 0; i < count; i++) {
+        if (restores_state(&paths_at(search->paths, i)->state))
+            try_path(search, NULL, paths_at(search->paths, i));
+    }
+}
+
+/* Beyond a call that ends a function lies another function, which no exception has entered. */
+static void try_vectors(struct search *search, bool returns)
+{
+    struct recovery *recovery = &search->recovery;
+    const struct vector *vectors = search->vectors;
+    size_t count =
+        recovery->model->list_vectors(recovery->attempt, recovery->handler, search->vectors);
+    for (size_t i = 0, found = 0; i < count && !recovery->attempt->starved; i++) {
+        if (i == 0 || recovery->model->begin || vectors[i].at.address != vectors[i - 1].at.address)
+            found = paths_from_vector(search->paths, &vectors[i]);
+        for (size_t j = 0; j < found; j++) {
+            if (returns || !paths_at(search->paths, j)->has_strayed)
+                try_path(search, &vectors[i], paths_at(search->paths, j));
+        }
+    }
+}
+
+/* The vector knows the cause, and the pc even if the handler goes on elsewhere. */
+static void choose(const struct search *search, struct boundary *boundary)
+{
+    const struct arch *arch = search->recovery.attempt->arch;
+    const struct candidate *entry = &search->from_vector, *exit = &search->from_return;
+    const struct candidate *best = compare(exit, entry, BY_SOUNDNESS) > 0 ? exit : entry;
+    bool are_agreed = entry->boundary.crossed && exit->boundary.crossed &&
+                      agree_on(&entry->boundary, &exit->boundary, arch->pc) &&
+                      agree_on(&entry->boundary, &exit->boundary, arch->sp);
+    *boundary = best->boundary;
+    if (best == exit && entry->merits[BY_SUPPORT] > SUPPORT_REFUTED)
+        boundary->cause = entry->boundary.cause;
+    enum basis of_path = are_agreed                   ? BASIS_LIKELY
+                         : best->is_contested         ? BASIS_WEAK
+                         : best->merits[BY_SOUNDNESS] ? BASIS_LIKELY
+                                                      : BASIS_PLAUSIBLE;
+    boundary->basis = of_path < boundary->basis ? (uint8_t)of_path : boundary->basis;
+    if (best->merits[BY_SUPPORT] == SUPPORT_REFUTED) {
+        boundary->cause = (struct cause){.name = "exception"};
+        boundary->crossed = ending_set(&boundary->end, END_NO_UNWIND_INFO,
+                                       "where the handler seems to keep the registers that it "
+                                       "interrupted, there is no state that a processor leaves");
+    }
+}
+
+static bool can_be_bettered(const struct candidate *candidate)
+{
+    return candidate->merits[BY_SUPPORT] < SUPPORT_FULL || !candidate->merits[BY_SOUNDNESS] ||
+           candidate->is_contested;
+}
+
+static bool find_trap(struct search *search, bool returns, struct boundary *boundary)
+{
+    struct attempt *attempt = search->recovery.attempt;
+    const struct position *handler = search->recovery.handler;
+    bool is_start = frame_starts_thread(attempt, &handler->frame);
+    if (is_start && !returns && !handler->frame.exact)
+        return false;
+    enum called called = find_call(attempt, handler);
+    if (called == SURELY_CALLED || (called == TOLD_BY_TABLE && !returns) || attempt->missed)
+        return false;
+
+    try_vectors(search, returns);
+    const struct candidate *entry = &search->from_vector, *exit = &search->from_return;
+    if (returns && !attempt->missed && can_be_bettered(entry))
+        try_returns(search);
+    bool is_doubtful = is_start || called != NOT_CALLED;
+    bool was_entered = entry->merits[BY_SUPPORT] >= (is_doubtful ? SUPPORT_PC : SUPPORT_NO_PC);
+    bool will_return = exit->merits[BY_SUPPORT] >= SUPPORT_PC ||
+                       (exit->merits[BY_SOUNDNESS] && called != TOLD_BY_TABLE);
+    if (!was_entered && (!will_return || (is_start && handler->frame.exact)))
+        return false;
+    choose(search, boundary);
+    return true;
+}
+
+static struct search *search_new(const struct trap_model *model, struct attempt *attempt,
+                                 const struct position *position)
+{
+    struct search *search = malloc(sizeof *search);
+    if (!search || !(search->paths = paths_new(model, attempt, position))) {
+        free(search);
+        attempt_starve(attempt);
+        return NULL;
+    }
+    search->recovery.model = model;
+    search->recovery.attempt = attempt;
+    search->recovery.handler = position;
+    search->from_vector = search->from_return = (struct candidate){0};
+    return search;
+}
+
+static enum way_out find_way_out(struct search *search)
+{
+    bool is_function;
+    enum way_out way = BY_NO_WAY;
+    for (size_t i = paths_to_trap_return(search->paths, &is_function); i-- > 0;)
+        way = restores_state(&paths_at(search->paths, i)->state) ? BY_TRAP_RETURN : way;
+    way = is_function ? BY_RETURN : way;
+    row_cache_remember(search->recovery.attempt, &search->recovery.handler->frame, ASKED_WAY_OUT, 0,
+                       &way, sizeof way);
+    return way;
+}
+
+/* Nothing is asked of the target for the sake of a frame that returns, or that was called. */
 bool handler_find_trap(const struct trap_model *model, struct attempt *attempt,
                        const struct position *position, struct boundary *boundary)
 {
-    const struct frame *frame = &position->frame;
-    if (!frame_in_known_code(attempt, frame) || row_cache_has(attempt->rows, frame))
+    const enum way_out *known = row_cache_recall(attempt, &position->frame, ASKED_WAY_OUT, 0);
+    if (known ? *known == BY_RETURN : !frame_may_be_code(attempt, &position->frame))
         return false;
-    struct row row;
-    enum way_out way = find_way_out(model, attempt, position, &row);
-    if (way == BY_RETURN || attempt->missed)
+    struct search *search = search_new(model, attempt, position);
+    if (!search)
         return false;
-    bool is_doubtful = false;
-    if (way != BY_TRAP_RETURN) {
-        if (!frame->exact && frame_starts_thread(attempt, frame))
-            return false;
-        enum called called = judge_caller(attempt, position);
-        if (called == SURELY_CALLED || attempt->missed)
-            return false;
-        is_doubtful = called == PERHAPS_CALLED;
-    }
-    struct vector vectors[VECTOR_LIMIT];
-    struct arrival arrival;
-    find_arrival(attempt, vectors, model->list_vectors(attempt, position, vectors), frame,
-                 &arrival);
-    if (!arrival.vector && (way == BY_NO_WAY || is_doubtful))
-        return false;
-    bool has_row = way == BY_TRAP_RETURN || (way == BY_TRAP_JUMP && arrival.vector);
-    cross(model, attempt, position, has_row ? &row : NULL, &arrival, boundary);
-    return true;
+    enum way_out way = known ? *known : find_way_out(search);
+    bool found =
+        way != BY_RETURN && !attempt->missed && find_trap(search, way == BY_TRAP_RETURN, boundary);
+    free(search->paths);
+    free(search);
+    return found;
 }

@@ -1,40 +1,53 @@
-/* Exception handlers on processors that save little by themselves, and leave the rest to the
- * handler's own code. That code tells where the interrupted registers are: forward to its return
- * from the exception, or, if it has none, from the vector that led to it. */
+/* Exception handlers on processors that leave most saving to the handler's own code. Each system
+ * has a frame of its own, so its layout is read from that code: from the vectors to the handler's
+ * frame, and from there to the return from the exception. Each path proposes the interrupted
+ * registers, and the proposal that holds up best is taken. */
 #ifndef ARCH_HANDLER_H
 #define ARCH_HANDLER_H
 
-#include "unwind/boundary.h"
+#include "unwind/judge.h"
 
-enum { VECTOR_LIMIT = 16 };
+struct instruction;
+struct recovery;
+struct state;
+
+enum { VECTOR_LIMIT = 256 };
 
 struct vector {
     struct code_address at;
-    const char *name;    /* may be NULL */
-    uint8_t link_offset; /* by which the address that it finds in `resume` is too high */
+    unsigned number; /* as the model likes */
 };
 
+struct proposal {
+    struct boundary boundary;
+    int likeness; /* tells vectors apart that lead to the same code; the highest counts */
+};
+
+/* Slots that are not `general` stand for system registers, and may lie beyond those of a frame. */
 struct trap_model {
-    /* The slot in which an exception leaves the interrupted pc. Unless that is the link register,
-     * it is a preserved LEARNT one. */
-    uint8_t resume;
-    /* The state that a return restores without `resume` being written is what the core holds. */
-    bool may_assume_resume;
-    /* Optional: fills in LEARNT slots that are still the thread's. */
-    void (*learn)(struct attempt *attempt, struct registers *registers);
+    uint64_t general; /* a mask of slots, with SP and without the pc */
     /* Where the frame's exception may have come in. None if the core cannot be in a handler. */
     size_t (*list_vectors)(struct attempt *attempt, const struct position *handler,
                            struct vector vectors[VECTOR_LIMIT]);
-    /* Gives the cause, and mends `interrupted` if it was crossed. `vector` may be NULL. */
-    void (*finish)(struct attempt *attempt, const struct position *handler,
-                   const struct vector *vector, struct boundary *boundary);
+    /* Optional: sets what is known at the vector, or at the frame if that is NULL. */
+    void (*begin)(const struct position *handler, const struct vector *vector, struct state *state);
+    /* Optional: adds what a 32-bit instruction does to the system registers. */
+    void (*amend)(const struct state *state, uint32_t word, uint8_t isa,
+                  struct instruction *instruction);
+    /* Optional: a system register's value in the handler's frame. */
+    bool (*read_system)(struct attempt *attempt, const struct position *handler, uint8_t slot,
+                        uint64_t *value);
+    /* The proposal comes with the general registers as they are at the vector, or after the return.
+     * This gives the cause, and crosses the boundary if the pc is found. It may lower the basis.
+     * False if the processor cannot have left such a state. */
+    bool (*propose)(struct recovery *recovery, struct proposal *proposal);
 };
 
 /* An arch's find_trap. */
 bool handler_find_trap(const struct trap_model *model, struct attempt *attempt,
                        const struct position *position, struct boundary *boundary);
 
-/* Whether no boundary lies between the frame and the core's own value of a LEARNT slot. */
+/* Whether no boundary lies between the frame and the core's own value of a preserved slot. */
 static inline bool is_still_live(const struct registers *registers, uint8_t slot)
 {
     return registers->in_thread & SLOT_BIT(slot);
@@ -45,9 +58,5 @@ static inline bool read_word_register(struct attempt *attempt, const char *names
 {
     return attempt_read_register(attempt, names, attempt->arch->word_size, value);
 }
-
-/* Sets a LEARNT slot that is still live from the stub's register of one of these `names`. */
-void learn_from_stub(struct attempt *attempt, struct registers *registers, uint8_t slot,
-                     const char *names);
 
 #endif

@@ -131,6 +131,8 @@ enum rsp_datum rsp_peek_register(struct rsp_client *client, int64_t thread, cons
 {
     const struct rsp_entry *entry;
     enum rsp_datum described = rsp_description_find(client, thread, names, &entry);
+    if (described == RSP_UNAVAILABLE)
+        return rsp_monitor_registers_peek(client, names, value);
     if (described != RSP_PRESENT)
         return described;
     struct rsp_bank *bank = bank_of(client, thread);
@@ -270,6 +272,7 @@ void rsp_registers_plan(struct rsp_client *client, struct rsp_batch *batch)
 
 void rsp_registers_drop_wishes(struct rsp_registers *registers)
 {
+    registers->of_monitor.wanted = false;
     while (registers->wishes) {
         struct rsp_bank *bank = registers->wishes;
         registers->wishes = bank->next_wish;

@@ -3,6 +3,7 @@
 #define RSP_REGISTERS_H
 
 #include "rsp/clusters.h"
+#include "rsp/monitor_registers.h"
 
 enum { RSP_THREAD_BUCKETS = 256 };
 
@@ -14,6 +15,7 @@ struct rsp_registers {
     struct rsp_bank *reader;   /* the one that memory is to be read through, or NULL for any */
     unsigned stray_stops;      /* their count when it was selected: each selects its own thread */
     bool lacks_p;
+    struct rsp_monitor_registers of_monitor;
 };
 
 /* These two give false when out of memory. */

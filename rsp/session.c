@@ -87,7 +87,8 @@ bool rsp_fetch_planned(struct rsp_client *client, rsp_planner *plan, struct rsp_
 {
     if (client->wish_failed)
         *error = client->wish_error;
-    bool served = !client->wish_failed && rsp_run_batch(client, plan, error);
+    bool served = !client->wish_failed && rsp_run_batch(client, plan, error) &&
+                  rsp_monitor_registers_fetch(client, error);
     drop_wishes(client);
     return served;
 }

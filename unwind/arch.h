@@ -72,6 +72,9 @@ struct arch {
      * one's `stub_feature`, or whose file was built for one. */
     const struct arch *microcontroller;
     const char *stub_feature;
+    /* Optional: a bare machine with that processor runs this one's code while the test holds. */
+    const struct arch *wider;
+    struct register_test narrow_mode;
 
     /* Registers. A slot is an index into `registers`. */
     const struct register_info *registers;
@@ -79,6 +82,7 @@ struct arch {
     uint8_t pc, sp;
     uint8_t link;       /* NO_SLOT where a call pushes the return address */
     uint64_t preserved; /* SLOT_BIT of each callee-saved register */
+    uint64_t ambient; /* those of them that tell the processor's state, and that no call changes */
 
     /* Frames. */
     int16_t cfa_bias;      /* CFA less the caller's SP */

@@ -13,10 +13,20 @@ struct boundary {
     struct cause cause;
 
     bool crossed;
-    bool guess;
-    bool by_call; /* so the pc beyond is a return address, where it is otherwise exact */
+    uint8_t basis; /* enum basis: what `interrupted` rests on */
+    bool by_call;  /* so the pc beyond is a return address, where it is otherwise exact */
     struct registers interrupted; /* if crossed */
     struct ending end;            /* if not */
 };
+
+/* How far the stack bears out an interrupted frame. */
+struct backing {
+    unsigned callers;   /* in a row, that the judge confirms */
+    bool is_complete;   /* they lead to a true end, or there are as many as were asked for */
+    bool is_in_handler; /* the last of them returns from an exception */
+};
+
+struct backing boundary_find_backing(struct attempt *attempt, const struct position *interrupted,
+                                     unsigned limit);
 
 #endif

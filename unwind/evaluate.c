@@ -123,7 +123,7 @@ bool row_evaluate(struct attempt *attempt, const struct row *row, uint64_t bias,
 
     /* Millicode that returns through another register leaves the link register to its caller. */
     uint64_t link = slot_bit_if_any(arch->link);
-    uint64_t kept = row->partial ? 0 : arch->preserved | link;
+    uint64_t kept = row->partial ? arch->ambient : arch->preserved | link;
     kept = (kept | SLOT_BIT(row->return_slot)) & ~SLOT_BIT(arch->pc);
     caller->known = callee->known & kept;
     caller->in_memory = callee->in_memory & kept;

@@ -183,17 +183,35 @@ static bool is_borne_out(struct attempt *attempt, const struct position *interru
            (ruling_rejects_address(link) && caller.frame.pc == frame->pc);
 }
 
+/* A leaf's caller tells nothing of the stack pointer, so it takes two. */
+static bool is_backed(struct attempt *attempt, const struct position *interrupted)
+{
+    return interrupted->frame.has_sp && boundary_find_backing(attempt, interrupted, 2).is_complete;
+}
+
 static enum verdict weigh_interrupted(struct attempt *attempt, const struct frame *handler,
                                       const struct boundary *boundary,
                                       const struct position *interrupted)
 {
     const struct frame *frame = &interrupted->frame;
-    enum verdict at_best = boundary->guess ? VERDICT_GUESS : VERDICT_CONFIRMED;
+    enum basis basis = boundary->basis;
     /* A processor that stacks its own frame leaves no doubt about the layout. */
-    if (frame_in_known_code(attempt, frame) || frame->magic || handler->magic ||
-        frame_is_in_user_space(attempt, interrupted) || frame_may_be_code(attempt, frame) ||
-        is_borne_out(attempt, interrupted, &boundary->cause))
-        return at_best;
+    bool is_explained = frame_in_known_code(attempt, frame) || frame->magic || handler->magic ||
+                        frame_is_in_user_space(attempt, interrupted);
+    bool is_readable = !is_explained && frame_may_be_code(attempt, frame);
+    if (is_explained || (is_readable && basis == BASIS_SURE) ||
+        (!is_readable && is_borne_out(attempt, interrupted, &boundary->cause))) {
+        bool is_enough =
+            basis >= BASIS_LIKELY || (basis == BASIS_PLAUSIBLE && is_backed(attempt, interrupted));
+        return is_enough ? VERDICT_CONFIRMED : VERDICT_GUESS;
+    }
+    /* A word from the wrong place in a frame often points at data, which can be read as well. */
+    if (is_readable) {
+        bool was_fetched = boundary->cause.has_address && boundary->cause.address == frame->pc;
+        bool is_enough =
+            basis >= BASIS_PLAUSIBLE && (was_fetched || is_backed(attempt, interrupted));
+        return is_enough ? VERDICT_CONFIRMED : VERDICT_GUESS;
+    }
     /* Zeros and repeated words are what overwrites a frame, and no wild jump gives both. */
     bool is_filled = frame->has_sp && (frame->sp == 0 || frame->sp == frame->pc);
     return is_filled ? VERDICT_REFUTED : VERDICT_GUESS;

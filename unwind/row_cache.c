@@ -44,11 +44,6 @@ const void *row_cache_recall(const struct attempt *attempt, const struct frame *
     return entry ? entry->answer : NULL;
 }
 
-bool row_cache_has(const struct row_cache *cache, const struct frame *frame)
-{
-    return cache && cache->count > 0 && *place_of(cache, key_of(frame, ASKED_WAS_CALLED, 0));
-}
-
 /* Keeps the table at most half full. */
 static bool make_room(struct row_cache *cache)
 {

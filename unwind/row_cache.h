@@ -10,7 +10,6 @@
 /* Each is asked in one file, which knows the type of its answer. */
 enum question {
     ASKED_TABLES,          /* step.c */
-    ASKED_WAS_CALLED,      /* step.c, for row_cache_has() */
     ASKED_PRECEDENT,       /* precedent.c */
     ASKED_LATER_PRECEDENT, /* precedent.c */
     ASKED_CALL_FIT,        /* analysis/returns.c */
@@ -20,6 +19,7 @@ enum question {
     ASKED_CALLERS,         /* analysis/callers.c */
     ASKED_POINTER,         /* analysis/pointers.c */
     ASKED_LEAVING,         /* analysis/routine.c */
+    ASKED_WAY_OUT,         /* arch/handler.c */
 };
 
 struct row_entry;
@@ -39,9 +39,6 @@ const void *row_cache_recall(const struct attempt *attempt, const struct frame *
  * that no module claims, which may be gone by the next stop, or without a cache or room. */
 void row_cache_remember(const struct attempt *attempt, const struct frame *frame,
                         enum question question, uint64_t about, const void *answer, size_t size);
-
-/* Whether such a frame has been unwound as a call. `cache` may be NULL. */
-bool row_cache_has(const struct row_cache *cache, const struct frame *frame);
 
 /* Starts afresh if it is full. `cache` may be NULL. */
 void row_cache_trim(struct row_cache *cache);

@@ -1,5 +1,6 @@
 #include "unwind/signal.h"
 
+#include "unwind/judge.h"
 #include "unwind/signal_cause.h"
 
 #include <inttypes.h>
@@ -125,5 +126,6 @@ void signal_cross(struct attempt *attempt, const struct position *trampoline,
     registers_keep(&boundary->interrupted, arch->preserved);
     locate_registers(arch, place.context, &boundary->interrupted);
     boundary->crossed = true;
+    boundary->basis = BASIS_SURE;
     signal_find_cause(attempt, &place, &boundary->interrupted, &boundary->cause);
 }

@@ -338,8 +338,7 @@ static bool find_trap(struct attempt *attempt, const struct position *position,
     if (!attempt->arch->find_trap || position->planted)
         return false;
     *boundary = (struct boundary){.kind = FRAME_EXCEPTION};
-    return (row_cache_has(attempt->rows, &position->frame) ||
-            !frame_starts_task(attempt, &position->frame)) &&
+    return !frame_starts_task(attempt, &position->frame) &&
            attempt->arch->find_trap(attempt, position, boundary);
 }
 
@@ -350,6 +349,7 @@ static void cross_by_table(const struct attempt *attempt, const struct position 
     bool is_process = attempt->view->is_process;
     *boundary = (struct boundary){.kind = is_process ? FRAME_SIGNAL : FRAME_EXCEPTION,
                                   .crossed = true,
+                                  .basis = BASIS_SURE,
                                   .interrupted = interrupted->registers};
     snprintf(boundary->cause.name, sizeof boundary->cause.name,
              is_process ? "signal" : "exception");
@@ -380,8 +380,6 @@ enum step step_from(struct attempt *attempt, const struct position *callee, stru
         cross_by_table(attempt, caller, boundary);
         return STEP_BOUNDARY;
     }
-    if (!is_process && !caller->frame.guess)
-        row_cache_remember(attempt, frame, ASKED_WAS_CALLED, 0, "", 0);
     /* No call lies before it, so it stands for itself. */
     caller->frame.exact |= caller->planted != PLANTED_NOTHING;
     return STEP_CALLER;

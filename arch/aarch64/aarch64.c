@@ -16,6 +16,7 @@ static const struct register_info registers[] = {
     {"cpsr", NO_DWARF_NUMBER, 4, NULL},
     {"vg", 46, 0, NULL}, /* the vector length, from which SVE frames compute their CFA */
     DOUBLE(8), DOUBLE(9), DOUBLE(10), DOUBLE(11), DOUBLE(12), DOUBLE(13), DOUBLE(14), DOUBLE(15),
+    LEARNT("elr"),
 };
 /* clang-format on */
 
@@ -72,7 +73,8 @@ const struct arch arch_aarch64 = {
     .pc = A64_PC,
     .sp = A64_SP,
     .link = A64_LR,
-    .preserved = SLOT_RANGE(19, A64_FP) | SLOT_BIT(A64_VG) | SLOT_RANGE(A64_D8, A64_D8 + 7),
+    .preserved = SLOT_RANGE(19, A64_FP) | SLOT_BIT(A64_VG) | SLOT_RANGE(A64_D8, A64_ELR),
+    .ambient = SLOT_BIT(A64_ELR),
     .cfa_vendor_op = CFA_VENDOR_TOGGLE_SIGNED,
     .breakpoint_kind = 4,
     .strip_return = strip_return,

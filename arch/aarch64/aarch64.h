@@ -5,8 +5,9 @@
 #include "unwind/arch.h"
 
 enum { A64_FP = 29, A64_LR, A64_SP, A64_PC, A64_CPSR, A64_VG, A64_D8 };
-/* System registers that analysis follows through a handler, but that no frame has. */
-enum { A64_ELR = A64_D8 + 8, A64_SPSR, A64_ESR, A64_FAR, A64_SP_EL0 };
+/* System registers that are followed through a handler. A frame has only the first, which tells
+ * whether an exception lies between it and the processor. */
+enum { A64_ELR = A64_D8 + 8, A64_SPSR, A64_ESR, A64_FAR, A64_SP_EL0, A64_SP_OWN, A64_SPSEL };
 
 extern const struct arch arch_aarch64;
 extern const struct decoder aarch64_decoder;

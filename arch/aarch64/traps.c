@@ -1,15 +1,19 @@
-/* Whether an exception entered a frame, and what it interrupted. */
+/* The processor saves nothing on the stack: it sets ELR, SPSR, ESR and FAR, and jumps to one of 16
+ * vectors. */
 #include "arch/aarch64/traps.h"
 
+#include "arch/handler/recover.h"
 #include "arch/table.h"
-#include "unwind/analysis/code.h"
-#include "unwind/outermost.h"
-#include "unwind/row_cache.h"
 
 #include <string.h>
 
-enum { PSTATE_OWN_SP = 1, PSTATE_AARCH32 = 1 << 4 };
+enum { PSTATE_OWN_SP = 1, PSTATE_RESERVED = 2, PSTATE_AARCH32 = 1 << 4 };
 enum { PSTATE_F = 1 << 6, PSTATE_I = 1 << 7, PSTATE_A = 1 << 8 };
+
+/* A table has a vector for each kind in each of these groups, by where the exception came from. */
+enum group { FROM_SP_EL0, FROM_OWN_SP, FROM_BELOW, FROM_AARCH32, GROUP_COUNT };
+enum { VECTOR_COUNT = GROUP_COUNT * KIND_COUNT, VECTOR_SIZE = 128 };
+enum { TABLE_SIZE = VECTOR_COUNT * VECTOR_SIZE };
 
 /* How many tables' lengths the entry code may lie behind a table that is known by its name. */
 enum { NEARBY_TABLES = 4 };
@@ -23,19 +27,22 @@ static const struct level {
     {"vbar_el3", "elr_el3", "spsr_el3", "esr_el3", "far_el3", "sp_el3"},
 };
 
-struct trap {
-    struct attempt *attempt;
-    const struct position *handler;
-    uint64_t pstate;           /* of the processor as it stands */
-    const struct level *level; /* likewise */
-    bool is_innermost;         /* so the processor's registers may still tell of this exception */
-    unsigned vectors;
-    struct registers entry;
-};
-
 static const struct level *level_of(uint64_t pstate)
 {
-    return &levels[pstate >> 2 & 3];
+    return pstate & PSTATE_AARCH32 ? levels : &levels[pstate >> 2 & 3];
+}
+
+/* Of the processor as it stands. */
+static uint64_t read_pstate(struct attempt *attempt)
+{
+    uint64_t pstate = 0;
+    attempt_read_register(attempt, "cpsr", 4, &pstate);
+    return pstate;
+}
+
+static bool is_innermost(const struct position *handler)
+{
+    return is_still_live(&handler->registers, A64_ELR);
 }
 
 static bool is_named_as_table(struct code *code, uint64_t address)
@@ -46,137 +53,184 @@ static bool is_named_as_table(struct code *code, uint64_t address)
     return symbol && start == address && strstr(symbol->name, "vector");
 }
 
+static size_t list_table(uint64_t table, struct vector *vectors)
+{
+    for (unsigned i = 0; i < VECTOR_COUNT; i++)
+        vectors[i] = (struct vector){.at.address = table + (uint64_t)i * VECTOR_SIZE, .number = i};
+    return VECTOR_COUNT;
+}
+
 /* Few stubs show VBAR, and Linux may point it at a trampoline. It is 0 until it is first set. */
-static unsigned follow_vectors(struct trap *trap)
+static size_t list_vectors(struct attempt *attempt, const struct position *handler,
+                           struct vector vectors[VECTOR_LIMIT])
 {
-    struct attempt *attempt = trap->attempt;
-    const struct frame *frame = &trap->handler->frame;
-    struct code code = code_around(attempt, frame);
+    const struct level *level = level_of(read_pstate(attempt));
+    struct code code = code_around(attempt, &handler->frame);
     uint64_t base = 0;
-    unsigned vectors = 0;
-    if (attempt_read_register(attempt, trap->level->vbar, 8, &base) && base != 0)
-        vectors = a64_follow_vectors(attempt, trap->handler, base, &trap->entry);
-    for (uint64_t i = 0; i < NEARBY_TABLES && !vectors && !attempt->missed; i++) {
-        uint64_t table = (frame->pc / TABLE_SIZE - i) * TABLE_SIZE;
+    size_t count = 0;
+    if (level == levels)
+        return 0;
+    if (read_word_register(attempt, level->vbar, &base) && base != 0)
+        count = list_table(base, vectors);
+    for (uint64_t i = 0; i < NEARBY_TABLES; i++) {
+        uint64_t table = (handler->frame.pc / TABLE_SIZE - i) * TABLE_SIZE;
         if ((table != base || base == 0) && is_named_as_table(&code, table))
-            vectors = a64_follow_vectors(attempt, trap->handler, table, &trap->entry);
+            count += list_table(table, vectors + count);
     }
-    return vectors;
+    return count;
 }
 
-/* A vector may jump to a function that is also called, such as one that halts. */
-static bool was_called(const struct trap *trap)
+static uint8_t hidden_sp(bool uses_own)
 {
-    const struct frame *frame = &trap->handler->frame;
-    struct code code = code_around(trap->attempt, frame);
-    struct operation call;
-    uint64_t start;
-    return a64_knows(&trap->entry, A64_LR) &&
-           code_call_before(&code, (struct code_address){trap->entry.values[A64_LR], 0}, &call) &&
-           call.main.flow == FLOW_CALL && code_symbol(&code, frame_lookup_address(frame), &start) &&
-           call.main.target == start;
+    return uses_own ? A64_SP_EL0 : A64_SP_OWN;
 }
 
-/* Fills in a register that the handler has not saved. True if it has the processor's value. */
-static bool take_live(struct trap *trap, uint8_t slot, const char *name)
+static void begin(const struct position *handler, const struct vector *vector, struct state *state)
 {
-    uint64_t value;
-    if (!attempt_read_register(trap->attempt, name, 8, &value))
+    bool uses_own = vector || !is_innermost(handler) ||
+                    read_pstate(state->ledger->code.attempt) & PSTATE_OWN_SP;
+    state->registers[A64_SPSEL] = sum_of_number(uses_own);
+}
+
+static void amend(const struct state *state, uint32_t word, uint8_t isa,
+                  struct instruction *instruction)
+{
+    (void)isa;
+    bool uses_own = state->registers[A64_SPSEL].addend;
+    if (instruction->flow == FLOW_TRAP_RETURN) {
+        emit_add(instruction, A64_PC, A64_ELR, 0);
+    } else if ((word & 0xfffffeff) == 0xd50040bf) { /* msr spsel, #bit */
+        instruction->clobbers = 0;
+        emit_add(instruction, hidden_sp(!uses_own), A64_SP, 0);
+        emit_add(instruction, A64_SP, hidden_sp(!bit_at(word, 8)), 0);
+        emit_constant(instruction, A64_SPSEL, bit_at(word, 8));
+    }
+}
+
+static bool read_system(struct attempt *attempt, const struct position *handler, uint8_t slot,
+                        uint64_t *value)
+{
+    const struct level *level = level_of(read_pstate(attempt));
+    const char *const names[] = {level->elr, level->spsr, level->esr,
+                                 level->far, levels->sp,  level->sp};
+    return slot >= A64_ELR && slot <= A64_SP_OWN && level != levels &&
+           (is_innermost(handler) || slot == A64_SP_EL0) &&
+           read_word_register(attempt, names[slot - A64_ELR], value);
+}
+
+static bool fits_group(enum group group, uint64_t pstate, const struct level *level)
+{
+    if (group == FROM_AARCH32 || pstate & PSTATE_AARCH32)
+        return group == FROM_AARCH32 && pstate & PSTATE_AARCH32;
+    if (group == FROM_BELOW)
+        return level_of(pstate) < level;
+    return level_of(pstate) != levels && (group == FROM_OWN_SP) == (pstate & PSTATE_OWN_SP);
+}
+
+static bool is_possible(const struct vector *vector, uint64_t pstate, const struct level *level)
+{
+    if (vector && !fits_group(vector->number / KIND_COUNT, pstate, level))
         return false;
-    if (!a64_knows(&trap->entry, slot))
-        registers_set(&trap->entry, slot, value);
-    return trap->entry.values[slot] == value;
+    return pstate & PSTATE_AARCH32 ||
+           (!(pstate & PSTATE_RESERVED) && level_of(pstate) <= level && pstate >> 40 == 0 &&
+            (level_of(pstate) != levels || !(pstate & PSTATE_OWN_SP)));
+}
+
+/* Masks do not hold against a higher level. */
+static unsigned masked_kinds(uint64_t pstate, const struct level *level)
+{
+    if (level_of(pstate) != level && level != &levels[1])
+        return 0;
+    return (pstate & PSTATE_I ? 1u << KIND_IRQ : 0) | (pstate & PSTATE_F ? 1u << KIND_FIQ : 0) |
+           (pstate & PSTATE_A ? 1u << KIND_SERROR : 0);
 }
 
 /* Any later exception, even one that has returned, has left another address in ELR. */
-static void take_live_registers(struct trap *trap)
+static bool was_last(struct recovery *recovery, const struct registers *interrupted)
 {
-    const struct level *level = trap->level;
-    if (!take_live(trap, A64_ELR, level->elr) || !take_live(trap, A64_SPSR, level->spsr))
-        return;
-    take_live(trap, A64_ESR, level->esr);
-    take_live(trap, A64_FAR, level->far);
-    take_live(trap, A64_SP_EL0, levels[0].sp);
+    uint64_t elr;
+    return a64_knows(interrupted, A64_PC) &&
+           read_system(recovery->attempt, recovery->handler, A64_ELR, &elr) &&
+           elr == interrupted->values[A64_PC];
 }
 
-static unsigned possible_kinds(const struct trap *trap)
+static void describe(struct recovery *recovery, const struct level *level,
+                     struct proposal *proposal)
 {
-    unsigned all = (1u << KIND_COUNT) - 1, kinds = trap->vectors ? 0 : all;
-    for (unsigned vectors = trap->vectors; vectors; vectors >>= KIND_COUNT)
-        kinds |= vectors & all;
-    uint64_t pstate = trap->entry.values[A64_SPSR];
-    /* Masks do not hold against a higher level. */
-    if (!a64_knows(&trap->entry, A64_SPSR) ||
-        (level_of(pstate) != trap->level && trap->level != &levels[1]))
-        return kinds;
-    unsigned masked = (pstate & PSTATE_I ? 1u << KIND_IRQ : 0) |
-                      (pstate & PSTATE_F ? 1u << KIND_FIQ : 0) |
-                      (pstate & PSTATE_A ? 1u << KIND_SERROR : 0);
-    return kinds & ~masked ? kinds & ~masked : kinds;
+    const struct registers *interrupted = &proposal->boundary.interrupted;
+    const struct vector *vector = recovery->vector;
+    unsigned kinds = vector ? 1u << vector->number % KIND_COUNT : (1u << KIND_COUNT) - 1;
+    unsigned masked =
+        a64_knows(interrupted, A64_CPSR) ? masked_kinds(interrupted->values[A64_CPSR], level) : 0;
+    struct registers entry = {0};
+    for (uint8_t slot = A64_ESR; kinds & 1u << KIND_SYNCHRONOUS && slot <= A64_FAR; slot++) {
+        if (recover_into(recovery, slot, &entry, slot) && recovery->was_live &&
+            !was_last(recovery, interrupted))
+            registers_keep(&entry, ~SLOT_BIT(slot));
+    }
+    /* No synchronous exception leaves a syndrome of 0. */
+    bool has_come = !a64_knows(&entry, A64_ESR) || entry.values[A64_ESR] != 0;
+    proposal->likeness = kinds & ~masked && has_come;
+    a64_describe_trap(kinds & ~masked ? kinds & ~masked : kinds, &entry, &proposal->boundary.cause);
 }
 
 /* The handler's stack is that of the interrupted code only if both use this level's own. */
-static void choose_stack(const struct trap *trap, struct registers *interrupted)
+static void choose_stack(struct recovery *recovery, uint64_t pstate, const struct level *level,
+                         struct registers *interrupted)
 {
-    uint64_t pstate = trap->entry.values[A64_SPSR], sp;
-    if (!(pstate & PSTATE_OWN_SP)) {
-        registers_copy(interrupted, A64_SP, &trap->entry, A64_SP_EL0);
-    } else if (trap->is_innermost && level_of(pstate) != trap->level) {
+    bool uses_own = recovery->vector || recovery->state->registers[A64_SPSEL].addend;
+    bool used_own = pstate & PSTATE_OWN_SP;
+    uint64_t sp;
+    if (used_own && is_innermost(recovery->handler) && level_of(pstate) != level) {
         registers_keep(interrupted, ~SLOT_BIT(A64_SP));
-        if (attempt_read_register(trap->attempt, level_of(pstate)->sp, 8, &sp))
+        if (read_word_register(recovery->attempt, level_of(pstate)->sp, &sp))
             registers_set(interrupted, A64_SP, sp);
+    } else if (used_own != uses_own) {
+        recover_into(recovery, hidden_sp(uses_own), interrupted, A64_SP);
     }
 }
 
-static bool cross(const struct trap *trap, struct boundary *boundary)
+static bool propose(struct recovery *recovery, struct proposal *proposal)
 {
-    const struct registers *entry = &trap->entry;
+    struct boundary *boundary = &proposal->boundary;
     struct registers *interrupted = &boundary->interrupted;
-    if (!a64_knows(entry, A64_ELR))
-        return ending_set(&boundary->end, END_MISSING_REGISTER,
-                          "the handler has not saved ELR where it can be found, and %s",
-                          trap->is_innermost ? "the stub does not show that register"
-                                             : "a later exception may have overwritten it");
-    *interrupted = *entry;
-    registers_keep(interrupted, SLOT_RANGE(0, A64_SP));
-    registers_copy(interrupted, A64_PC, entry, A64_ELR);
-    registers_copy(interrupted, A64_CPSR, entry, A64_SPSR);
-    if (!a64_knows(entry, A64_SPSR))
-        return boundary->guess = true;
-    if (entry->values[A64_SPSR] & PSTATE_AARCH32)
-        return ending_set(&boundary->end, END_NO_UNWIND_INFO,
-                          "the exception came from 32-bit code, in user space or a guest");
-    choose_stack(trap, interrupted);
+    uint64_t now = read_pstate(recovery->attempt);
+    const struct level *level = level_of(now);
+    bool has_pc = recover_into(recovery, A64_ELR, interrupted, A64_PC);
+    /* Once interrupts are let in again, nothing shows whether one has come and gone. */
+    if (recovery->was_live && !(now & PSTATE_I))
+        boundary->basis = BASIS_WEAK;
+    bool has_status = recover_into(recovery, A64_SPSR, interrupted, A64_CPSR);
+    uint64_t pstate = interrupted->values[A64_CPSR];
+    if (level == levels || (has_status && !is_possible(recovery->vector, pstate, level)))
+        return false;
+    describe(recovery, level, proposal);
+    if (!has_pc) {
+        ending_set(&boundary->end, END_MISSING_REGISTER,
+                   "the handler has not saved ELR where it can be found, and %s",
+                   is_innermost(recovery->handler) ? "the stub does not show that register"
+                                                   : "a later exception may have overwritten it");
+    } else if (has_status && pstate & PSTATE_AARCH32) {
+        ending_set(&boundary->end, END_NO_UNWIND_INFO,
+                   "the exception came from 32-bit code, in user space or a guest");
+    } else {
+        boundary->crossed = true;
+        if (has_status)
+            choose_stack(recovery, pstate, level, interrupted);
+        else if (boundary->basis > BASIS_PLAUSIBLE) /* the stack may be another one */
+            boundary->basis = BASIS_PLAUSIBLE;
+    }
     return true;
-}
-
-/* A frame that has a row has been unwound as a call. */
-static bool may_be_handler(struct attempt *attempt, const struct frame *frame)
-{
-    return !row_cache_has(attempt->rows, frame);
 }
 
 bool aarch64_find_trap(struct attempt *attempt, const struct position *position,
                        struct boundary *boundary)
 {
-    /* Beyond a boundary no register is left in the thread. */
-    struct trap trap = {attempt, position, .is_innermost = position->registers.in_thread != 0};
-    if (!may_be_handler(attempt, &position->frame) ||
-        !attempt_read_register(attempt, "cpsr", 4, &trap.pstate) ||
-        (trap.level = level_of(trap.pstate)) == &levels[0] || trap.pstate & PSTATE_AARCH32)
-        return false;
-    trap.vectors = follow_vectors(&trap);
-    bool returns = !attempt->missed && a64_follow_return(attempt, position, &trap.entry);
-    if (!(trap.vectors || returns) || frame_starts_thread(attempt, &position->frame) ||
-        (!returns && was_called(&trap)))
-        return false;
-
-    boundary->follows_frame = true;
-    /* Once interrupts are let in again, nothing shows whether one has come and gone. */
-    boundary->guess = !a64_knows(&trap.entry, A64_ELR) && !(trap.pstate & PSTATE_I);
-    if (trap.is_innermost)
-        take_live_registers(&trap);
-    a64_describe_trap(possible_kinds(&trap), &trap.entry, &boundary->cause);
-    boundary->crossed = cross(&trap, boundary);
-    return true;
+    static const struct trap_model model = {.general = SLOT_RANGE(0, A64_SP),
+                                            .list_vectors = list_vectors,
+                                            .begin = begin,
+                                            .amend = amend,
+                                            .read_system = read_system,
+                                            .propose = propose};
+    return handler_find_trap(&model, attempt, position, boundary);
 }

@@ -27,7 +27,7 @@ static const struct register_info cortex_m_registers[] = {
 
 static const char trap_registers[] =
     "sp_usr lr_usr sp_fiq lr_fiq spsr_fiq sp_irq lr_irq spsr_irq sp_svc lr_svc spsr_svc sp_abt "
-    "lr_abt spsr_abt sp_und lr_und spsr_und sctlr vbar vbar_s dfar ifar";
+    "lr_abt spsr_abt sp_und lr_und spsr_und sctlr vbar vbar_s dfar ifar dfsr ifsr";
 static const char cortex_m_trap_registers[] = "msp psp control control_s control_ns";
 
 static const struct register_layout layouts[] = {
@@ -115,20 +115,20 @@ static bool chain_row(struct attempt *attempt, const struct frame *frame,
     .link = ARM_LR, .isa_mask = 1, .choose_breakpoint_kind = choose_breakpoint_kind,             \
     .chain_row = chain_row, .signals = &arm_signals
 
-#define ARM                                                                               \
-    ANY_PROFILE, .registers = registers, .register_count = COUNT_OF(registers),           \
-                 .preserved = PRESERVED | SLOT_BIT(ARM_MODE), .find_trap = arm_find_trap, \
-                 .decoder = &arm_decoder, .stopped_isa = stopped_isa,                     \
+#define ARM                                                                                       \
+    ANY_PROFILE, .registers = registers, .register_count = COUNT_OF(registers),                   \
+                 .preserved = PRESERVED | SLOT_BIT(ARM_MODE), .ambient = SLOT_BIT(ARM_MODE),      \
+                 .find_trap = arm_find_trap, .decoder = &arm_decoder, .stopped_isa = stopped_isa, \
                  .trap_registers = trap_registers, .user_mode = {"cpsr", 0x1f, 0x10}
 
-#define CORTEX_M                                                                                   \
-    ANY_PROFILE, .stub_feature = "org.gnu.gdb.arm.m-profile", .registers = cortex_m_registers,     \
-                 .register_count = COUNT_OF(cortex_m_registers),                                   \
-                 .preserved = PRESERVED | SLOT_RANGE(ARM_IPSR, ARM_LAST_STACK),                    \
-                 .stopped_isa = always_thumb, .device_ranges = cortex_m_devices,                   \
-                 .find_trap = cortex_m_find_trap, .decoder = &thumb_decoder,                       \
-                 .trap_registers = cortex_m_trap_registers, .is_magic_address = cortex_m_is_magic, \
-                 .strip_return = cortex_m_strip_return
+#define CORTEX_M                                                                               \
+    ANY_PROFILE, .stub_feature = "org.gnu.gdb.arm.m-profile", .registers = cortex_m_registers, \
+                 .register_count = COUNT_OF(cortex_m_registers),                               \
+                 .preserved = PRESERVED | SLOT_RANGE(ARM_IPSR, ARM_LAST_STACK),                \
+                 .ambient = SLOT_RANGE(ARM_IPSR, ARM_LAST_STACK), .stopped_isa = always_thumb, \
+                 .device_ranges = cortex_m_devices, .find_trap = cortex_m_find_trap,           \
+                 .decoder = &thumb_decoder, .trap_registers = cortex_m_trap_registers,         \
+                 .is_magic_address = cortex_m_is_magic, .strip_return = cortex_m_strip_return
 
 static const struct arch cortex_m = {CORTEX_M, .name = "arm"};
 

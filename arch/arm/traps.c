@@ -1,54 +1,25 @@
-/* Exceptions of the A and R profiles. Each mode has its own sp, lr and saved status, which only
- * some stubs give. */
-#include "arch/arm/arm.h"
-#include "arch/handler.h"
+/* Exceptions of the A and R profiles. Each enters a mode, and leaves the pc in that mode's lr. */
+#include "arch/arm/modes.h"
+#include "arch/handler/recover.h"
 #include "arch/table.h"
 #include "arch/trap.h"
 
-#include <stdio.h>
-
-enum {
-    MODE_USER = 0x10,
-    MODE_FIQ,
-    MODE_IRQ,
-    MODE_SVC,
-    MODE_ABORT = 0x17,
-    MODE_UNDEFINED = 0x1b,
-    MODE_SYSTEM = 0x1f,
-    MODE_MASK = 0x1f,
-};
-
-static const char undefined[] = "undefined instruction", prefetch_abort[] = "prefetch abort",
-                  data_abort[] = "data abort";
+enum { STATUS_THUMB = 1 << 5, STATUS_F = 1 << 6, STATUS_I = 1 << 7 };
 
 static const struct kind {
     const char *name;
-    uint8_t mode, place, link_offset;
+    uint8_t mode, place;
+    uint8_t link_offset[2]; /* by which lr is past the pc, for each instruction set */
+    uint8_t mask;           /* the bit of the status that keeps it out */
+    const char *fault_status, *fault_address;
 } kinds[] = {
-    {undefined, MODE_UNDEFINED, 0x04, 4},
-    {"supervisor call", MODE_SVC, 0x08, 0},
-    {prefetch_abort, MODE_ABORT, 0x0c, 4},
-    {data_abort, MODE_ABORT, 0x10, 8},
-    {"IRQ", MODE_IRQ, 0x18, 4},
-    {"FIQ", MODE_FIQ, 0x1c, 4},
+    {"undefined instruction", MODE_UNDEFINED, 0x04, {4, 2}, 0, NULL, NULL},
+    {"supervisor call", MODE_SVC, 0x08, {0, 0}, 0, NULL, NULL},
+    {"prefetch abort", MODE_ABORT, 0x0c, {4, 4}, 0, "ifsr", "ifar"},
+    {"data abort", MODE_ABORT, 0x10, {8, 8}, 0, "dfsr", "dfar"},
+    {"IRQ", MODE_IRQ, 0x18, {4, 4}, STATUS_I, NULL, NULL},
+    {"FIQ", MODE_FIQ, 0x1c, {4, 4}, STATUS_F, NULL, NULL},
 };
-
-/* The suffix of the mode's registers; NULL for what is no mode. */
-static const char *bank_of(uint64_t status)
-{
-    static const char *const banks[MODE_MASK + 1] = {
-        [MODE_USER] = "usr",  [MODE_FIQ] = "fiq",       [MODE_IRQ] = "irq",   [MODE_SVC] = "svc",
-        [MODE_ABORT] = "abt", [MODE_UNDEFINED] = "und", [MODE_SYSTEM] = "usr"};
-    return banks[status & MODE_MASK];
-}
-
-static bool read_banked(struct attempt *attempt, const char *name, const char *bank,
-                        uint64_t *value)
-{
-    char full[16];
-    snprintf(full, sizeof full, "%s_%s", name, bank);
-    return attempt_read_register(attempt, full, 4, value);
-}
 
 /* 0 if it is not known. */
 static uint64_t mode_of(struct attempt *attempt, const struct registers *registers)
@@ -58,7 +29,7 @@ static uint64_t mode_of(struct attempt *attempt, const struct registers *registe
         attempt_read_register(attempt, "cpsr", 4, &status);
     else
         registers_get(attempt, registers, ARM_MODE, &status);
-    return status & MODE_MASK;
+    return arm_bank_name(status) ? status & MODE_MASK : 0;
 }
 
 static uint64_t table_address(struct attempt *attempt)
@@ -71,147 +42,134 @@ static uint64_t table_address(struct attempt *attempt)
     return control & HIGH_VECTORS ? 0xffff0000 : base & ~UINT64_C(0x1f);
 }
 
-/* Only from the images: there need be no memory where a table could be. */
-static bool read_word(struct attempt *attempt, uint64_t address, bool is_code, uint32_t *word)
-{
-    const struct arch *arch = attempt->arch;
-    uint8_t bytes[4];
-    if (!attempt_module(attempt, address) || !attempt_read_code(attempt, address, bytes, 4))
-        return false;
-    *word = (uint32_t)bytes_to_uint(bytes, 4,
-                                    is_code ? arch_code_is_big_endian(arch) : arch->big_endian);
-    return true;
-}
-
-/* Steps over what leads from a vector to its handler, and over the handler's correction of lr,
- * after which analysis would no longer know that value for the return address. */
-static void follow_vector(struct attempt *attempt, const struct frame *frame, struct vector *vector)
-{
-    uint32_t word;
-    for (unsigned steps = 0; steps < 3 && vector->at.isa == ARM_ISA_ARM; steps++) {
-        uint64_t address = vector->at.address;
-        if ((frame->exact && frame->pc == address) || !read_word(attempt, address, true, &word))
-            return;
-        if ((word & 0xfffff000) == 0xe59ff000 && /* ldr pc, [pc, #offset] */
-            read_word(attempt, address + 8 + (word & 0xfff), false, &word)) {
-            vector->at = arch_code_address(attempt->arch, word);
-        } else if (word >> 24 == 0xea) { /* b */
-            vector->at.address = (uint32_t)(address + 8 + 4 * (uint64_t)sign_extend(word, 24));
-        } else if (word >> 8 == 0xe24ee0 && (word & 0xff) <= vector->link_offset) {
-            vector->at.address += 4; /* sub lr, lr, #offset */
-            vector->link_offset = (uint8_t)(vector->link_offset - (word & 0xff));
-        }
-    }
-}
-
 static size_t list_vectors(struct attempt *attempt, const struct position *handler,
                            struct vector vectors[VECTOR_LIMIT])
 {
-    uint64_t mode = mode_of(attempt, &handler->registers);
-    size_t count = 0;
-    for (const struct kind *kind = kinds; kind < kinds + COUNT_OF(kinds); kind++) {
-        if (kind->mode != mode)
-            continue;
-        vectors[count] = (struct vector){.at.address = table_address(attempt) + kind->place,
-                                         .name = kind->name,
-                                         .link_offset = kind->link_offset};
-        follow_vector(attempt, &handler->frame, &vectors[count++]);
-    }
-    return count;
+    if (mode_of(attempt, &handler->registers) == MODE_USER)
+        return 0;
+    uint64_t table = table_address(attempt);
+    /* There need be no memory where a table could be. */
+    if (!attempt_module(attempt, table))
+        return 0;
+    for (unsigned i = 0; i < COUNT_OF(kinds); i++)
+        vectors[i] = (struct vector){.at.address = table + kinds[i].place, .number = i};
+    return COUNT_OF(kinds);
 }
 
-static void describe(struct attempt *attempt, const struct position *handler, uint64_t mode,
-                     const struct vector *vector, struct cause *cause)
+static void begin(const struct position *handler, const struct vector *vector, struct state *state)
 {
-    /* Ordinary code runs in Supervisor mode too, and handlers of all kinds move to it. */
-    if (vector)
-        cause_name(cause, vector->name);
-    else if (mode == MODE_ABORT)
-        cause_name(cause, "abort");
-    for (const struct kind *kind = kinds; !vector && kind < kinds + COUNT_OF(kinds); kind++) {
-        if (kind->mode == mode && mode != MODE_SVC && mode != MODE_ABORT)
-            cause_name(cause, kind->name);
-    }
-    if (vector && mode == MODE_ABORT && is_still_live(&handler->registers, ARM_MODE))
-        cause->has_address = attempt_read_register(
-            attempt, vector->name == data_abort ? "dfar" : "ifar", 4, &cause->address);
+    uint64_t mode = vector ? kinds[vector->number].mode
+                           : mode_of(state->ledger->code.attempt, &handler->registers);
+    arm_enter_mode(state, mode ? mode : MODE_SVC);
 }
 
-static void take_banked(struct attempt *attempt, const char *bank, struct registers *registers,
-                        uint8_t slot)
+static bool read_system(struct attempt *attempt, const struct position *handler, uint8_t slot,
+                        uint64_t *value)
 {
-    uint64_t value;
-    registers_keep(registers, ~SLOT_BIT(slot));
-    if (bank && read_banked(attempt, attempt->arch->registers[slot].name, bank, &value))
-        registers_set(registers, slot, value);
-}
-
-/* An undefined Thumb instruction leaves lr only 2 past it. */
-static void mend_pc(struct attempt *attempt, const struct vector *vector,
-                    struct registers *interrupted)
-{
-    uint64_t pc = interrupted->values[ARM_PC];
-    if (vector && vector->name == undefined && vector->link_offset == 4 &&
-        attempt->arch->stopped_isa(attempt, interrupted) == ARM_ISA_THUMB)
-        registers_set(interrupted, ARM_PC, pc + 2);
+    (void)handler;
+    return arm_read_banked(attempt, slot, value);
 }
 
 /* A stub that hides the saved status hides the banks too, so one that has an sp is the user's. */
 static uint64_t mode_with_stack(struct attempt *attempt)
 {
     uint64_t sp;
-    if (read_banked(attempt, "sp", bank_of(MODE_SVC), &sp))
+    if (read_word_register(attempt, "sp_svc", &sp))
         return MODE_SVC;
-    return read_banked(attempt, "sp", bank_of(MODE_USER), &sp) ? MODE_SYSTEM : 0;
+    return read_word_register(attempt, "sp_usr", &sp) ? MODE_SYSTEM : 0;
 }
 
-static void switch_banks(struct attempt *attempt, uint64_t from, uint64_t to,
+/* `own` is the mode at the path's far end, and `earlier` the interrupted one, or 0. */
+static void switch_banks(struct recovery *recovery, uint64_t own, uint64_t earlier,
                          struct boundary *boundary)
 {
     struct registers *interrupted = &boundary->interrupted;
-    take_banked(attempt, bank_of(to), interrupted, ARM_SP);
-    take_banked(attempt, bank_of(to), interrupted, ARM_LR);
-    if (from == MODE_FIQ)
+    registers_keep(interrupted, ~(SLOT_BIT(ARM_SP) | SLOT_BIT(ARM_LR)));
+    if (earlier) {
+        registers_set(interrupted, ARM_MODE, earlier);
+        recover_into(recovery, arm_banked_slot(own, earlier, BANKED_SP), interrupted, ARM_SP);
+        uint8_t link = arm_banked_slot(own, earlier, BANKED_LR);
+        const struct sum *last = recovery->state->registers;
+        /* An exception that stays in its mode has overwritten lr. */
+        if (link != ARM_LR || (!recovery->vector && last[ARM_LR].term != last[ARM_PC].term))
+            recover_into(recovery, link, interrupted, ARM_LR);
+    }
+    if ((own == MODE_FIQ) != (earlier == MODE_FIQ))
         registers_keep(interrupted, ~SLOT_RANGE(8, 12));
-    const char *bank = bank_of(to ? to : MODE_SVC);
+    const char *bank = arm_bank_name(earlier ? earlier : MODE_SVC);
     if (!(interrupted->known & SLOT_BIT(ARM_SP)))
         cause_add(
             &boundary->cause,
             "the stub hides the interrupted mode's registers; use --reg with sp_%s and lr_%s%s",
-            bank, bank, to ? "" : ", or sp_usr and lr_usr");
+            bank, bank, earlier ? "" : ", or sp_usr and lr_usr");
 }
 
-static void finish(struct attempt *attempt, const struct position *handler,
-                   const struct vector *vector, struct boundary *boundary)
+/* Ordinary code runs in Supervisor mode too, and handlers of all kinds move to it. */
+static void name_by_mode(uint64_t mode, struct cause *cause)
 {
+    for (const struct kind *kind = kinds; kind < kinds + COUNT_OF(kinds); kind++) {
+        if (kind->mode == mode && mode != MODE_SVC)
+            cause_name(cause, mode == MODE_ABORT ? "abort" : kind->name);
+    }
+}
+
+/* Where vectors share their code, one is unlikely whose fault has never come, or whose lr that code
+ * would correct wrongly. */
+static void take_vector(struct recovery *recovery, const struct kind *kind, bool is_thumb,
+                        struct proposal *proposal)
+{
+    struct boundary *boundary = &proposal->boundary;
+    struct attempt *attempt = recovery->attempt;
+    uint8_t offset = kind->link_offset[is_thumb];
+    uint64_t link, status;
+    boundary->crossed = recover(recovery, ARM_LR, &link);
+    if (boundary->crossed)
+        registers_set(&boundary->interrupted, ARM_PC, (uint32_t)(link - offset));
+    proposal->likeness = (uint32_t)(recovery->correction + offset) == 0;
+    if (kind->fault_status && read_word_register(attempt, kind->fault_status, &status) &&
+        status == 0)
+        proposal->likeness -= 2;
+    cause_name(&boundary->cause, kind->name);
+    boundary->cause.has_address =
+        kind->fault_address && is_still_live(&recovery->handler->registers, ARM_MODE) &&
+        read_word_register(attempt, kind->fault_address, &boundary->cause.address);
+}
+
+static bool propose(struct recovery *recovery, struct proposal *proposal)
+{
+    struct boundary *boundary = &proposal->boundary;
     struct registers *interrupted = &boundary->interrupted;
-    uint64_t mode = mode_of(attempt, &handler->registers), status = 0;
-    describe(attempt, handler, mode, vector, &boundary->cause);
-    if (!boundary->crossed)
-        return;
-    /* `rfe` loads the status. Otherwise it is still in the mode's own register. */
-    const char *own = bank_of(mode);
-    bool by_rfe = interrupted->in_memory & SLOT_BIT(ARM_CPSR) &&
-                  registers_get(attempt, interrupted, ARM_CPSR, &status);
-    if (!by_rfe && own)
-        read_banked(attempt, "spsr", own, &status);
-    registers_keep(interrupted, ~(SLOT_BIT(ARM_CPSR) | SLOT_BIT(ARM_MODE)));
-    if (bank_of(status))
-        registers_set(interrupted, ARM_CPSR, status);
-    uint64_t earlier = bank_of(status) ? status & MODE_MASK : mode_with_stack(attempt);
-    if (earlier)
-        registers_set(interrupted, ARM_MODE, earlier);
-    mend_pc(attempt, vector, interrupted);
-    if (!own || bank_of(earlier) != own)
-        switch_banks(attempt, mode, earlier, boundary);
-    else if (!by_rfe) /* the exception overwrote it */
-        registers_keep(interrupted, ~SLOT_BIT(ARM_LR));
+    const struct kind *kind = recovery->vector ? &kinds[recovery->vector->number] : NULL;
+    uint64_t last = recovery->state->registers[ARM_MODE].addend, own = kind ? kind->mode : last;
+    uint64_t now = mode_of(recovery->attempt, &recovery->handler->registers);
+    if (kind && now && now != last)
+        return false;
+    bool has_status = recover_into(
+        recovery, kind ? arm_banked_slot(own, own, BANKED_SPSR) : ARM_CPSR, interrupted, ARM_CPSR);
+    uint64_t status = has_status ? interrupted->values[ARM_CPSR] : 0;
+    if (has_status && (!arm_bank_name(status) || (kind && status & kind->mask)))
+        return false;
+    if (kind) {
+        take_vector(recovery, kind, status & STATUS_THUMB, proposal);
+    } else {
+        name_by_mode(own, &boundary->cause);
+        boundary->crossed = recover_into(recovery, ARM_PC, interrupted, ARM_PC);
+    }
+    if (boundary->crossed)
+        switch_banks(recovery, own,
+                     has_status ? status & MODE_MASK : mode_with_stack(recovery->attempt),
+                     boundary);
+    return !has_status || status & STATUS_THUMB || interrupted->values[ARM_PC] % 4 == 0;
 }
 
 bool arm_find_trap(struct attempt *attempt, const struct position *position,
                    struct boundary *boundary)
 {
-    static const struct trap_model model = {
-        .resume = ARM_LR, .list_vectors = list_vectors, .finish = finish};
+    static const struct trap_model model = {.general = SLOT_RANGE(0, ARM_LR),
+                                            .list_vectors = list_vectors,
+                                            .begin = begin,
+                                            .amend = arm_amend,
+                                            .read_system = read_system,
+                                            .propose = propose};
     return handler_find_trap(&model, attempt, position, boundary);
 }

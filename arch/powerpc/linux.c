@@ -3,7 +3,7 @@
 
 #include "arch/powerpc/powerpc.h"
 #include "arch/table.h"
-#include "unwind/analysis/returns.h"
+#include "unwind/judge.h"
 #include "unwind/step.h"
 
 #include <inttypes.h>
@@ -77,8 +77,7 @@ static bool is_frameless_callee(struct attempt *attempt, const struct position *
     struct position caller;
     struct ending ignored;
     return position->frame.exact && step_to_caller(attempt, position, &caller, &ignored) &&
-           !caller.frame.guess && caller.frame.sp == position->frame.sp &&
-           analysis_judge_call(attempt, &position->frame, &caller.frame) >= CALL_ONWARD;
+           !caller.frame.guess && caller.frame.sp == position->frame.sp;
 }
 
 static const struct vector *find_vector(uint64_t offset)
@@ -132,6 +131,8 @@ static bool cross_at_vector(struct attempt *attempt, const struct position *posi
     boundary->interrupted = position->registers;
     registers_set(&boundary->interrupted, PPC_PC, pc);
     registers_set(&boundary->interrupted, PPC_MSR, status);
+    registers_keep(&boundary->interrupted, ~SLOT_BIT(PPC_SRR0));
+    boundary->basis = BASIS_SURE;
     return boundary->crossed = true;
 }
 
@@ -151,7 +152,7 @@ static bool cross_frame(struct attempt *attempt, const struct position *position
     registers_set_saved(interrupted, PPC_CTR, saved + SAVED_CTR * word);
     registers_set_saved(interrupted, PPC_LR, saved + SAVED_LINK * word);
     /* The entry code may not yet have overwritten an earlier frame in the same place. */
-    boundary->guess = frame->exact;
+    boundary->basis = frame->exact ? BASIS_WEAK : BASIS_SURE;
     load_word(attempt, saved, SAVED_TRAP, &trap);
     describe(trap & VECTOR_MASK, load_word(attempt, saved, SAVED_DAR, &address) ? &address : NULL,
              &boundary->cause);

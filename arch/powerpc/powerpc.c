@@ -22,7 +22,7 @@ static const struct register_info registers[] = {
 };
 /* clang-format on */
 
-static const char trap_registers[] = "msr srr0 srr1 dar dear ivpr";
+static const char trap_registers[] = "msr srr0 srr1 dar dear ivpr sprg0 sprg1 sprg2 sprg3";
 
 static const struct register_layout layouts_32[] = {
     {152, "r0-r31:4 pc:4 msr:4 cr:4 lr:4 ctr:4 xer:4"},
@@ -58,9 +58,9 @@ enum { MSR_PR = 1 << 14 };
 #define POWERPC                                                                                    \
     .registers = registers, .register_count = COUNT_OF(registers), .pc = PPC_PC, .sp = PPC_SP,     \
     .link = PPC_LR, .preserved = SLOT_BIT(2) | SLOT_RANGE(13, 31) | SLOT_RANGE(PPC_F14, PPC_SRR0), \
-    .find_trap = powerpc_find_trap, .trap_registers = trap_registers, .chain_is_mandatory = true,  \
-    .breakpoint_kind = 4, .chain_row = chain_row, .decoder = &powerpc_decoder,                     \
-    .user_mode = {"msr", MSR_PR, MSR_PR}
+    .ambient = SLOT_BIT(PPC_SRR0), .find_trap = powerpc_find_trap,                                 \
+    .trap_registers = trap_registers, .chain_is_mandatory = true, .breakpoint_kind = 4,            \
+    .chain_row = chain_row, .decoder = &powerpc_decoder, .user_mode = {"msr", MSR_PR, MSR_PR}
 
 #define POWERPC_64                                                                        \
     POWERPC, .described_as = "powerpc:common64", .elf_machine = EM_PPC64, .word_size = 8, \

@@ -1,5 +1,5 @@
 /* Exceptions that leave their pc in SRR0. */
-#include "arch/handler.h"
+#include "arch/handler/recover.h"
 #include "arch/powerpc/linux.h"
 #include "arch/powerpc/powerpc.h"
 #include "arch/table.h"
@@ -7,71 +7,106 @@
 
 enum { MSR_PREFIX = 1 << 6, MSR_EXTERNAL = 1 << 15 };
 
-static const char data_storage[] = "data storage", alignment[] = "alignment",
-                  data_tlb[] = "data TLB error";
+/* The slots from PPC_SRR0 on. Entry code frees its first registers by moving them to SPRGs. */
+static const struct special {
+    uint16_t number;
+    const char *name;
+} specials[] = {{26, "srr0"},   {27, "srr1"},   {272, "sprg0"},
+                {273, "sprg1"}, {274, "sprg2"}, {275, "sprg3"}};
+enum { PPC_SRR1 = PPC_SRR0 + 1 };
 
 /* Book E puts each where a register says; the classic cores have fixed places. */
 static const struct kind {
     const char *name, *offset_register;
     uint16_t fixed_offset;
+    enum { PLAIN, HAS_ADDRESS, MASKABLE } form;
 } kinds[] = {
-    {data_storage, "ivor2", 0x300},
-    {"instruction storage", "ivor3", 0x400},
-    {"external interrupt", "ivor4", 0x500},
-    {alignment, "ivor5", 0x600},
-    {"program", "ivor6", 0x700},
-    {"floating-point unavailable", "ivor7", 0x800},
-    {"system call", "ivor8", 0xc00},
-    {"decrementer", "ivor10", 0x900},
-    {"fixed-interval timer", "ivor11", 0},
-    {data_tlb, "ivor13", 0},
-    {"instruction TLB error", "ivor14", 0},
+    {"data storage", "ivor2", 0x300, HAS_ADDRESS},
+    {"instruction storage", "ivor3", 0x400, PLAIN},
+    {"external interrupt", "ivor4", 0x500, MASKABLE},
+    {"alignment", "ivor5", 0x600, HAS_ADDRESS},
+    {"program", "ivor6", 0x700, PLAIN},
+    {"floating-point unavailable", "ivor7", 0x800, PLAIN},
+    {"system call", "ivor8", 0xc00, PLAIN},
+    {"decrementer", "ivor10", 0x900, MASKABLE},
+    {"fixed-interval timer", "ivor11", 0, MASKABLE},
+    {"data TLB error", "ivor13", 0, HAS_ADDRESS},
+    {"instruction TLB error", "ivor14", 0, PLAIN},
 };
-
-static void learn(struct attempt *attempt, struct registers *registers)
-{
-    learn_from_stub(attempt, registers, PPC_SRR0, "srr0");
-}
 
 static size_t list_vectors(struct attempt *attempt, const struct position *handler,
                            struct vector vectors[VECTOR_LIMIT])
 {
     uint64_t msr, prefix;
     size_t count = 0;
-    /* A handler that lets interrupts in again has saved its state, and so has a way back. */
-    if (!read_word_register(attempt, "msr", &msr) ||
-        (msr & MSR_EXTERNAL && is_still_live(&handler->registers, PPC_SRR0)))
+    (void)handler;
+    if (!read_word_register(attempt, "msr", &msr))
         return 0;
     bool is_book_e = read_word_register(attempt, "ivpr", &prefix);
     if (!is_book_e)
         prefix = attempt->arch->word_size == 4 && msr & MSR_PREFIX ? 0xfff00000 : 0;
-    for (const struct kind *kind = kinds; kind < kinds + COUNT_OF(kinds); kind++) {
-        uint64_t offset = kind->fixed_offset;
-        if ((!is_book_e || read_word_register(attempt, kind->offset_register, &offset)) &&
+    for (unsigned i = 0; i < COUNT_OF(kinds); i++) {
+        uint64_t offset = kinds[i].fixed_offset;
+        if ((!is_book_e || read_word_register(attempt, kinds[i].offset_register, &offset)) &&
             offset != 0)
             vectors[count++] = (struct vector){
-                .at.address = (prefix & ~UINT64_C(0xffff)) | (offset & 0xfff0), .name = kind->name};
+                .at.address = (prefix & ~UINT64_C(0xffff)) | (offset & 0xfff0), .number = i};
     }
     return count;
 }
 
-static void finish(struct attempt *attempt, const struct position *handler,
-                   const struct vector *vector, struct boundary *boundary)
+static void amend(const struct state *state, uint32_t word, uint8_t isa,
+                  struct instruction *instruction)
 {
-    struct cause *cause = &boundary->cause;
-    if (!vector)
-        return;
-    cause_name(cause, vector->name);
-    if (is_still_live(&handler->registers, PPC_SRR0) &&
-        (vector->name == data_storage || vector->name == alignment || vector->name == data_tlb))
-        cause->has_address = read_word_register(attempt, "dear dar", &cause->address);
+    enum { MFSPR = 0x7c0002a6, TO_SPECIAL = 0x100 };
+    (void)state, (void)isa;
+    uint8_t general = (uint8_t)bit_field(word, 25, 21);
+    uint32_t number = bit_field(word, 15, 11) << 5 | bit_field(word, 20, 16);
+    for (uint8_t i = 0; (word & 0xfc0006ff) == MFSPR && i < COUNT_OF(specials); i++) {
+        if (specials[i].number != number)
+            continue;
+        uint8_t special = PPC_SRR0 + i;
+        instruction->clobbers = instruction->effect_count = 0;
+        emit_add(instruction, word & TO_SPECIAL ? special : general,
+                 word & TO_SPECIAL ? general : special, 0);
+    }
+}
+
+static bool read_system(struct attempt *attempt, const struct position *handler, uint8_t slot,
+                        uint64_t *value)
+{
+    unsigned index = (unsigned)slot - PPC_SRR0;
+    return index < COUNT_OF(specials) && is_still_live(&handler->registers, PPC_SRR0) &&
+           read_word_register(attempt, specials[index].name, value);
+}
+
+static bool propose(struct recovery *recovery, struct proposal *proposal)
+{
+    struct boundary *boundary = &proposal->boundary;
+    struct registers *interrupted = &boundary->interrupted;
+    const struct kind *kind = recovery->vector ? &kinds[recovery->vector->number] : NULL;
+    boundary->crossed = recover_into(recovery, kind ? PPC_SRR0 : PPC_PC, interrupted, PPC_PC);
+    bool has_status = boundary->crossed && recover_into(recovery, PPC_SRR1, interrupted, PPC_MSR);
+    if (kind) {
+        cause_name(&boundary->cause, kind->name);
+        boundary->cause.has_address =
+            kind->form == HAS_ADDRESS && is_still_live(&recovery->handler->registers, PPC_SRR0) &&
+            read_word_register(recovery->attempt, "dear dar", &boundary->cause.address);
+        proposal->likeness =
+            kind->form != MASKABLE || !has_status || interrupted->values[PPC_MSR] & MSR_EXTERNAL;
+    }
+    return interrupted->values[PPC_PC] % 4 == 0;
 }
 
 bool powerpc_find_trap(struct attempt *attempt, const struct position *position,
                        struct boundary *boundary)
 {
-    static const struct trap_model model = {
-        .resume = PPC_SRR0, .learn = learn, .list_vectors = list_vectors, .finish = finish};
+    static const struct trap_model model = {.general =
+                                                SLOT_RANGE(0, 31) | SLOT_RANGE(PPC_LR, PPC_CTR),
+                                            .list_vectors = list_vectors,
+                                            .amend = amend,
+                                            .read_system = read_system,
+                                            .propose = propose};
     return linux_find_trap(attempt, position, boundary) ||
            handler_find_trap(&model, attempt, position, boundary);
 }

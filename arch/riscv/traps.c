@@ -1,5 +1,5 @@
 /* Machine and supervisor traps. */
-#include "arch/handler.h"
+#include "arch/handler/recover.h"
 #include "arch/riscv/riscv.h"
 #include "arch/table.h"
 #include "arch/trap.h"
@@ -32,17 +32,20 @@ static uint64_t code_of(uint64_t cause)
     return cause & 0xfff;
 }
 
-static void learn(struct attempt *attempt, struct registers *registers)
+static bool read_system(struct attempt *attempt, const struct position *handler, uint8_t slot,
+                        uint64_t *value)
 {
     const struct level *level = level_of(attempt);
-    learn_from_stub(attempt, registers, RISCV_EPC, level->epc);
-    learn_from_stub(attempt, registers, RISCV_SCRATCH, level->scratch);
+    return (slot == RISCV_EPC || slot == RISCV_SCRATCH) &&
+           is_still_live(&handler->registers, slot) &&
+           read_word_register(attempt, slot == RISCV_EPC ? level->epc : level->scratch, value);
 }
 
+/* A vector's number is that of its interrupt, or 0 for the one that takes all else. */
 static size_t list_vectors(struct attempt *attempt, const struct position *handler,
                            struct vector vectors[VECTOR_LIMIT])
 {
-    enum { VECTORED = 1 };
+    enum { VECTORED = 1, STANDARD_INTERRUPTS = 16 };
     const struct level *level = level_of(attempt);
     uint64_t base = 0, cause = 0, epc = 0;
     (void)handler;
@@ -51,10 +54,13 @@ static size_t list_vectors(struct attempt *attempt, const struct position *handl
     read_word_register(attempt, level->epc, &epc);
     if (!known || (cause | epc) == 0) /* no trap has come yet */
         return 0;
-    bool is_vectored = (base & 3) == VECTORED && cause & interrupt_bit(attempt);
-    vectors[0] = (struct vector){.at.address = (base & ~UINT64_C(3)) +
-                                               (is_vectored ? 4 * code_of(cause) : 0)};
-    return 1;
+    size_t count = (base & 3) == VECTORED ? STANDARD_INTERRUPTS : 1;
+    if (count > 1 && cause & interrupt_bit(attempt) && code_of(cause) >= count)
+        count = code_of(cause) < VECTOR_LIMIT ? code_of(cause) + 1 : VECTOR_LIMIT;
+    for (unsigned i = 0; i < count; i++)
+        vectors[i] =
+            (struct vector){.at.address = (base & ~UINT64_C(3)) + UINT64_C(4) * i, .number = i};
+    return count;
 }
 
 static void name_interrupt(uint64_t code, struct cause *cause)
@@ -94,35 +100,45 @@ static bool name_exception(uint64_t code, struct cause *cause)
     return kinds[code].has_address;
 }
 
-static void finish(struct attempt *attempt, const struct position *handler,
-                   const struct vector *vector, struct boundary *boundary)
+/* A handler that lets other traps in may have had its cause overwritten by one that is over. It may
+ * also have stepped its copy of the pc past the instruction. */
+static bool read_cause(struct recovery *recovery, const struct boundary *boundary, uint64_t *cause)
 {
-    const struct level *level = level_of(attempt);
-    uint64_t cause, epc, pc;
-    (void)vector;
-    registers_keep(&boundary->interrupted, ~SLOT_BIT(RISCV_SCRATCH));
-    if (!is_still_live(&handler->registers, RISCV_EPC) ||
-        !read_word_register(attempt, level->cause, &cause))
-        return;
-    /* A handler that lets other traps in may have had its cause overwritten by one that is over. It
-     * may also have stepped its copy past the instruction. */
-    if (boundary->crossed && read_word_register(attempt, level->epc, &epc) &&
-        registers_get(attempt, &boundary->interrupted, RISCV_PC, &pc) && pc - epc > 4)
-        return;
-    if (cause & interrupt_bit(attempt))
+    struct attempt *attempt = recovery->attempt;
+    uint64_t epc;
+    return is_still_live(&recovery->handler->registers, RISCV_EPC) &&
+           read_word_register(attempt, level_of(attempt)->cause, cause) &&
+           !(boundary->crossed && read_system(attempt, recovery->handler, RISCV_EPC, &epc) &&
+             boundary->interrupted.values[RISCV_PC] - epc > 4);
+}
+
+static bool propose(struct recovery *recovery, struct proposal *proposal)
+{
+    struct attempt *attempt = recovery->attempt;
+    struct boundary *boundary = &proposal->boundary;
+    uint64_t cause, number = recovery->vector ? recovery->vector->number : 0;
+    boundary->crossed = recover_into(recovery, RISCV_EPC, &boundary->interrupted, RISCV_PC);
+    if (!read_cause(recovery, boundary, &cause)) {
+        if (number)
+            name_interrupt(number, &boundary->cause);
+    } else if (cause & interrupt_bit(attempt)) {
         name_interrupt(code_of(cause), &boundary->cause);
-    else if (name_exception(code_of(cause), &boundary->cause))
+        proposal->likeness = number == code_of(cause);
+    } else {
         boundary->cause.has_address =
-            read_word_register(attempt, level->value, &boundary->cause.address);
+            name_exception(code_of(cause), &boundary->cause) &&
+            read_word_register(attempt, level_of(attempt)->value, &boundary->cause.address);
+        proposal->likeness = number == 0;
+    }
+    return boundary->interrupted.values[RISCV_PC] % 2 == 0;
 }
 
 bool riscv_find_trap(struct attempt *attempt, const struct position *position,
                      struct boundary *boundary)
 {
-    static const struct trap_model model = {.resume = RISCV_EPC,
-                                            .may_assume_resume = true,
-                                            .learn = learn,
+    static const struct trap_model model = {.general = SLOT_RANGE(RISCV_RA, RISCV_PC - 1),
                                             .list_vectors = list_vectors,
-                                            .finish = finish};
+                                            .read_system = read_system,
+                                            .propose = propose};
     return handler_find_trap(&model, attempt, position, boundary);
 }

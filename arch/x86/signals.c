@@ -2,7 +2,7 @@
 #include "arch/x86/x86.h"
 #include "unwind/signal.h"
 
-enum { X64_RDX = 1, X64_RSI = 4, X64_EFLAGS = 17, X86_EFLAGS = 9 };
+enum { X64_RDX = 1, X64_RSI = 4 };
 enum { FLAGS_CELL = 17, TRAP_CELL = 20, CR2_CELL = 22 };
 
 /* clang-format off */

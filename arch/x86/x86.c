@@ -10,15 +10,20 @@ static const struct register_info registers_64[] = {
     {"rax", 0, 0, NULL}, {"rdx", 1, 0, NULL}, {"rcx", 2, 0, NULL}, {"rbx", 3, 0, NULL},
     {"rsi", 4, 0, NULL}, {"rdi", 5, 0, NULL}, {"rbp", 6, 0, NULL}, {"rsp", 7, 0, NULL},
     NUMBERED_8_TO_15("r"),
-    {"rip", 16, 0, NULL}, {"eflags", 49, 4, "eflags rflags"},
+    {"rip", 16, 0, NULL}, {"eflags", 49, 4, "eflags rflags"}, {"cs", 51, 4, NULL},
 };
 
+/* QEMU for x86-64 describes the wide registers, whatever mode the processor is in. */
+#define NARROW(name, number) {"e" name, number, 0, "e" name " r" name}
+
 static const struct register_info registers_32[] = {
-    {"eax", 0, 0, NULL}, {"ecx", 1, 0, NULL}, {"edx", 2, 0, NULL}, {"ebx", 3, 0, NULL},
-    {"esp", 4, 0, NULL}, {"ebp", 5, 0, NULL}, {"esi", 6, 0, NULL}, {"edi", 7, 0, NULL},
-    {"eip", 8, 0, NULL}, {"eflags", 9, 0, NULL},
+    NARROW("ax", 0), NARROW("cx", 1), NARROW("dx", 2), NARROW("bx", 3), NARROW("sp", 4),
+    NARROW("bp", 5), NARROW("si", 6), NARROW("di", 7), NARROW("ip", 8),
+    {"eflags", 9, 0, NULL}, {"cs", 41, 0, NULL},
 };
 /* clang-format on */
+
+static const char trap_registers[] = "idtbase idtlimit cr2";
 
 #define GENERAL_64 "rax:8 rbx:8 rcx:8 rdx:8 rsi:8 rdi:8 rbp:8 rsp:8 r8-r15:8 rip:8 eflags:4"
 
@@ -51,16 +56,23 @@ const struct arch arch_x86_64 = {
     .pc = X64_RIP,
     .sp = X64_RSP,
     .link = NO_SLOT,
-    .preserved = SLOT_BIT(X64_RBX) | SLOT_BIT(X64_RBP) | SLOT_RANGE(12, 15),
+    .preserved = SLOT_BIT(X64_RBX) | SLOT_BIT(X64_RBP) | SLOT_RANGE(12, 15) | SLOT_BIT(X64_CS),
+    .ambient = SLOT_BIT(X64_CS),
     .breakpoint_kind = 1,
     .chain_row = chain_row,
+    .find_trap = x86_find_trap,
+    .trap_registers = trap_registers,
     .decoder = &x86_64_decoder,
 };
+
+enum { EFER_LONG_MODE_ACTIVE = 1 << 10 };
 
 const struct arch arch_i386 = {
     .name = "i386",
     .triplet = "i686-linux-gnu",
     .described_as = "i386",
+    .wider = &arch_x86_64,
+    .narrow_mode = {"efer", EFER_LONG_MODE_ACTIVE, 0},
     .elf_machine = EM_386,
     .word_size = 4,
     .layouts = layouts_32,
@@ -71,8 +83,11 @@ const struct arch arch_i386 = {
     .pc = X86_EIP,
     .sp = X86_ESP,
     .link = NO_SLOT,
-    .preserved = SLOT_BIT(X86_EBX) | SLOT_RANGE(X86_EBP, X86_EDI),
+    .preserved = SLOT_BIT(X86_EBX) | SLOT_RANGE(X86_EBP, X86_EDI) | SLOT_BIT(X86_CS),
+    .ambient = SLOT_BIT(X86_CS),
     .breakpoint_kind = 1,
     .chain_row = chain_row,
+    .find_trap = x86_find_trap,
+    .trap_registers = trap_registers,
     .decoder = &i386_decoder,
 };

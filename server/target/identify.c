@@ -199,6 +199,19 @@ bool identify_byte_order(struct stub *stub, int64_t thread, struct error *error)
     return true;
 }
 
+static bool runs_in_narrow_mode(struct stub *stub, int64_t thread, const struct arch *seen,
+                                bool *is_narrow, struct error *error)
+{
+    const struct register_test *test = &stub->arch->narrow_mode;
+    uint64_t status;
+    enum reading reading =
+        seen && seen == stub->arch->wider && !rsp_traits(stub->rsp)->is_process
+            ? stub_read_named_register(stub, thread, test->name, 4, &status, error)
+            : READ_ABSENT;
+    *is_narrow = reading == READ_OK && (status & test->mask) == test->value;
+    return reading != READ_FAILED;
+}
+
 bool identify_from_stub(struct stub *stub, const struct files *files, int64_t thread,
                         const char *source, struct error *error)
 {
@@ -213,7 +226,10 @@ bool identify_from_stub(struct stub *stub, const struct files *files, int64_t th
         return error_set(error, ERROR_UNSUPPORTED,
                          "cannot tell the processor of %s (%s); give its ELF file or --arch",
                          stub->name, text ? text : "the stub does not say");
-    if (seen && !fits(stub->arch, &evidence))
+    bool is_narrow;
+    if (!runs_in_narrow_mode(stub, thread, seen, &is_narrow, error))
+        return false;
+    if (seen && !is_narrow && !fits(stub->arch, &evidence))
         return mismatch(stub, source, seen->name, error);
     choose_profile(stub, files);
     rsp_set_address_size(stub->rsp, stub->arch->word_size);

@@ -87,6 +87,9 @@ BOARDS = by_name(
     Board("riscv-virt", PROCESSORS["riscv64"], ("-M", "virt", "-bios", "none"),
           ("-mcmodel=medany", "-march=rv64imac_zicsr", "-mabi=lp64",
            "-Wl,-Ttext=0x80000000,-N,--no-warn-rwx-segments,--no-relax,--build-id=none")),
+    *(Board(f"{name}-pc", PROCESSORS[name], ("-M", "pc"),
+            ("-Wl,-Ttext-segment=0x100000,--build-id=none", "-mgeneral-regs-only", "-mno-red-zone"))
+      for name in ("x86_64", "i386")),
     cortex_m("m0", "microbit", 0, 0x20000000),
     cortex_m("m4", "mps2-an386", 0, 0x20000000, "fpv4-sp-d16"),
     cortex_m("m33", "mps2-an505", 0x10000000, 0x38000000, "fpv5-sp-d16"),

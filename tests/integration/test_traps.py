@@ -52,8 +52,7 @@ def test_fault_leads_to_the_true_chain(farstack, stubs, board, flags, handler):
     assert [frame["function"] for frame in inner] == handler
     assert places(outer) == image.chain(*FAULT)
     assert thread["end"]["reason"] == "outermost"
-    # That handler has left the mode that would tell.
-    assert cause == ({"name": "exception"} if board == "arm-virt" else CAUSES[board])
+    assert cause == CAUSES[board]
 
 
 @pytest.mark.parametrize("flag", ["-DBANKED", "-DENDLESS"])

@@ -3,8 +3,8 @@
 #include "arch/arm/cortex_m/cortex_m.h"
 #include "unwind/analysis/code.h"
 #include "unwind/analysis/returns.h"
+#include "unwind/boundary.h"
 #include "unwind/follow.h"
-#include "unwind/step.h"
 
 enum {
     RAM_LIMIT = 2 << 20,
@@ -70,28 +70,17 @@ bool search_is_plausible(const struct search *search, const struct stacked *fram
            follows_thumb_call(search->attempt, frame->words[STACKED_LR]);
 }
 
-/* Counts the callers that the code confirms, and tells whether that was all of them. */
+/* Counts the callers that the judge confirms, and tells whether that was all of them. */
 static bool unwind(const struct search *search, const struct stacked *frame, unsigned *depth)
 {
-    struct attempt *attempt = search->attempt;
-    struct position positions[2] = {*search->entry};
+    struct position interrupted = *search->entry;
     struct ending end;
-    *depth = 0;
-    stacked_pop(frame, &positions[0].registers);
-    if (!follow_stopped(attempt, METHOD_EXCEPTION, &positions[0], &end))
-        return false;
-    for (; *depth < DEPTH_LIMIT && !attempt->missed; ++*depth) {
-        const struct position *callee = &positions[*depth % 2];
-        struct position *caller = &positions[(*depth + 1) % 2];
-        if (!step_to_caller(attempt, callee, caller, &end))
-            return end.reason == END_OUTERMOST;
-        if (caller->frame.magic)
-            return !frame->stacking.from_thread;
-        if (caller->frame.method == METHOD_SCAN ||
-            analysis_judge_call(attempt, &callee->frame, &caller->frame) < CALL_ONWARD)
-            return false;
-    }
-    return true;
+    struct backing backing = {0};
+    stacked_pop(frame, &interrupted.registers);
+    if (follow_stopped(search->attempt, METHOD_EXCEPTION, &interrupted, &end))
+        backing = boundary_find_backing(search->attempt, &interrupted, DEPTH_LIMIT);
+    *depth = backing.callers;
+    return backing.is_in_handler ? !frame->stacking.from_thread : backing.is_complete;
 }
 
 unsigned search_depth(const struct search *search, const struct stacked *frame)

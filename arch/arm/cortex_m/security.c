@@ -4,6 +4,7 @@
 #include "arch/arm/cortex_m/search.h"
 #include "arch/arm/cortex_m/stacks.h"
 #include "arch/trap.h"
+#include "unwind/judge.h"
 
 static void cross(const struct position *position, unsigned stack, uint64_t sp, uint64_t pc,
                   struct boundary *boundary)
@@ -44,6 +45,7 @@ void cross_to_secure_caller(struct attempt *attempt, const struct position *posi
         if (attempt_load(attempt, sp, 4, &address) && attempt_load(attempt, sp + 4, 4, &status) &&
             follows_thumb_call(attempt, address | 1)) {
             cross(position, stacks[i], sp + 8, address, boundary);
+            boundary->basis = BASIS_SURE;
             registers_set(&boundary->interrupted, ARM_IPSR, status & XPSR_EXCEPTION);
         } else {
             ending_set(&boundary->end, END_NO_UNWIND_INFO,
@@ -70,8 +72,9 @@ bool cross_to_non_secure_caller(struct attempt *attempt, const struct position *
         if (!stack_find(attempt, &position->registers, stacks[i], false, &sp) || sp == 0)
             continue;
         /* A program that has set up its process stack most likely runs on it. */
-        boundary->guess = boundary->crossed && sp != boundary->interrupted.values[ARM_SP];
+        bool has_rival = boundary->crossed && sp != boundary->interrupted.values[ARM_SP];
         cross(position, stacks[i], sp, frame->pc, boundary);
+        boundary->basis = has_rival ? BASIS_WEAK : BASIS_SURE;
     }
     return true;
 }

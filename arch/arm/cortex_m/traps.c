@@ -7,6 +7,7 @@
 #include "unwind/array.h"
 #include "unwind/evaluate.h"
 #include "unwind/follow.h"
+#include "unwind/judge.h"
 
 #include <inttypes.h>
 
@@ -86,9 +87,10 @@ static bool has_secure_floating_state(struct crossing *crossing, const struct st
            bytes[3] & TREAT_AS_SECURE;
 }
 
-static void take(struct crossing *crossing, struct stacked frame, bool is_secure)
+static void take(struct crossing *crossing, struct stacked frame, bool is_secure, enum basis basis)
 {
     struct boundary *boundary = crossing->boundary;
+    boundary->basis = (uint8_t)basis;
     frame.stacking.secure_floating = is_secure && has_secure_floating_state(crossing, &frame);
     boundary->crossed = true;
     boundary->interrupted = crossing->entry.registers;
@@ -107,8 +109,7 @@ static bool take_best(struct crossing *crossing, bool is_secure, const char *rea
     const struct search *search = &crossing->search;
     if (search->best_score == 0)
         return false;
-    take(crossing, search->best, is_secure);
-    crossing->boundary->guess = true;
+    take(crossing, search->best, is_secure, BASIS_SEARCH);
     cause_add(&crossing->boundary->cause, "%s, so a search found the frame at 0x%" PRIx64 "%s",
               reason, search->best.base,
               search_is_ambiguous(search) ? ", though another fits as well" : "");
@@ -131,7 +132,7 @@ static void cross_at(struct crossing *crossing, uint64_t base, struct stacking s
             return;
     }
     if (stacked_is_well_formed(&frame))
-        take(crossing, frame, is_secure);
+        take(crossing, frame, is_secure, BASIS_SURE);
     else
         ending_set(end, END_CORRUPT, "there is no exception frame at 0x%" PRIx64, base);
 }
@@ -153,8 +154,7 @@ static void cross_to_other_stack(struct crossing *crossing, unsigned own, const 
     if (count == 1 && found == 1) {
         cross_at(crossing, bases[0], stacking, is_secure, false);
     } else if (search->best_score) {
-        take(crossing, search->best, is_secure);
-        crossing->boundary->guess = search->second_score > 0;
+        take(crossing, search->best, is_secure, search->second_score ? BASIS_WEAK : BASIS_LIKELY);
     } else {
         const char *name = stack_name(stacks[0], same_state);
         search_ram(search, stacking);
@@ -268,7 +268,8 @@ static void cross_lockup(struct attempt *attempt, const struct position *positio
     registers_get(attempt, &position->registers, ARM_LR, &link);
     ending_set(&boundary->end, END_MISSING_REGISTER,
                "the core is locked up and has lost its pc; lr is 0x%" PRIx64, link);
-    boundary->crossed = boundary->guess = is_exception_return(link);
+    boundary->crossed = is_exception_return(link);
+    boundary->basis = BASIS_WEAK;
     boundary->interrupted = position->registers;
     registers_set(&boundary->interrupted, ARM_PC, link);
 }

@@ -1,0 +1,46 @@
+/* Gives numbers to what a path has left as expressions. The target stands at one end of the path,
+ * in the handler's frame, and what is wanted are the registers at the other end. */
+#ifndef ARCH_HANDLER_RECOVER_H
+#define ARCH_HANDLER_RECOVER_H
+
+#include "arch/handler.h"
+#include "arch/handler/state.h"
+
+struct recovery {
+    const struct trap_model *model;
+    struct attempt *attempt;
+    const struct position *handler;
+    const struct vector *vector; /* where the path began; NULL if it began at the frame */
+    const struct state *state;   /* at its end */
+
+    /* Aligning SP loses some bytes. `slack` is taken for their number, and if that has mattered,
+     * `alignment` is set. */
+    uint64_t slack, alignment;
+    /* Of the last call of recover(): whether the value is in a system register, which another
+     * exception may have overwritten, and by how much the code has changed the copy found. */
+    bool was_live;
+    uint64_t correction;
+
+    bool is_wary; /* of memory that nothing shows to be there */
+    unsigned depth;
+    uint8_t progress[TERM_LIMIT];
+    uint64_t values[TERM_LIMIT];
+};
+
+/* Call it once the first five fields are set. */
+void recovery_begin(struct recovery *recovery, uint64_t slack);
+
+/* A register, or a system register's slot, at the far end of the path. */
+bool recover(struct recovery *recovery, uint8_t slot, uint64_t *value);
+/* The same into `to` of `registers`, which is left unknown if it gives false. */
+bool recover_into(struct recovery *recovery, uint8_t slot, struct registers *registers, uint8_t to);
+/* Sets the model's general registers, and those that the path leaves alone and calls preserve. */
+void recover_general(struct recovery *recovery, struct registers *registers);
+
+/* What the target says of a path from a vector. */
+enum stack_fit { STACK_DIFFERS, STACK_UNTOLD, STACK_FITS };
+enum stack_fit recovery_check_stack(struct recovery *recovery);
+/* How many of the constants that the path leaves, such as a vector's number, are not there. */
+unsigned recovery_count_misfits(struct recovery *recovery);
+
+#endif

@@ -1,0 +1,43 @@
+/* What runs around the entries of entries.h. */
+#include "../../guest.h"
+#include "entries.h"
+
+void trap(void);
+
+__attribute__((aligned(16))) char stack[STACK_SIZE], own_stack[STACK_SIZE], other_stack[STACK_SIZE];
+char *own_stack_top = own_stack + STACK_SIZE - 16;
+struct task {
+    char *sp;
+} task, *current_task = &task;
+long depth;
+volatile int count;
+
+FRAME void serve(void)
+{
+    count++;
+}
+
+FRAME void handler(void)
+{
+#ifdef NESTED
+    if (count++ == 0)
+        trap(); /* at handler */
+#endif
+    serve();
+}
+
+FRAME int third(void)
+{
+    trap(); /* at third */
+    return count;
+}
+
+FRAME int second(void)
+{
+    return third() + 1; /* at second */
+}
+
+FRAME int main(void)
+{
+    return second() + 1; /* at main */
+}

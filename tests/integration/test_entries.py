@@ -1,0 +1,112 @@
+"""Exception entries as systems write them, at each of their instructions."""
+
+import pytest
+
+from harness import BOARDS, build_bare, wait_for
+
+FAULTS = {"aarch64-virt": ("data abort", "0xbad00000"), "arm-virt": ("data abort", "0xf0000000"),
+          "riscv-virt": ("load access fault", "0x10"), "ppc-e500": ("data TLB error", "0x70000010"),
+          "x86_64-pc": ("page fault", "0x7ad00000"), "i386-pc": ("page fault", "0x7ad00000")}
+INTERRUPTS = {"aarch64-virt": "IRQ", "arm-virt": "IRQ", "riscv-virt": "machine software interrupt",
+              "ppc-e500": "decrementer", "x86_64-pc": "interrupt 8", "i386-pc": "interrupt 8"}
+X86 = ["x86_64-pc", "i386-pc"]
+PROGRAM = ["trap", "third", "second", "main", "_start"]
+
+
+def build(board, style, **options):
+    sources = ["x86.S" if board in X86 else f"{BOARDS[board].processor.arch}.S", "main.c"]
+    if "COMPILED" in style:
+        sources.append("x86_compiled.c")
+    return build_bare([f"firmware/entries/{source}" for source in sources], board,
+                      *(word if word.startswith("-") else f"-D{word}" for word in style.split()),
+                      **options)
+
+
+def names(frames):
+    return ["<>" if "cause" in frame else frame.get("function") for frame in frames]
+
+
+def beyond_first_boundary(thread):
+    frames = thread["frames"]
+    assert "<>" in names(frames), (frames[0]["pc"], names(frames), thread["end"])
+    first = names(frames).index("<>")
+    return frames[first]["cause"], frames[first + 1:]
+
+
+def check(image, thread, expected):
+    _, frames = beyond_first_boundary(thread)
+    where = thread["frames"][0]["pc"], thread["end"]
+    assert names(frames) == expected, where
+    assert not [frame for frame in thread["frames"] if frame.get("guess")], where
+    assert {int(frame["pc"], 16) for frame in frames
+            if frame.get("function") == "trap"} == {image.symbol("culprit")}, where
+    assert thread["end"]["reason"] == "outermost", where
+
+
+def arrive(client, stubs, image, board, style, **options):
+    """Stops on the first instruction of the innermost exception."""
+    machine = stubs.qemu_system(image, board, "-S")
+    client.call("attach", **{"endpoint": machine.endpoint, "elf": [image], **options})
+    vector = image.symbol("entry" if "COMPILED" in style else "vector")
+    for _ in range(2 if "NESTED" in style.split() else 1):
+        client.call("resume", until=hex(vector), wait=True)
+
+
+def each_instruction(client, image):
+    """The thread at each, until the handler returns or hangs."""
+    seen = [hex(image.symbol("culprit"))]
+    while True:
+        [thread] = client.call("backtrace")["threads"]
+        if (pc := hex(int(thread["frames"][0]["pc"], 16))) in seen:
+            assert len(seen) > 5
+            return
+        seen.append(pc)
+        yield thread
+        client.call("step")
+
+
+STYLES = ["IN_VARIABLE", "IN_VARIABLE ENDLESS", "UNLESS_NESTED INTERRUPT", "UNLESS_NESTED NESTED",
+          "UNLESS_NESTED NESTED ENDLESS", "ALIGNS", "ALIGNS ENDLESS"]
+X86_STYLES = ["COMPILED", "COMPILED NO_ERROR_CODE -O0", "COMPILED ENDLESS", "USER"]
+
+
+@pytest.mark.parametrize("board, style", [
+    *((board, style) for board in FAULTS for style in STYLES),
+    *((board, style) for board in X86 for style in X86_STYLES),
+    ("aarch64-virt", "ON_SP_EL0 IN_VARIABLE ENDLESS"), ("arm-virt", "THUMB UNLESS_NESTED ENDLESS"),
+    ("riscv-virt", "SUPERVISOR")])
+def test_every_instruction(client, stubs, board, style):
+    image = build(board, style)
+    arrive(client, stubs, image, board, style)
+    expected = (["trap", "handler", "entry", "<>"] if "NESTED" in style.split() else []) + PROGRAM
+    wanted = ((INTERRUPTS[board], None) if "INTERRUPT" in style else
+              ("invalid opcode", None) if "NO_ERROR_CODE" in style else FAULTS[board])
+    for thread in each_instruction(client, image):
+        cause, frames = beyond_first_boundary(thread)
+        if "the stub hides" in cause.get("message", ""):
+            # Until the entry has left the exception's mode, QEMU has no way to show ARM's sp.
+            assert int(thread["frames"][0]["pc"], 16) <= image.symbol("entry") + 8
+            assert int(frames[0]["pc"], 16) == image.symbol("culprit")
+            continue
+        check(image, thread, expected)
+        assert (cause["name"], cause.get("address")) == wanted, (thread["frames"][0]["pc"], cause)
+
+
+def stack_at(farstack, machine, *operands):
+    return farstack.run("bt", machine.endpoint, *operands, "--json").json["threads"][0]
+
+
+def test_a_32_bit_kernel_on_a_64_bit_machine(farstack, stubs):
+    image = build("i386-pc", "IN_VARIABLE")
+    thread = stack_at(farstack, stubs.qemu_system(image, "x86_64-pc", "-S"), image, "--until",
+                      "serve")
+    check(image, thread, PROGRAM)
+    assert beyond_first_boundary(thread)[0]["name"] == "page fault"
+
+
+def test_a_32_bit_file_is_refused_in_long_mode(farstack, stubs):
+    image = build("x86_64-pc", "ENDLESS")
+    machine = stubs.qemu_system(image, "x86_64-pc")
+    wait_for(lambda: machine.word_at(image.symbol("count")), "the handler")
+    result = farstack.run("bt", machine.endpoint, build("i386-pc", "ENDLESS"), status=None)
+    assert result.status != 0 and "is for i386" in result.stderr
