@@ -4,7 +4,9 @@
 #include "unwind/analysis/pointers.h"
 #include "unwind/analysis/returns.h"
 #include "unwind/analysis/routine.h"
+#include "unwind/analysis/starts.h"
 #include "unwind/go.h"
+#include "unwind/signal.h"
 #include "unwind/tables.h"
 
 /* Where glibc and musl begin a thread or a coroutine. Most have no table that says so. */
@@ -31,7 +33,10 @@ static const char thread_finishers[] =
 enum { ENTRY_CODE_SIZE = 96 };
 /* How far past the end of clone() the child's call may lie, where its code has no symbol. */
 enum { CHILD_CODE_SIZE = 16 };
-enum { WORDS_ABOVE = 64 };
+/* Bytes from the child's call back to the system call that made it, and on to the one that ends it.
+ */
+enum { CLONE_DISTANCE = 64, EXIT_DISTANCE = 16 };
+enum { WORDS_ABOVE = 64, PROLOGUE_BEGUN = 16 };
 
 static const struct symbol *symbol_of(struct attempt *attempt, const struct frame *frame)
 {
@@ -62,6 +67,26 @@ bool frame_starts_thread(struct attempt *attempt, const struct frame *frame)
         return true;
     uint64_t past_entry = module_file_address(attempt->arch, frame->module, frame->pc) - entry;
     return entry != 0 && (frame->exact ? past_entry == 0 : past_entry <= ENTRY_CODE_SIZE);
+}
+
+bool frame_is_cloned(struct attempt *attempt, const struct frame *frame)
+{
+    struct code code = code_around(attempt, frame);
+    struct operation call;
+    if (!attempt->view->is_process || frame->exact || !code_is_in_file(&code, frame->pc) ||
+        !analysis_call_before(attempt, frame, &call) || call.main.flow != FLOW_CALL_INDIRECT)
+        return false;
+    uint8_t alignment = attempt->arch->decoder->alignment;
+    bool exits = false, has_forked = false;
+    for (uint64_t at = frame->pc; !exits && at < frame->pc + EXIT_DISTANCE; at += call.size) {
+        exits = signal_is_system_call(attempt, frame, at);
+        code_decode(&code, (struct code_address){at, frame->isa}, 0, &call);
+        if (!exits && call.main.flow != FLOW_NEXT)
+            return false;
+    }
+    for (uint64_t back = alignment; exits && back <= CLONE_DISTANCE; back += alignment)
+        has_forked |= signal_is_system_call(attempt, frame, frame->pc - back);
+    return has_forked;
 }
 
 /* Start-up code may clear the link, and go on by jumps. */
@@ -128,6 +153,15 @@ bool frame_may_return_to_zero(struct attempt *attempt, const struct frame *frame
            is_task_body(attempt, frame, caller);
 }
 
+static bool makes_frame(struct attempt *attempt, const struct frame *start)
+{
+    struct frame further = frame_stopped_at(start, start->pc + PROLOGUE_BEGUN);
+    struct code code = code_around(attempt, start);
+    struct prologue_search search = prologues_before(&code, &further);
+    struct entry prologue;
+    return prologues_next(&search, &prologue) && prologue.at.address >= start->pc;
+}
+
 bool frame_ends_thread(struct attempt *attempt, const struct frame *callee,
                        const struct frame *planted)
 {
@@ -144,9 +178,12 @@ bool frame_ends_thread(struct attempt *attempt, const struct frame *callee,
         (tables_find_row(attempt, &there, &row, &ignored) && row_is_outermost(&row)) ||
         go_role_of(attempt, &there) == GO_ROOT)
         return true;
-    /* A routine that is only ever returned to, and from which there is no way on. */
+    /* A routine that is only ever returned to, and from which there is no way on. One that
+     * is an ordinary function may be a stray pointer all the same. */
     bool never_returns = routine_leaving(attempt, &there) >= LEAVES_ELSEWHERE;
-    if (never_returns && !routine_is_called(attempt, &there) && !routine_is_called(attempt, callee))
+    if (never_returns && !routine_is_called(attempt, &there) &&
+        !routine_is_called(attempt, callee) &&
+        !(makes_frame(attempt, &there) && has_frames_above(attempt, planted)))
         return true;
     uint64_t start;
     return !attempt->view->is_process &&

@@ -8,6 +8,10 @@
 /* Whether the frame is in code that nothing calls: a program's entry, or a thread's. */
 bool frame_starts_thread(struct attempt *attempt, const struct frame *frame);
 
+/* Whether it is the child's side of clone(), going by the code alone: after a system call it calls
+ * through a pointer, and goes straight on to another. Its table may describe the parent. */
+bool frame_is_cloned(struct attempt *attempt, const struct frame *frame);
+
 /* Whether a return address of 0 is how this frame was meant to end, rather than damage. */
 bool frame_may_return_to_zero(struct attempt *attempt, const struct frame *frame,
                               const struct frame *caller);

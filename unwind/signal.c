@@ -69,6 +69,23 @@ bool signal_is_trampoline(struct attempt *attempt, const struct frame *frame)
     return next_match(attempt, frame, &match);
 }
 
+bool signal_is_system_call(struct attempt *attempt, const struct frame *frame, uint64_t address)
+{
+    const struct arch *arch = attempt->arch;
+    for (const struct signal_frame *layout = arch->signals ? arch->signals->frames : NULL;
+         layout && layout->code.unit_count > 0; layout++) {
+        const struct trampoline *code = &layout->code;
+        uint8_t wanted[CODE_LIMIT] = {0}, found[CODE_LIMIT];
+        size_t size = encode(code, arch_code_is_big_endian(arch), wanted), offset = 0;
+        for (size_t i = 0; i < LATER_INSTRUCTIONS; i++)
+            offset = code->later[i].offset ? code->later[i].offset : offset;
+        if (code->isa == frame->isa && attempt_read_code(attempt, address, found, size - offset) &&
+            memcmp(found, wanted + offset, size - offset) == 0)
+            return true;
+    }
+    return false;
+}
+
 static bool find_context(struct attempt *attempt, struct signal_place *place)
 {
     const struct arch *arch = attempt->arch;

@@ -67,6 +67,9 @@ struct signal_abi {
 /* Whether the frame returns into a trampoline, or was stopped in one. It reads no stack. */
 bool signal_is_trampoline(struct attempt *attempt, const struct frame *frame);
 
+/* Whether the code at `address`, in the frame's instruction set, is a trampoline's system call. */
+bool signal_is_system_call(struct attempt *attempt, const struct frame *frame, uint64_t address);
+
 /* For such a frame: fills in `boundary`, which comes zeroed. */
 void signal_cross(struct attempt *attempt, const struct position *trampoline,
                   struct boundary *boundary);

@@ -24,6 +24,7 @@ enum doubt {
 /* What the files say of a frame's pc. It is kept only as far as the row is used. */
 struct lead {
     bool is_trampoline, has_row;
+    bool is_new_thread;
     uint8_t method, doubt, go_role;
     struct row row;
 };
@@ -71,6 +72,7 @@ static const struct lead *find_lead(struct attempt *attempt, const struct frame 
     if (!room->has_row)
         row_init(&room->row, NO_SLOT, 0, NO_SLOT);
     room->method = (uint8_t)method;
+    room->is_new_thread = frame_is_cloned(attempt, frame);
     room->go_role = (uint8_t)go_role_of(attempt, frame);
     room->doubt = (uint8_t)doubt_about_row(attempt->arch, &room->row, method);
     if (room->has_row && outlined_is_awaited(attempt, frame))
@@ -110,6 +112,11 @@ static bool leaves_link_in_place(const struct row *row)
     return !back || back->kind == RULE_SAME;
 }
 
+static bool is_same_frame(const struct frame *one, const struct frame *other)
+{
+    return one->pc == other->pc && one->sp == other->sp;
+}
+
 static struct ruling lost_return(const struct frame *frame)
 {
     return (struct ruling){
@@ -126,8 +133,7 @@ static struct ruling get_second_opinion(struct attempt *attempt, const struct po
     if (attempt->missed || !is_ordinary(attempt->arch, &lead->row))
         return first;
     struct ruling second = analysis_step(attempt, callee, effort, NULL, &other);
-    if (second.verdict == VERDICT_CONFIRMED &&
-        (other.frame.pc != caller->frame.pc || other.frame.sp != caller->frame.sp)) {
+    if (second.verdict == VERDICT_CONFIRMED && !is_same_frame(&other.frame, &caller->frame)) {
         *caller = other;
         return second;
     }
@@ -172,6 +178,23 @@ static struct ruling follow_table(struct attempt *attempt, const struct position
     }
     enum effort effort = is_doubted || lead->doubt != DOUBT_NONE ? EFFORT_SOUND : EFFORT_CERTAIN;
     return get_second_opinion(attempt, callee, lead, effort, ruling, caller);
+}
+
+/* The tables take a piece that was moved out of a function for a function of its own. */
+static struct ruling follow_outlined(struct attempt *attempt, const struct position *callee,
+                                     struct ruling table, struct position *caller)
+{
+    struct row row;
+    struct position found;
+    if (attempt->missed || !outlined_find_row(attempt, callee, &row))
+        return table;
+    struct ruling ruling = judge_row(attempt, callee, &row, METHOD_ANALYSIS, BASIS_SURE, &found);
+    if (!ruling_gives_caller(ruling))
+        return table;
+    if (ruling_gives_caller(table) && is_same_frame(&found.frame, &caller->frame))
+        found.frame.method = caller->frame.method;
+    *caller = found;
+    return ruling;
 }
 
 enum { NULL_PAGE = 4096 };
@@ -299,14 +322,15 @@ static struct ruling find_caller(struct attempt *attempt, const struct position 
     if (callee->planted)
         return callee->planted == PLANTED_HOOK ? follow_past_hook(attempt, callee, caller)
                                                : outermost;
+    if (lead->is_new_thread)
+        return outermost;
     /* One of Go's routines that is stopped may not have left its stack yet. */
     bool has_left = lead->go_role && (!callee->frame.exact || lead->go_role == GO_INJECTED);
     struct ruling table = {0};
-    struct row row;
-    if (callee->frame.exact && outlined_find_row(attempt, callee, &row))
-        table = judge_row(attempt, callee, &row, METHOD_ANALYSIS, BASIS_SURE, caller);
-    else if (lead->has_row && !has_left)
+    if (lead->has_row && !has_left)
         table = follow_table(attempt, callee, lead, caller);
+    if (callee->frame.exact)
+        table = follow_outlined(attempt, callee, table, caller);
     if (table.verdict != VERDICT_REFUTED || attempt->missed)
         return table;
     if (lead->go_role)

@@ -22,6 +22,7 @@ struct inquiry {
     struct position *caller;
     bool is_feeble; /* a guess whose call leads only perhaps to this function */
     bool is_over;
+    bool has_failed; /* a believable row has */
 
     /* The first believable row of each witness whose address was rejected. */
     struct rejection {
@@ -105,8 +106,10 @@ static void note_refutation(struct inquiry *inquiry, const struct row *row, enum
     const struct frame *caller = &outcome->caller.frame;
     struct ruling ruling = outcome->ruling;
     bool is_rejected = ruling_rejects_address(ruling);
-    if (ruling.basis >= BASIS_LIKELY && (is_rejected || ruling.objection == OBJECTION_UNREADABLE))
+    if (ruling.basis >= BASIS_LIKELY && (is_rejected || ruling.objection == OBJECTION_UNREADABLE)) {
+        inquiry->has_failed = true;
         keep(inquiry, outcome);
+    }
     for (enum witness other = 0; is_rejected && other < WITNESS_COUNT; other++) {
         if (other != witness && inquiry->rejected[other].exists &&
             inquiry->rejected[other].pc == caller->pc &&
@@ -375,7 +378,7 @@ static void begin(struct inquiry *inquiry, struct attempt *attempt, const struct
     paths_init(&inquiry->paths, attempt, callee);
     inquiry->best = (struct ruling){0};
     inquiry->caller = caller;
-    inquiry->is_feeble = inquiry->is_over = false;
+    inquiry->is_feeble = inquiry->is_over = inquiry->has_failed = false;
     inquiry->tried_count = 0;
     for (size_t i = 0; i < WITNESS_COUNT; i++)
         inquiry->rejected[i].exists = false;
@@ -407,8 +410,7 @@ struct ruling analysis_step(struct attempt *attempt, const struct position *call
     }
     paths_free(&inquiry.paths);
     /* A guess may have stepped over what was rejected. */
-    if (inquiry.best.verdict == VERDICT_GUESS &&
-        (inquiry.rejected[WITNESS_WAY_IN].exists || inquiry.rejected[WITNESS_WAY_OUT].exists))
+    if (inquiry.best.verdict == VERDICT_GUESS && inquiry.has_failed)
         caller->is_beyond_gap = true;
     return inquiry.best;
 }

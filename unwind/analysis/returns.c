@@ -142,8 +142,14 @@ static bool is_unlikely(struct attempt *attempt, const struct frame *callee,
 {
     struct frame there = frame_stopped_at(caller, caller->pc);
     uint64_t start;
-    return routine_start(attempt, &there, &start) && start == caller->pc &&
-           routine_leaving_from_start(attempt, callee) == LEAVES_AS_FUNCTION;
+    bool begins_function = routine_start(attempt, &there, &start)
+                               ? start == caller->pc
+                               : attempt->arch->link != NO_SLOT && !attempt->missed &&
+                                     routine_leaving(attempt, &there) == LEAVES_AS_FUNCTION;
+    if (!begins_function)
+        return false;
+    enum leaving leaving = routine_leaving_from_start(attempt, callee);
+    return leaving == LEAVES_AS_FUNCTION || leaving == LEAVES_FRAME;
 }
 
 static enum call_fit find_fit(struct attempt *attempt, const struct frame *callee,
