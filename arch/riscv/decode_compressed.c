@@ -145,8 +145,10 @@ static struct riscv_fields expand_quadrant_2(uint32_t half, bool is_64_bit)
         return transfer(half, is_64_bit, rs2, RISCV_SP,
                         piece(half, 12, 9, 2) | piece(half, 8, 7, 6),
                         piece(half, 12, 10, 3) | piece(half, 9, 7, 6));
-    if (rs2 != 0) /* c.add, c.mv */
-        return (struct riscv_fields){RISCV_OP, RISCV_ADD, rd, rs2, bit_12 ? rd : 0, 0, 0};
+    if (rs2 != 0 && bit_12) /* c.add */
+        return (struct riscv_fields){RISCV_OP, RISCV_ADD, rd, rd, rs2, 0, 0};
+    if (rs2 != 0) /* c.mv */
+        return (struct riscv_fields){RISCV_OP, RISCV_ADD, rd, rs2, 0, 0, 0};
     if (rd != 0) /* c.jalr, c.jr */
         return with_immediate(RISCV_JALR, 0, bit_12 ? RISCV_RA : 0, rd, 0);
     return bit_12 ? with_immediate(RISCV_SYSTEM, 0, 0, 0, RISCV_EBREAK) : invalid;

@@ -43,7 +43,7 @@ PROCESSORS = processors.by_name(
     # SPARC's stacks are partly in register windows, which only a write to the target reveals.
     *(platform(name) for name in [*processors.PROCESSORS, *processors.FREESTANDING]
       if name != "sparc64"),
-    platform("armel", "thumb1", "-mthumb"),
+    platform("armel", "thumb1", "-mthumb", unfit=("probes",)),
     platform("mips", "mips16", "-mips16", compilers=("gcc",), unfit=("probes",)),
     # No processor of QEMU's has both microMIPS and the FPU that Debian's C library needs.
     # QEMU 7.2 moves only half of each word in lwm and swm, which gcc makes.

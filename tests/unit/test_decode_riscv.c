@@ -58,7 +58,7 @@ static void flow(void **state)
     RV64("00001097 ff0080e7", "call 0x1ff0");          /* auipc ra, 1 / jalr -16(ra) */
     RV64("00001317 01030067", "t1=8192; jump 0x2010"); /* auipc t1, 1 / jr 16(t1) */
     RV64("00001317 00038067", "t1=8192; size 4");      /* auipc t1, 1 / jr t2 */
-    RV64("97ba 8782", "a5=a4+a5; state 0x1; size 2");  /* c.add a5, a4 / c.jr a5 */
+    RV64("97ba 8782", "a5=a5+a4; state 0x1; size 2");  /* c.add a5, a4 / c.jr a5 */
     RV64_AFTER(1, "8782", "pc=a5; switch");            /* c.jr a5 */
     RV64("30200073", "pc=epc; trap return");           /* mret */
 }

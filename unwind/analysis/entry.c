@@ -130,6 +130,21 @@ static struct code_address start_of_block(struct code *code, struct code_address
     return start;
 }
 
+/* What a function calls is another function. */
+static bool calls_between(const struct graph *graph, uint64_t first, uint64_t last)
+{
+    for (const struct node *node = graph->nodes; node < graph->nodes + graph->count; node++) {
+        struct operation call;
+        if (node->flow != FLOW_CALL)
+            continue;
+        code_decode(graph->code, (struct code_address){node->address, node->isa}, node->state,
+                    &call);
+        if (call.main.target >= first && call.main.target <= last)
+            return true;
+    }
+    return false;
+}
+
 static enum trace_end end_for(const struct frame *frame)
 {
     return frame->exact ? TRACE_BEFORE : TRACE_IN_CALL;
@@ -148,7 +163,8 @@ static bool run_assumed(struct trace *trace, struct graph *graph, const struct f
     bool is_switch = !flow_is_call(graph->nodes[stand_in].flow);
     bool may_own_pc = (graph->count > LARGEST_STUB || !is_switch) && is_near &&
                       (goes_beyond || is_switch || frame->pc - last.address < LANDING_PAD_SIZE);
-    if (!graph->ranges[0].size && !may_own_pc)
+    if (!graph->ranges[0].size &&
+        (!may_own_pc || calls_between(graph, last.address, frame_lookup_address(frame))))
         return false;
     if (!trace_run(trace, graph, stand_in, TRACE_BEFORE))
         return false;

@@ -6,9 +6,22 @@
 /* Most frames are near a return, so the graph grows in stages. */
 enum { FIRST_STAGE = 96, SECOND_STAGE = 1536, TRACE_LIMIT = 24 };
 
+/* A frame may be stopped between two instructions that make one direct call. */
+static struct code_address origin_of(struct code *code, const struct frame *frame)
+{
+    enum { HALF = 4 };
+    struct code_address at = {frame->pc, frame->isa}, before = {frame->pc - HALF, frame->isa};
+    struct operation pair;
+    if (!frame->exact || code->attempt->arch->link == NO_SLOT ||
+        !code_is_in_file(code, before.address))
+        return at;
+    code_decode(code, before, 0, &pair);
+    return pair.main.flow == FLOW_CALL && pair.main.size == 2 * HALF ? before : at;
+}
+
 void exits_init(struct exits *exits, struct code *code, const struct frame *frame)
 {
-    struct code_address at = {frame->pc, frame->isa};
+    struct code_address at = origin_of(code, frame);
     exits->frame = frame;
     exits->registers = NULL;
     exits->after_call = !frame->exact && code_call_before(code, at, &exits->call);
