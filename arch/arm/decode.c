@@ -295,8 +295,23 @@ static void decode_thumb_only(const struct arch *arch, struct span code, uint8_t
     decode(arch, code, ARM_ISA_THUMB, state, out);
 }
 
-#define DECODER                                             \
-    .alignment = 2, .call_sizes = 1 << 2 | 1 << 4 | 1 << 8, \
+static uint8_t it_state(uint64_t status)
+{
+    return (uint8_t)((status >> 8 & 0xfc) | (status >> 25 & 3));
+}
+
+/* The odd conditions are the opposites of the even ones. */
+static bool condition_holds(uint8_t condition, uint64_t status)
+{
+    bool n = status >> 31 & 1, z = status >> 30 & 1, c = status >> 29 & 1, v = status >> 28 & 1;
+    const bool even[] = {z, c, n, v, c && !z, n == v, n == v && !z, true};
+    return even[condition >> 1 & 7] != (condition & 1);
+}
+
+static const struct conditions conditions = {ARM_CPSR, it_state, condition_holds};
+
+#define DECODER                                                                        \
+    .alignment = 2, .conditions = &conditions, .call_sizes = 1 << 2 | 1 << 4 | 1 << 8, \
     .frame_pointers = SLOT_BIT(ARM_R7) | SLOT_BIT(ARM_R11)
 
 const struct decoder arm_decoder = {DECODER, .decode = decode};

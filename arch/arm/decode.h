@@ -108,4 +108,10 @@ void arm_decode_thumb(struct arm_decoding *decoding, uint8_t state);
 /* The first halfword is the high one. */
 void arm_decode_wide_thumb(struct arm_decoding *decoding, uint32_t word);
 
+static inline void arm_set_condition(struct instruction *out, unsigned condition)
+{
+    out->conditional = condition < ARM_ALWAYS;
+    out->condition = out->conditional ? (uint8_t)condition : NO_CONDITION;
+}
+
 #endif

@@ -203,7 +203,7 @@ static void decode_unconditional(struct arm_decoding *decoding, uint32_t word)
 static void decode_word(struct arm_decoding *decoding, uint32_t word)
 {
     unsigned group = bit_field(word, 27, 25);
-    decoding->out->conditional = bit_field(word, 31, 28) < ARM_ALWAYS;
+    arm_set_condition(decoding->out, bit_field(word, 31, 28));
     if (bit_field(word, 31, 28) == 15)
         decode_unconditional(decoding, word);
     else if (group == 0)

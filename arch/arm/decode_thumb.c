@@ -190,7 +190,7 @@ void arm_decode_thumb(struct arm_decoding *decoding, uint8_t state)
     if (!arm_require(decoding, arm_fetch(decoding, 0, 2, &first)))
         return;
     if (state & IT_MASK) {
-        out->conditional = state >> 4 < ARM_ALWAYS;
+        arm_set_condition(out, state >> 4);
         out->next_state = (uint8_t)(state & 7 ? (state & 0xe0) | (state << 1 & 0x1f) : 0);
     }
     if (first < 0xe800) {

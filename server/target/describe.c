@@ -134,8 +134,9 @@ static json_t *remember(struct description *description, const struct key *key, 
 static json_t *entries_of(struct description *description, const struct frame *frame,
                           const char *twin)
 {
-    /* A delay slot may hold an instruction of another line. Compressed code's may be absent. */
-    uint64_t address = frame_lookup_address(frame) -
+    /* A delay slot may hold an instruction of another line. Compressed code's may be absent, and
+     * its rows in a line table may be odd. */
+    uint64_t address = (frame_lookup_address(frame) | frame->isa) -
                        (frame->exact || frame->isa ? 0 : description->stacks->arch->delay_slot);
     struct key key = key_of(frame, twin);
     json_t *entries = recall(description, &key);

@@ -61,6 +61,8 @@ void code_decode(struct code *code, struct code_address at, uint8_t state,
     uint8_t isa = arch_isa_in_file(arch, at.isa, code->module ? code->module->contents->flags : 0);
     instruction_decode(arch, bytes_at(code, at.address), isa, state, &operation->main);
     operation->size = operation->main.size;
+    if (at.address - code->unconditional.start < code->unconditional.size)
+        operation->main.conditional = false;
     if (operation->main.waits && !code->attempt->view->is_process)
         operation->main.flow = FLOW_NEXT;
     if (operation->main.delay == DELAY_NONE)

@@ -6,6 +6,10 @@
 #include "unwind/attempt.h"
 #include "unwind/frame.h"
 
+struct range {
+    uint64_t start, size;
+};
+
 /* It never leaves the module, so data that is decoded as a jump cannot cause reads elsewhere. */
 struct code {
     struct attempt *attempt;
@@ -20,6 +24,7 @@ struct code {
      * used, the rows that come of this code hold for that frame alone. */
     const struct registers *registers;
     bool used_registers;
+    struct range unconditional; /* where the conditions are known to hold */
 };
 
 /* An instruction with its delay slot, which `size` then includes. */

@@ -249,18 +249,3 @@ bool derive_at_return_through(const struct machine *machine, uint8_t link, struc
 {
     return derive_return(machine, value_of_register(link), link, true, row);
 }
-
-bool derive_at_trap_return(const struct machine *machine, struct row *row)
-{
-    const struct arch *arch = machine_arch(machine);
-    struct value cfa = moved(machine->registers[arch->sp], arch->cfa_bias);
-    if (!describe_exit(machine, cfa, all_slots(arch), row))
-        return false;
-    struct rule back = rule_for_exit_value(arch, arch->pc, machine->registers[arch->pc], cfa);
-    if (back.kind != RULE_UNDEFINED) {
-        row->return_slot = arch->pc;
-        row->interrupted = true;
-        row_set(row, back);
-    }
-    return true;
-}

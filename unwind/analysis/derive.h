@@ -17,7 +17,4 @@ bool derive_at_exit(const struct machine *machine, struct value destination, boo
 /* The same with all registers, for a routine that is known to have its return address in `link`. */
 bool derive_at_return_through(const struct machine *machine, uint8_t link, struct row *row);
 
-/* For a path from pc through a return from an exception: see exits_to_trap_return(). */
-bool derive_at_trap_return(const struct machine *machine, struct row *row);
-
 #endif

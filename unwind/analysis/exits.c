@@ -1,27 +1,15 @@
 #include "unwind/analysis/exits.h"
 
 #include "unwind/analysis/derive.h"
+#include "unwind/analysis/origin.h"
 #include "unwind/analysis/trace.h"
 
 /* Most frames are near a return, so the graph grows in stages. */
 enum { FIRST_STAGE = 96, SECOND_STAGE = 1536, TRACE_LIMIT = 24 };
 
-/* A frame may be stopped between two instructions that make one direct call. */
-static struct code_address origin_of(struct code *code, const struct frame *frame)
-{
-    enum { HALF = 4 };
-    struct code_address at = {frame->pc, frame->isa}, before = {frame->pc - HALF, frame->isa};
-    struct operation pair;
-    if (!frame->exact || code->attempt->arch->link == NO_SLOT ||
-        !code_is_in_file(code, before.address))
-        return at;
-    code_decode(code, before, 0, &pair);
-    return pair.main.flow == FLOW_CALL && pair.main.size == 2 * HALF ? before : at;
-}
-
 void exits_init(struct exits *exits, struct code *code, const struct frame *frame)
 {
-    struct code_address at = origin_of(code, frame);
+    struct code_address at = {frame->pc, frame->isa};
     exits->frame = frame;
     exits->registers = NULL;
     exits->after_call = !frame->exact && code_call_before(code, at, &exits->call);
@@ -44,6 +32,9 @@ static bool grow(struct exits *exits, uint32_t most)
 {
     if (exits->complete || exits->limit >= most)
         return false;
+    if (exits->limit == 0 && exits->frame->exact && exits->graph.count > 0)
+        graph_move_origin(&exits->graph,
+                          origin_of_stopped(exits->graph.code, exits->frame, exits->registers));
     exits->limit = exits->limit == 0             ? FIRST_STAGE
                    : exits->limit == FIRST_STAGE ? SECOND_STAGE
                                                  : NODE_LIMIT;
@@ -80,33 +71,12 @@ static uint32_t best_exit(const struct exits *exits, enum exit_kind *kind)
     return best;
 }
 
-/* A handler may build its frame through another register than the one that it restores it by. */
-static void relate_to_stack(struct machine *machine, const struct position *stopped)
-{
-    enum { NEAR = 1024 };
-    struct attempt *attempt = machine->code->attempt;
-    const struct arch *arch = attempt->arch;
-    for (uint8_t slot = 0; stopped->frame.has_sp && slot < arch->register_count; slot++) {
-        uint64_t value;
-        if (slot != arch->pc && slot != arch->link && arch->registers[slot].size == 0 &&
-            arch->registers[slot].dwarf != NO_DWARF_NUMBER &&
-            registers_get(attempt, &stopped->registers, slot, &value) &&
-            value - stopped->frame.sp + NEAR < 2 * (uint64_t)NEAR)
-            machine->registers[slot] =
-                (struct value){.base = arch->sp, .addend = (int32_t)(value - stopped->frame.sp)};
-    }
-}
-
-/* `stopped` may be NULL. */
-static bool run_to(struct exits *exits, uint32_t last, const struct position *stopped,
-                   struct trace *trace)
+static bool run_to(struct exits *exits, uint32_t last, struct trace *trace)
 {
     const struct arch *arch = exits->graph.code->attempt->arch;
     exits->graph.nodes[last].tried = true;
     exits->traces++;
     trace_init(trace, exits->graph.code);
-    if (stopped)
-        relate_to_stack(&trace->machine, stopped);
     trace->machine.live = exits->frame->exact ? exits->registers : NULL;
     if (exits->after_call)
         trace_return_from(trace, &exits->call);
@@ -227,7 +197,7 @@ enum exit_kind exits_next(struct exits *exits, enum exit_kind worst, struct row 
         if (kind > worst || kind == EXIT_NONE)
             break;
         struct trace trace;
-        if (!run_to(exits, last, NULL, &trace))
+        if (!run_to(exits, last, &trace))
             continue;
         struct node *node = &exits->graph.nodes[last];
         enum flow flow = node->flow;
@@ -258,21 +228,4 @@ enum exit_kind exits_next(struct exits *exits, enum exit_kind worst, struct row 
             return kind;
     }
     return EXIT_NONE;
-}
-
-bool exits_to_trap_return(struct exits *exits, const struct position *position, struct row *row)
-{
-    while (grow(exits, SECOND_STAGE))
-        continue;
-    uint32_t best = NO_NODE, best_cost = NO_NODE;
-    for (uint32_t i = 0; i < exits->graph.count; i++) {
-        const struct node *node = &exits->graph.nodes[i];
-        if (node->flow == FLOW_TRAP_RETURN && node->cost < best_cost)
-            best = i, best_cost = node->cost;
-    }
-    struct trace trace;
-    if (best == NO_NODE || exits->traces >= TRACE_LIMIT ||
-        !run_to(exits, best, position->frame.exact ? position : NULL, &trace))
-        return false;
-    return derive_at_trap_return(&trace.machine, row);
 }

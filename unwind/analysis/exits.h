@@ -32,9 +32,4 @@ void exits_free(struct exits *exits);
  * better may be left. */
 enum exit_kind exits_next(struct exits *exits, enum exit_kind worst, struct row *row);
 
-/* For an exception handler: the registers as its return from the exception finds them. The row's
- * return slot is the pc if that instruction loads it from memory or a register, and otherwise SP.
- * It holds only for `position`, which is that of the frame. */
-bool exits_to_trap_return(struct exits *exits, const struct position *position, struct row *row);
-
 #endif

@@ -57,6 +57,13 @@ void graph_init(struct graph *graph, struct code *code, struct code_address orig
     node_at(graph, origin, 0);
 }
 
+void graph_move_origin(struct graph *graph, struct code_address origin)
+{
+    *entry_for(graph, graph->nodes[0].address) = NO_NODE;
+    graph->count = 0;
+    node_at(graph, origin, 0);
+}
+
 void graph_free(struct graph *graph)
 {
     free(graph->nodes);

@@ -25,10 +25,6 @@ struct node {
     bool is_mere_jump : 1; /* an indirect one that no epilogue leads to */
 };
 
-struct range {
-    uint64_t start, size;
-};
-
 struct graph {
     struct code *code;
     struct range ranges[2]; /* if the first is not empty, jumps that leave both are not followed */
@@ -44,6 +40,8 @@ struct graph {
 
 /* Out of memory, these mark the attempt as starved and leave the graph short. */
 void graph_init(struct graph *graph, struct code *code, struct code_address origin);
+/* Only before anything is explored. */
+void graph_move_origin(struct graph *graph, struct code_address origin);
 /* Goes on until `limit` instructions are decoded, and prices the paths. True if nothing is left. */
 bool graph_explore(struct graph *graph, uint32_t limit);
 void graph_free(struct graph *graph);

@@ -7,6 +7,7 @@ void instruction_decode(const struct arch *arch, struct span code, uint8_t isa, 
     instruction->size = arch->decoder->alignment;
     instruction->flow = code.size ? FLOW_NEXT : FLOW_STOP;
     instruction->conditional = instruction->is_padding = instruction->waits = false;
+    instruction->condition = NO_CONDITION;
     instruction->delay = DELAY_NONE;
     instruction->link = arch->link;
     instruction->target_isa = isa;

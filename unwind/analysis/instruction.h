@@ -57,6 +57,7 @@ struct instruction {
     /* The effects and the flow happen only on some condition. A branch that always has effects,
      * such as one that counts, puts those in `clobbers`. */
     bool conditional;
+    uint8_t condition; /* for the decoder's `conditions`, or NO_CONDITION */
     enum { DELAY_NONE, DELAY_ALWAYS, DELAY_IF_TAKEN } delay; /* the next one runs before the flow */
     bool waits;      /* a FLOW_STOP that on a bare machine goes on after an interrupt */
     bool is_padding; /* a no-op of the kind that aligns code */
@@ -68,6 +69,15 @@ struct instruction {
     uint64_t clobbers; /* SLOT_BIT of each register that is unknown after the effects */
     uint8_t effect_count;
     struct effect effects[EFFECT_LIMIT]; /* they happen in order, each seeing those before it */
+};
+
+enum { NO_CONDITION = UINT8_MAX };
+
+/* For processors on which any instruction can be conditional. `status` is the value in `slot`. */
+struct conditions {
+    uint8_t slot;
+    uint8_t (*state)(uint64_t status); /* what the instruction at a stop is decoded with */
+    bool (*holds)(uint8_t condition, uint64_t status);
 };
 
 struct decoder {
@@ -84,6 +94,7 @@ struct decoder {
     uint64_t compressed_frame_pointers; /* and of those that they use only in instruction set 1 */
     /* Of those that no instruction changes, and whose values frames may be measured in. */
     uint64_t fixed_registers;
+    const struct conditions *conditions; /* may be NULL */
 };
 
 /* Starts from a FLOW_NEXT of the least size with no effects, `link` as the processor has it and

@@ -171,8 +171,8 @@ static void store(struct machine *machine, const struct effect *effect)
     struct value address = sum_of(machine, effect);
     if (!is_on_stack(machine, address)) {
         machine->mislaid_link |=
-            effect->slot == arch->link && effect->slot != NO_SLOT &&
-            value_equal(machine->registers[effect->slot], value_of_register(effect->slot));
+            arch->link != NO_SLOT && effect->slot < SLOT_LIMIT &&
+            value_equal(machine->registers[effect->slot], value_of_register(arch->link));
         return;
     }
     for (size_t i = machine->store_count; i-- > 0;) {

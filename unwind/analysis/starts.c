@@ -9,8 +9,13 @@ struct entry entry_of_call(const struct instruction *call)
 
 struct prologue_search prologues_before(struct code *code, const struct frame *frame)
 {
-    return (struct prologue_search){
-        .code = code, .frame = frame, .next = frame->pc - code->attempt->arch->decoder->alignment};
+    /* A stopped frame may be about to begin one. Where calls push, that may be an argument. */
+    const struct arch *arch = code->attempt->arch;
+    bool includes_pc = frame->exact && arch->link != NO_SLOT;
+    return (struct prologue_search){.code = code,
+                                    .frame = frame,
+                                    .next =
+                                        frame->pc - (includes_pc ? 0 : arch->decoder->alignment)};
 }
 
 static bool begins_frame(const struct arch *arch, const struct instruction *instruction)
