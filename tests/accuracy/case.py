@@ -40,6 +40,8 @@ class Trace:
     places: dict  # a description of each pc and return address
     instructions: dict  # objdump's text for each pc
     own: set  # the pcs that were compiled from the program's source
+    functions: dict  # the program's Function, or None, at the byte before each return address
+    entries: set  # of functions
 
 
 def single_step_option(processor):
@@ -161,4 +163,6 @@ class Case:
         return Trace(moments,
                      {pc: listing.describe(pc) for pc in {*pcs, *shadow.stacks_at_returns}},
                      {pc: instruction.text for pc, instruction in listing.instructions.items()},
-                     {pc for pc in set(pcs) if modules[0].function_at(pc) in own})
+                     {pc for pc in set(pcs) if modules[0].function_at(pc) in own},
+                     {pc - 1: modules[0].function_at(pc - 1) for pc in shadow.stacks_at_returns},
+                     listing.entries)

@@ -12,7 +12,7 @@ from .elf import EM_ARM
 from .listing import Listing
 from .shadow import flatten
 from .tour import Tour, expected_pcs
-from .verdicts import FALSE, RIGHT, judge
+from .verdicts import FALSE, RIGHT, is_wrongly_complete, judge
 
 # Each is named for the file that farstack is given.
 VARIANTS = {"damaged-tables": "tables", "damaged-stripped": "stripped"}
@@ -81,7 +81,7 @@ def faults_of(expected, stack, is_after_call):
     pcs = [frame.pc for frame in stack.frames]
     return ([UNMARKED] * (verdict == FALSE) +
             [NO_CALL] * any(pc not in expected and not is_after_call(pc) for pc in pcs[depth:]) +
-            [COMPLETE] * (stack.end == "outermost" and expected[-1] not in pcs))
+            [COMPLETE] * is_wrongly_complete(expected, stack))
 
 
 def function_pointers(case, program):

@@ -2,13 +2,32 @@
 
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 
 from harness import TIMEOUT
 
 from .tour import Tour, expected_pcs, holds
-from .verdicts import DOUBTED, LOST, RIGHT, SHORT, Frame, Miss, Score, Stack, judge_marks
+from .verdicts import (DOUBTED, FALSE_END, LOST, RIGHT, SHORT, Frame, Miss, Score, Stack,
+                       is_wrongly_complete, judge_marks)
+
+USES_LINK = re.compile(r"\b(ra|lr|x30)\b|mflr|%r14")
+
+
+def is_gone(trace, machine, pc, return_address):
+    """Whether the machine no longer holds the return address of the frame at `pc`.
+
+    After a call that ends its function, the address also points to the next function, and a copy
+    may be such a pointer. Then the frame's function must have run without ever using its link.
+    """
+    if not holds(machine, return_address):
+        return True
+    function = trace.functions.get(pc - 1)
+    users = [address for address, text in trace.instructions.items()
+             if USES_LINK.search(text) and not text.startswith(("jal", "bal"))]
+    return bool(function and users and return_address in trace.entries and
+                not any(function.start <= address < function.end for address in users))
 
 
 def ask_farstack(case, variants, samples, server):
@@ -16,7 +35,7 @@ def ask_farstack(case, variants, samples, server):
     def with_excuse(stack, expected):
         verdict, depth = judge_marks(expected, stack.frames)
         return stack._replace(is_lost=verdict in (SHORT, DOUBTED) and
-                              not holds(tour.machine(), expected[depth]))
+                              is_gone(case.trace, tour.machine(), *expected[depth - 1:depth + 1]))
 
     with Tour(case, variants, server) as tour:
         for moment in tour.visit(samples):
@@ -62,10 +81,12 @@ def score(case, variant, samples, stacks):
         verdict, depth = judge_marks(expected, stack.frames)
         if stack.frames[0].pc != expected[0]:
             raise RuntimeError(f"the guest left its trace before {case.trace.places[moment.pc]}")
-        result.note(verdict, stack.is_lost)
+        has_false_end = is_wrongly_complete(expected, stack) or (
+            stack.end == "corrupt" and verdict not in (RIGHT, DOUBTED))
+        result.note(verdict, stack, has_false_end)
         if verdict != RIGHT:
-            result.misses.append(describe_miss(case, variant, expected, stack,
-                                               LOST if stack.is_lost else verdict, depth))
+            verdict = FALSE_END if has_false_end else LOST if stack.is_lost else verdict
+            result.misses.append(describe_miss(case, variant, expected, stack, verdict, depth))
     return result
 
 

@@ -4,9 +4,9 @@ import os
 from collections import Counter, defaultdict
 
 from .damaged import CAPS
-from .verdicts import DOUBTED, FALSE, GUESSED, LOST, RIGHT, SHORT, shortfalls
+from .verdicts import DOUBTED, FALSE, FALSE_END, GUESSED, LOST, RIGHT, SHORT, shortfalls
 
-SEVERITY = {FALSE: 100, GUESSED: 20, SHORT: 10, DOUBTED: 1, LOST: 1}
+SEVERITY = {FALSE: 100, FALSE_END: 50, GUESSED: 20, SHORT: 10, DOUBTED: 1, LOST: 1}
 
 
 def tabulate(columns, rows):
@@ -26,11 +26,12 @@ def table(scores, gdb_scores):
     """Both are {(processor, variant): Score}."""
     def shares(row, score):
         yield from map(score.percent, (RIGHT, SHORT, GUESSED, FALSE))
-        yield from (100 * count / score.total for count in (score.doubted, score.lost))
+        yield from (100 * count / score.total
+                    for count in (score.doubted, score.lost, score.false_ends))
         if row in gdb_scores:
             yield gdb_scores[row].percent(RIGHT)
 
-    return tabulate(["stacks", RIGHT, SHORT, GUESSED, FALSE, DOUBTED, LOST,
+    return tabulate(["stacks", RIGHT, SHORT, GUESSED, FALSE, DOUBTED, LOST, FALSE_END,
                      *["GDB right"] * bool(gdb_scores)],
                     [(*row, score.total, shares(row, score), shortfalls(score, *row))
                      for row, score in scores.items() if score.total])

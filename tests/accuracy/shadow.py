@@ -94,9 +94,11 @@ class Shadow:
     def jump(self, pc, target, is_return):
         leaves = (self.function_at(pc) != self.function_at(target)
                   or self.listing.module_at(pc) is not self.listing.module_at(target))
+        # Thumb-1 may return through any register.
+        may_return = is_return or self.listing.instructions[pc].text.startswith("bx ")
         if self.callers and (
                 target == self.callers[0] and (
-                    is_return or leaves and target not in self.listing.entries)
+                    may_return or leaves and target not in self.listing.entries)
                 or is_return and SWITCH_HELPERS.match(self.function_at(pc) or "")):
             self.callers = self.callers[1]
             self.note_transfer()

@@ -4,7 +4,7 @@ from collections import Counter, namedtuple
 from dataclasses import dataclass, field
 
 RIGHT, SHORT, GUESSED, FALSE = "right", "cut short", "false guess", "false certain"
-DOUBTED, LOST = "doubted", "lost"
+DOUBTED, LOST, FALSE_END = "doubted", "lost", "false end"
 
 Frame = namedtuple("Frame", "pc method is_guess")
 # `is_lost`: the return address where it is cut short or first guesses is nowhere in the machine.
@@ -40,25 +40,32 @@ def judge_marks(expected, frames):
     return verdict, depth
 
 
+def is_wrongly_complete(expected, stack):
+    return stack.end == "outermost" and all(frame.pc != expected[-1] for frame in stack.frames)
+
+
 @dataclass
 class Score:
     verdicts: Counter = field(default_factory=Counter)
     doubted: int = 0  # right, though marked as a guess
     lost: int = 0  # cut short or rightly guessed, since the truth is gone
     excused: int = 0  # those of them that are cut short
+    false_ends: int = 0
     misses: list = field(default_factory=list)
 
-    def note(self, verdict, is_lost):
+    def note(self, verdict, stack, has_false_end):
+        self.false_ends += has_false_end
         self.verdicts[RIGHT if verdict == DOUBTED else verdict] += 1
-        self.doubted += verdict == DOUBTED and not is_lost
-        self.lost += is_lost
-        self.excused += verdict == SHORT and is_lost
+        self.doubted += verdict == DOUBTED and not stack.is_lost
+        self.lost += stack.is_lost
+        self.excused += verdict == SHORT and stack.is_lost
 
     def add(self, other):
         self.verdicts += other.verdicts
         self.doubted += other.doubted
         self.lost += other.lost
         self.excused += other.excused
+        self.false_ends += other.false_ends
         self.misses += other.misses
 
     @property
