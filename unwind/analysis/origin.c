@@ -9,7 +9,7 @@ static bool writes_sp(const struct code *code, const struct operation *operation
     return instruction_writes(&operation->main) & SLOT_BIT(code->attempt->arch->sp);
 }
 
-static bool decode_before(struct code *code, struct code_address at, uint8_t distance,
+static bool decode_before(struct code *code, struct code_address at, unsigned distance,
                           struct operation *operation)
 {
     if (!code_is_in_file(code, at.address - distance))
@@ -54,7 +54,7 @@ static bool find_probing_loop(struct code *code, struct code_address *at)
 static bool follows_change_of_sp(struct code *code, struct code_address at)
 {
     struct operation before;
-    for (uint8_t size = code->attempt->arch->decoder->alignment; size <= WORD; size *= 2) {
+    for (unsigned size = code->attempt->arch->decoder->alignment; size <= WORD; size *= 2) {
         if (decode_before(code, at, size, &before) && before.size == size &&
             writes_sp(code, &before))
             return true;

@@ -1,6 +1,8 @@
 /* Frames whose size depends on the length of SVE's vectors. */
 #include "program.h"
 
+#ifdef __ARM_FEATURE_SVE
+
 #include <arm_sve.h>
 
 /* A function that takes vectors must keep z8 to z23 and p4 to p15 around its calls. */
@@ -76,3 +78,5 @@ void workload(void)
     keep(with_large_frame(opaque(5)));
     keep(0);
 }
+
+#endif
