@@ -67,14 +67,16 @@ class Vandal:
 class Screen:
     """A relay's `disturb`, which lays `data` over what the stub reads at `address`.
 
-    The guest stays whole, and so can run on. While it `is_held`, a step only repeats the stop,
-    which makes farstack forget what it has read.
+    The guest stays whole, and so can run on. While there is damage, a step only repeats the
+    stop, which makes farstack forget what it has read.
     """
 
     def __init__(self):
         self.address, self.data = 0, b""
-        self.is_held = False
         self.reads = {}
+
+    def show(self, address, data):
+        self.address, self.data = address, data
 
     def __call__(self, packet):
         if not packet.is_request:
@@ -82,7 +84,7 @@ class Screen:
             return None if start is None or packet.text[:1] == "E" else self.cover(start, packet)
         if read := re.fullmatch(r"m(\w+),\w+", packet.text):
             self.reads[packet.number] = int(read[1], 16)
-        return encode("?") if self.is_held and re.match(r"vCont;s|s$", packet.text) else None
+        return encode("?") if self.data and re.match(r"vCont;s|s$", packet.text) else None
 
     def cover(self, start, reply):
         data = bytearray.fromhex(reply.text)

@@ -106,7 +106,7 @@ def score_farstack(case, variants, budget, seed, server):
 
     def show(address, data):
         for screen in screens:
-            screen.address, screen.data, screen.is_held = address, data, bool(data)
+            screen.show(address, data)
 
     def note(variant, expected, damage, stack):
         score = scores[variant]
@@ -122,8 +122,7 @@ def score_farstack(case, variants, budget, seed, server):
         vandal = Vandal(tour, function_pointers(case, modules[0]), random.Random(seed))
         for moment in tour.visit(samples):
             for damage in vandal.damages(tour.machine(), flatten(moment.callers)):
-                show(damage.address, b"".join(word.to_bytes(tour.word_size, tour.byte_order)
-                                              for word in damage.words))
+                show(damage.address, tour.bytes_of(damage.words))
                 tour.ask_all("step")
                 for variant, stack in zip(variants, tour.stacks(moment)):
                     note(variant, expected_pcs(moment), damage, stack)

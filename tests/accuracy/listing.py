@@ -89,7 +89,7 @@ class Module:
 
     def has_delay_slot(self, kind, encoding, text):
         # objdump shows compressed code in halves. MIPS16's branches have no slot.
-        is_mips16 = len(encoding.split()[0]) == 4 and "-mips16" in self.processor.flags
+        is_mips16 = "-mips16" in self.processor.flags and encoding[4:5] == " "
         return (self.elf.machine == EM_MIPS and kind in ("call", "return", "jump") and
                 not NO_DELAY_SLOT.match(text) and not (is_mips16 and text[0] == "b"))
 

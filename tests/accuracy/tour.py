@@ -65,6 +65,9 @@ class Tour(contextlib.ExitStack):
         """It holds the stub's registers, and owes nothing to unwinding."""
         return self.ask_first("backtrace", maxFrames=1, registers=True)["threads"][0]["frames"][0]
 
+    def bytes_of(self, words):
+        return b"".join(word.to_bytes(self.word_size, self.byte_order) for word in words)
+
     def machine(self):
         frame = self.newest_frame()
         sp, size = int(frame["sp"], 16), self.word_size

@@ -8,7 +8,8 @@ from accuracy import builds, replay, sampling
 from accuracy.case import Case
 from accuracy.elf import PT_LOAD, Elf
 from accuracy.variants import TABLES
-from accuracy.verdicts import FALSE, GUESSED, RIGHT, SHORT, Frame, Score, judge, shortfalls
+from accuracy.verdicts import (DOUBTED, FALSE, GUESSED, RIGHT, SHORT, Frame, Score, Stack, judge,
+                               shortfalls)
 from harness import FARSTACK, ROOT, TIMEOUT
 
 # Each is one build, and between them they use both compilers, every level, and libc.
@@ -73,6 +74,21 @@ def test_figures(processor, variant, short, false, passes):
     score = Score()
     score.verdicts.update({RIGHT: 1000 - short - false, SHORT: short, GUESSED: false})
     assert (shortfalls(score, processor, variant) == []) == passes
+
+
+@pytest.mark.parametrize("variant, verdict, is_lost, most", [
+    ("stripped", FALSE, False, 2), ("tables", DOUBTED, False, 50), ("tables", DOUBTED, True, 500),
+    ("tables", SHORT, True, 500),
+])
+def test_caps(variant, verdict, is_lost, most):
+    def failures(count):
+        score = Score()
+        score.verdicts[RIGHT] = 10000 - count
+        for _ in range(count):
+            score.note(verdict, Stack([], "", is_lost), has_false_end=False)
+        return shortfalls(score, "ppc", variant)
+
+    assert not failures(most) and failures(most + 1)
 
 
 def test_spoilt_stacks_are_counted_as_wrong(stubs, server):
