@@ -173,7 +173,7 @@ static void try_path(struct search *search, const struct vector *vector, const s
         /* A path that was not taken follows wild pointers, so none is tried that cannot win. */
         if (rival.merits[BY_STACK] == STACK_DIFFERS || compare(&rival, best, BY_CALLS) < 0)
             return;
-        rival.merits[BY_CONSTANTS] = vector ? -(int)recovery_count_misfits(recovery) : 0;
+        rival.merits[BY_CONSTANTS] = vector ? recovery_check_constants(recovery) : 0;
         if (compare(&rival, best, BY_CHANGES) >= 0)
             try_proposal(recovery, &rival, best);
         slack += recovery->attempt->arch->word_size;

@@ -44,12 +44,28 @@ static bool is_inside(struct attempt *attempt, const struct frame *frame,
     return false;
 }
 
-static bool next_match(struct attempt *attempt, const struct frame *frame, struct match *match)
+/* Gives the first bytes of the frame's code, and moves its pc past a landing pad. */
+static bool read_start(struct attempt *attempt, struct frame *frame, uint8_t here[SHORTEST_TAIL])
+{
+    uint32_t pad = attempt->arch->signals->landing_pad;
+    uint8_t bytes[sizeof pad + SHORTEST_TAIL];
+    if (!attempt_read_code(attempt, frame->pc, here, SHORTEST_TAIL))
+        return false;
+    if (pad && bytes_to_uint(here, SHORTEST_TAIL, false) == (uint16_t)pad &&
+        attempt_read_code(attempt, frame->pc, bytes, sizeof bytes) &&
+        bytes_to_uint(bytes, sizeof pad, false) == pad) {
+        frame->pc += sizeof pad;
+        memcpy(here, bytes + sizeof pad, SHORTEST_TAIL);
+    }
+    return true;
+}
+
+static bool next_match(struct attempt *attempt, const struct frame *returning, struct match *match)
 {
     const struct signal_abi *abi = attempt->arch->signals;
+    struct frame past_pad = *returning, *frame = &past_pad;
     uint8_t here[SHORTEST_TAIL];
-    if (!abi || !attempt->view->is_process ||
-        !attempt_read_code(attempt, frame->pc, here, sizeof here))
+    if (!abi || !attempt->view->is_process || !read_start(attempt, frame, here))
         return false;
     for (match->layout = match->layout ? match->layout + 1 : abi->frames;
          match->layout->code.unit_count > 0; match->layout++) {

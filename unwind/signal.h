@@ -54,14 +54,19 @@ struct signal_frame {
 struct signal_abi {
     const struct signal_frame *frames; /* ends with code of no units */
     struct signal_context context;
+    /* Optional: the little-endian instruction that marks where an indirect branch may land. A
+     * kernel that checks such branches begins its trampolines with it. */
+    uint32_t landing_pad;
     const char *names;      /* of signals 1 to 31 with spaces between; NULL for the usual ones */
     bool code_before_errno; /* in a siginfo */
 
-    /* To bear out a siginfo: the slots of the signal's number in kill() and in tgkill(), and the
-     * cell that holds the address of the thread's last fault. */
-    uint8_t kill_slot, tgkill_slot, fault_cell;
-    /* Optional: whether the saved context may be that of a fault. */
-    bool (*may_be_fault)(struct attempt *attempt, uint64_t context);
+    /* To bear out a siginfo: the slots of the signal's number in kill() and in tgkill(), that of
+     * their result, and the cell that holds the address of the thread's last fault. */
+    uint8_t kill_slot, tgkill_slot, result_slot, fault_cell;
+    /* Whether the saved context may be that of a fault at this address. A kernel saves the address
+     * of the last fault in the frame of every later signal. */
+    bool (*may_be_fault)(struct attempt *attempt, uint64_t context,
+                         const struct registers *interrupted, uint64_t address);
 };
 
 /* Whether the frame returns into a trampoline, or was stopped in one. It reads no stack. */

@@ -78,12 +78,13 @@ static bool is_borne_out(struct attempt *attempt, const struct signal_place *pla
         return false;
     if (follows_system_call(attempt, &place->layout->code, pc))
         return (info->code == SENT_BY_KILL || info->code == SENT_BY_TGKILL) &&
+               registers_get(attempt, interrupted, abi->result_slot, &value) && value == 0 &&
                registers_get(attempt, interrupted,
                              info->code == SENT_BY_KILL ? abi->kill_slot : abi->tgkill_slot,
                              &value) &&
                (uint32_t)value == info->number;
     if (!has_fault_address(info, cause) ||
-        (abi->may_be_fault && !abi->may_be_fault(attempt, place->context)))
+        !abi->may_be_fault(attempt, place->context, interrupted, info->address))
         return false;
     return info->address == pc ||
            (word_list_has("SIGSEGV SIGBUS", cause->name) &&

@@ -31,28 +31,6 @@ static const struct register_layout layouts[] = {
     {0},
 };
 
-/* Bit 55 tells the kernel's half of the address space from the user's. */
-static uint64_t cut_to_bits(uint64_t address, unsigned bits)
-{
-    uint64_t mask = UINT64_MAX << bits;
-    return address >> 55 & 1 ? address | mask : address & ~mask;
-}
-
-/* The code fills the bits above the address size, which few stubs report. So take the first of the
- * sizes in use that leads to code. */
-static uint64_t strip_return(struct attempt *attempt, uint64_t address)
-{
-    static const uint8_t address_bits[] = {48, 52, 47, 42, 39, 36};
-    if (cut_to_bits(address, 36) == address)
-        return address;
-    for (size_t i = 0; i < COUNT_OF(address_bits); i++) {
-        uint64_t stripped = cut_to_bits(address, address_bits[i]);
-        if (attempt_has_code_at(attempt, stripped - 1))
-            return stripped;
-    }
-    return cut_to_bits(address, 48);
-}
-
 static bool chain_row(struct attempt *attempt, const struct frame *frame,
                       const struct registers *frame_registers, struct row *row)
 {
@@ -77,7 +55,7 @@ const struct arch arch_aarch64 = {
     .ambient = SLOT_BIT(A64_ELR),
     .cfa_vendor_op = CFA_VENDOR_TOGGLE_SIGNED,
     .breakpoint_kind = 4,
-    .strip_return = strip_return,
+    .strip_return = aarch64_strip_return,
     .chain_row = chain_row,
     .find_trap = aarch64_find_trap,
     .trap_registers = trap_registers,

@@ -13,6 +13,7 @@ extern const struct arch arch_aarch64;
 extern const struct decoder aarch64_decoder;
 extern const struct signal_abi aarch64_signals;
 
+uint64_t aarch64_strip_return(struct attempt *attempt, uint64_t address);
 bool aarch64_find_trap(struct attempt *attempt, const struct position *position,
                        struct boundary *boundary);
 

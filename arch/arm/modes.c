@@ -160,11 +160,20 @@ static bool loads_status(const struct instruction *instruction)
     return false;
 }
 
+/* Code for cores without `cps` also changes modes so. */
+static void restore_status(const struct state *state, struct instruction *instruction)
+{
+    uint64_t current = state->registers[ARM_MODE].addend, status;
+    read_status(current, true, ARM_CPSR, instruction);
+    if (state_number(state, slot_in_bank(current, BANKED_SPSR), &status))
+        change_mode(current, status, instruction);
+}
+
 void arm_amend(const struct state *state, uint32_t word, uint8_t isa,
                struct instruction *instruction)
 {
     if (instruction->flow == FLOW_TRAP_RETURN && !loads_status(instruction))
-        read_status(state->registers[ARM_MODE].addend, true, ARM_CPSR, instruction);
+        restore_status(state, instruction);
     else if (isa == ARM_ISA_ARM)
         amend_arm(state, word, instruction);
     else

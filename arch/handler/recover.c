@@ -295,27 +295,32 @@ enum stack_fit recovery_check_stack(struct recovery *recovery)
                                                                              : STACK_DIFFERS;
 }
 
-unsigned recovery_count_misfits(struct recovery *recovery)
+static int rate(uint64_t found, struct sum constant)
+{
+    enum { MISFIT = -16 };
+    return found == constant.addend ? 1 : MISFIT;
+}
+
+int recovery_check_constants(struct recovery *recovery)
 {
     const struct state *state = recovery->state;
     uint8_t sp = recovery->attempt->arch->sp;
-    unsigned misfits = 0;
     uint64_t address, value;
+    int rating = 0;
     begin_question(recovery);
     for (uint32_t i = state->cells; i; i = cell_at(recovery, i)->previous) {
         const struct cell *cell = cell_at(recovery, i);
-        misfits += cell->is_stored && cell->value.term == TERM_ZERO &&
-                   (cell->address.term == sum_of_origin(sp).term ||
-                    is_above_sp(recovery, cell->address)) &&
-                   !is_overwritten(recovery, cell->address, i) &&
-                   solve(recovery, cell->address, &address) &&
-                   read_word(recovery, address, &value) && value != cell->value.addend;
+        if (cell->is_stored && cell->value.term == TERM_ZERO &&
+            (cell->address.term == sum_of_origin(sp).term ||
+             is_above_sp(recovery, cell->address)) &&
+            !is_overwritten(recovery, cell->address, i) &&
+            solve(recovery, cell->address, &address) && read_word(recovery, address, &value))
+            rating += rate(value, cell->value);
     }
     for (uint64_t slots = recovery->model->general; slots; slots &= slots - 1) {
         uint8_t slot = (uint8_t)__builtin_ctzll(slots);
-        uint64_t number;
-        misfits += state_number(state, slot, &number) && read_register(recovery, slot, &value) &&
-                   value != number;
+        if (state->registers[slot].term == TERM_ZERO && read_register(recovery, slot, &value))
+            rating += rate(value, state->registers[slot]);
     }
-    return misfits;
+    return rating;
 }

@@ -40,7 +40,8 @@ void recover_general(struct recovery *recovery, struct registers *registers);
 /* What the target says of a path from a vector. */
 enum stack_fit { STACK_DIFFERS, STACK_UNTOLD, STACK_FITS };
 enum stack_fit recovery_check_stack(struct recovery *recovery);
-/* How many of the constants that the path leaves, such as a vector's number, are not there. */
-unsigned recovery_count_misfits(struct recovery *recovery);
+/* Rates the constants that the path leaves, such as a vector's number: above 0 for those that are
+ * there, and far below for any that is not. */
+int recovery_check_constants(struct recovery *recovery);
 
 #endif

@@ -21,13 +21,16 @@ static const struct signal_frame frames_32[] = {
     {.context_at = 0},
 };
 
+#define QEMU_64(gap) \
+    {TRAMPOLINE(172), .context_at = 352 + (gap), .context_form = CONTEXT_AFTER_POINTER, \
+     .number_at = 328 + (gap), .info = SIGINFO_ALWAYS, .info_at = 1880 + (gap)}
+
 static const struct signal_frame frames_64[] = {
     /* The kernel's begins with addi r1, r1, 128. Where its siginfo lies depends on its build. */
     {{0, 4, 3, {0x38210080, 0x380000ac, 0x44000002}, {{4, 128}, {8, 128}}},
      .context_at = 352, .context_form = CONTEXT_AFTER_POINTER, .number_at = 328},
-    /* QEMU's. */
-    {TRAMPOLINE(172), .context_at = 368, .context_form = CONTEXT_AFTER_POINTER, .number_at = 344,
-     .info = SIGINFO_ALWAYS, .info_at = 1896},
+    /* QEMU's, which lay 16 bytes higher in 7.2 and 10.0.2 than it does in 10.0.13. */
+    QEMU_64(0), QEMU_64(16),
     {.context_at = 0},
 };
 /* clang-format on */

@@ -2,6 +2,8 @@
 #include "arch/riscv/riscv.h"
 #include "unwind/signal.h"
 
+enum { LPAD = 0x00000017 };
+
 static const struct saved_run runs[] = {{RISCV_PC, 1, 0, 1}, {RISCV_RA, 31, 1, 1}, {0}};
 
 /* clang-format off */
@@ -12,5 +14,7 @@ static const struct signal_frame frames_64[] = {{FRAME, .context_at = 304}, {.co
 static const struct signal_frame frames_32[] = {{FRAME, .context_at = 288}, {.context_at = 0}};
 /* clang-format on */
 
-const struct signal_abi riscv64_signals = {.frames = frames_64, .context = {8, runs}};
-const struct signal_abi riscv32_signals = {.frames = frames_32, .context = {4, runs}};
+const struct signal_abi riscv64_signals = {
+    .frames = frames_64, .context = {8, runs}, .landing_pad = LPAD};
+const struct signal_abi riscv32_signals = {
+    .frames = frames_32, .context = {4, runs}, .landing_pad = LPAD};

@@ -125,6 +125,14 @@ static void describe_page_fault(struct recovery *recovery, uint64_t error, struc
               error & WAS_PRESENT ? "a protected page" : "a page that is not present");
 }
 
+static void name_vector(unsigned number, const struct exception *exception, struct cause *cause)
+{
+    if (exception)
+        cause_name(cause, exception->name);
+    else
+        snprintf(cause->name, sizeof cause->name, "interrupt %u", number);
+}
+
 /* An `int`, or a device that has been given an exception's vector, pushes no error code. */
 static void describe(struct recovery *recovery, uint64_t sp, bool has_pushed,
                      struct proposal *proposal)
@@ -134,14 +142,9 @@ static void describe(struct recovery *recovery, uint64_t sp, bool has_pushed,
     const struct exception *exception = exception_of(number);
     uint64_t error;
     proposal->likeness = !exception || exception->has_error_code == has_pushed;
-    if (!exception || !proposal->likeness) {
-        snprintf(cause->name, sizeof cause->name, "interrupt %u", number);
-        return;
-    }
-    cause_name(cause, exception->name);
+    name_vector(number, proposal->likeness ? exception : NULL, cause);
     if (!has_pushed || !attempt_load(recovery->attempt, sp, 4, &error))
         return;
-    /* A handler may use the word for something else, once it has read it. */
     if (number == PAGE_FAULT)
         describe_page_fault(recovery, error, cause);
     else
@@ -155,8 +158,8 @@ static bool propose(struct recovery *recovery, struct proposal *proposal)
     struct boundary *boundary = &proposal->boundary;
     bool is_supposed = vector && vector->number == UNKNOWN_VECTOR;
     if (!(boundary->interrupted.known & SLOT_BIT(arch->sp))) {
-        if (vector && !is_supposed && exception_of(vector->number))
-            cause_name(&boundary->cause, exceptions[vector->number].name);
+        if (vector && !is_supposed)
+            name_vector(vector->number, exception_of(vector->number), &boundary->cause);
         return !is_supposed;
     }
     uint64_t sp = boundary->interrupted.values[arch->sp], pushed = 0;
