@@ -238,7 +238,8 @@ static bool decode_call_in_two(const struct arm_decoding *decoding, uint32_t wor
                         decoding->code.address + 4};
     struct arm_decoding second = {out, decoding->arch, rest, decoding->pc + 4, decoding->pc + 4};
     decode_word(&second, jump);
-    if (out->flow == FLOW_NEXT || out->flow == FLOW_STOP || out->flow == FLOW_CALL) {
+    if (out->flow == FLOW_NEXT || out->flow == FLOW_STOP || out->flow == FLOW_CALL ||
+        out->flow == FLOW_TRAP_RETURN) {
         *out = before;
         return false;
     }

@@ -105,6 +105,7 @@ static void arm_flow(void **state)
     ARM("e1a0e00f e12fff13", "pc=r3; call indirect");     /* mov lr, pc / bx r3 */
     ARM("e1a0e00f e59df000", "pc=[sp]:4; call indirect"); /* mov lr, pc / ldr pc, [sp] */
     ARM("e1a0e00f e1a00001", "lr=4104; size 4");          /* mov lr, pc / mov r0, r1 */
+    ARM("e1a0e00f e1b0f00e", "lr=4104; size 4");          /* mov lr, pc / movs pc, lr */
     ARM("e5bcf008", "r12=r12+8; pc=[r12]:4; indirect");   /* ldr pc, [ip, #8]! */
 }
 

@@ -18,12 +18,12 @@ static bool decode_before(struct code *code, struct code_address at, unsigned di
     return true;
 }
 
-/* Two instructions may make one direct call. */
+/* Two instructions may make one call. */
 static bool find_split_call(struct code *code, struct code_address *at)
 {
     struct operation pair;
     if (code->attempt->arch->link == NO_SLOT || !decode_before(code, *at, WORD, &pair) ||
-        pair.main.flow != FLOW_CALL || pair.main.size != 2 * WORD)
+        !flow_is_call(pair.main.flow) || pair.main.size != 2 * WORD)
         return false;
     at->address -= WORD;
     return true;

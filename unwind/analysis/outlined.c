@@ -1,8 +1,9 @@
 #include "unwind/analysis/outlined.h"
 
 #include "unwind/analysis/derive.h"
+#include "unwind/tables.h"
 
-enum { LONGEST_INSTRUCTION = 4 };
+enum { LONGEST_INSTRUCTION = 4, LONGEST_PROLOGUE = 16 };
 
 /* Whether it does nothing but save the link, or else restore it, and perhaps move SP. */
 static bool only_moves_link(const struct arch *arch, const struct instruction *instruction,
@@ -48,11 +49,32 @@ static bool call_in_file(struct code *code, struct code_address back, struct ope
            code_call_before(code, back, call);
 }
 
+/* clang 14 drops the directives that lie in what it outlines. */
+static bool has_outlined_prologue(struct code *code, const struct frame *frame)
+{
+    const struct arch *arch = code->attempt->arch;
+    struct code_address at = {.isa = frame->isa};
+    struct operation operation;
+    if (arch->link == NO_SLOT || !tables_function_start(code->attempt, frame, &at.address))
+        return false;
+    for (unsigned count = 0; count < LONGEST_PROLOGUE && code_is_in_file(code, at.address);
+         count++) {
+        code_decode(code, at, 0, &operation);
+        if (operation.main.flow != FLOW_NEXT)
+            return operation.main.link != arch->link &&
+                   straight_classify(code, &operation.main) == PIECE_BUILDING;
+        at.address += operation.size;
+    }
+    return false;
+}
+
 bool outlined_is_awaited(struct attempt *attempt, const struct frame *frame)
 {
     struct code code = code_around(attempt, frame);
     struct code_address back = {frame->pc, frame->isa};
     struct operation call;
+    if (has_outlined_prologue(&code, frame))
+        return true;
     return !frame->exact && call_in_file(&code, back, &call) &&
            (straight_classify(&code, &call.main) > PIECE_ORDINARY ||
             keeps_link_around(&code, back, &call));

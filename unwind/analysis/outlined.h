@@ -5,7 +5,7 @@
 
 #include "unwind/analysis/straight.h"
 
-/* Whether the frame waits for such a piece, so that its own table is in doubt. */
+/* Whether the frame waits for such a piece, or was built by one, so that its table is in doubt. */
 bool outlined_is_awaited(struct attempt *attempt, const struct frame *frame);
 
 /* For a frame that was stopped in one. The row holds only for this position. */
