@@ -1,6 +1,7 @@
 #include "unwind/judge.h"
 
 #include "unwind/analysis/instruction.h"
+#include "unwind/analysis/pointers.h"
 #include "unwind/analysis/routine.h"
 #include "unwind/follow.h"
 #include "unwind/outermost.h"
@@ -54,12 +55,21 @@ static bool lacks_frame(const struct frame *callee, const struct row *row,
     return back && back->kind == RULE_AT_CFA;
 }
 
+/* Start routines have their table name a callee-saved register that they keep at zero. */
+static bool names_null_link(const struct arch *arch, const struct row *row)
+{
+    const struct rule *back = row_find(row, row->return_slot);
+    return back && back->kind == RULE_REGISTER_PLUS &&
+           arch->preserved & slot_bit_if_any(back->base);
+}
+
 static struct ruling weigh_zero(struct attempt *attempt, const struct frame *callee,
-                                enum basis basis, const struct frame *caller)
+                                const struct row *row, enum basis basis, const struct frame *caller)
 {
     if (basis < BASIS_SURE)
         return refute(OBJECTION_ZERO, 0);
-    if (frame_may_return_to_zero(attempt, callee, caller))
+    if ((caller->method == METHOD_CFI && names_null_link(attempt->arch, row)) ||
+        frame_may_return_to_zero(attempt, callee, caller))
         return (struct ruling){.verdict = VERDICT_OUTERMOST};
     bool may_be_task = !attempt->view->is_process && !routine_is_called(attempt, callee);
     return refute(may_be_task ? OBJECTION_UNPROVEN_ROOT : OBJECTION_ZERO, 0);
@@ -85,8 +95,10 @@ static struct ruling weigh_planted(struct attempt *attempt, const struct frame *
         return (struct ruling){.verdict = VERDICT_CONFIRMED};
     uint64_t start;
     bool has_start = routine_start(attempt, &there, &start);
-    if (leaving == LEAVES_FRAME && has_start && start != frame->pc)
-        return (struct ruling){.verdict = VERDICT_GUESS};
+    /* Assembly makes a call of a jump, by putting the address of a label where a call would. */
+    if (leaving == LEAVES_FRAME && !(has_start && start == frame->pc) &&
+        pointer_is_computed(attempt, &there))
+        return (struct ruling){.verdict = VERDICT_CONFIRMED};
     bool may_be_task = !attempt->view->is_process && has_start && start == frame->pc &&
                        !routine_is_called(attempt, callee);
     return refute(may_be_task ? OBJECTION_UNPROVEN_ROOT : OBJECTION_NO_CALL, frame->pc);
@@ -123,7 +135,7 @@ static struct ruling weigh_caller(struct attempt *attempt, const struct position
     const struct frame *callee = &position->frame, *frame = &caller->frame;
     enum call_fit fit = CALL_FITS;
     if (frame_returns_to_zero(attempt->arch, frame))
-        return weigh_zero(attempt, callee, basis, frame);
+        return weigh_zero(attempt, callee, row, basis, frame);
     if (!frame->exact && !frame->magic)
         fit = analysis_judge_call(attempt, callee, frame);
     if (fit <= CALL_ELSEWHERE && signal_is_trampoline(attempt, frame))
@@ -158,6 +170,7 @@ struct ruling judge_row(struct attempt *attempt, const struct position *callee,
     if (follow_row(attempt, callee, row, method, caller) && !attempt->missed) {
         ruling = weigh_caller(attempt, callee, row, basis, caller);
         judge_mark(callee, ruling.verdict, caller);
+        ruling.is_of_link = ruling_rejects_address(ruling) && row_leaves_link_in_place(row);
         caller->is_beyond_gap |= ruling.fit == CALL_UNLIKELY;
     } else if (attempt->missed || !row_is_outermost(row)) {
         ruling = refute_unfollowed(attempt);
@@ -232,10 +245,16 @@ bool judge_boundary(struct attempt *attempt, const struct position *handler,
                       "the saved registers are overwritten; the stack is damaged");
 }
 
-static bool end_at_damage(struct ending *end, uint64_t address, const char *fault)
+static void end_at_damage(struct ending *end, uint64_t address, const char *fault)
 {
-    return ending_set(end, END_CORRUPT, "the return address 0x%" PRIx64 " %s; the stack is damaged",
-                      address, fault);
+    ending_set(end, END_CORRUPT, "the return address 0x%" PRIx64 " %s; the stack is damaged",
+               address, fault);
+}
+
+static void end_at_lost_return(struct ending *end, enum end_reason reason, uint64_t address)
+{
+    ending_set(end, reason, "the function at 0x%" PRIx64 " does not keep its return address",
+               address);
 }
 
 static void explain(struct attempt *attempt, const struct frame *frame, struct ruling ruling,
@@ -258,8 +277,8 @@ static void explain(struct attempt *attempt, const struct frame *frame, struct r
         end_at_failed_read(attempt, frame, end);
         break;
     case OBJECTION_LOST_RETURN:
-        ending_set(end, ruling.basis == BASIS_SURE ? END_MISSING_REGISTER : END_NO_UNWIND_INFO,
-                   "the function at 0x%" PRIx64 " does not keep its return address", subject);
+        end_at_lost_return(
+            end, ruling.basis == BASIS_SURE ? END_MISSING_REGISTER : END_NO_UNWIND_INFO, subject);
         break;
     case OBJECTION_OTHER_STACK:
         ending_set(end, END_MISSING_REGISTER,
@@ -310,7 +329,9 @@ bool judge_end(struct attempt *attempt, const struct position *callee, struct ru
                           "the stack is cut: a tracer has replaced a return address by 0x%" PRIx64,
                           frame->pc);
     explain(attempt, frame, ruling, end);
-    /* What is read from a frame that is only guessed tells nothing against the stack. */
+    if (end->reason == END_CORRUPT && ruling.is_of_link)
+        end_at_lost_return(end, END_MISSING_REGISTER, frame->pc);
+    /* What a guessed frame leads to tells nothing against the stack. */
     if (end->reason == END_CORRUPT && frame->guess)
         ending_set(end, END_NO_UNWIND_INFO, "the guess at 0x%" PRIx64 " leads to no caller",
                    frame->pc);

@@ -46,6 +46,7 @@ enum objection {
 struct ruling {
     uint8_t verdict, basis, objection;
     uint8_t fit;      /* enum call_fit */
+    bool is_of_link;  /* the address that is rejected came from a register, not from the stack */
     uint64_t subject; /* the address or the register's slot that the objection is about */
 };
 

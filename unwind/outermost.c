@@ -1,6 +1,6 @@
 #include "unwind/outermost.h"
 
-#include "unwind/analysis/graph.h"
+#include "unwind/analysis/callers.h"
 #include "unwind/analysis/pointers.h"
 #include "unwind/analysis/returns.h"
 #include "unwind/analysis/routine.h"
@@ -49,6 +49,45 @@ bool frame_starts_task(struct attempt *attempt, const struct frame *frame)
     return symbol && word_list_has(task_starters, symbol->name);
 }
 
+static uint64_t entry_point(const struct arch *arch, const struct module *module)
+{
+    return arch_wrap(arch, module->contents->entry + module->bias);
+}
+
+static bool is_reached_from_entry(struct attempt *attempt, const struct frame *frame)
+{
+    struct code code = code_around(attempt, frame);
+    struct code_address entry = {entry_point(attempt->arch, frame->module), frame->isa};
+    if (!code_is_in_file(&code, entry.address))
+        return false;
+    struct graph graph;
+    bool is_reached = false;
+    graph_init(&graph, &code, entry);
+    graph_explore(&graph, NODE_LIMIT);
+    for (const struct node *node = graph.nodes; node < graph.nodes + graph.count; node++)
+        is_reached |= node->cost < COST_OF_PADDING &&
+                      frame_lookup_address(frame) - node->address < node->size;
+    graph_free(&graph);
+    return is_reached;
+}
+
+/* Without symbols. The code runs on past its last call, so no other function may begin between. */
+static bool is_in_entry_code(struct attempt *attempt, const struct frame *frame)
+{
+    struct code code = code_around(attempt, frame);
+    struct callers callers;
+    uint64_t entry = entry_point(attempt->arch, frame->module), start;
+    if (frame->module->contents->entry == 0 ||
+        frame->pc - entry > (frame->exact ? 0 : ENTRY_CODE_SIZE))
+        return false;
+    if (frame->exact || !code_is_in_file(&code, entry))
+        return true;
+    if (tables_function_start(attempt, frame, &start))
+        return start <= entry;
+    return !attempt->missed && is_reached_from_entry(attempt, frame) &&
+           !(callers_find(&code, frame, &callers) && callers.entry.at.address > entry);
+}
+
 bool frame_starts_thread(struct attempt *attempt, const struct frame *frame)
 {
     if (!frame->module)
@@ -65,8 +104,7 @@ bool frame_starts_thread(struct attempt *attempt, const struct frame *frame)
                           : attempt_symbol(attempt, frame->module, frame->pc - CHILD_CODE_SIZE - 1);
     if (symbol && word_list_has(thread_starters, symbol->name))
         return true;
-    uint64_t past_entry = module_file_address(attempt->arch, frame->module, frame->pc) - entry;
-    return entry != 0 && (frame->exact ? past_entry == 0 : past_entry <= ENTRY_CODE_SIZE);
+    return is_in_entry_code(attempt, frame);
 }
 
 bool frame_is_cloned(struct attempt *attempt, const struct frame *frame)
@@ -92,23 +130,10 @@ bool frame_is_cloned(struct attempt *attempt, const struct frame *frame)
 /* Start-up code may clear the link, and go on by jumps. */
 static bool is_entered_by_jump(struct attempt *attempt, const struct frame *frame)
 {
-    const struct arch *arch = attempt->arch;
     const struct symbol *symbol = symbol_of(attempt, frame);
-    if (symbol && word_list_has(entered_by_jump, symbol->name))
-        return !routine_is_called(attempt, frame);
-    struct code code = code_around(attempt, frame);
-    uint64_t entry = frame->module ? frame->module->contents->entry + frame->module->bias : 0;
-    if (!frame->module || !code_is_in_file(&code, arch_wrap(arch, entry)))
-        return false;
-    struct graph graph;
-    bool is_reached = false;
-    graph_init(&graph, &code, (struct code_address){arch_wrap(arch, entry), frame->isa});
-    graph_explore(&graph, NODE_LIMIT);
-    for (const struct node *node = graph.nodes; node < graph.nodes + graph.count; node++)
-        is_reached |= node->cost < COST_OF_PADDING &&
-                      frame_lookup_address(frame) - node->address < node->size;
-    graph_free(&graph);
-    return is_reached;
+    return ((symbol && word_list_has(entered_by_jump, symbol->name)) ||
+            (frame->module && is_reached_from_entry(attempt, frame))) &&
+           !routine_is_called(attempt, frame);
 }
 
 /* Damage leaves the older frames where they were, and a stack's top has none above it. */
@@ -137,7 +162,7 @@ static bool is_task_body(struct attempt *attempt, const struct frame *frame,
 {
     if (routine_leaving_from_start(attempt, frame) == LEAVES_NEVER &&
         !routine_is_called(attempt, frame))
-        return true;
+        return !attempt->view->is_process || !has_frames_above(attempt, caller);
     if (attempt->view->is_process || !caller->has_sp || attempt->missed)
         return false;
     struct frame start = frame_stopped_at(frame, 0);
@@ -180,10 +205,12 @@ bool frame_ends_thread(struct attempt *attempt, const struct frame *callee,
         return true;
     /* A routine that is only ever returned to, and from which there is no way on. One that
      * is an ordinary function may be a stray pointer all the same. */
-    bool never_returns = routine_leaving(attempt, &there) >= LEAVES_ELSEWHERE;
+    enum leaving leaving = routine_leaving(attempt, &there);
+    bool never_returns = leaving >= LEAVES_ELSEWHERE;
     if (never_returns && !routine_is_called(attempt, &there) &&
         !routine_is_called(attempt, callee) &&
-        !(makes_frame(attempt, &there) && has_frames_above(attempt, planted)))
+        ((leaving == LEAVES_NEVER && !makes_frame(attempt, &there)) ||
+         !has_frames_above(attempt, planted)))
         return true;
     uint64_t start;
     return !attempt->view->is_process &&

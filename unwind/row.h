@@ -60,6 +60,12 @@ void row_set(struct row *row, struct rule rule);
 void row_unset(struct row *row, uint8_t slot);
 const struct rule *row_find(const struct row *row, uint8_t slot);
 
+static inline bool row_leaves_link_in_place(const struct row *row)
+{
+    const struct rule *back = row_find(row, row->return_slot);
+    return !back || back->kind == RULE_SAME;
+}
+
 static inline bool row_is_outermost(const struct row *row)
 {
     const struct rule *back = row_find(row, row->return_slot);

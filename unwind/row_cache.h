@@ -9,7 +9,7 @@
 
 /* Each is asked in one file, which knows the type of its answer. */
 enum question {
-    ASKED_TABLES,          /* step.c */
+    ASKED_TABLES,          /* lead.c */
     ASKED_PRECEDENT,       /* precedent.c */
     ASKED_LATER_PRECEDENT, /* precedent.c */
     ASKED_CALL_FIT,        /* analysis/returns.c */

@@ -2,6 +2,7 @@
 
 #include "unwind/analysis/callers.h"
 #include "unwind/analysis/paths.h"
+#include "unwind/analysis/pointers.h"
 #include "unwind/analysis/routine.h"
 #include "unwind/analysis/starts.h"
 #include "unwind/tables.h"
@@ -69,7 +70,9 @@ static void keep(struct inquiry *inquiry, const struct outcome *outcome)
                          ? ruling.basis > best.basis && !is_lost(inquiry)
                          : ruling.verdict > best.verdict ||
                                (ruling.verdict == best.verdict && inquiry->is_feeble);
-    if (!is_better)
+    /* In a frame that was called, a sure row leaves nothing to guess at. */
+    if (!is_better ||
+        (ruling.verdict == VERDICT_GUESS && is_hopeless(inquiry) && !inquiry->callee->frame.exact))
         return;
     inquiry->best = ruling;
     inquiry->is_feeble = false;
@@ -310,12 +313,26 @@ static void try_stack(struct inquiry *inquiry, bool near)
         try_return_address(inquiry, word, near);
 }
 
-/* Whether the stack goes on from a caller that is only supposed. */
-static bool leads_on(struct attempt *attempt, const struct position *supposed)
+/* How the stack goes on from a caller that is only supposed. */
+static struct ruling go_on(struct attempt *attempt, const struct position *supposed)
 {
     struct position next;
-    struct ruling ruling = analysis_step(attempt, supposed, EFFORT_STARTS, NULL, &next);
+    return analysis_step(attempt, supposed, EFFORT_STARTS, NULL, &next);
+}
+
+static bool leads_on(struct attempt *attempt, const struct position *supposed)
+{
+    struct ruling ruling = go_on(attempt, supposed);
     return ruling.verdict == VERDICT_CONFIRMED || ruling.objection == OBJECTION_LOST_RETURN;
+}
+
+/* The one call of a function that nothing points to, and which the stack bears out. */
+static bool is_only_way_in(struct inquiry *inquiry, const struct callers *callers,
+                           const struct position *supposed)
+{
+    struct frame start = frame_stopped_at(&inquiry->callee->frame, callers->entry.at.address);
+    return callers->count == 1 && go_on(inquiry->attempt, supposed).verdict == VERDICT_CONFIRMED &&
+           !pointer_exists_to(inquiry->attempt, &start);
 }
 
 /* With the return address lost, the call is known if only one of them fits the stack. */
@@ -346,6 +363,8 @@ static void try_callers(struct inquiry *inquiry)
             (callers.count == 1 || leads_on(inquiry->attempt, &outcome.caller)) && fitting++ == 0)
             only = outcome;
     }
+    if (fitting == 1 && is_only_way_in(inquiry, &callers, &only.caller))
+        put(inquiry, &row, BASIS_PLAUSIBLE, &only);
     if (fitting == 1)
         keep(inquiry, &only);
 }

@@ -3,7 +3,7 @@
 #include "unwind/analysis/code.h"
 #include "unwind/row_cache.h"
 
-enum { DATA_LIMIT = 16 << 20, CODE_DISTANCE = 512 << 10 };
+enum { DATA_LIMIT = 16 << 20, CODE_DISTANCE = 512 << 10, LABEL_DISTANCE = 256 };
 
 static bool is_stored(const struct arch *arch, const struct contents *contents, uint64_t pointer)
 {
@@ -25,7 +25,8 @@ struct constants {
     uint64_t values[SLOT_LIMIT];
 };
 
-static bool fold(struct constants *constants, const struct effect *effect, uint64_t *value)
+static bool fold(struct code *code, struct constants *constants, const struct effect *effect,
+                 uint64_t *value)
 {
     if (effect->kind == EFFECT_STORE || effect->kind == EFFECT_COMPARE)
         return false;
@@ -34,9 +35,14 @@ static bool fold(struct constants *constants, const struct effect *effect, uint6
     uint64_t a = is_known && effect->a != NO_SLOT ? constants->values[effect->a] : 0;
     uint64_t constant = (uint64_t)effect->constant;
     constants->known &= ~slot_bit_if_any(effect->slot);
-    if (!is_known || effect->kind == EFFECT_LOAD || effect->slot >= SLOT_LIMIT)
+    int64_t literal = 0;
+    if (!is_known || effect->slot >= SLOT_LIMIT ||
+        (effect->kind == EFFECT_LOAD &&
+         !(code_is_in_file(code, a + constant) &&
+           code_literal(code, a + constant, effect->size, &literal))))
         return false;
-    *value = effect->kind == EFFECT_AND     ? a & constant
+    *value = effect->kind == EFFECT_LOAD    ? (uint64_t)literal
+             : effect->kind == EFFECT_AND   ? a & constant
              : effect->kind == EFFECT_OR    ? a | constant
              : effect->kind == EFFECT_SHIFT ? a << constant % 64
                                             : a + constant;
@@ -45,29 +51,35 @@ static bool fold(struct constants *constants, const struct effect *effect, uint6
     return true;
 }
 
-static bool is_computed(struct code *code, const struct frame *start)
+static bool is_computed(struct code *code, const struct frame *start, uint64_t distance)
 {
     const struct arch *arch = code->attempt->arch;
     if (!code_is_in_file(code, start->pc))
         return false;
     struct span held = code->held;
     uint64_t centre = start->pc - held.address;
-    uint64_t end = centre + CODE_DISTANCE < held.size ? centre + CODE_DISTANCE : held.size;
+    uint64_t end = centre + distance < held.size ? centre + distance : held.size;
     struct constants constants = {0};
     struct operation operation;
-    for (uint64_t at = centre > CODE_DISTANCE ? centre - CODE_DISTANCE : 0; at < end;
+    for (uint64_t at = centre > distance ? centre - distance : 0; at < end;
          at += operation.main.size) {
         const struct instruction *instruction = &operation.main;
         code_decode(code, (struct code_address){held.address + at, start->isa}, 0, &operation);
         for (size_t i = 0; instruction->flow == FLOW_NEXT && i < instruction->effect_count; i++) {
             uint64_t value;
-            if (fold(&constants, &instruction->effects[i], &value) &&
+            if (fold(code, &constants, &instruction->effects[i], &value) &&
                 arch_code_address(arch, value).address == start->pc)
                 return true;
         }
         constants.known &= ~instruction->clobbers;
     }
     return false;
+}
+
+bool pointer_is_computed(struct attempt *attempt, const struct frame *label)
+{
+    struct code code = code_around(attempt, label);
+    return is_computed(&code, label, LABEL_DISTANCE);
 }
 
 bool pointer_exists_to(struct attempt *attempt, const struct frame *start)
@@ -79,7 +91,7 @@ bool pointer_exists_to(struct attempt *attempt, const struct frame *start)
     struct code code = code_around(attempt, start);
     bool exists = is_stored(arch, start->module->contents,
                             module_file_address(arch, start->module, start->pc) | start->isa) ||
-                  is_computed(&code, start);
+                  is_computed(&code, start, CODE_DISTANCE);
     row_cache_remember(attempt, start, ASKED_POINTER, 0, &exists, sizeof exists);
     return exists;
 }

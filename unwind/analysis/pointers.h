@@ -9,4 +9,7 @@
  * address, stored or computed, so the first answer is slow. */
 bool pointer_exists_to(struct attempt *attempt, const struct frame *start);
 
+/* Whether the code close to it puts that address in a register. */
+bool pointer_is_computed(struct attempt *attempt, const struct frame *label);
+
 #endif

@@ -81,7 +81,8 @@ static bool has_prologue(struct attempt *attempt, const struct frame *frame, uin
     struct entry entry;
     struct row row;
     while (prologues_next(&search, &entry) && entry.at.address >= lowest) {
-        if (entry_analyse(&code, frame, &entry, &row) >= REACH_ASSUMED)
+        if (entry_analyse(&code, frame, &entry, &row) >= REACH_ASSUMED &&
+            !row_leaves_link_in_place(&row))
             return true;
     }
     return false;
@@ -149,7 +150,7 @@ static bool is_unlikely(struct attempt *attempt, const struct frame *callee,
     if (!begins_function)
         return false;
     enum leaving leaving = routine_leaving_from_start(attempt, callee);
-    return leaving == LEAVES_AS_FUNCTION || leaving == LEAVES_FRAME;
+    return leaving >= LEAVES_AS_FUNCTION && leaving <= LEAVES_FRAME;
 }
 
 static enum call_fit find_fit(struct attempt *attempt, const struct frame *callee,
@@ -165,7 +166,12 @@ static enum call_fit find_fit(struct attempt *attempt, const struct frame *calle
                    ? CALL_UNSEEN
                    : CALL_ABSENT;
     uint64_t target = arch_wrap(attempt->arch, call.main.target);
-    if (call.main.flow == FLOW_CALL_INDIRECT || target == callee->pc)
+    uint64_t start;
+    if (call.main.flow == FLOW_CALL_INDIRECT)
+        return routine_start(attempt, caller, &start) && is_unlikely(attempt, callee, caller)
+                   ? CALL_UNLIKELY
+                   : CALL_FITS;
+    if (target == callee->pc)
         return CALL_FITS;
     struct goal goal = goal_of(attempt, callee);
     if (attempt->missed || (target >= goal.first && target <= goal.last))

@@ -95,7 +95,8 @@ static enum leaving without_return(const struct exits *exits)
             return LEAVES_HANDLER;
         makes_call |= flow_is_call(node->flow);
         stops |= node->flow == FLOW_STOP;
-        jumps |= node->flow == FLOW_RETURN || node->flow == FLOW_TAIL_CALL;
+        jumps |= node->flow == FLOW_RETURN || node->flow == FLOW_TAIL_CALL ||
+                 node->flow == FLOW_INDIRECT;
     }
     if (!exits->complete || (stops && !makes_call))
         return LEAVES_UNCLEARLY;
@@ -114,8 +115,10 @@ static enum leaving find_leaving(struct exits *exits)
                            (row.cfa.base == arch->sp
                                 ? row.cfa.offset >= arch->cfa_bias
                                 : arch->decoder->frame_pointers & slot_bit_if_any(row.cfa.base));
-        if (row_is_at_entry(arch, &row))
+        if (row_is_at_entry(arch, &row) && kind != EXIT_JUMP)
             leaving = LEAVES_AS_FUNCTION;
+        else if (row_is_at_entry(arch, &row) && leaving != LEAVES_FRAME)
+            leaving = LEAVES_BY_JUMP;
         else if (is_on_stack && kind <= EXIT_BY_CALLS)
             leaving = LEAVES_FRAME;
     }

@@ -15,6 +15,7 @@ bool routine_is_called(struct attempt *attempt, const struct frame *frame);
 enum leaving {
     LEAVES_UNCLEARLY,   /* it is too large to follow, or is no code */
     LEAVES_AS_FUNCTION, /* it returns as one that begins here would */
+    LEAVES_BY_JUMP,     /* perhaps so, by a tail call; or that is the jump of a switch */
     LEAVES_FRAME,       /* it returns from a frame that was there before */
     LEAVES_HANDLER,     /* by a return from an exception */
     LEAVES_AS_TOLD,     /* it keeps a result, asks where to go and goes there: a tracer's routine */
