@@ -77,6 +77,7 @@ static struct ruling resume(struct attempt *attempt, const struct position *call
                             struct boundary *boundary, struct position *caller)
 {
     boundary->kind = FRAME_SIGNAL;
+    boundary->basis = BASIS_SURE;
     bool holds = judge_boundary(attempt, callee, boundary, caller);
     return (struct ruling){.verdict = holds ? VERDICT_CONFIRMED : VERDICT_REFUTED};
 }

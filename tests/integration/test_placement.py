@@ -144,6 +144,7 @@ def test_u_boot_at_its_prompt(farstack, stubs, name):
         for callee, frame in zip(frames, frames[1:]):
             if callee["kind"] == frame["kind"] == "call" and "module" in frame:
                 address = int(frame["fileAddress"], 16)
+                assert frame["pc"] != callee["pc"], "nothing here is recursive"
                 assert mnemonic_before(PROCESSORS[name], folder / "uboot.elf", address) in calls
         assert kinds(result) == ["relocated"]
         return len(certain) >= 10

@@ -2,7 +2,6 @@
 
 #include "unwind/analysis/callers.h"
 #include "unwind/analysis/paths.h"
-#include "unwind/analysis/pointers.h"
 #include "unwind/analysis/routine.h"
 #include "unwind/analysis/starts.h"
 #include "unwind/tables.h"
@@ -313,26 +312,12 @@ static void try_stack(struct inquiry *inquiry, bool near)
         try_return_address(inquiry, word, near);
 }
 
-/* How the stack goes on from a caller that is only supposed. */
-static struct ruling go_on(struct attempt *attempt, const struct position *supposed)
-{
-    struct position next;
-    return analysis_step(attempt, supposed, EFFORT_STARTS, NULL, &next);
-}
-
+/* Whether the stack goes on from a caller that is only supposed. */
 static bool leads_on(struct attempt *attempt, const struct position *supposed)
 {
-    struct ruling ruling = go_on(attempt, supposed);
+    struct position next;
+    struct ruling ruling = analysis_step(attempt, supposed, EFFORT_STARTS, NULL, &next);
     return ruling.verdict == VERDICT_CONFIRMED || ruling.objection == OBJECTION_LOST_RETURN;
-}
-
-/* The one call of a function that nothing points to, and which the stack bears out. */
-static bool is_only_way_in(struct inquiry *inquiry, const struct callers *callers,
-                           const struct position *supposed)
-{
-    struct frame start = frame_stopped_at(&inquiry->callee->frame, callers->entry.at.address);
-    return callers->count == 1 && go_on(inquiry->attempt, supposed).verdict == VERDICT_CONFIRMED &&
-           !pointer_exists_to(inquiry->attempt, &start);
 }
 
 /* With the return address lost, the call is known if only one of them fits the stack. */
@@ -363,8 +348,6 @@ static void try_callers(struct inquiry *inquiry)
             (callers.count == 1 || leads_on(inquiry->attempt, &outcome.caller)) && fitting++ == 0)
             only = outcome;
     }
-    if (fitting == 1 && is_only_way_in(inquiry, &callers, &only.caller))
-        put(inquiry, &row, BASIS_PLAUSIBLE, &only);
     if (fitting == 1)
         keep(inquiry, &only);
 }

@@ -137,19 +137,28 @@ static bool is_stub_of(struct attempt *attempt, const struct frame *entry,
     return length && strncmp(stub->name, own->name, length) == 0 && own->name[length] == '\0';
 }
 
-/* A pointer to a function seems to follow a call if the function before it ends with one. */
-static bool is_unlikely(struct attempt *attempt, const struct frame *callee,
-                        const struct frame *caller)
+static bool is_known_start(struct attempt *attempt, const struct frame *frame)
 {
-    struct frame there = frame_stopped_at(caller, caller->pc);
+    struct frame there = frame_stopped_at(frame, frame->pc);
     uint64_t start;
-    bool begins_function = routine_start(attempt, &there, &start)
-                               ? start == caller->pc
-                               : attempt->arch->link != NO_SLOT && !attempt->missed &&
-                                     routine_leaving(attempt, &there) == LEAVES_AS_FUNCTION;
-    if (!begins_function)
-        return false;
-    enum leaving leaving = routine_leaving_from_start(attempt, callee);
+    return routine_start(attempt, &there, &start) && start == frame->pc;
+}
+
+/* A pointer to a function seems to follow a call if the function before it ends with one. After a
+ * call that returns, no code counts on the link register. */
+static bool begins_function(struct attempt *attempt, const struct frame *frame)
+{
+    struct frame there = frame_stopped_at(frame, frame->pc);
+    uint64_t start;
+    if (routine_start(attempt, &there, &start))
+        return start == frame->pc;
+    return attempt->arch->link != NO_SLOT && !attempt->missed &&
+           routine_leaving(attempt, &there) == LEAVES_AS_FUNCTION;
+}
+
+static bool may_return(struct attempt *attempt, const struct frame *frame)
+{
+    enum leaving leaving = routine_leaving_from_start(attempt, frame);
     return leaving >= LEAVES_AS_FUNCTION && leaving <= LEAVES_FRAME;
 }
 
@@ -166,9 +175,11 @@ static enum call_fit find_fit(struct attempt *attempt, const struct frame *calle
                    ? CALL_UNSEEN
                    : CALL_ABSENT;
     uint64_t target = arch_wrap(attempt->arch, call.main.target);
-    uint64_t start;
+    /* Only a symbol's end shows that the callee does not return past its last call. */
     if (call.main.flow == FLOW_CALL_INDIRECT)
-        return routine_start(attempt, caller, &start) && is_unlikely(attempt, callee, caller)
+        return is_known_start(attempt, caller) &&
+                       attempt_symbol(attempt, callee->module, frame_lookup_address(callee)) &&
+                       may_return(attempt, callee)
                    ? CALL_UNLIKELY
                    : CALL_FITS;
     if (target == callee->pc)
@@ -184,7 +195,7 @@ static enum call_fit find_fit(struct attempt *attempt, const struct frame *calle
     if (!frame_may_be_code(attempt, &entry))
         return caller->module && !attempt->view->is_process ? CALL_ONWARD : CALL_ELSEWHERE;
     enum call_fit fit = follow_call(attempt, &entry, from_target, &goal);
-    return fit == CALL_ONWARD && is_unlikely(attempt, callee, caller) &&
+    return fit == CALL_ONWARD && begins_function(attempt, caller) && may_return(attempt, callee) &&
                    !is_stub_of(attempt, &entry, callee)
                ? CALL_UNLIKELY
                : fit;

@@ -1,0 +1,139 @@
+/* Faults in `victim`, whose return address is of the kind that the argument names:
+ *
+ *   zero, text, pointer, stale  overwritten; the last by the return address of another call
+ *   hook                        replaced by a tracer's routine
+ *   fiber, thread               sound, in a coroutine on a used stack or in a thread
+ *   higher, lower               sound, on another stack
+ *   label, untold               sound, below assembly that calls by a jump, or has a wrong table */
+#include <pthread.h>
+#include <stdint.h>
+#include <string.h>
+#include <ucontext.h>
+
+#include "guest.h"
+
+enum { STACK_WORDS = 8192 };
+
+int *volatile nowhere;
+static volatile int count;
+static uintptr_t replacement, replaced, low_stack[STACK_WORDS] __attribute__((aligned(16)));
+static int spoils;
+
+void on_stack(void (*function)(void), void *top);
+void by_label(void (*function)(void));
+void untold(void (*function)(void));
+void tracer_return(void);
+
+#define ROUTINE(name, code)                                                                  \
+    __asm__(".text; .balign 4; .globl " #name "; .type " #name ", %function;" #name ":" code \
+            "; .size " #name ", . - " #name)
+
+#if defined(__aarch64__)
+ROUTINE(on_stack, "stp x19, x30, [sp, -16]!; mov x19, sp; mov sp, x1; blr x0; mov sp, x19;"
+                  "ldp x19, x30, [sp], 16; ret");
+ROUTINE(by_label, "str x30, [sp, -16]!; adr x30, 1f; br x0; 1: ldr x30, [sp], 16; ret");
+ROUTINE(untold, ".cfi_startproc; stp xzr, x30, [sp, -16]!; .cfi_def_cfa_offset 16;"
+                ".cfi_offset 30, -16; blr x0; ldp xzr, x30, [sp], 16; ret; .cfi_endproc");
+ROUTINE(tracer_return, "str x0, [sp, -16]!; bl true_return; mov x30, x0; ldr x0, [sp], 16; ret");
+#elif defined(__x86_64__)
+ROUTINE(on_stack, "push %rbp; mov %rsp, %rbp; mov %rsi, %rsp; call *%rdi; leave; ret");
+ROUTINE(by_label, "push %rbx; lea 1f(%rip), %rax; push %rax; jmp *%rdi; 1: pop %rbx; ret");
+ROUTINE(untold, ".cfi_startproc; push $0; call *%rdi; pop %rax; ret; .cfi_endproc");
+ROUTINE(tracer_return, "push %rax; push %rax; call true_return; mov %rax, 8(%rsp); pop %rax; ret");
+#else
+#define NO_ASSEMBLY
+#endif
+
+FRAME uintptr_t true_return(void)
+{
+    return replaced;
+}
+
+FRAME uintptr_t return_address(void)
+{
+    return (uintptr_t)__builtin_return_address(0);
+}
+
+FRAME void bystander(void)
+{
+    replacement = return_address();
+}
+
+FRAME void spoil(void)
+{
+    volatile uintptr_t here = 0, *volatile word = &here;
+    while (spoils && *word != replaced)
+        word++;
+    if (spoils)
+        *word = replacement;
+    *nowhere = 1; /* at spoil */
+}
+
+FRAME void victim(void)
+{
+    replaced = (uintptr_t)__builtin_return_address(0);
+    spoil(); /* at victim */
+}
+
+FRAME void caller(void)
+{
+    victim(); /* at caller */
+}
+
+FRAME void *start(void *unused)
+{
+    caller(); /* at start */
+    return unused;
+}
+
+FRAME void fiber(void)
+{
+    caller(); /* at fiber */
+}
+
+FRAME void run_fiber(void)
+{
+    static ucontext_t context;
+    for (int i = 0; i < STACK_WORDS; i++)
+        low_stack[i] = replacement;
+    getcontext(&context);
+    context.uc_stack = (stack_t){.ss_sp = low_stack, .ss_size = sizeof low_stack / 2};
+    makecontext(&context, fiber, 0);
+    setcontext(&context);
+}
+
+FRAME void tell(const char *story, uintptr_t *high_stack)
+{
+    pthread_t thread;
+    bystander();
+    if (strcmp(story, "fiber") == 0)
+        run_fiber();
+    if (strcmp(story, "thread") == 0 && pthread_create(&thread, NULL, start, NULL) == 0)
+        pthread_join(thread, NULL);
+#ifndef NO_ASSEMBLY
+    if (strcmp(story, "higher") == 0 || strcmp(story, "lower") == 0)
+        on_stack(caller, (story[0] == 'h' ? high_stack : low_stack) + STACK_WORDS);
+    if (strcmp(story, "label") == 0)
+        by_label(caller);
+    if (strcmp(story, "untold") == 0)
+        untold(caller);
+    if (strcmp(story, "hook") == 0)
+        replacement = (uintptr_t)tracer_return;
+#endif
+    if (strcmp(story, "zero") == 0)
+        replacement = 0;
+    if (strcmp(story, "text") == 0)
+        memset(&replacement, 'p', sizeof replacement);
+    if (strcmp(story, "pointer") == 0)
+        replacement = (uintptr_t)bystander;
+    spoils = 1;
+    caller();
+    count++;
+}
+
+int main(int argc, char **argv)
+{
+    uintptr_t high_stack[STACK_WORDS] __attribute__((aligned(16)));
+    tell(argv[argc - 1], high_stack);
+    return count;
+}

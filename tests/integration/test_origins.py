@@ -1,0 +1,99 @@
+"""Return addresses that no call has left: damage, tracers, and the true ends of stacks."""
+
+import pytest
+
+from harness import build, build_bare, functions, wait_for
+
+WITH_ASSEMBLY = ["aarch64", "x86_64"]
+INNER = ["spoil", "victim"]
+
+
+@pytest.fixture
+def story(farstack, stubs, folder):
+    """The faulting thread. Without names, the guest's addr2line supplies them."""
+    def tell(name, words, *flags, stripped=False):
+        guest = build("origins.c", name, "-pthread", *["-static"] * stripped, *flags)
+        given = guest.copy(folder)
+        if stripped:
+            given.tool("strip")
+        thread = farstack.bt(stubs.qemu_user(guest, words), given, "--continue")["threads"][0]
+        if stripped:
+            calls = [hex(int(frame["pc"], 16) - (level > 0))
+                     for level, frame in enumerate(thread["frames"])]
+            for frame, found in zip(thread["frames"],
+                                    guest.tool("addr2line", "-f", "-e", after=calls).split()[::2]):
+                frame["function"] = found
+        return thread
+    return tell
+
+
+def guesses(thread):
+    return [frame.get("function") for frame in thread["frames"] if frame.get("guess")]
+
+
+@pytest.mark.parametrize("stripped", [False, True])
+@pytest.mark.parametrize("damage", ["zero", "text", "pointer", "stale"])
+@pytest.mark.parametrize("name", ["thumb", "aarch64", "ppc", "x86_64"])
+def test_an_overwritten_return_address_is_called_damage(story, name, damage, stripped):
+    thread = story(name, damage, stripped=stripped)
+    assert (functions(thread), guesses(thread)) == (INNER, [])
+    assert thread["end"]["reason"] == "corrupt"
+    assert "the stack is damaged" in thread["end"]["message"]
+
+
+def test_a_coroutine_ends_in_its_start_routine(story, processor):
+    thread = story(processor.name, "fiber")
+    assert functions(thread)[:-1] == [*INNER, "caller", "fiber"]
+    assert (guesses(thread), thread["end"]["reason"]) == ([], "outermost")
+
+
+@pytest.mark.parametrize("words, first, beyond", [("fiber", "fiber", 1), ("thread", "start", 2)])
+@pytest.mark.parametrize("name", ["thumb", "aarch64", "ppc", "ppc64le"])
+def test_a_start_routine_is_known_by_its_code(story, name, words, first, beyond):
+    thread = story(name, words, stripped=True)
+    assert functions(thread)[:-beyond] == [*INNER, "caller", first]
+    assert (guesses(thread), thread["end"]["reason"]) == ([], "outermost")
+
+
+@pytest.mark.parametrize("name", WITH_ASSEMBLY)
+def test_the_chain_leads_past_a_tracer(story, name):
+    thread = story(name, "hook", "-fno-omit-frame-pointer")
+    assert functions(thread) == [*INNER, "tracer_return", "tell", "main"]
+    assert guesses(thread)[:2] == ["tell", "main"]
+    assert thread["end"]["reason"] != "outermost"
+
+
+def test_without_a_chain_a_tracer_cuts_the_stack(story):
+    thread = story("x86_64", "hook")
+    assert functions(thread) == [*INNER, "tracer_return"]
+    assert "the stack is cut" in thread["end"]["message"]
+
+
+@pytest.mark.parametrize("words, routine", [("higher", "on_stack"), ("lower", "on_stack"),
+                                            ("label", "by_label"), ("untold", "untold")])
+@pytest.mark.parametrize("name", WITH_ASSEMBLY)
+def test_assembly_is_no_damage(story, name, words, routine):
+    thread = story(name, words)
+    assert functions(thread) == [*INNER, "caller", routine, "tell", "main"]
+    assert (guesses(thread), thread["end"]["reason"]) == ([], "outermost")
+
+
+@pytest.mark.parametrize("macro, beyond, reason, message", [
+    ("TASK=0", [], "outermost", "reached work"),
+    ("TASK=task_is_over", ["task_is_over"], "outermost", "reached task_is_over"),
+    ("SPOILT=0", [], "corrupt", "the stack is damaged"),
+    ("SPOILT=bystander", [], "corrupt", "the stack is damaged"),
+    ("SPOILT=task_is_over", [], "corrupt", "the stack is damaged"),
+    ("SPOILT=0x41414141", [], "corrupt", "the stack is damaged"),
+    ("SPOILT=0x1ff00001", [], "noUnwindInfo", "no file covers"),
+])
+def test_a_task_is_told_from_damage(farstack, stubs, macro, beyond, reason, message):
+    image = build_bare("firmware/origins.c", "cortex-m4", f"-D{macro}")
+    machine = stubs.qemu_system(image, "cortex-m4")
+    wait_for(lambda: machine.monitor(f"x /1wx {image.symbol('parked'):#x}").strip().endswith("1"),
+             "the firmware to come to rest")
+    [thread] = farstack.run("bt", machine.endpoint, image, "--json",
+                            "--ram", "0x20000000-0x20010000").json["threads"]
+    assert functions(thread) == ["rest", "work", *beyond]
+    assert thread["end"]["reason"] == reason
+    assert message in thread["end"]["message"]
