@@ -1,7 +1,7 @@
 #include "arch/handler.h"
 
-#include "arch/handler/paths.h"
 #include "arch/handler/recover.h"
+#include "arch/handler/routes.h"
 #include "arch/trap.h"
 #include "unwind/analysis/returns.h"
 #include "unwind/follow.h"
@@ -15,7 +15,7 @@
 
 /* How well a proposal holds up. The last ones count its callers: a leaf's tells nothing of SP. */
 enum support {
-    SUPPORT_NONE,    /* no path has led to one */
+    SUPPORT_NONE,    /* no route has led to one */
     SUPPORT_REFUTED, /* by the model or by the judge */
     SUPPORT_NO_PC,
     SUPPORT_GUESS,
@@ -31,10 +31,11 @@ struct candidate {
     struct boundary boundary;
     bool is_shared;    /* several vectors fit alike, and the cause lists them */
     bool is_contested; /* other registers fit as well */
+    bool is_disputed;  /* the processor's own register has another pc */
 };
 
-struct search {
-    struct paths *paths;
+struct inquiry {
+    struct routes *routes;
     struct recovery recovery;
     struct candidate from_vector, from_return; /* the best of each */
     struct vector vectors[VECTOR_LIMIT];
@@ -103,10 +104,14 @@ static void note_other_cause(struct candidate *best, const char *name)
     if (!best->is_shared && strcmp(cause->name, name) != 0) {
         struct cause first = *cause;
         *cause = (struct cause){.name = "exception"};
-        cause_add(cause, "this code serves %s", first.name);
+        if (strcmp(first.name, cause->name) != 0)
+            cause_add(cause, "this code serves %s", first.name);
         best->is_shared = true;
     }
-    if (best->is_shared && !strstr(cause->message, name))
+    /* A list with a cause that has no name would mislead. */
+    if (best->is_shared && strcmp(name, cause->name) == 0)
+        *cause->message = '\0';
+    if (best->is_shared && *cause->message && !strstr(cause->message, name))
         cause_add(cause, "%s", name);
 }
 
@@ -123,12 +128,18 @@ static void compete(const struct arch *arch, struct candidate *best, const struc
 }
 
 /* Without symbols, nothing shows that a call on the way has not ended its function. */
-static bool is_sound(const struct path *path, const struct frame *frame)
+static bool is_sound(const struct route *route, const struct frame *frame)
 {
     uint64_t start;
-    return !path->has_strayed &&
-           (path->calls == 0 ||
-            code_symbol(&path->state.ledger->code, frame_lookup_address(frame), &start));
+    return !route->has_strayed &&
+           (route->calls == 0 ||
+            code_symbol(&route->state.ledger->code, frame_lookup_address(frame), &start));
+}
+
+static bool is_in_user_mode(struct attempt *attempt, const struct boundary *boundary)
+{
+    struct position interrupted = {.frame.exact = true, .registers = boundary->interrupted};
+    return frame_is_in_user_space(attempt, &interrupted);
 }
 
 /* `rival` comes with the merits of its path. */
@@ -143,6 +154,7 @@ static void try_proposal(struct recovery *recovery, struct candidate *rival, str
     recover_general(recovery, &boundary->interrupted);
     bool is_possible = recovery->model->propose(recovery, &proposal);
     rival->boundary = *boundary;
+    rival->is_disputed = recovery->is_pc_disputed && !is_in_user_mode(recovery->attempt, boundary);
     rival->merits[BY_LIKENESS] = proposal.likeness;
     rival->merits[BY_SUPPORT] = is_possible ? SUPPORT_FULL : SUPPORT_REFUTED;
     if (recovery->attempt->missed || compare(rival, best, BY_LIKENESS) < 0)
@@ -153,16 +165,18 @@ static void try_proposal(struct recovery *recovery, struct candidate *rival, str
     compete(recovery->attempt->arch, best, rival);
 }
 
-static void try_path(struct search *search, const struct vector *vector, const struct path *path)
+static void try_route(struct inquiry *inquiry, const struct vector *vector,
+                      const struct route *route)
 {
-    struct recovery *recovery = &search->recovery;
-    struct candidate *best = vector ? &search->from_vector : &search->from_return;
-    struct candidate rival = {.merits = {[BY_SOUNDNESS] = is_sound(path, &recovery->handler->frame),
-                                         [BY_CALLS] = -(int)path->calls,
-                                         [BY_STACK] = STACK_UNTOLD,
-                                         [BY_CHANGES] = -(int)path->state.stack_changes}};
+    struct recovery *recovery = &inquiry->recovery;
+    struct candidate *best = vector ? &inquiry->from_vector : &inquiry->from_return;
+    struct candidate rival = {
+        .merits = {[BY_SOUNDNESS] = is_sound(route, &recovery->handler->frame),
+                   [BY_CALLS] = -(int)route->calls,
+                   [BY_STACK] = STACK_UNTOLD,
+                   [BY_CHANGES] = -(int)route->state.stack_changes}};
     recovery->vector = vector;
-    recovery->state = &path->state;
+    recovery->state = &route->state;
     recovery_begin(recovery, 0);
     if (vector)
         rival.merits[BY_STACK] = (int)recovery_check_stack(recovery);
@@ -188,50 +202,59 @@ static bool restores_state(const struct state *state)
            state_is_of_kind(state, state->registers[arch->pc], EFFECT_LOAD);
 }
 
-static void try_returns(struct search *search)
+static void try_returns(struct inquiry *inquiry)
 {
     bool is_function;
-    size_t count = paths_to_trap_return(search->paths, &is_function);
+    size_t count = routes_to_trap_return(inquiry->routes, &is_function);
     for (size_t i = 0; i < count; i++) {
-        if (restores_state(&paths_at(search->paths, i)->state))
-            try_path(search, NULL, paths_at(search->paths, i));
+        if (restores_state(&routes_at(inquiry->routes, i)->state))
+            try_route(inquiry, NULL, routes_at(inquiry->routes, i));
     }
 }
 
 /* Beyond a call that ends a function lies another function, which no exception has entered. */
-static void try_vectors(struct search *search, bool returns)
+static void try_vectors(struct inquiry *inquiry, bool returns)
 {
-    struct recovery *recovery = &search->recovery;
-    const struct vector *vectors = search->vectors;
+    struct recovery *recovery = &inquiry->recovery;
+    const struct vector *vectors = inquiry->vectors;
     size_t count =
-        recovery->model->list_vectors(recovery->attempt, recovery->handler, search->vectors);
+        recovery->model->list_vectors(recovery->attempt, recovery->handler, inquiry->vectors);
     for (size_t i = 0, found = 0; i < count && !recovery->attempt->starved; i++) {
         if (i == 0 || recovery->model->begin || vectors[i].at.address != vectors[i - 1].at.address)
-            found = paths_from_vector(search->paths, &vectors[i]);
+            found = routes_from_vector(inquiry->routes, &vectors[i]);
         for (size_t j = 0; j < found; j++) {
-            if (returns || !paths_at(search->paths, j)->has_strayed)
-                try_path(search, &vectors[i], paths_at(search->paths, j));
+            if (returns || !routes_at(inquiry->routes, j)->has_strayed)
+                try_route(inquiry, &vectors[i], routes_at(inquiry->routes, j));
         }
     }
 }
 
-/* The vector knows the cause, and the pc even if the handler goes on elsewhere. */
-static void choose(const struct search *search, struct boundary *boundary)
+static enum basis basis_of(const struct inquiry *inquiry, const struct candidate *best)
 {
-    const struct arch *arch = search->recovery.attempt->arch;
-    const struct candidate *entry = &search->from_vector, *exit = &search->from_return;
-    const struct candidate *best = compare(exit, entry, BY_SOUNDNESS) > 0 ? exit : entry;
+    const struct arch *arch = inquiry->recovery.attempt->arch;
+    const struct candidate *entry = &inquiry->from_vector, *exit = &inquiry->from_return;
     bool are_agreed = entry->boundary.crossed && exit->boundary.crossed &&
                       agree_on(&entry->boundary, &exit->boundary, arch->pc) &&
                       agree_on(&entry->boundary, &exit->boundary, arch->sp);
+    /* No vector that leads here can have left what the return would restore. */
+    bool is_belied = entry->merits[BY_SUPPORT] == SUPPORT_REFUTED && entry->merits[BY_SOUNDNESS];
+    if (best->is_contested && !are_agreed)
+        return BASIS_WEAK;
+    return best->is_disputed || is_belied || !(best->merits[BY_SOUNDNESS] || are_agreed)
+               ? BASIS_PLAUSIBLE
+               : BASIS_LIKELY;
+}
+
+/* The vector knows the cause, and the pc even if the handler goes on elsewhere. */
+static void choose(const struct inquiry *inquiry, struct boundary *boundary)
+{
+    const struct candidate *entry = &inquiry->from_vector, *exit = &inquiry->from_return;
+    const struct candidate *best = compare(exit, entry, BY_SOUNDNESS) > 0 ? exit : entry;
     *boundary = best->boundary;
     if (best == exit && entry->merits[BY_SUPPORT] > SUPPORT_REFUTED)
         boundary->cause = entry->boundary.cause;
-    enum basis of_path = are_agreed                   ? BASIS_LIKELY
-                         : best->is_contested         ? BASIS_WEAK
-                         : best->merits[BY_SOUNDNESS] ? BASIS_LIKELY
-                                                      : BASIS_PLAUSIBLE;
-    boundary->basis = of_path < boundary->basis ? (uint8_t)of_path : boundary->basis;
+    if (basis_of(inquiry, best) < boundary->basis)
+        boundary->basis = (uint8_t)basis_of(inquiry, best);
     if (best->merits[BY_SUPPORT] == SUPPORT_REFUTED) {
         boundary->cause = (struct cause){.name = "exception"};
         boundary->crossed = ending_set(&boundary->end, END_NO_UNWIND_INFO,
@@ -246,10 +269,10 @@ static bool can_be_bettered(const struct candidate *candidate)
            candidate->is_contested;
 }
 
-static bool find_trap(struct search *search, bool returns, struct boundary *boundary)
+static bool find_trap(struct inquiry *inquiry, bool returns, struct boundary *boundary)
 {
-    struct attempt *attempt = search->recovery.attempt;
-    const struct position *handler = search->recovery.handler;
+    struct attempt *attempt = inquiry->recovery.attempt;
+    const struct position *handler = inquiry->recovery.handler;
     bool is_start = frame_starts_thread(attempt, &handler->frame);
     if (is_start && !returns && !handler->frame.exact)
         return false;
@@ -257,45 +280,45 @@ static bool find_trap(struct search *search, bool returns, struct boundary *boun
     if (called == SURELY_CALLED || (called == TOLD_BY_TABLE && !returns) || attempt->missed)
         return false;
 
-    try_vectors(search, returns);
-    const struct candidate *entry = &search->from_vector, *exit = &search->from_return;
+    try_vectors(inquiry, returns);
+    const struct candidate *entry = &inquiry->from_vector, *exit = &inquiry->from_return;
     if (returns && !attempt->missed && can_be_bettered(entry))
-        try_returns(search);
+        try_returns(inquiry);
     bool is_doubtful = is_start || called != NOT_CALLED;
     bool was_entered = entry->merits[BY_SUPPORT] >= (is_doubtful ? SUPPORT_PC : SUPPORT_NO_PC);
     bool will_return = exit->merits[BY_SUPPORT] >= SUPPORT_PC ||
                        (exit->merits[BY_SOUNDNESS] && called != TOLD_BY_TABLE);
     if (!was_entered && (!will_return || (is_start && handler->frame.exact)))
         return false;
-    choose(search, boundary);
+    choose(inquiry, boundary);
     return true;
 }
 
-static struct search *search_new(const struct trap_model *model, struct attempt *attempt,
-                                 const struct position *position)
+static struct inquiry *inquiry_new(const struct trap_model *model, struct attempt *attempt,
+                                   const struct position *position)
 {
-    struct search *search = malloc(sizeof *search);
-    if (!search || !(search->paths = paths_new(model, attempt, position))) {
-        free(search);
+    struct inquiry *inquiry = malloc(sizeof *inquiry);
+    if (!inquiry || !(inquiry->routes = routes_new(model, attempt, position))) {
+        free(inquiry);
         attempt_starve(attempt);
         return NULL;
     }
-    search->recovery.model = model;
-    search->recovery.attempt = attempt;
-    search->recovery.handler = position;
-    search->from_vector = search->from_return = (struct candidate){0};
-    return search;
+    inquiry->recovery.model = model;
+    inquiry->recovery.attempt = attempt;
+    inquiry->recovery.handler = position;
+    inquiry->from_vector = inquiry->from_return = (struct candidate){0};
+    return inquiry;
 }
 
-static enum way_out find_way_out(struct search *search)
+static enum way_out find_way_out(struct inquiry *inquiry)
 {
     bool is_function;
     enum way_out way = BY_NO_WAY;
-    for (size_t i = paths_to_trap_return(search->paths, &is_function); i-- > 0;)
-        way = restores_state(&paths_at(search->paths, i)->state) ? BY_TRAP_RETURN : way;
+    for (size_t i = routes_to_trap_return(inquiry->routes, &is_function); i-- > 0;)
+        way = restores_state(&routes_at(inquiry->routes, i)->state) ? BY_TRAP_RETURN : way;
     way = is_function ? BY_RETURN : way;
-    row_cache_remember(search->recovery.attempt, &search->recovery.handler->frame, ASKED_WAY_OUT, 0,
-                       &way, sizeof way);
+    row_cache_remember(inquiry->recovery.attempt, &inquiry->recovery.handler->frame, ASKED_WAY_OUT,
+                       0, &way, sizeof way);
     return way;
 }
 
@@ -306,13 +329,13 @@ bool handler_find_trap(const struct trap_model *model, struct attempt *attempt,
     const enum way_out *known = row_cache_recall(attempt, &position->frame, ASKED_WAY_OUT, 0);
     if (known ? *known == BY_RETURN : !frame_may_be_code(attempt, &position->frame))
         return false;
-    struct search *search = search_new(model, attempt, position);
-    if (!search)
+    struct inquiry *inquiry = inquiry_new(model, attempt, position);
+    if (!inquiry)
         return false;
-    enum way_out way = known ? *known : find_way_out(search);
+    enum way_out way = known ? *known : find_way_out(inquiry);
     bool found =
-        way != BY_RETURN && !attempt->missed && find_trap(search, way == BY_TRAP_RETURN, boundary);
-    free(search->paths);
-    free(search);
+        way != BY_RETURN && !attempt->missed && find_trap(inquiry, way == BY_TRAP_RETURN, boundary);
+    free(inquiry->routes);
+    free(inquiry);
     return found;
 }

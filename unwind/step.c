@@ -3,6 +3,7 @@
 #include "unwind/analysis/analysis.h"
 #include "unwind/follow.h"
 #include "unwind/go.h"
+#include "unwind/hidden_stack.h"
 #include "unwind/lead.h"
 #include "unwind/outermost.h"
 #include "unwind/scan.h"
@@ -207,7 +208,9 @@ enum step step_from(struct attempt *attempt, const struct position *callee, stru
         signal_cross(attempt, callee, boundary);
         return STEP_BOUNDARY;
     }
-    if (!step_by(attempt, callee, lead, caller, end))
+    if (!step_by(attempt, callee, lead, caller, end) &&
+        !(frame->method == METHOD_EXCEPTION && !frame->has_sp && !attempt->missed &&
+          hidden_stack_find_caller(attempt, callee, caller)))
         return STEP_ENDED;
     if (caller->frame.exact && lead->row.interrupted) {
         cross_by_table(attempt, caller, boundary);

@@ -145,15 +145,6 @@ static unsigned masked_kinds(uint64_t pstate, const struct level *level)
            (pstate & PSTATE_A ? 1u << KIND_SERROR : 0);
 }
 
-/* Any later exception, even one that has returned, has left another address in ELR. */
-static bool was_last(struct recovery *recovery, const struct registers *interrupted)
-{
-    uint64_t elr;
-    return a64_knows(interrupted, A64_PC) &&
-           read_system(recovery->attempt, recovery->handler, A64_ELR, &elr) &&
-           elr == interrupted->values[A64_PC];
-}
-
 static void describe(struct recovery *recovery, const struct level *level,
                      struct proposal *proposal)
 {
@@ -162,10 +153,11 @@ static void describe(struct recovery *recovery, const struct level *level,
     unsigned kinds = vector ? 1u << vector->number % KIND_COUNT : (1u << KIND_COUNT) - 1;
     unsigned masked =
         a64_knows(interrupted, A64_CPSR) ? masked_kinds(interrupted->values[A64_CPSR], level) : 0;
+    /* Any later exception, even one that has returned, has left another address in ELR. */
+    bool was_last = a64_knows(interrupted, A64_PC) && !recovery->is_pc_disputed;
     struct registers entry = {0};
     for (uint8_t slot = A64_ESR; kinds & 1u << KIND_SYNCHRONOUS && slot <= A64_FAR; slot++) {
-        if (recover_into(recovery, slot, &entry, slot) && recovery->was_live &&
-            !was_last(recovery, interrupted))
+        if (recover_into(recovery, slot, &entry, slot) && recovery->was_live && !was_last)
             registers_keep(&entry, ~SLOT_BIT(slot));
     }
     /* No synchronous exception leaves a syndrome of 0. */
@@ -196,7 +188,7 @@ static bool propose(struct recovery *recovery, struct proposal *proposal)
     struct registers *interrupted = &boundary->interrupted;
     uint64_t now = read_pstate(recovery->attempt);
     const struct level *level = level_of(now);
-    bool has_pc = recover_into(recovery, A64_ELR, interrupted, A64_PC);
+    bool has_pc = recover_pc(recovery, A64_ELR, interrupted);
     /* Once interrupts are let in again, nothing shows whether one has come and gone. */
     if (recovery->was_live && !(now & PSTATE_I))
         boundary->basis = BASIS_WEAK;

@@ -121,10 +121,9 @@ static void take_vector(struct recovery *recovery, const struct kind *kind, bool
     struct boundary *boundary = &proposal->boundary;
     struct attempt *attempt = recovery->attempt;
     uint8_t offset = kind->link_offset[is_thumb];
-    uint64_t link, status;
-    boundary->crossed = recover(recovery, ARM_LR, &link);
-    if (boundary->crossed)
-        registers_set(&boundary->interrupted, ARM_PC, (uint32_t)(link - offset));
+    uint64_t status, *pc = &boundary->interrupted.values[ARM_PC];
+    boundary->crossed = recover_pc(recovery, ARM_LR, &boundary->interrupted);
+    *pc = (uint32_t)(*pc - offset);
     proposal->likeness = (uint32_t)(recovery->correction + offset) == 0;
     if (kind->fault_status && read_word_register(attempt, kind->fault_status, &status) &&
         status == 0)
@@ -133,6 +132,14 @@ static void take_vector(struct recovery *recovery, const struct kind *kind, bool
     boundary->cause.has_address =
         kind->fault_address && is_still_live(&recovery->handler->registers, ARM_MODE) &&
         read_word_register(attempt, kind->fault_address, &boundary->cause.address);
+}
+
+/* A status that is also the link lies in a frame that has been filled with one word. */
+static bool go_together(uint64_t pc, uint64_t status)
+{
+    enum { LARGEST_OFFSET = 8, CONDITIONS = 0x0600fc00 };
+    return status - pc + LARGEST_OFFSET > 2 * (uint64_t)LARGEST_OFFSET &&
+           (status & STATUS_THUMB || (pc % 4 == 0 && !(status & CONDITIONS)));
 }
 
 static bool propose(struct recovery *recovery, struct proposal *proposal)
@@ -153,13 +160,13 @@ static bool propose(struct recovery *recovery, struct proposal *proposal)
         take_vector(recovery, kind, status & STATUS_THUMB, proposal);
     } else {
         name_by_mode(own, &boundary->cause);
-        boundary->crossed = recover_into(recovery, ARM_PC, interrupted, ARM_PC);
+        boundary->crossed = recover_pc(recovery, ARM_LR, interrupted);
     }
     if (boundary->crossed)
         switch_banks(recovery, own,
                      has_status ? status & MODE_MASK : mode_with_stack(recovery->attempt),
                      boundary);
-    return !has_status || status & STATUS_THUMB || interrupted->values[ARM_PC] % 4 == 0;
+    return !has_status || !boundary->crossed || go_together(interrupted->values[ARM_PC], status);
 }
 
 bool arm_find_trap(struct attempt *attempt, const struct position *position,

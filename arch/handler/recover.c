@@ -11,7 +11,7 @@ void recovery_begin(struct recovery *recovery, uint64_t slack)
 {
     recovery->slack = slack;
     recovery->alignment = 0;
-    recovery->is_wary = false;
+    recovery->is_wary = recovery->is_pc_disputed = false;
     recovery->depth = 0;
     memset(recovery->progress, UNTRIED, recovery->state->ledger->term_count);
 }
@@ -83,16 +83,22 @@ static bool from_registers(struct recovery *recovery, uint32_t term, uint64_t sl
     return false;
 }
 
+static bool from_cell(struct recovery *recovery, uint32_t index, uint32_t term, uint64_t *value)
+{
+    const struct cell *cell = cell_at(recovery, index);
+    uint64_t address;
+    return cell->is_stored && cell->value.term == term &&
+           !is_overwritten(recovery, cell->address, index) &&
+           solve(recovery, cell->address, &address) && read_word(recovery, address, value) &&
+           take_copy(recovery, cell->value, value);
+}
+
 static bool from_memory(struct recovery *recovery, uint32_t term, bool on_stack, uint64_t *value)
 {
     for (uint32_t i = recovery->state->cells; i; i = cell_at(recovery, i)->previous) {
-        const struct cell *cell = cell_at(recovery, i);
-        uint64_t address;
-        if (cell->is_stored && cell->value.term == term &&
-            is_above_sp(recovery, cell->address) == on_stack &&
-            !is_overwritten(recovery, cell->address, i) &&
-            solve(recovery, cell->address, &address) && read_word(recovery, address, value))
-            return take_copy(recovery, cell->value, value);
+        if (is_above_sp(recovery, cell_at(recovery, i)->address) == on_stack &&
+            from_cell(recovery, i, term, value))
+            return true;
     }
     return false;
 }
@@ -257,6 +263,35 @@ bool recover_into(struct recovery *recovery, uint8_t slot, struct registers *reg
     if (!recover(recovery, slot, &value))
         return false;
     registers_set(registers, to, value);
+    return true;
+}
+
+static bool is_corrected_copy(uint64_t one, uint64_t other)
+{
+    enum { LARGEST_CORRECTION = 8 };
+    return one - other + LARGEST_CORRECTION <= 2 * LARGEST_CORRECTION;
+}
+
+/* A function that is handed the frame may step or correct the pc there, but not in older copies. */
+bool recover_pc(struct recovery *recovery, uint8_t slot, struct registers *registers)
+{
+    uint8_t pc = recovery->attempt->arch->pc;
+    uint32_t term = sum_of_origin(slot).term;
+    if (!recover_into(recovery, recovery->vector ? slot : pc, registers, pc))
+        return false;
+    uint64_t first = registers->values[pc], correction = recovery->correction, other;
+    for (uint32_t i = recovery->state->cells; recovery->vector && i;
+         i = cell_at(recovery, i)->previous) {
+        if (from_cell(recovery, i, term, &other) && is_corrected_copy(first, other))
+            registers->values[pc] = arch_wrap(recovery->attempt->arch, other);
+    }
+    /* The processor's own register may be that of a later exception, which is over. */
+    if (!is_general(recovery, slot) && read_register(recovery, slot, &other)) {
+        recovery->is_pc_disputed = !is_corrected_copy(first, other);
+        if (!recovery->is_pc_disputed && recovery->vector)
+            registers->values[pc] = other;
+    }
+    recovery->correction = correction;
     return true;
 }
 

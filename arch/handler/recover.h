@@ -20,6 +20,7 @@ struct recovery {
      * exception may have overwritten, and by how much the code has changed the copy found. */
     bool was_live;
     uint64_t correction;
+    bool is_pc_disputed; /* by the register in which the processor left it */
 
     bool is_wary; /* of memory that nothing shows to be there */
     unsigned depth;
@@ -34,6 +35,8 @@ void recovery_begin(struct recovery *recovery, uint64_t slack);
 bool recover(struct recovery *recovery, uint8_t slot, uint64_t *value);
 /* The same into `to` of `registers`, which is left unknown if it gives false. */
 bool recover_into(struct recovery *recovery, uint8_t slot, struct registers *registers, uint8_t to);
+/* Sets the pc of `registers`: to what an exception left in `slot`, or to where the return goes. */
+bool recover_pc(struct recovery *recovery, uint8_t slot, struct registers *registers);
 /* Sets the model's general registers, and those that the path leaves alone and calls preserve. */
 void recover_general(struct recovery *recovery, struct registers *registers);
 

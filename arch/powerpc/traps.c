@@ -85,7 +85,7 @@ static bool propose(struct recovery *recovery, struct proposal *proposal)
     struct boundary *boundary = &proposal->boundary;
     struct registers *interrupted = &boundary->interrupted;
     const struct kind *kind = recovery->vector ? &kinds[recovery->vector->number] : NULL;
-    boundary->crossed = recover_into(recovery, kind ? PPC_SRR0 : PPC_PC, interrupted, PPC_PC);
+    boundary->crossed = recover_pc(recovery, PPC_SRR0, interrupted);
     bool has_status = boundary->crossed && recover_into(recovery, PPC_SRR1, interrupted, PPC_MSR);
     if (kind) {
         cause_name(&boundary->cause, kind->name);

@@ -100,16 +100,11 @@ static bool name_exception(uint64_t code, struct cause *cause)
     return kinds[code].has_address;
 }
 
-/* A handler that lets other traps in may have had its cause overwritten by one that is over. It may
- * also have stepped its copy of the pc past the instruction. */
-static bool read_cause(struct recovery *recovery, const struct boundary *boundary, uint64_t *cause)
+/* A handler that lets other traps in may have had its cause overwritten by one that is over. */
+static bool read_cause(struct recovery *recovery, uint64_t *cause)
 {
-    struct attempt *attempt = recovery->attempt;
-    uint64_t epc;
-    return is_still_live(&recovery->handler->registers, RISCV_EPC) &&
-           read_word_register(attempt, level_of(attempt)->cause, cause) &&
-           !(boundary->crossed && read_system(attempt, recovery->handler, RISCV_EPC, &epc) &&
-             boundary->interrupted.values[RISCV_PC] - epc > 4);
+    return is_still_live(&recovery->handler->registers, RISCV_EPC) && !recovery->is_pc_disputed &&
+           read_word_register(recovery->attempt, level_of(recovery->attempt)->cause, cause);
 }
 
 static bool propose(struct recovery *recovery, struct proposal *proposal)
@@ -117,8 +112,8 @@ static bool propose(struct recovery *recovery, struct proposal *proposal)
     struct attempt *attempt = recovery->attempt;
     struct boundary *boundary = &proposal->boundary;
     uint64_t cause, number = recovery->vector ? recovery->vector->number : 0;
-    boundary->crossed = recover_into(recovery, RISCV_EPC, &boundary->interrupted, RISCV_PC);
-    if (!read_cause(recovery, boundary, &cause)) {
+    boundary->crossed = recover_pc(recovery, RISCV_EPC, &boundary->interrupted);
+    if (!read_cause(recovery, &cause)) {
         if (number)
             name_interrupt(number, &boundary->cause);
     } else if (cause & interrupt_bit(attempt)) {

@@ -39,7 +39,7 @@ FRAME int main(int argc, char **argv)
         SIGSEGV,
         &(struct sigaction){.sa_handler = argc > 1 ? give_up : recover, .sa_flags = SA_SIGINFO},
         NULL);
-    signal(SIGALRM, give_up);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = give_up}, NULL);
     if (sigsetjmp(recovered, 1) == 0)
         await((int *)0x1000, 3000);
     setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = 20000}, NULL);

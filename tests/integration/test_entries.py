@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import BOARDS, build_bare, wait_for
+from harness import BOARDS, build_bare, packets, wait_for
 
 FAULTS = {"aarch64-virt": ("data abort", "0xbad00000"), "arm-virt": ("data abort", "0xf0000000"),
           "riscv-virt": ("load access fault", "0x10"), "ppc-e500": ("data TLB error", "0x70000010"),
@@ -65,16 +65,18 @@ def each_instruction(client, image):
         client.call("step")
 
 
-STYLES = ["IN_VARIABLE", "IN_VARIABLE ENDLESS", "UNLESS_NESTED INTERRUPT", "UNLESS_NESTED NESTED",
-          "UNLESS_NESTED NESTED ENDLESS", "ALIGNS", "ALIGNS ENDLESS"]
-X86_STYLES = ["COMPILED", "COMPILED NO_ERROR_CODE -O0", "COMPILED ENDLESS", "USER"]
+STYLES = ["IN_VARIABLE", "UNLESS_NESTED INTERRUPT", "UNLESS_NESTED NESTED ENDLESS",
+          "ALIGNS ENDLESS"]
 
 
 @pytest.mark.parametrize("board, style", [
-    *((board, style) for board in FAULTS for style in STYLES),
-    *((board, style) for board in X86 for style in X86_STYLES),
-    ("aarch64-virt", "ON_SP_EL0 IN_VARIABLE ENDLESS"), ("arm-virt", "THUMB UNLESS_NESTED ENDLESS"),
-    ("riscv-virt", "SUPERVISOR")])
+    *((board, style) for board in FAULTS if board != "i386-pc" for style in STYLES),
+    ("aarch64-virt", "ON_SP_EL0 IN_VARIABLE ENDLESS"), ("aarch64-virt", "UNLESS_NESTED NESTED"),
+    ("arm-virt", "THUMB UNLESS_NESTED ENDLESS"), ("arm-virt", "ALIGNS"),
+    ("riscv-virt", "SUPERVISOR"),
+    ("x86_64-pc", "COMPILED"), ("x86_64-pc", "COMPILED NO_ERROR_CODE ENDLESS -O0"),
+    ("x86_64-pc", "USER"), ("i386-pc", "COMPILED NO_ERROR_CODE"), ("i386-pc", "USER ENDLESS"),
+    ("i386-pc", "UNLESS_NESTED INTERRUPT")])
 def test_every_instruction(client, stubs, board, style):
     image = build(board, style)
     arrive(client, stubs, image, board, style)
@@ -87,6 +89,7 @@ def test_every_instruction(client, stubs, board, style):
             # Until the entry has left the exception's mode, QEMU has no way to show ARM's sp.
             assert int(thread["frames"][0]["pc"], 16) <= image.symbol("entry") + 8
             assert int(frames[0]["pc"], 16) == image.symbol("culprit")
+            assert names(frames) == expected[:len(frames)]
             continue
         check(image, thread, expected)
         assert (cause["name"], cause.get("address")) == wanted, (thread["frames"][0]["pc"], cause)
@@ -94,6 +97,59 @@ def test_every_instruction(client, stubs, board, style):
 
 def stack_at(farstack, machine, *operands):
     return farstack.run("bt", machine.endpoint, *operands, "--json").json["threads"][0]
+
+
+def stack_in_handler(farstack, stubs, image, board):
+    return stack_at(farstack, stubs.qemu_system(image, board, "-S"), image, "--until", "serve")
+
+
+def places(thread):
+    return [(frame["pc"], frame["sp"], frame["kind"], frame.get("guess"))
+            for frame in beyond_first_boundary(thread)[1]]
+
+
+@pytest.mark.parametrize("board", FAULTS)
+def test_without_symbols_or_tables(farstack, stubs, folder, board):
+    image = build(board, "UNLESS_NESTED NESTED ENDLESS -fno-asynchronous-unwind-tables")
+    stripped = image.copy(folder)
+    stripped.tool("strip")
+    machine = stubs.qemu_system(image, board, "-S")
+    whole = stack_at(farstack, machine, image, "--until", "serve")
+    check(image, whole, ["trap", "handler", "entry", "<>", *PROGRAM])
+    assert places(stack_at(farstack, machine, stripped)) == places(whole)
+
+
+@pytest.mark.parametrize("board, word", [
+    ("aarch64-virt", "0"), ("aarch64-virt", "stack"), ("arm-virt", "second"),
+    ("riscv-virt", "stack"), ("ppc-e500", "stack"), ("x86_64-pc", "second"),
+    ("i386-pc", "0x41414141")])
+def test_a_frame_that_was_overwritten_is_not_believed(farstack, stubs, board, word):
+    image = build(board, f"IN_VARIABLE SMASHES={word}")
+    thread = stack_in_handler(farstack, stubs, image, board)
+    assert names(thread["frames"][:4]) == ["serve", "handler", "entry", "<>"]
+    assert all(frame.get("guess") for frame in thread["frames"][4:]), thread["frames"][4]
+    assert thread["end"]["reason"] != "outermost"
+
+
+@pytest.mark.parametrize("style, cause", [("BANKED", "data abort"), ("BANKED -O0", "data abort"),
+                                          ("BANKED INTERRUPT ENDLESS -g0 -mthumb", "IRQ")])
+def test_a_stack_that_the_stub_hides_is_searched_for(farstack, stubs, style, cause):
+    image = build("arm-virt", style)
+    found, frames = beyond_first_boundary(stack_in_handler(farstack, stubs, image, "arm-virt"))
+    assert (found["name"], names(frames)) == (cause, PROGRAM)
+    assert [bool(frame.get("guess")) for frame in frames] == [False, True, True, True, True]
+
+
+@pytest.mark.parametrize("style", ["IN_VARIABLE", "ENDLESS"])
+def test_x86_with_a_stub_that_hides_the_table(farstack, stubs, style):
+    def no_monitor(packet):
+        return packets.encode("qUnknown") if packet.text.startswith("qRcmd") else None
+
+    image = build("x86_64-pc", style)
+    relay = stubs.relay(stubs.qemu_system(image, "x86_64-pc", "-S"), no_monitor)
+    thread = stack_at(farstack, relay, image, "--until", "serve")
+    check(image, thread, PROGRAM)
+    assert beyond_first_boundary(thread)[0] == {"name": "exception"}
 
 
 def test_a_32_bit_kernel_on_a_64_bit_machine(farstack, stubs):

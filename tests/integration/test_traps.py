@@ -60,9 +60,9 @@ def test_arm_mode_whose_registers_the_stub_hides(farstack, stubs, flag):
     image = build("arm-virt", flag)
     machine = come_to_rest(stubs, image, "arm-virt")
     thread = bt(farstack, machine, image)
-    _, cause, outer = split(thread)
-    assert places(outer) == image.chain("third")
-    assert thread["end"]["reason"] == "missingRegister"
+    [cause] = [frame["cause"] for frame in thread["frames"] if "cause" in frame]
+    guessed = [frame for frame in thread["frames"] if frame.get("guess")]
+    assert places(guessed)[:3] == image.chain(*FAULT[1:])
     assert "sp_svc" in cause.pop("message")
     assert cause == CAUSES["arm-virt"]
 

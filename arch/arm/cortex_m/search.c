@@ -5,11 +5,9 @@
 #include "unwind/analysis/returns.h"
 #include "unwind/boundary.h"
 #include "unwind/follow.h"
+#include "unwind/ram.h"
 
 enum {
-    RAM_LIMIT = 2 << 20,
-    GAP_LIMIT = 256 << 10,
-    BLOCK = 1024,
     WORDS_ABOVE = 64,
     HANDLER_WORDS = 64,
     UNWOUND_LIMIT = 256,
@@ -239,13 +237,14 @@ void search_above(struct search *search, uint64_t sp, struct stacking stacking)
 
 /* Looks closer only at words that can be a stacked xPSR, after a pc and an lr of which one is odd
  * or the other in Thumb state. */
-static void search_block(struct search *search, struct address_range range, uint64_t start,
+static void search_block(struct search *search, const struct ram_walk *walk,
                          struct stacking stacking)
 {
     enum { BEHIND = 8 };
-    uint8_t bytes[BEHIND + BLOCK];
-    uint64_t from = start - range.start < BEHIND ? range.start : start - BEHIND;
-    size_t size = (size_t)((range.end - start < BLOCK ? range.end : start + BLOCK) - from);
+    uint8_t bytes[BEHIND + RAM_BLOCK];
+    struct address_range range = walk->range, block = walk->block;
+    uint64_t from = block.start - range.start < BEHIND ? range.start : block.start - BEHIND;
+    size_t size = (size_t)(block.end - from);
     uint64_t to_status = stacking_offset(stacking) + UINT64_C(4) * STACKED_XPSR;
     bool big_endian = search->attempt->arch->big_endian;
     if (!attempt_read(search->attempt, from, bytes, size, MEMORY_STACK))
@@ -259,32 +258,18 @@ static void search_block(struct search *search, struct address_range range, uint
     }
 }
 
-/* It goes on after a miss, so that one fetch brings the whole range. */
-static void search_range(struct search *search, struct address_range range,
-                         struct stacking stacking, uint64_t *budget)
-{
-    range.start += -range.start % 4;
-    for (uint64_t start = range.start; start < range.end && *budget >= BLOCK; start += BLOCK) {
-        search_block(search, range, start, stacking);
-        *budget -= BLOCK;
-    }
-}
-
 void search_ram(struct search *search, struct stacking stacking)
 {
-    const struct view *view = search->attempt->view;
-    uint64_t budget = RAM_LIMIT, sp = search->entry->frame.sp;
-    struct address_range range, gap = {0, sp};
-    for (size_t i = 0; view->ram_at && view->ram_at(view->context, i, &range); i++) {
-        search_range(search, range, stacking, &budget);
-        if (range.start < sp && range.end > gap.start)
-            gap.start = range.end;
-    }
-    /* Linker scripts often leave the heap and the stacks out of the segments. */
-    if (search->best_score < SCORE_BASE + SCORE_CALLER + SCORE_COMPLETE + SCORE_HAS_RUN +
-                                 (search->exception->symptoms ? SCORE_SYMPTOM : 0u) &&
-        !search->attempt->missed && gap.start && gap.start < sp && sp - gap.start <= GAP_LIMIT)
-        search_range(search, gap, stacking, &budget);
+    struct ram_walk walk = {0};
+    while (ram_next_block(search->attempt, &walk))
+        search_block(search, &walk, stacking);
+    if (search->attempt->missed ||
+        search->best_score >= SCORE_BASE + SCORE_CALLER + SCORE_COMPLETE + SCORE_HAS_RUN +
+                                  (search->exception->symptoms ? SCORE_SYMPTOM : 0u))
+        return;
+    ram_add_gap(search->attempt, search->entry->frame.sp, &walk);
+    while (ram_next_block(search->attempt, &walk))
+        search_block(search, &walk, stacking);
 }
 
 bool search_is_ambiguous(const struct search *search)

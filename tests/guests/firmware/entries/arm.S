@@ -1,11 +1,20 @@
 /* See entries.h. The entry moves to Supervisor mode, in which the program runs too. Aborts and
- * interrupts share it. With THUMB it is in that instruction set. */
+ * interrupts share it. With THUMB it is in that instruction set. With BANKED it stays in the
+ * exception's mode, and the program runs in System mode. */
 #include "entries.h"
 
 	.syntax unified
 	.arm
 function _start
+#ifdef BANKED
+	cps #0x12
+	ldr sp, =own_stack + STACK_SIZE
+	cps #0x17
+	ldr sp, =other_stack + STACK_SIZE
+	cps #0x1f
+#else
 	cps #0x13
+#endif
 	ldr sp, =stack + STACK_SIZE
 	ldr r0, =table
 	mcr p15, 0, r0, c12, c0, 0
@@ -63,8 +72,10 @@ end_function table
 #endif
 function entry
 	sub lr, lr, #LINK_OFFSET
+#ifndef BANKED
 	srsdb sp!, #0x13
 	cps #0x13
+#endif
 	push {r0-r3, r12, lr}
 #if defined(IN_VARIABLE)
 	ldr r0, =current_task
@@ -111,7 +122,11 @@ function entry
 	pop {r1, r2}
 	add sp, sp, r1
 #endif
+#ifdef BANKED
+	ldm sp!, {r0-r3, r12, pc}^
+#else
 	pop {r0-r3, r12, lr}
 	rfeia sp!
+#endif
 	.ltorg
 end_function entry

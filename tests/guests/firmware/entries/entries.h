@@ -7,6 +7,7 @@
  * ALIGNS         it aligns the stack, and keeps no copy of SP where calls would preserve it
  * ENDLESS        there is no way back: it hangs after the call
  * NESTED         the handler traps once more
+ * SMASHES=WORD   the handler overwrites what an entry with IN_VARIABLE has saved
  * INTERRUPT      an interrupt comes, rather than a fault */
 #ifndef ENTRIES_H
 #define ENTRIES_H

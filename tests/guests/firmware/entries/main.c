@@ -3,6 +3,7 @@
 #include "entries.h"
 
 void trap(void);
+int second(void);
 
 __attribute__((aligned(16))) char stack[STACK_SIZE], own_stack[STACK_SIZE], other_stack[STACK_SIZE];
 char *own_stack_top = own_stack + STACK_SIZE - 16;
@@ -22,6 +23,10 @@ FRAME void handler(void)
 #ifdef NESTED
     if (count++ == 0)
         trap(); /* at handler */
+#endif
+#ifdef SMASHES
+    for (volatile long *word = (long *)task.sp; word < (long *)task.sp + 12; word++)
+        *word = (long)(SMASHES);
 #endif
     serve();
 }

@@ -1,13 +1,13 @@
 /* The paths through entry code: from a vector to a frame, and from a frame to the return from the
  * exception. Unlike compiled code, it may reach one instruction on several stacks, so there is a
  * path for each value of SP. Nothing here tells which of them was taken. */
-#ifndef ARCH_HANDLER_PATHS_H
-#define ARCH_HANDLER_PATHS_H
+#ifndef ARCH_HANDLER_ROUTES_H
+#define ARCH_HANDLER_ROUTES_H
 
 #include "arch/handler.h"
 #include "arch/handler/state.h"
 
-struct path {
+struct route {
     struct state state;
     struct code_address at; /* of the next instruction */
     uint8_t decoder_state;
@@ -16,18 +16,18 @@ struct path {
     bool has_strayed; /* from a call into the next function */
 };
 
-struct paths;
+struct routes;
 
 /* NULL when out of memory. Free it with free(). */
-struct paths *paths_new(const struct trap_model *model, struct attempt *attempt,
-                        const struct position *handler);
+struct routes *routes_new(const struct trap_model *model, struct attempt *attempt,
+                          const struct position *handler);
 
 /* Each gives the number of paths that it found, and ends the life of the earlier ones. */
-size_t paths_from_vector(struct paths *paths, const struct vector *vector);
+size_t routes_from_vector(struct routes *routes, const struct vector *vector);
 /* `is_function` is set if the code leaves by an ordinary return instead. */
-size_t paths_to_trap_return(struct paths *paths, bool *is_function);
+size_t routes_to_trap_return(struct routes *routes, bool *is_function);
 
 /* Those that change stacks least come first. */
-const struct path *paths_at(const struct paths *paths, size_t index);
+const struct route *routes_at(const struct routes *routes, size_t index);
 
 #endif
