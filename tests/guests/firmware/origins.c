@@ -24,9 +24,9 @@ FRAME KEPT void task_is_over(void)
 
 FRAME void rest(unsigned long *word, unsigned long return_address)
 {
-#ifdef SPOILT
     while (*(volatile unsigned long *)word != return_address)
         word++;
+#ifdef SPOILT
     *(volatile unsigned long *)word = (unsigned long)SPOILT;
 #endif
     while (!count)
