@@ -81,6 +81,9 @@ static struct ruling weigh_planted(struct attempt *attempt, const struct frame *
                                    struct position *caller)
 {
     const struct frame *frame = &caller->frame;
+    /* A kernel's first code may end with a call that it makes by hand. */
+    if (frame_starts_task(attempt, frame))
+        return (struct ruling){.verdict = VERDICT_CONFIRMED};
     if (frame_ends_thread(attempt, callee, frame)) {
         caller->planted = PLANTED_ORIGIN;
         return (struct ruling){.verdict = VERDICT_CONFIRMED};
@@ -129,6 +132,19 @@ static struct ruling weigh_uncalled(struct attempt *attempt, const struct frame 
     return refute(may_be_hidden ? OBJECTION_UNCOVERED : OBJECTION_NOT_CODE, frame->pc);
 }
 
+/* Start-up code and schedulers jump to a function with whatever the link happens to hold. */
+static struct ruling weigh_root(struct attempt *attempt, const struct frame *callee,
+                                const struct frame *caller, struct ruling refutation)
+{
+    if (frame_is_entered_by_jump(attempt, callee))
+        return (struct ruling){.verdict = VERDICT_OUTERMOST};
+    bool needs_no_caller = routine_leaving_from_start(attempt, callee) >= LEAVES_ELSEWHERE &&
+                           !routine_is_called(attempt, callee);
+    return needs_no_caller && refutation.objection != OBJECTION_UNCOVERED
+               ? refute(OBJECTION_UNPROVEN_ROOT, caller->pc)
+               : refutation;
+}
+
 static struct ruling weigh_caller(struct attempt *attempt, const struct position *position,
                                   const struct row *row, enum basis basis, struct position *caller)
 {
@@ -141,13 +157,17 @@ static struct ruling weigh_caller(struct attempt *attempt, const struct position
     if (fit <= CALL_ELSEWHERE && signal_is_trampoline(attempt, frame))
         fit = CALL_FITS;
     /* A hook stands for a function that we do not know. */
-    if (fit == CALL_ELSEWHERE &&
-        (position->planted || (basis == BASIS_SURE && analysis_is_patched(attempt, callee, frame))))
+    if ((fit == CALL_ELSEWHERE && position->planted) ||
+        (fit <= CALL_ELSEWHERE && basis == BASIS_SURE &&
+         analysis_is_patched(attempt, callee, frame)))
         fit = CALL_ONWARD;
-    if (fit == CALL_ABSENT)
-        return weigh_uncalled(attempt, callee, basis, caller);
-    if (fit == CALL_ELSEWHERE)
-        return refute(OBJECTION_OTHER_CALL, frame->pc);
+    if (fit <= CALL_ELSEWHERE) {
+        struct ruling ruling = fit == CALL_ABSENT ? weigh_uncalled(attempt, callee, basis, caller)
+                                                  : refute(OBJECTION_OTHER_CALL, frame->pc);
+        bool may_be_root = ruling.verdict == VERDICT_REFUTED && basis == BASIS_SURE &&
+                           !attempt->view->is_process && !attempt->missed;
+        return may_be_root ? weigh_root(attempt, callee, frame, ruling) : ruling;
+    }
     if (fit == CALL_UNSEEN && basis == BASIS_SEARCH)
         return refute(OBJECTION_UNSEEN_CALL, frame->pc);
     if (!frame->exact && !moves_rightly(attempt, callee, row, basis, frame))
@@ -291,7 +311,7 @@ static void explain(struct attempt *attempt, const struct frame *frame, struct r
         break;
     case OBJECTION_UNPROVEN_ROOT:
         ending_set(end, END_NO_UNWIND_INFO,
-                   "no call left the return address 0x%" PRIx64
+                   "no call of this function left 0x%" PRIx64
                    "; a task may begin here, but nothing confirms it",
                    subject);
         break;

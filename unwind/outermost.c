@@ -13,12 +13,12 @@
 static const char thread_starters[] =
     "clone __clone clone3 __clone3 thread_start __thread_start __start_context __startcontext";
 
-/* Where Linux begins a task, or a processor's idle task. */
+/* Where Linux begins a task or a processor's idle task, and where some RTOS kernels begin one. */
 static const char task_starters[] =
     "ret_from_fork ret_from_fork_asm ret_from_fork_scv ret_from_kernel_thread start_kernel_thread "
     "ret_from_kernel_user_thread __primary_switched __secondary_switched start_here_common "
     "start_secondary_prolog start_secondary_resume secondary_startup_64_no_verify "
-    "common_startup_64";
+    "secondary_startup_64 common_startup_64 z_thread_entry _tx_thread_shell_entry nxtask_start";
 
 /* With glibc on PowerPC, and with musl, _start clears the link register and jumps to these. */
 static const char entered_by_jump[] = "__libc_start_main __libc_start_main_impl generic_start_main "
@@ -127,8 +127,7 @@ bool frame_is_cloned(struct attempt *attempt, const struct frame *frame)
     return has_forked;
 }
 
-/* Start-up code may clear the link, and go on by jumps. */
-static bool is_entered_by_jump(struct attempt *attempt, const struct frame *frame)
+bool frame_is_entered_by_jump(struct attempt *attempt, const struct frame *frame)
 {
     const struct symbol *symbol = symbol_of(attempt, frame);
     return ((symbol && word_list_has(entered_by_jump, symbol->name)) ||
@@ -174,7 +173,7 @@ static bool is_task_body(struct attempt *attempt, const struct frame *frame,
 bool frame_may_return_to_zero(struct attempt *attempt, const struct frame *frame,
                               const struct frame *caller)
 {
-    return frame_starts_thread(attempt, frame) || is_entered_by_jump(attempt, frame) ||
+    return frame_starts_thread(attempt, frame) || frame_is_entered_by_jump(attempt, frame) ||
            is_task_body(attempt, frame, caller);
 }
 
@@ -199,7 +198,8 @@ bool frame_ends_thread(struct attempt *attempt, const struct frame *callee,
         return false;
     const struct symbol *symbol = symbol_of(attempt, &there);
     if ((symbol && word_list_has(thread_finishers, symbol->name)) ||
-        frame_starts_task(attempt, &there) || routine_takes_context(attempt, &there) ||
+        frame_starts_task(attempt, &there) ||
+        (routine_takes_context(attempt, &there) && !routine_is_called_at(attempt, &there)) ||
         (tables_find_row(attempt, &there, &row, &ignored) && row_is_outermost(&row)) ||
         go_role_of(attempt, &there) == GO_ROOT)
         return true;
@@ -207,7 +207,7 @@ bool frame_ends_thread(struct attempt *attempt, const struct frame *callee,
      * is an ordinary function may be a stray pointer all the same. */
     enum leaving leaving = routine_leaving(attempt, &there);
     bool never_returns = leaving >= LEAVES_ELSEWHERE;
-    if (never_returns && !routine_is_called(attempt, &there) &&
+    if (never_returns && !routine_is_called_at(attempt, &there) &&
         !routine_is_called(attempt, callee) &&
         ((leaving == LEAVES_NEVER && !makes_frame(attempt, &there)) ||
          !has_frames_above(attempt, planted)))

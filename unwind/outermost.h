@@ -12,6 +12,9 @@ bool frame_starts_thread(struct attempt *attempt, const struct frame *frame);
  * through a pointer, and goes straight on to another. Its table may describe the parent. */
 bool frame_is_cloned(struct attempt *attempt, const struct frame *frame);
 
+/* Whether jumps lead from the entry point to the frame's function, and no call does. */
+bool frame_is_entered_by_jump(struct attempt *attempt, const struct frame *frame);
+
 /* Whether a return address of 0 is how this frame was meant to end, rather than damage. */
 bool frame_may_return_to_zero(struct attempt *attempt, const struct frame *frame,
                               const struct frame *caller);

@@ -24,7 +24,7 @@ enum call_fit {
 enum call_fit analysis_judge_call(struct attempt *attempt, const struct frame *callee,
                                   const struct frame *caller);
 
-/* For CALL_ELSEWHERE: whether the target's code, unlike the file's, may lead to the callee. */
+/* Where the file has no call that leads to the callee: whether the target's code may have one. */
 bool analysis_is_patched(struct attempt *attempt, const struct frame *callee,
                          const struct frame *caller);
 

@@ -7,6 +7,8 @@
 #include "unwind/tables.h"
 
 enum { LONGEST_HOOK = 64 };
+/* Bytes that calls from the same module may skip. */
+enum { LOCAL_ENTRY = 8 };
 
 /* Tables first, since they are at hand already, and symbols cost time to index. */
 bool routine_start(struct attempt *attempt, const struct frame *frame, uint64_t *start)
@@ -28,6 +30,15 @@ bool routine_is_called(struct attempt *attempt, const struct frame *frame)
         return callers.entry.at.address >= start;
     enum reach reach = entry_analyse(&code, frame, &callers.entry, &row);
     return reach >= REACH_LOST && reach != REACH_DOUBTFUL;
+}
+
+bool routine_is_called_at(struct attempt *attempt, const struct frame *start)
+{
+    struct code code = code_around(attempt, start);
+    struct frame inside = frame_stopped_at(start, start->pc + LOCAL_ENTRY);
+    struct callers callers;
+    return !attempt->missed && callers_find(&code, &inside, &callers) &&
+           callers.entry.at.address >= start->pc;
 }
 
 bool row_is_at_entry(const struct arch *arch, const struct row *row)

@@ -11,6 +11,8 @@ bool routine_start(struct attempt *attempt, const struct frame *frame, uint64_t 
 /* Whether the code around it has a direct call of the frame's function. The first answer is slow.
  */
 bool routine_is_called(struct attempt *attempt, const struct frame *frame);
+/* The same for code that is taken to begin at the frame's pc. */
+bool routine_is_called_at(struct attempt *attempt, const struct frame *start);
 
 enum leaving {
     LEAVES_UNCLEARLY,   /* it is too large to follow, or is no code */
