@@ -53,6 +53,11 @@ static inline bool is_still_live(const struct registers *registers, uint8_t slot
     return registers->in_thread & SLOT_BIT(slot);
 }
 
+static inline void lower_basis(struct boundary *boundary, enum basis basis)
+{
+    boundary->basis = basis < boundary->basis ? (uint8_t)basis : boundary->basis;
+}
+
 /* A word-sized register of the stub, by any of these `names`. */
 static inline bool read_word_register(struct attempt *attempt, const char *names, uint64_t *value)
 {

@@ -20,6 +20,7 @@ enum question {
     ASKED_POINTER,         /* analysis/pointers.c */
     ASKED_LEAVING,         /* analysis/routine.c */
     ASKED_WAY_OUT,         /* arch/handler.c */
+    ASKED_WAY_IN,          /* arch/handler/routes.c */
 };
 
 struct row_entry;

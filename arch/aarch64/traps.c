@@ -2,6 +2,7 @@
  * vectors. */
 #include "arch/aarch64/traps.h"
 
+#include "arch/aarch64/decode.h"
 #include "arch/handler/recover.h"
 #include "arch/table.h"
 
@@ -18,13 +19,16 @@ enum { TABLE_SIZE = VECTOR_COUNT * VECTOR_SIZE };
 /* How many tables' lengths the entry code may lie behind a table that is known by its name. */
 enum { NEARBY_TABLES = 4 };
 
+/* Systems keep the address of each processor's variables in a thread register. */
+enum { OWN_THREAD = A64_SPSEL + 1, USER_THREAD, READ_ONLY_THREAD };
+
 static const struct level {
-    const char *vbar, *elr, *spsr, *esr, *far, *sp;
+    const char *vbar, *elr, *spsr, *esr, *far, *sp, *tpidr;
 } levels[] = {
-    {.sp = "sp_el0"},
-    {"vbar_el1 vbar", "elr_el1", "spsr_el1", "esr_el1", "far_el1", "sp_el1"},
-    {"vbar_el2", "elr_el2", "spsr_el2", "esr_el2", "far_el2", "sp_el2"},
-    {"vbar_el3", "elr_el3", "spsr_el3", "esr_el3", "far_el3", "sp_el3"},
+    {.sp = "sp_el0", .tpidr = "tpidr_el0"},
+    {"vbar_el1 vbar", "elr_el1", "spsr_el1", "esr_el1", "far_el1", "sp_el1", "tpidr_el1"},
+    {"vbar_el2", "elr_el2", "spsr_el2", "esr_el2", "far_el2", "sp_el2", "tpidr_el2"},
+    {"vbar_el3", "elr_el3", "spsr_el3", "esr_el3", "far_el3", "sp_el3", "tpidr_el3"},
 };
 
 static const struct level *level_of(uint64_t pstate)
@@ -92,6 +96,22 @@ static void begin(const struct position *handler, const struct vector *vector, s
     state->registers[A64_SPSEL] = sum_of_number(uses_own);
 }
 
+static uint8_t thread_register(uint32_t word)
+{
+    switch (word & 0xffdfffe0) { /* of mrs and msr */
+    case 0xd518d080:
+    case 0xd51cd040:
+    case 0xd51ed040:
+        return OWN_THREAD;
+    case 0xd51bd040:
+        return USER_THREAD;
+    case 0xd51bd060:
+        return READ_ONLY_THREAD;
+    default:
+        return NO_SLOT;
+    }
+}
+
 static void amend(const struct state *state, uint32_t word, uint8_t isa,
                   struct instruction *instruction)
 {
@@ -104,6 +124,11 @@ static void amend(const struct state *state, uint32_t word, uint8_t isa,
         emit_add(instruction, hidden_sp(!uses_own), A64_SP, 0);
         emit_add(instruction, A64_SP, hidden_sp(!bit_at(word, 8)), 0);
         emit_constant(instruction, A64_SPSEL, bit_at(word, 8));
+    } else if (thread_register(word) != NO_SLOT) {
+        uint8_t general = a64_register(word, 0), system = thread_register(word);
+        instruction->clobbers = 0;
+        emit_add(instruction, bit_at(word, 21) ? general : system,
+                 bit_at(word, 21) ? system : general, 0);
     }
 }
 
@@ -111,11 +136,13 @@ static bool read_system(struct attempt *attempt, const struct position *handler,
                         uint64_t *value)
 {
     const struct level *level = level_of(read_pstate(attempt));
-    const char *const names[] = {level->elr, level->spsr, level->esr,
-                                 level->far, levels->sp,  level->sp};
-    return slot >= A64_ELR && slot <= A64_SP_OWN && level != levels &&
-           (is_innermost(handler) || slot == A64_SP_EL0) &&
-           read_word_register(attempt, names[slot - A64_ELR], value);
+    const char *const names[] = {level->elr,    level->spsr,  level->esr, level->far,
+                                 levels->sp,    level->sp,    NULL,       level->tpidr,
+                                 levels->tpidr, "tpidrro_el0"};
+    size_t index = (size_t)slot - A64_ELR;
+    return index < COUNT_OF(names) && names[index] && level != levels &&
+           (is_innermost(handler) || slot == A64_SP_EL0 || slot >= OWN_THREAD) &&
+           read_word_register(attempt, names[index], value);
 }
 
 static bool fits_group(enum group group, uint64_t pstate, const struct level *level)
@@ -145,7 +172,8 @@ static unsigned masked_kinds(uint64_t pstate, const struct level *level)
            (pstate & PSTATE_A ? 1u << KIND_SERROR : 0);
 }
 
-static void describe(struct recovery *recovery, const struct level *level,
+/* False if no such exception has come yet. */
+static bool describe(struct recovery *recovery, const struct level *level,
                      struct proposal *proposal)
 {
     const struct registers *interrupted = &proposal->boundary.interrupted;
@@ -164,6 +192,8 @@ static void describe(struct recovery *recovery, const struct level *level,
     bool has_come = !a64_knows(&entry, A64_ESR) || entry.values[A64_ESR] != 0;
     proposal->likeness = kinds & ~masked && has_come;
     a64_describe_trap(kinds & ~masked ? kinds & ~masked : kinds, &entry, &proposal->boundary.cause);
+    return !a64_knows(interrupted, A64_PC) || interrupted->values[A64_PC] != 0 ||
+           (kinds & 1u << KIND_SYNCHRONOUS && has_come);
 }
 
 /* The handler's stack is that of the interrupted code only if both use this level's own. */
@@ -194,9 +224,9 @@ static bool propose(struct recovery *recovery, struct proposal *proposal)
         boundary->basis = BASIS_WEAK;
     bool has_status = recover_into(recovery, A64_SPSR, interrupted, A64_CPSR);
     uint64_t pstate = interrupted->values[A64_CPSR];
-    if (level == levels || (has_status && !is_possible(recovery->vector, pstate, level)))
+    if (level == levels || (has_status && !is_possible(recovery->vector, pstate, level)) ||
+        !describe(recovery, level, proposal))
         return false;
-    describe(recovery, level, proposal);
     if (!has_pc) {
         ending_set(&boundary->end, END_MISSING_REGISTER,
                    "the handler has not saved ELR where it can be found, and %s",
@@ -209,8 +239,8 @@ static bool propose(struct recovery *recovery, struct proposal *proposal)
         boundary->crossed = true;
         if (has_status)
             choose_stack(recovery, pstate, level, interrupted);
-        else if (boundary->basis > BASIS_PLAUSIBLE) /* the stack may be another one */
-            boundary->basis = BASIS_PLAUSIBLE;
+        else /* the stack may be another one */
+            lower_basis(boundary, BASIS_PLAUSIBLE);
     }
     return true;
 }

@@ -134,6 +134,15 @@ static void take_vector(struct recovery *recovery, const struct kind *kind, bool
         read_word_register(attempt, kind->fault_address, &boundary->cause.address);
 }
 
+static bool follows_supervisor_call(struct attempt *attempt, uint64_t pc)
+{
+    uint8_t bytes[4];
+    if (!attempt_has_code_at(attempt, pc - 4) || !attempt_read_code(attempt, pc - 4, bytes, 4))
+        return true;
+    bool big_endian = arch_code_is_big_endian(attempt->arch);
+    return (bytes[big_endian ? 0 : 3] & 0xf) == 0xf || bytes[big_endian ? 2 : 3] == 0xdf;
+}
+
 /* A status that is also the link lies in a frame that has been filled with one word. */
 static bool go_together(uint64_t pc, uint64_t status)
 {
@@ -162,6 +171,10 @@ static bool propose(struct recovery *recovery, struct proposal *proposal)
         name_by_mode(own, &boundary->cause);
         boundary->crossed = recover_pc(recovery, ARM_LR, interrupted);
     }
+    /* Ordinary code runs in that mode too, with a link that some call has left. */
+    if (kind && own == MODE_SVC && boundary->crossed &&
+        !follows_supervisor_call(recovery->attempt, interrupted->values[ARM_PC]))
+        return false;
     if (boundary->crossed)
         switch_banks(recovery, own,
                      has_status ? status & MODE_MASK : mode_with_stack(recovery->attempt),

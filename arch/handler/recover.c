@@ -3,6 +3,8 @@
 #include <string.h>
 
 enum { DEPTH_LIMIT = 24, FRAME_SIZE = 1024, LARGEST_ALIGNMENT = 64 };
+/* Of terms and cells that are looked at, for all paths together. */
+enum { WORK_LIMIT = 1 << 25 };
 enum progress { UNTRIED, TRIED, SOLVED };
 
 static bool solve(struct recovery *recovery, struct sum sum, uint64_t *value);
@@ -11,7 +13,7 @@ void recovery_begin(struct recovery *recovery, uint64_t slack)
 {
     recovery->slack = slack;
     recovery->alignment = 0;
-    recovery->is_wary = recovery->is_pc_disputed = false;
+    recovery->is_wary = recovery->is_pc_disputed = recovery->used_variable = false;
     recovery->depth = 0;
     memset(recovery->progress, UNTRIED, recovery->state->ledger->term_count);
 }
@@ -45,13 +47,13 @@ static bool read_word(struct recovery *recovery, uint64_t address, uint64_t *val
 }
 
 /* Whether a store after cell `since` has hit the word. */
-static bool is_overwritten(const struct recovery *recovery, struct sum address, uint32_t since)
+static bool is_overwritten(struct recovery *recovery, struct sum address, uint32_t since)
 {
     size_t word = recovery->attempt->arch->word_size;
     for (uint32_t i = recovery->state->cells; i > since; i = cell_at(recovery, i)->previous) {
         const struct cell *cell = cell_at(recovery, i);
-        if (cell->is_stored && cell->address.term == address.term &&
-            cell_overlaps(cell, cell->address.addend, address.addend, word))
+        if (++recovery->work > WORK_LIMIT ||
+            (cell->is_stored && cell_overlaps(cell, address, word)))
             return true;
     }
     return false;
@@ -198,6 +200,7 @@ static bool from_load(struct recovery *recovery, const struct term *load, uint64
         return false;
     const struct cell *store =
         recovery->vector ? NULL : find_pending_store(recovery, load, address);
+    recovery->used_variable |= load->a.term == TERM_ZERO && !recovery->is_wary;
     if (store)
         return solve(recovery, store->value, value);
     return (!recovery->is_wary || is_surely_memory(recovery, address)) &&
@@ -225,7 +228,9 @@ static bool from_operands(struct recovery *recovery, uint32_t index, uint64_t *v
 static bool solve(struct recovery *recovery, struct sum sum, uint64_t *value)
 {
     uint32_t term = sum.term;
-    if (term > TERM_LOST && recovery->progress[term] == UNTRIED && recovery->depth < DEPTH_LIMIT) {
+    if (term > TERM_LOST && recovery->progress[term] == UNTRIED && recovery->depth < DEPTH_LIMIT &&
+        recovery->work < WORK_LIMIT) {
+        recovery->work += recovery->state->ledger->term_count + recovery->state->ledger->cell_count;
         uint64_t *found = &recovery->values[term];
         recovery->progress[term] = TRIED;
         recovery->depth++;
@@ -277,6 +282,7 @@ bool recover_pc(struct recovery *recovery, uint8_t slot, struct registers *regis
 {
     uint8_t pc = recovery->attempt->arch->pc;
     uint32_t term = sum_of_origin(slot).term;
+    recovery->progress[term] = UNTRIED; /* to learn which copy it comes from */
     if (!recover_into(recovery, recovery->vector ? slot : pc, registers, pc))
         return false;
     uint64_t first = registers->values[pc], correction = recovery->correction, other;

@@ -20,15 +20,17 @@ struct recovery {
      * exception may have overwritten, and by how much the code has changed the copy found. */
     bool was_live;
     uint64_t correction;
+    bool used_variable;  /* on the way to the saved registers */
     bool is_pc_disputed; /* by the register in which the processor left it */
 
     bool is_wary; /* of memory that nothing shows to be there */
     unsigned depth;
+    uint64_t work; /* starts at 0; past a limit, nothing more is found */
     uint8_t progress[TERM_LIMIT];
     uint64_t values[TERM_LIMIT];
 };
 
-/* Call it once the first five fields are set. */
+/* Call it once the first five fields and `work` are set. */
 void recovery_begin(struct recovery *recovery, uint64_t slack);
 
 /* A register, or a system register's slot, at the far end of the path. */

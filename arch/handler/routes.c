@@ -1,9 +1,12 @@
 #include "arch/handler/routes.h"
 
+#include "unwind/row_cache.h"
+
 #include <stdlib.h>
 #include <string.h>
 
 enum { STEP_LIMIT = 1024, ROUTINE_LIMIT = 128, WAITING_LIMIT = 48, FOUND_LIMIT = 8 };
+enum { DECODED_LIMIT = 1 << 19 }; /* for all searches together */
 enum { SEEN_SIZE = 2 * STEP_LIMIT };
 enum decision { UNDECIDED, RUNS, SKIPS };
 
@@ -12,7 +15,8 @@ struct routes {
     const struct position *handler;
     bool seeks_frame; /* rather than the return from the exception */
     bool has_returned, is_function;
-    unsigned steps;
+    bool asked_target; /* where a jump leads */
+    unsigned steps, decoded;
     size_t waiting_count, found_count;
     uint64_t seen[SEEN_SIZE];
     struct route waiting[WAITING_LIMIT], found[FOUND_LIMIT];
@@ -26,6 +30,7 @@ struct routes *routes_new(const struct trap_model *model, struct attempt *attemp
     if (!routes)
         return NULL;
     routes->model = model;
+    routes->decoded = 0;
     routes->handler = handler;
     routes->ledger.code = code_around(attempt, &handler->frame);
     return routes;
@@ -81,6 +86,7 @@ static void fetch(struct routes *routes, struct route *route, struct operation *
 {
     struct code *code = &routes->ledger.code;
     code_decode(code, route->at, route->decoder_state, operation);
+    emit_stop_if(&operation->main, ++routes->decoded > DECODED_LIMIT);
     route->state.address = route->at.address;
     if (routes->model->amend && operation->main.size == 4 && operation->main.flow != FLOW_STOP)
         routes->model->amend(&route->state, word_at(code->attempt, route->at), route->at.isa,
@@ -105,6 +111,7 @@ static bool find_destination(struct routes *routes, const struct state *state, u
     if (!routes->seeks_frame || !state_is_of_kind(state, pc, EFFECT_LOAD))
         return state_number(state, arch->pc, pointer);
     struct sum place = routes->ledger.terms[pc.term].a;
+    routes->asked_target |= place.term == TERM_ZERO;
     if (place.term != TERM_ZERO ||
         !(code_contains(code, place.addend) || attempt_module(code->attempt, place.addend)) ||
         !attempt_read(code->attempt, place.addend, bytes, arch->word_size, MEMORY_OTHER))
@@ -308,7 +315,7 @@ static void run_block(struct routes *routes, struct route *route)
 
 static size_t search(struct routes *routes, struct route *route)
 {
-    routes->has_returned = routes->is_function = false;
+    routes->has_returned = routes->is_function = routes->asked_target = false;
     routes->steps = 0;
     routes->waiting_count = routes->found_count = 0;
     memset(routes->seen, 0, sizeof routes->seen);
@@ -335,14 +342,22 @@ static void begin(struct routes *routes, const struct vector *vector, struct rou
         routes->model->begin(routes->handler, vector, &route->state);
 }
 
+/* x86 has 256 vectors, so those that lead elsewhere are remembered. */
 size_t routes_from_vector(struct routes *routes, const struct vector *vector)
 {
+    struct attempt *attempt = routes->ledger.code.attempt;
+    const struct frame *frame = &routes->handler->frame;
     struct route route;
     struct operation first;
+    if (row_cache_recall(attempt, frame, ASKED_WAY_IN, vector->at.address))
+        return 0;
     begin(routes, vector, &route);
     code_decode(&routes->ledger.code, vector->at, 0, &first);
     route.calls = first.main.is_padding; /* an unused vector runs on into the next */
-    return search(routes, &route);
+    size_t count = search(routes, &route);
+    if (count == 0 && !routes->asked_target && routes->decoded <= DECODED_LIMIT)
+        row_cache_remember(attempt, frame, ASKED_WAY_IN, vector->at.address, "", 0);
+    return count;
 }
 
 size_t routes_to_trap_return(struct routes *routes, bool *is_function)

@@ -135,7 +135,7 @@ static struct sum load(struct state *state, struct sum address, uint8_t size)
             continue;
         if (cell->address.addend == address.addend && cell->size == size)
             return cell->value;
-        if (cell->is_stored && cell_overlaps(cell, cell->address.addend, address.addend, size))
+        if (cell->is_stored && cell_overlaps(cell, address, size))
             return lost;
     }
     if (read_constant(&ledger->code, address, size, &constant))

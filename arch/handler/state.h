@@ -99,10 +99,11 @@ static inline uint64_t bitwise(uint8_t kind, uint64_t a, uint64_t b)
     return kind == EFFECT_AND ? a & b : kind == EFFECT_OR ? a | b : a << (b & 63);
 }
 
-static inline bool cell_overlaps(const struct cell *cell, uint64_t cell_address, uint64_t address,
-                                 size_t size)
+static inline bool cell_overlaps(const struct cell *cell, struct sum address, size_t size)
 {
-    return address - cell_address < cell->size || cell_address - address < size;
+    return cell->address.term == address.term &&
+           (address.addend - cell->address.addend < cell->size ||
+            cell->address.addend - address.addend < size);
 }
 
 #endif

@@ -95,7 +95,8 @@ static bool propose(struct recovery *recovery, struct proposal *proposal)
         proposal->likeness =
             kind->form != MASKABLE || !has_status || interrupted->values[PPC_MSR] & MSR_EXTERNAL;
     }
-    return interrupted->values[PPC_PC] % 4 == 0;
+    bool has_come = !has_status || interrupted->values[PPC_PC] || interrupted->values[PPC_MSR];
+    return has_come && interrupted->values[PPC_PC] % 4 == 0;
 }
 
 bool powerpc_find_trap(struct attempt *attempt, const struct position *position,

@@ -71,7 +71,8 @@ STYLES = ["IN_VARIABLE", "UNLESS_NESTED INTERRUPT", "UNLESS_NESTED NESTED ENDLES
 
 @pytest.mark.parametrize("board, style", [
     *((board, style) for board in FAULTS if board != "i386-pc" for style in STYLES),
-    ("aarch64-virt", "ON_SP_EL0 IN_VARIABLE ENDLESS"), ("aarch64-virt", "UNLESS_NESTED NESTED"),
+    ("aarch64-virt", "ON_SP_EL0 IN_VARIABLE PER_CPU ENDLESS"),
+    ("aarch64-virt", "UNLESS_NESTED NESTED"),
     ("arm-virt", "THUMB UNLESS_NESTED ENDLESS"), ("arm-virt", "ALIGNS"),
     ("riscv-virt", "SUPERVISOR"),
     ("x86_64-pc", "COMPILED"), ("x86_64-pc", "COMPILED NO_ERROR_CODE ENDLESS -O0"),
@@ -129,6 +130,13 @@ def test_a_frame_that_was_overwritten_is_not_believed(farstack, stubs, board, wo
     assert names(thread["frames"][:4]) == ["serve", "handler", "entry", "<>"]
     assert all(frame.get("guess") for frame in thread["frames"][4:]), thread["frames"][4]
     assert thread["end"]["reason"] != "outermost"
+
+
+@pytest.mark.parametrize("board", ["aarch64-virt", "riscv-virt"])
+def test_a_task_that_the_handler_has_chosen_is_not_the_one_interrupted(farstack, stubs, board):
+    thread = stack_in_handler(farstack, stubs, build(board, "IN_VARIABLE SWITCHES"), board)
+    _, frames = beyond_first_boundary(thread)
+    assert frames[0]["function"] == "second" and frames[0]["guess"]
 
 
 @pytest.mark.parametrize("style, cause", [("BANKED", "data abort"), ("BANKED -O0", "data abort"),

@@ -1,5 +1,5 @@
 /* See entries.h. With ON_SP_EL0 the program has SP_EL0 for its stack, as the tasks of an RTOS do,
- * and the entry saves the registers there. */
+ * and the entry saves the registers there. With PER_CPU a system register points to the task. */
 #include "entries.h"
 
 function _start
@@ -10,6 +10,8 @@ function _start
 	msr spsel, #0
 #endif
 	mov sp, x0
+	ldr x0, current_task
+	msr tpidr_el1, x0
 	adr x0, table
 	msr vbar_el1, x0
 	bl main
@@ -44,6 +46,11 @@ end_function trap
 #else
 #define GROUP 0x200
 #endif
+#ifdef PER_CPU
+#define FIND_TASK mrs x0, tpidr_el1
+#else
+#define FIND_TASK ldr x0, current_task
+#endif
 #ifdef INTERRUPT
 #define KIND 0x80
 #else
@@ -68,7 +75,7 @@ function entry
 	mrs x1, elr_el1
 	stp x0, x1, [sp, #32]
 #if defined(IN_VARIABLE)
-	ldr x0, current_task
+	FIND_TASK
 	mov x1, sp
 	str x1, [x0]
 	ldr x1, own_stack_top
@@ -93,7 +100,7 @@ function entry
 #ifdef ENDLESS
 	b .
 #elif defined(IN_VARIABLE)
-	ldr x0, current_task
+	FIND_TASK
 	ldr x1, [x0]
 	mov sp, x1
 #elif defined(UNLESS_NESTED)

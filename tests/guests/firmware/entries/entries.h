@@ -8,6 +8,7 @@
  * ENDLESS        there is no way back: it hangs after the call
  * NESTED         the handler traps once more
  * SMASHES=WORD   the handler overwrites what an entry with IN_VARIABLE has saved
+ * SWITCHES       the handler makes another task the current one
  * INTERRUPT      an interrupt comes, rather than a fault */
 #ifndef ENTRIES_H
 #define ENTRIES_H
@@ -19,6 +20,7 @@
 .macro function name; .globl \name; .type \name, %function; \name:; .endm
 .macro end_function name; .size \name, . - \name; .endm
 .section .note.GNU-stack, "", %progbits
+.globl culprit
 .text
 #endif
 /* clang-format on */

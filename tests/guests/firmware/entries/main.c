@@ -2,7 +2,7 @@
 #include "../../guest.h"
 #include "entries.h"
 
-void trap(void);
+void trap(void), culprit(void);
 int second(void);
 
 __attribute__((aligned(16))) char stack[STACK_SIZE], own_stack[STACK_SIZE], other_stack[STACK_SIZE];
@@ -18,6 +18,17 @@ FRAME void serve(void)
     count++;
 }
 
+/* To a task that was interrupted as it was about to begin. */
+FRAME void switch_tasks(void)
+{
+    static struct task other = {other_stack + STACK_SIZE / 2};
+    for (int i = 0; i < 12; i++) {
+        long word = ((long *)task.sp)[i];
+        ((volatile long *)other.sp)[i] = word == (long)culprit ? (long)second : word;
+    }
+    current_task = &other;
+}
+
 FRAME void handler(void)
 {
 #ifdef NESTED
@@ -27,6 +38,9 @@ FRAME void handler(void)
 #ifdef SMASHES
     for (volatile long *word = (long *)task.sp; word < (long *)task.sp + 12; word++)
         *word = (long)(SMASHES);
+#endif
+#ifdef SWITCHES
+    switch_tasks();
 #endif
     serve();
 }
