@@ -65,6 +65,10 @@ bool judge_boundary(struct attempt *attempt, const struct position *handler,
 bool judge_end(struct attempt *attempt, const struct position *callee, struct ruling ruling,
                struct ending *end);
 
+/* Damage has ended the stack after `last`. If that came from the stack as well, and its call might
+ * have led anywhere, nothing shows that the damage does not begin with it. */
+void judge_in_hindsight(struct attempt *attempt, const struct frame *callee, struct frame *last);
+
 /* For doubt that arises after a walk, about what it read: marks `frames` from `first` on. */
 void judge_doubt(struct frame *frames, size_t count, size_t first);
 

@@ -6,6 +6,7 @@
 #include "unwind/analysis/routine.h"
 #include "unwind/analysis/starts.h"
 #include "unwind/go.h"
+#include "unwind/row_cache.h"
 #include "unwind/signal.h"
 #include "unwind/tables.h"
 
@@ -20,9 +21,10 @@ static const char task_starters[] =
     "start_secondary_prolog start_secondary_resume secondary_startup_64_no_verify "
     "secondary_startup_64 common_startup_64 z_thread_entry _tx_thread_shell_entry nxtask_start";
 
-/* With glibc on PowerPC, and with musl, _start clears the link register and jumps to these. */
-static const char entered_by_jump[] = "__libc_start_main __libc_start_main_impl generic_start_main "
-                                      "_start_c libc_start_main_stage2";
+/* With musl, and with glibc on PowerPC, _start clears the link register and jumps to these. */
+static const char entered_in_musl[] = "_start_c libc_start_main_stage2";
+static const char entered_in_glibc[] =
+    "__libc_start_main __libc_start_main_impl generic_start_main";
 
 /* What a thread's or a coroutine's first function returns into, where no call has left that. */
 static const char thread_finishers[] =
@@ -58,8 +60,9 @@ static bool is_reached_from_entry(struct attempt *attempt, const struct frame *f
 {
     struct code code = code_around(attempt, frame);
     struct code_address entry = {entry_point(attempt->arch, frame->module), frame->isa};
-    if (!code_is_in_file(&code, entry.address))
-        return false;
+    const bool *known = row_cache_recall(attempt, frame, ASKED_FROM_ENTRY, 0);
+    if (known || !code_is_in_file(&code, entry.address))
+        return known && *known;
     struct graph graph;
     bool is_reached = false;
     graph_init(&graph, &code, entry);
@@ -68,6 +71,7 @@ static bool is_reached_from_entry(struct attempt *attempt, const struct frame *f
         is_reached |= node->cost < COST_OF_PADDING &&
                       frame_lookup_address(frame) - node->address < node->size;
     graph_free(&graph);
+    row_cache_remember(attempt, frame, ASKED_FROM_ENTRY, 0, &is_reached, sizeof is_reached);
     return is_reached;
 }
 
@@ -130,8 +134,11 @@ bool frame_is_cloned(struct attempt *attempt, const struct frame *frame)
 bool frame_is_entered_by_jump(struct attempt *attempt, const struct frame *frame)
 {
     const struct symbol *symbol = symbol_of(attempt, frame);
-    return ((symbol && word_list_has(entered_by_jump, symbol->name)) ||
-            (frame->module && is_reached_from_entry(attempt, frame))) &&
+    if (symbol &&
+        (word_list_has(entered_in_musl, symbol->name) ||
+         (attempt->arch->chain_is_mandatory && word_list_has(entered_in_glibc, symbol->name))))
+        return true;
+    return frame->module && is_reached_from_entry(attempt, frame) &&
            !routine_is_called(attempt, frame);
 }
 

@@ -12,6 +12,7 @@ enum question {
     ASKED_TABLES,          /* lead.c */
     ASKED_PRECEDENT,       /* precedent.c */
     ASKED_LATER_PRECEDENT, /* precedent.c */
+    ASKED_FROM_ENTRY,      /* outermost.c */
     ASKED_CALL_FIT,        /* analysis/returns.c */
     ASKED_SYMBOL_ROW,      /* analysis/paths.c */
     ASKED_ENTRY_ROW,       /* analysis/paths.c */

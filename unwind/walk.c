@@ -125,6 +125,9 @@ static bool advance(struct walk *walk, struct attempt *attempt)
         step = step_from(attempt, &walk->positions[walk->last], next, &boundary, &walk->end);
     else
         step = begin(walk, attempt, next) ? STEP_CALLER : STEP_ENDED;
+    if (step == STEP_ENDED && !attempt->missed && walk->count > 1 &&
+        walk->end.reason == END_CORRUPT)
+        judge_in_hindsight(attempt, &walk->frames[walk->count - 2], &walk->frames[walk->count - 1]);
     if (attempt->missed || (step == STEP_BOUNDARY && !cross(walk, attempt, &boundary)))
         return false;
     if (walk->ended || step == STEP_ENDED ||

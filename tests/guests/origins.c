@@ -1,6 +1,7 @@
 /* Faults in `victim`, whose return address is of the kind that the argument names:
  *
  *   zero, text, pointer, stale  overwritten; the last by the return address of another call
+ *   blind                       the same by that of a call through a pointer, with a 0 beyond
  *   hook                        replaced by a tracer's routine
  *   fiber, thread               sound, in a coroutine on a used stack or in a thread
  *   higher, lower               sound, on another stack
@@ -57,6 +58,14 @@ FRAME uintptr_t return_address(void)
 FRAME void bystander(void)
 {
     replacement = return_address();
+}
+
+FRAME void blind_bystander(void)
+{
+    uintptr_t (*volatile function)(void) = return_address;
+    volatile char room[2048]; /* so that its own return address seems to lie in `high_stack` */
+    room[0] = 0;
+    replacement = function() + room[0];
 }
 
 FRAME void spoil(void)
@@ -120,6 +129,8 @@ FRAME void tell(const char *story, uintptr_t *high_stack)
     if (strcmp(story, "hook") == 0)
         replacement = (uintptr_t)tracer_return;
 #endif
+    if (strcmp(story, "blind") == 0)
+        blind_bystander();
     if (strcmp(story, "zero") == 0)
         replacement = 0;
     if (strcmp(story, "text") == 0)
@@ -133,7 +144,7 @@ FRAME void tell(const char *story, uintptr_t *high_stack)
 
 int main(int argc, char **argv)
 {
-    uintptr_t high_stack[STACK_WORDS] __attribute__((aligned(16)));
+    uintptr_t high_stack[STACK_WORDS] __attribute__((aligned(16))) = {0};
     tell(argv[argc - 1], high_stack);
     return count;
 }

@@ -41,6 +41,12 @@ def test_an_overwritten_return_address_is_called_damage(story, name, damage, str
     assert "the stack is damaged" in thread["end"]["message"]
 
 
+def test_a_call_through_a_pointer_proves_nothing_before_damage(story):
+    thread = story("x86_64", "blind")
+    assert (functions(thread), guesses(thread)) == ([*INNER, "blind_bystander"], ["blind_bystander"])
+    assert thread["end"]["reason"] == "corrupt"
+
+
 def test_a_coroutine_ends_in_its_start_routine(story, processor):
     thread = story(processor.name, "fiber")
     assert functions(thread)[:-1] == [*INNER, "caller", "fiber"]

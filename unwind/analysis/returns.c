@@ -224,3 +224,14 @@ bool analysis_is_patched(struct attempt *attempt, const struct frame *callee,
     enum call_fit fit = find_fit(attempt, callee, caller, true);
     return fit == CALL_ONWARD || fit == CALL_FITS;
 }
+
+bool analysis_call_is_proof(struct attempt *attempt, const struct frame *callee,
+                            const struct frame *caller)
+{
+    struct operation call;
+    if (!analysis_call_before(attempt, caller, &call) || call.main.flow != FLOW_CALL)
+        return false;
+    struct frame entry = frame_stopped_at(caller, call.main.target);
+    return analysis_judge_call(attempt, callee, caller) == CALL_FITS ||
+           is_stub_of(attempt, &entry, callee);
+}

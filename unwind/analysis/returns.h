@@ -24,6 +24,10 @@ enum call_fit {
 enum call_fit analysis_judge_call(struct attempt *attempt, const struct frame *callee,
                                   const struct frame *caller);
 
+/* Whether that call is direct, and can be followed all the way. */
+bool analysis_call_is_proof(struct attempt *attempt, const struct frame *callee,
+                            const struct frame *caller);
+
 /* Where the file has no call that leads to the callee: whether the target's code may have one. */
 bool analysis_is_patched(struct attempt *attempt, const struct frame *callee,
                          const struct frame *caller);

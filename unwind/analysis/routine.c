@@ -6,7 +6,7 @@
 #include "unwind/row_cache.h"
 #include "unwind/tables.h"
 
-enum { LONGEST_HOOK = 64 };
+enum { LONGEST_HOOK = 256 };
 /* Bytes that calls from the same module may skip. */
 enum { LOCAL_ENTRY = 8 };
 
@@ -51,6 +51,11 @@ bool row_is_at_entry(const struct arch *arch, const struct row *row)
            (arch->link == NO_SLOT || !back || back->kind == RULE_SAME);
 }
 
+static bool is_exit(const struct node *node)
+{
+    return node->flow == FLOW_RETURN || node->flow == FLOW_TAIL_CALL || node->flow == FLOW_INDIRECT;
+}
+
 static bool jumps_to_register(struct code *code, const struct node *node)
 {
     struct operation jump;
@@ -63,35 +68,35 @@ static bool jumps_to_register(struct code *code, const struct node *node)
     return false;
 }
 
-/* A straight run that makes a call, and then goes to a computed address with the stack as it found
- * it. A function's tail call would hand on its return address, or take its target from a table. */
-static bool leaves_as_told(struct graph *graph)
+/* It makes a call, and then goes to a computed address with the stack as it found it. A function's
+ * tail call would hand on its return address, or take its target from a table. */
+static bool exits_as_told(struct graph *graph, uint32_t last)
 {
     const struct arch *arch = graph->code->attempt->arch;
-    uint32_t last = 0;
-    bool makes_call = false;
-    for (unsigned count = 0;; count++) {
-        const struct node *node = &graph->nodes[last];
-        uint32_t next = node->flow == FLOW_JUMP ? node->taken : node->next;
-        if (!node->explored || node->conditional || count == LONGEST_HOOK)
-            return false;
-        if (next == NO_NODE)
-            break;
-        makes_call |= flow_is_call(node->flow);
-        last = next;
-    }
     const struct node *exit = &graph->nodes[last];
-    bool is_jump = exit->flow == FLOW_INDIRECT || exit->flow == FLOW_TAIL_CALL;
     struct trace trace;
     trace_init(&trace, graph->code);
-    if (!makes_call || graph_find(graph, exit->address) == NO_NODE ||
-        !(exit->flow == FLOW_RETURN || (is_jump && jumps_to_register(graph->code, exit))) ||
+    if (exit->cost < COST_OF_CALL ||
+        !(exit->flow == FLOW_RETURN || jumps_to_register(graph->code, exit)) ||
         !trace_run(&trace, graph, last, TRACE_THROUGH))
         return false;
     const struct value *registers = trace.machine.registers;
     return value_equal(registers[arch->sp], value_of_register(arch->sp)) &&
            registers[arch->pc].base >= SLOT_LIMIT &&
            (arch->link == NO_SLOT || registers[arch->link].base != arch->link);
+}
+
+static bool leaves_as_told(struct graph *graph)
+{
+    bool has_exit = false;
+    for (uint32_t i = 0; graph->count <= LONGEST_HOOK && i < graph->count; i++) {
+        if (graph->nodes[i].cost >= COST_OF_PADDING || !is_exit(&graph->nodes[i]))
+            continue;
+        if (!exits_as_told(graph, i))
+            return false;
+        has_exit = true;
+    }
+    return has_exit;
 }
 
 /* Where no way back was found. Data that is read as code soon comes to no valid instruction. */
@@ -106,8 +111,7 @@ static enum leaving without_return(const struct exits *exits)
             return LEAVES_HANDLER;
         makes_call |= flow_is_call(node->flow);
         stops |= node->flow == FLOW_STOP;
-        jumps |= node->flow == FLOW_RETURN || node->flow == FLOW_TAIL_CALL ||
-                 node->flow == FLOW_INDIRECT;
+        jumps |= is_exit(node);
     }
     if (!exits->complete || (stops && !makes_call))
         return LEAVES_UNCLEARLY;
@@ -133,7 +137,7 @@ static enum leaving find_leaving(struct exits *exits)
         else if (is_on_stack && kind <= EXIT_BY_CALLS)
             leaving = LEAVES_FRAME;
     }
-    if (exits->graph.count > 0 && leaves_as_told(&exits->graph))
+    if (leaves_as_told(&exits->graph))
         return LEAVES_AS_TOLD;
     return leaving == LEAVES_UNCLEARLY ? without_return(exits) : leaving;
 }
