@@ -118,8 +118,11 @@ static struct ruling follow_code(struct attempt *attempt, const struct position 
         return code;
     }
     if (follow_link(attempt, callee, caller, &ruling) ||
-        follow_chain(attempt, callee, caller, &ruling))
+        follow_chain(attempt, callee, caller, &ruling)) {
+        caller->is_beyond_gap |=
+            ruling.verdict == VERDICT_GUESS && code.objection != OBJECTION_NONE;
         return ruling;
+    }
     if (is_code && table.objection <= OBJECTION_INVALID_RULES && !attempt->missed &&
         scan_for_caller(attempt, callee, caller)) {
         caller->is_beyond_gap = true;

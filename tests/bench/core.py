@@ -12,7 +12,7 @@ def rows(options):
     times, allocations = {}, {}
     for name, frames, nanoseconds, allocated in map(str.split, text.splitlines()):
         times[name], allocations[name] = int(nanoseconds) / int(frames), int(allocated)
-    yield compare("time per frame", times, "{:.0f} ns".format, factor=10)
+    yield compare("time per frame", times, "{:.0f} ns".format, limit=30)
     # The list of frames doubles as it grows, and nothing else may be allocated.
     yield compare(f"allocations, {count(int(frames))} frames", allocations, count,
                   limit=math.log2(int(frames)))

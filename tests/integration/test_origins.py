@@ -43,7 +43,8 @@ def test_an_overwritten_return_address_is_called_damage(story, name, damage, str
 
 def test_a_call_through_a_pointer_proves_nothing_before_damage(story):
     thread = story("x86_64", "blind")
-    assert (functions(thread), guesses(thread)) == ([*INNER, "blind_bystander"], ["blind_bystander"])
+    assert functions(thread) == [*INNER, "blind_bystander"]
+    assert guesses(thread) == ["blind_bystander"]
     assert thread["end"]["reason"] == "corrupt"
 
 
@@ -87,6 +88,7 @@ def test_assembly_is_no_damage(story, name, words, routine):
 @pytest.mark.parametrize("macro, beyond, reason, message", [
     ("TASK=0", [], "outermost", "reached work"),
     ("TASK=task_is_over", ["task_is_over"], "outermost", "reached task_is_over"),
+    ("JUMP", [], "outermost", "reached work"),
     ("SPOILT=0", [], "corrupt", "the stack is damaged"),
     ("SPOILT=bystander", [], "corrupt", "the stack is damaged"),
     ("SPOILT=task_is_over", [], "corrupt", "the stack is damaged"),

@@ -68,8 +68,8 @@ static bool jumps_to_register(struct code *code, const struct node *node)
     return false;
 }
 
-/* It makes a call, and then goes to a computed address with the stack as it found it. A function's
- * tail call would hand on its return address, or take its target from a table. */
+/* It saves a result, makes a call, and goes to a computed address with the stack as it found it. A
+ * function's tail call would hand on its return address, or take its target from a table. */
 static bool exits_as_told(struct graph *graph, uint32_t last)
 {
     const struct arch *arch = graph->code->attempt->arch;
@@ -81,7 +81,8 @@ static bool exits_as_told(struct graph *graph, uint32_t last)
         !trace_run(&trace, graph, last, TRACE_THROUGH))
         return false;
     const struct value *registers = trace.machine.registers;
-    return value_equal(registers[arch->sp], value_of_register(arch->sp)) &&
+    return trace.machine.store_count > 0 &&
+           value_equal(registers[arch->sp], value_of_register(arch->sp)) &&
            registers[arch->pc].base >= SLOT_LIMIT &&
            (arch->link == NO_SLOT || registers[arch->link].base != arch->link);
 }

@@ -1,6 +1,6 @@
 /* Cortex-M firmware that comes to rest in `rest`, below a function whose return address no call
  * has left. With TASK=LINK that is a task's, which begins with this link. With SPOILT=WORD it is
- * an ordinary function's, and has been overwritten. */
+ * an ordinary function's, and has been overwritten. With JUMP it is left from an earlier call. */
 #include "../guest.h"
 
 #define KEPT __attribute__((used))
@@ -33,7 +33,7 @@ FRAME void rest(unsigned long *word, unsigned long return_address)
         parked = 1;
 }
 
-FRAME void work(void)
+FRAME KEPT void work(void)
 {
     unsigned long here = 0;
     rest(&here, (unsigned long)__builtin_return_address(0));
@@ -44,6 +44,12 @@ __attribute__((naked)) void start_task(unsigned *top, void (*task)(void), void (
     __asm__("mov sp, r0; mov lr, r2; bx r1");
 }
 
+#ifdef JUMP
+__attribute__((naked, used)) void reset_handler(void)
+{
+    __asm__("bl nothing; b work; nothing: bx lr");
+}
+#else
 FRAME KEPT void reset_handler(void)
 {
 #ifdef TASK
@@ -52,6 +58,7 @@ FRAME KEPT void reset_handler(void)
     work();
 #endif
 }
+#endif
 
 KEPT __attribute__((section(".vectors"))) void *const vectors[2] = {main_stack + STACK_WORDS,
                                                                     reset_handler};
