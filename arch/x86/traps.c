@@ -7,10 +7,16 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 /* The frame's words. On i386 the last two are there only if the privilege level has changed. */
 enum { FRAME_PC, FRAME_CS, FRAME_FLAGS, FRAME_SP, FRAME_SS, FRAME_WORDS };
-enum { FLAG_ALWAYS = 1 << 1, FLAG_VIRTUAL_8086 = 1 << 17, FLAGS_IN_USE = 0x3f7fd7 };
+enum {
+    FLAG_ALWAYS = 1 << 1,
+    FLAG_INTERRUPTS = 1 << 9,
+    FLAG_VIRTUAL_8086 = 1 << 17,
+    FLAGS_IN_USE = 0x3f7fd7
+};
 enum { PRIVILEGE = 3, SELECTOR = 0xffff };
 
 enum { PAGE_FAULT = 14 };
@@ -116,7 +122,11 @@ static void describe_page_fault(struct recovery *recovery, uint64_t error, struc
 {
     enum { WAS_PRESENT = 1, WRITE = 1 << 1, FETCH = 1 << 4 };
     struct attempt *attempt = recovery->attempt;
+    uint64_t flags;
+    /* A handler that lets interrupts in may have given way to a task with a fault of its own. */
     cause->has_address = is_still_live(&recovery->handler->registers, cs_slot(attempt->arch)) &&
+                         attempt_read_register(attempt, "eflags rflags", 4, &flags) &&
+                         !(flags & FLAG_INTERRUPTS) &&
                          read_word_register(attempt, "cr2", &cause->address);
     cause_add(cause, "%s %s",
               error & FETCH   ? "a fetch from"
@@ -151,12 +161,33 @@ static void describe(struct recovery *recovery, uint64_t sp, bool has_pushed,
         cause_add(cause, "error code 0x%" PRIx64, error);
 }
 
+static bool ends_in_sysret(const struct recovery *recovery)
+{
+    static const uint8_t sysretq[] = {0x48, 0x0f, 0x07};
+    uint8_t bytes[sizeof sysretq];
+    return !recovery->vector && recovery->attempt->arch->word_size == 8 &&
+           attempt_read_code(recovery->attempt, recovery->state->address, bytes, sizeof bytes) &&
+           memcmp(bytes, sysretq, sizeof bytes) == 0;
+}
+
+/* `syscall` pushes nothing. Of the selector that `sysret` loads, only the privilege is known. */
+static bool take_system_call(struct recovery *recovery, struct boundary *boundary)
+{
+    enum { X64_RCX = 2, USUAL_USER_CS = 0x30 | PRIVILEGE };
+    cause_name(&boundary->cause, "system call");
+    boundary->crossed = recover_into(recovery, X64_RCX, &boundary->interrupted, X64_RIP);
+    registers_set(&boundary->interrupted, X64_CS, USUAL_USER_CS);
+    return true;
+}
+
 static bool propose(struct recovery *recovery, struct proposal *proposal)
 {
     const struct arch *arch = recovery->attempt->arch;
     const struct vector *vector = recovery->vector;
     struct boundary *boundary = &proposal->boundary;
     bool is_supposed = vector && vector->number == UNKNOWN_VECTOR;
+    if (ends_in_sysret(recovery))
+        return take_system_call(recovery, boundary);
     if (!(boundary->interrupted.known & SLOT_BIT(arch->sp))) {
         if (vector && !is_supposed)
             name_vector(vector->number, exception_of(vector->number), &boundary->cause);

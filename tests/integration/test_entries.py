@@ -160,6 +160,13 @@ def test_x86_with_a_stub_that_hides_the_table(farstack, stubs, style):
     assert beyond_first_boundary(thread)[0] == {"name": "exception"}
 
 
+def test_a_system_call_on_x86_64(farstack, stubs):
+    image = build("x86_64-pc", "USER SYSTEM_CALL IN_VARIABLE")
+    thread = stack_in_handler(farstack, stubs, image, "x86_64-pc")
+    check(image, thread, PROGRAM)
+    assert beyond_first_boundary(thread)[0] == {"name": "system call"}
+
+
 def test_a_32_bit_kernel_on_a_64_bit_machine(farstack, stubs):
     image = build("i386-pc", "IN_VARIABLE")
     thread = stack_at(farstack, stubs.qemu_system(image, "x86_64-pc", "-S"), image, "--until",

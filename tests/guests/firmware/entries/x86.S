@@ -3,7 +3,8 @@
  *
  * NO_ERROR_CODE  the fault is an invalid opcode, rather than a page fault
  * COMPILED       the compiler makes the entry, in x86_compiled.c
- * USER           the program runs in ring 3, so that the processor changes stacks */
+ * USER           the program runs in ring 3, so that the processor changes stacks
+ * SYSTEM_CALL    with USER and IN_VARIABLE on x86-64: it makes one, rather than a fault */
 #include "entries.h"
 
 #ifdef __x86_64__
@@ -71,8 +72,18 @@ function _start
 	mov %eax, %cr4
 	mov $0xc0000080, %ecx
 	rdmsr
-	or $0x100, %eax
+	or $0x101, %eax
 	wrmsr
+#ifdef SYSTEM_CALL
+	xor %eax, %eax
+	mov $0x100008, %edx
+	inc %ecx /* STAR */
+	wrmsr
+	mov $entry, %eax
+	xor %edx, %edx
+	inc %ecx /* LSTAR */
+	wrmsr
+#endif
 #else
 	mov $0x10, %eax
 	mov %eax, %cr4
@@ -133,6 +144,9 @@ function trap
 	sti
 culprit:
 	jmp .
+#elif defined(SYSTEM_CALL)
+	syscall
+culprit:
 #elif defined(NO_ERROR_CODE)
 culprit:
 	ud2
@@ -202,7 +216,11 @@ function entry
 	pop R(dx)
 	pop R(cx)
 	pop R(ax)
+#ifdef SYSTEM_CALL
+	sysretq
+#else
 	add $2 * WORD, R(sp)
 	IRET
+#endif
 end_function entry
 #endif
