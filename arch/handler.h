@@ -1,6 +1,6 @@
 /* Exception handlers on processors that leave most saving to the handler's own code. Each system
  * has a frame of its own, so its layout is read from that code: from the vectors to the handler's
- * frame, and from there to the return from the exception. Each path proposes the interrupted
+ * frame, and from there to the return from the exception. Each route proposes the interrupted
  * registers, and the proposal that holds up best is taken. */
 #ifndef ARCH_HANDLER_H
 #define ARCH_HANDLER_H

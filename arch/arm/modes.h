@@ -1,4 +1,4 @@
-/* The modes of the A and R profiles. Each has its own sp, lr and saved status. Along a path, those
+/* The modes of the A and R profiles. Each has its own sp, lr and saved status. Along a route, those
  * of the other modes have slots of their own, and ARM_MODE is a number. */
 #ifndef ARCH_ARM_MODES_H
 #define ARCH_ARM_MODES_H

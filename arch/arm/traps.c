@@ -79,7 +79,7 @@ static uint64_t mode_with_stack(struct attempt *attempt)
     return read_word_register(attempt, "sp_usr", &sp) ? MODE_SYSTEM : 0;
 }
 
-/* `own` is the mode at the path's far end, and `earlier` the interrupted one, or 0. */
+/* `own` is the mode at the route's far end, and `earlier` the interrupted one, or 0. */
 static void switch_banks(struct recovery *recovery, uint64_t own, uint64_t earlier,
                          struct boundary *boundary)
 {

@@ -3,7 +3,7 @@
 #include <string.h>
 
 enum { DEPTH_LIMIT = 24, FRAME_SIZE = 1024, LARGEST_ALIGNMENT = 64 };
-/* Of terms and cells that are looked at, for all paths together. */
+/* Of terms and cells that are looked at, for all routes together. */
 enum { WORK_LIMIT = 1 << 25 };
 enum progress { UNTRIED, TRIED, SOLVED };
 
@@ -105,7 +105,7 @@ static bool from_memory(struct recovery *recovery, uint32_t term, bool on_stack,
     return false;
 }
 
-/* The path stands for others, which may have changed a register after it was saved. */
+/* The route stands for others, which may have changed a register after it was saved. */
 static bool from_copy(struct recovery *recovery, uint32_t term, uint64_t *value)
 {
     uint64_t general = recovery->model->general;

@@ -81,7 +81,7 @@ static uint32_t word_at(struct attempt *attempt, struct code_address at)
     return at.isa && !big_endian ? word << 16 | word >> 16 : word;
 }
 
-/* Leaves the path at the next instruction in line, with this one yet to be applied. */
+/* Leaves the route at the next instruction in line, with this one yet to be applied. */
 static void fetch(struct routes *routes, struct route *route, struct operation *operation)
 {
     struct code *code = &routes->ledger.code;
@@ -229,7 +229,7 @@ static void pass_call(struct routes *routes, struct route *route, const struct i
     put_aside(routes, route);
 }
 
-/* A return counts unless the path may have run on from a call that never returns. */
+/* A return counts unless the route may have run on from a call that never returns. */
 static void note_return(struct routes *routes, const struct route *route, enum flow flow)
 {
     const struct arch *arch = state_arch(&route->state);
@@ -277,7 +277,7 @@ static void run_conditional(struct routes *routes, struct route *route,
     }
 }
 
-/* Follows a path up to its next jump or call. */
+/* Follows a route up to its next jump or call. */
 static void run_block(struct routes *routes, struct route *route)
 {
     const struct frame *frame = &routes->handler->frame;

@@ -1,6 +1,6 @@
-/* The paths through entry code: from a vector to a frame, and from a frame to the return from the
+/* The routes through entry code: from a vector to a frame, and from a frame to the return from the
  * exception. Unlike compiled code, it may reach one instruction on several stacks, so there is a
- * path for each value of SP. Nothing here tells which of them was taken. */
+ * route for each value of SP. Nothing here tells which of them was taken. */
 #ifndef ARCH_HANDLER_ROUTES_H
 #define ARCH_HANDLER_ROUTES_H
 
@@ -22,7 +22,7 @@ struct routes;
 struct routes *routes_new(const struct trap_model *model, struct attempt *attempt,
                           const struct position *handler);
 
-/* Each gives the number of paths that it found, and ends the life of the earlier ones. */
+/* Each gives the number of routes that it found, and ends the life of the earlier ones. */
 size_t routes_from_vector(struct routes *routes, const struct vector *vector);
 /* `is_function` is set if the code leaves by an ordinary return instead. */
 size_t routes_to_trap_return(struct routes *routes, bool *is_function);

@@ -1,4 +1,4 @@
-/* Registers and memory along a path through entry code, as expressions over what they held at its
+/* Registers and memory along a route through entry code, as expressions over what they held at its
  * origin. Compilers keep to the stack, but this code also goes through variables and system
  * registers, so nothing is given up for its form. Nothing is read here, as handlers read devices.
  */
@@ -23,11 +23,11 @@ enum { KIND_OPAQUE = 0xff };
 struct term {
     uint8_t kind, size;
     struct sum a, b; /* a load has only the first */
-    uint32_t cells;  /* of a load: the path's newest cell at the time */
-    uint32_t hash;   /* equal for terms that two paths have made in the same way */
+    uint32_t cells;  /* of a load: the route's newest cell at the time */
+    uint32_t hash;   /* equal for terms that two routes have made in the same way */
 };
 
-/* What a path has stored or loaded. Paths share their past; cell 0 ends each list. */
+/* What a route has stored or loaded. Routes share their past; cell 0 ends each list. */
 struct cell {
     struct sum address, value;
     uint32_t previous;
@@ -35,7 +35,7 @@ struct cell {
     bool is_stored;
 };
 
-/* What the paths from one origin share. Once it is full, new values are lost. */
+/* What the routes from one origin share. Once it is full, new values are lost. */
 struct ledger {
     struct code code;
     uint32_t term_count, cell_count;
@@ -58,7 +58,7 @@ void state_apply(struct state *state, const struct instruction *instruction);
 void state_apply_effect(struct state *state, const struct effect *effect);
 /* `slots` is a mask. */
 void state_forget(struct state *state, uint64_t slots);
-/* Equal on two paths that have given the register the same value. */
+/* Equal on two routes that have given the register the same value. */
 uint32_t state_hash(const struct state *state, uint8_t slot);
 
 static inline const struct arch *state_arch(const struct state *state)
