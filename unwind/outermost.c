@@ -10,9 +10,10 @@
 #include "unwind/signal.h"
 #include "unwind/tables.h"
 
-/* Where glibc and musl begin a thread or a coroutine. Most have no table that says so. */
-static const char thread_starters[] =
-    "clone __clone clone3 __clone3 thread_start __thread_start __start_context __startcontext";
+/* Where glibc and musl begin a thread, a coroutine or a dynamic program. Most have no table that
+ * says so. */
+static const char thread_starters[] = "clone __clone clone3 __clone3 thread_start __thread_start "
+                                      "__start_context __startcontext _dl_start_user";
 
 /* Where Linux begins a task or a processor's idle task, and where some RTOS kernels begin one. */
 static const char task_starters[] =
@@ -32,7 +33,7 @@ static const char thread_finishers[] =
     "osThreadExit rt_thread_exit _rt_thread_exit _thread_exit OS_TaskReturn";
 
 /* Without symbols: how far past the entry point its call to the C library may lie. */
-enum { ENTRY_CODE_SIZE = 96 };
+enum { ENTRY_CODE_SIZE = 256, UNSEEN_ENTRY_CODE_SIZE = 96 };
 /* How far past the end of clone() the child's call may lie, where its code has no symbol. */
 enum { CHILD_CODE_SIZE = 16 };
 /* Bytes from the child's call back to the system call that made it, and on to the one that ends it.
@@ -75,21 +76,42 @@ static bool is_reached_from_entry(struct attempt *attempt, const struct frame *f
     return is_reached;
 }
 
-/* Without symbols. The code runs on past its last call, so no other function may begin between. */
+/* The entry code runs on past its last call, into another function. It may also fall into a part
+ * of its own, and a sweep takes data for calls, but then no call or padding lies before. */
+static bool runs_into_function(struct code *code, const struct frame *frame, uint64_t entry)
+{
+    struct callers callers;
+    uint64_t function;
+    if (!tables_function_start(code->attempt, frame, &function))
+        function = callers_find(code, frame, &callers) ? callers.entry.at.address : entry;
+    if (function <= entry)
+        return false;
+    struct graph graph;
+    graph_init(&graph, code, (struct code_address){entry, frame->isa});
+    graph_explore(&graph, ENTRY_CODE_SIZE);
+    uint32_t start = graph_find(&graph, function);
+    const struct node *before = start == NO_NODE ? NULL : &graph.nodes[graph.nodes[start].parent];
+    bool can_begin = code->attempt->arch->link == NO_SLOT ||
+                     (before && (before->flow != FLOW_NEXT || before->is_padding));
+    graph_free(&graph);
+    return can_begin;
+}
+
+/* For a frame without a symbol. */
 static bool is_in_entry_code(struct attempt *attempt, const struct frame *frame)
 {
     struct code code = code_around(attempt, frame);
-    struct callers callers;
     uint64_t entry = entry_point(attempt->arch, frame->module), start;
-    if (frame->module->contents->entry == 0 ||
-        frame->pc - entry > (frame->exact ? 0 : ENTRY_CODE_SIZE))
+    bool is_at_hand = code_is_in_file(&code, entry);
+    uint64_t reach = frame->exact ? 0 : is_at_hand ? ENTRY_CODE_SIZE : UNSEEN_ENTRY_CODE_SIZE;
+    if (frame->module->contents->entry == 0 || frame->pc - entry > reach)
         return false;
-    if (frame->exact || !code_is_in_file(&code, entry))
+    if (frame->exact || !is_at_hand)
         return true;
-    if (tables_function_start(attempt, frame, &start))
-        return start <= entry;
+    if (tables_function_start(attempt, frame, &start) && start <= entry)
+        return true;
     return !attempt->missed && is_reached_from_entry(attempt, frame) &&
-           !(callers_find(&code, frame, &callers) && callers.entry.at.address > entry);
+           !runs_into_function(&code, frame, entry);
 }
 
 bool frame_starts_thread(struct attempt *attempt, const struct frame *frame)

@@ -4,6 +4,7 @@
  *   blind                       the same by that of a call through a pointer, with a 0 beyond
  *   hook                        replaced by a tracer's routine
  *   fiber, thread               sound, in a coroutine on a used stack or in a thread
+ *   early                       sound, in a function that the dynamic loader calls
  *   higher, lower               sound, on another stack
  *   label, untold               sound, below assembly that calls by a jump, or has a wrong table */
 #include <pthread.h>
@@ -141,6 +142,15 @@ FRAME void tell(const char *story, uintptr_t *high_stack)
     caller();
     count++;
 }
+
+FRAME void early(int argc, char **argv)
+{
+    if (strcmp(argv[argc - 1], "early") == 0)
+        caller();
+}
+
+__attribute__((used, section(".preinit_array"))) static void (*const before_main)(int,
+                                                                                  char **) = early;
 
 int main(int argc, char **argv)
 {

@@ -1,5 +1,7 @@
 """Return addresses that no call has left: damage, tracers, and the true ends of stacks."""
 
+from pathlib import Path
+
 import pytest
 
 from harness import build, build_bare, functions, wait_for
@@ -59,6 +61,14 @@ def test_a_coroutine_ends_in_its_start_routine(story, processor):
 def test_a_start_routine_is_known_by_its_code(story, name, words, first, beyond):
     thread = story(name, words, stripped=True)
     assert functions(thread)[:-beyond] == [*INNER, "caller", first]
+    assert (guesses(thread), thread["end"]["reason"]) == ([], "outermost")
+
+
+@pytest.mark.parametrize("name", ["thumb", "ppc64le", "x86_64", "mips"])
+def test_an_early_constructor_ends_in_the_loader(story, name):
+    thread = story(name, "early")
+    assert functions(thread)[:4] == [*INNER, "caller", "early"]
+    assert Path(thread["frames"][-1]["module"]).name.startswith("ld")
     assert (guesses(thread), thread["end"]["reason"]) == ([], "outermost")
 
 
