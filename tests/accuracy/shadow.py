@@ -14,7 +14,7 @@ Moment = namedtuple("Moment", "pc callers can_step delay_slot")
 KERNEL_HELPERS = range(0xffff0f60, 0xffff1000)
 KERNEL_HELPER = Instruction("return", 4, 0, "")
 # The C++ runtime overwrites saved registers from here on, before it jumps to a landing pad.
-INSTALLS_CONTEXT = re.compile(r"uw_install_context_1|unwind_phase2")
+INSTALLS_CONTEXT = re.compile(r"uw_install_context_1|unwind_phase2|__gnu_Unwind_Resume")
 ESCAPES = re.compile(r"longjmp|_Unwind_|restore_core_regs|^unnamed$")
 # Thumb-1 calls these with a table after the call, and they return to one of its cases.
 SWITCH_HELPERS = re.compile(r"__gnu_thumb1_case_")

@@ -96,8 +96,29 @@ static struct value pass_on_return(struct machine *machine)
     return machine->registers[arch->pc];
 }
 
+/* Whether one of the last few short instructions before `at` has loaded `slot` from the stack, and
+ * none has restored the link since. */
+static bool was_just_popped(struct code *code, struct code_address at, uint8_t slot)
+{
+    enum { SHORT = 2, DISTANCE = 4 * SHORT };
+    const struct arch *arch = code->attempt->arch;
+    for (uint64_t back = SHORT; back <= DISTANCE && code_is_in_file(code, at.address - back);
+         back += SHORT) {
+        struct operation before;
+        code_decode(code, (struct code_address){at.address - back, at.isa}, 0, &before);
+        if (instruction_writes(&before.main) & SLOT_BIT(arch->link))
+            return false;
+        for (size_t i = 0; before.size == SHORT && i < before.main.effect_count; i++) {
+            const struct effect *load = &before.main.effects[i];
+            if (load->kind == EFFECT_LOAD && load->slot == slot && load->a == arch->sp)
+                return true;
+        }
+    }
+    return false;
+}
+
 /* Thumb-1 and MIPS16 may have popped the return address already, and then only its value tells. */
-static bool jumps_to_return_address(struct machine *machine)
+static bool jumps_to_return_address(struct machine *machine, const struct node *node)
 {
     const struct arch *arch = machine_arch(machine);
     struct value jump = machine->registers[arch->pc];
@@ -105,6 +126,8 @@ static bool jumps_to_return_address(struct machine *machine)
     uint64_t pointer;
     if (!machine->live || arch->link == NO_SLOT || jump.base >= arch->register_count ||
         jump.base == arch->link || !value_equal(jump, value_of_register(jump.base)) ||
+        !was_just_popped(machine->code, (struct code_address){node->address, node->isa},
+                         jump.base) ||
         !registers_get(machine->code->attempt, machine->live, jump.base, &pointer))
         return false;
     struct code_address at = arch_code_address(arch, pointer);
@@ -201,7 +224,8 @@ enum exit_kind exits_next(struct exits *exits, enum exit_kind worst, struct row 
             continue;
         struct node *node = &exits->graph.nodes[last];
         enum flow flow = node->flow;
-        if (flow != FLOW_RETURN && node->isa != 0 && jumps_to_return_address(&trace.machine)) {
+        if (flow != FLOW_RETURN && node->isa != 0 &&
+            jumps_to_return_address(&trace.machine, node)) {
             flow = FLOW_RETURN;
             machine_forget(&trace.machine, SLOT_BIT(machine_arch(&trace.machine)->link));
         }
