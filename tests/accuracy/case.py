@@ -25,7 +25,7 @@ TRACERS = ("case.py", "elf.py", "listing.py", "shadow.py", "variants.py")
 
 # A guest must take the same path in every run.
 QEMU_OPTIONS = ("-seed", "1")
-# Unless space is reserved, QEMU 10 lets the host choose where their libraries go.
+# Unless space is reserved, QEMU 10 lets the host choose where their stacks and libraries go.
 PLACED_BY_HOST = ("aarch64", "ppc64", "ppc64le", "riscv64", "s390x")
 SURROUNDINGS = {"env": {"TZ": "CET-1CEST,M3.5.0,M10.5.0/3"}, "cwd": "/",
                 "stdout": subprocess.DEVNULL}
@@ -71,7 +71,7 @@ class Case:
         self.processor = build.processor
         self.stubs = stubs
         self.qemu_options = (*QEMU_OPTIONS, *build.processor.qemu_options)
-        if build.program.is_dynamic and build.processor.arch in PLACED_BY_HOST:
+        if build.processor.arch in PLACED_BY_HOST:
             self.qemu_options += ("-R", hex(1 << 40))
         self.folder = CACHE / str(build)
         self.guest = Guest(self.file("tables"), build.processor, tuple(build.sources()))

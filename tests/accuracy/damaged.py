@@ -121,6 +121,9 @@ def score_farstack(case, variants, budget, seed, server):
     with Tour(case, [VARIANTS[variant] for variant in variants], server, screened) as tour:
         vandal = Vandal(tour, function_pointers(case, modules[0]), random.Random(seed))
         for moment in tour.visit(samples):
+            if len({result["threads"][0]["frames"][0]["sp"]
+                    for result in tour.ask_all("backtrace", maxFrames=1)}) > 1:
+                raise RuntimeError("this QEMU puts the stack at another address in each run")
             for damage in vandal.damages(tour.machine(), flatten(moment.callers)):
                 show(damage.address, tour.bytes_of(damage.words))
                 tour.ask_all("step")

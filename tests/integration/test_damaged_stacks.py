@@ -19,6 +19,7 @@ SLICE = [
     ("aarch64", "heap", "clang", "O2", "fp"),
     ("ppc", "numbers", "gcc", "Os", "nofp"),
 ]
+CHANCE = 2  # faults that so few stacks may have above a cap, though all together meet it
 
 
 def make_case(stubs, processor, program, *way):
@@ -34,7 +35,9 @@ def test_slice_meets_the_caps(stubs, server, build):
     for score in scores.values():
         assert score.kinds.keys() == Vandal.KINDS.keys() and score.total > 0.8 * count
         assert score.right < score.total / 4, "the damage was not seen"
-        assert count < 500 or not score.shortfalls(), "\n".join(report.failures(score, 3))
+        for fault, cap in damaged.CAPS.items():
+            faults = sum(fault in failure.faults for failure in score.failures)
+            assert faults <= cap / 100 * score.total + CHANCE, "\n".join(report.failures(score, 3))
 
 
 @pytest.mark.parametrize("pcs, first_guess, end, faults", [
