@@ -6,7 +6,7 @@
 #include "unwind/analysis/starts.h"
 #include "unwind/tables.h"
 
-enum { SCAN_WORDS = 1024, NEAR = 32 << 10, TRIED_LIMIT = 24 };
+enum { SCAN_WORDS = 1024, NEAR = 32 << 10, TRIED_LIMIT = 24, SECONDING_LIMIT = 3 };
 
 /* Where a row comes from. These know nothing of each other. */
 enum witness { WITNESS_TABLE, WITNESS_WAY_IN, WITNESS_WAY_OUT, WITNESS_COUNT };
@@ -209,6 +209,19 @@ static void weigh_row(struct inquiry *inquiry, const struct row *row, enum witne
     inquiry->is_feeble |= is_feeble;
 }
 
+/* Asked before any other row gets its turn, since one may fit a damaged stack by chance. */
+static void seek_second_witness(struct inquiry *inquiry)
+{
+    struct prologue_search search = prologues_before(&inquiry->code, &inquiry->callee->frame);
+    struct entry entry;
+    struct row row;
+    struct outcome outcome;
+    for (unsigned i = 0; i < SECONDING_LIMIT && !is_over(inquiry) && prologues_next(&search, &entry); i++) {
+        if (paths_from_entry(&inquiry->paths, &entry, &row) >= REACH_ASSUMED)
+            try_row(inquiry, &row, WITNESS_WAY_IN, BASIS_WEAK, &outcome);
+    }
+}
+
 /* A routine with a link of its own, an out-of-line prologue as a rule, leaves more on the stack
  * than it found. So its way out tells its caller, but not the caller's stack pointer. */
 static void try_exits(struct inquiry *inquiry, enum exit_kind worst)
@@ -217,6 +230,7 @@ static void try_exits(struct inquiry *inquiry, enum exit_kind worst)
     enum exit_kind kind;
     while (!is_over(inquiry) &&
            (kind = paths_next_exit(&inquiry->paths, worst, &row)) != EXIT_NONE) {
+        bool was_rejected = inquiry->rejected[WITNESS_WAY_OUT].exists;
         if (row_has_own_link(inquiry->attempt->arch, &row))
             weigh_row(inquiry, &row, WITNESS_WAY_OUT, BASIS_WEAK);
         else if (kind == EXIT_DIRECT)
@@ -224,6 +238,8 @@ static void try_exits(struct inquiry *inquiry, enum exit_kind worst)
         else
             weigh_row(inquiry, &row, WITNESS_WAY_OUT,
                       kind == EXIT_BY_CALLS ? BASIS_LIKELY : BASIS_WEAK);
+        if (!was_rejected && inquiry->rejected[WITNESS_WAY_OUT].exists)
+            seek_second_witness(inquiry);
     }
 }
 
