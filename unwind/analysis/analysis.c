@@ -216,7 +216,8 @@ static void seek_second_witness(struct inquiry *inquiry)
     struct entry entry;
     struct row row;
     struct outcome outcome;
-    for (unsigned i = 0; i < SECONDING_LIMIT && !is_over(inquiry) && prologues_next(&search, &entry); i++) {
+    for (unsigned i = 0;
+         i < SECONDING_LIMIT && !is_over(inquiry) && prologues_next(&search, &entry); i++) {
         if (paths_from_entry(&inquiry->paths, &entry, &row) >= REACH_ASSUMED)
             try_row(inquiry, &row, WITNESS_WAY_IN, BASIS_WEAK, &outcome);
     }

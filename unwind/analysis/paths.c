@@ -1,5 +1,7 @@
 #include "unwind/analysis/paths.h"
 
+#include "unwind/analysis/routine.h"
+#include "unwind/analysis/starts.h"
 #include "unwind/row_cache.h"
 
 /* For one frame, beside the limit on each path. */
@@ -42,6 +44,24 @@ static void remember(const struct paths *paths, enum question question, uint64_t
                            offsetof(struct path, row) + row_size(&path->row));
 }
 
+/* No function builds a frame for its link after it has made a call. So a path that does has run on
+ * past one that never returns, into the next function. */
+static bool runs_into_another(struct code *code, const struct frame *frame,
+                              const struct entry *entry)
+{
+    struct prologue_search search = prologues_before(code, frame);
+    struct entry nearest;
+    struct row row;
+    if (!prologues_next(&search, &nearest) || nearest.at.address <= entry->at.address)
+        return false;
+    struct frame start = frame_stopped_at(frame, nearest.at.address);
+    const struct arch *arch = code->attempt->arch;
+    return entry_analyse(code, &start, entry, &row) == REACH_BY_CALLS &&
+           !row_is_at_entry(arch, &row) &&
+           entry_analyse(code, frame, &nearest, &row) >= REACH_BY_CALLS &&
+           !row_leaves_link_in_place(&row) && row.cfa.offset > arch->cfa_bias;
+}
+
 /* `entry` may be NULL. */
 static void follow_in(const struct paths *paths, const struct entry *entry, struct path *path)
 {
@@ -52,6 +72,9 @@ static void follow_in(const struct paths *paths, const struct entry *entry, stru
     path->start = entry ? entry->at : (struct code_address){0};
     path->link = entry ? entry->link : NO_SLOT;
     path->grade = (uint8_t)(entry ? entry_analyse(&code, frame, entry, &path->row) : REACH_NEVER);
+    if (path->grade == REACH_BY_CALLS && !entry->ranges[0].size && entry->link != NO_SLOT &&
+        runs_into_another(&code, frame, entry))
+        path->grade = REACH_PERHAPS;
     path->traced = code.traced;
     path->used_registers = code.used_registers;
 }
