@@ -87,19 +87,24 @@ static bool take_first_stop(struct rsp_client *client, const struct rsp_request 
     return rsp_take_stop(client, reply, error);
 }
 
-/* `?` is sent here and never again: it deletes the breakpoints of QEMU and kgdb. */
-static void plan_opening(struct rsp_client *client, struct rsp_batch *batch)
+static void plan_prelude(struct rsp_client *client, struct rsp_batch *batch)
 {
     struct rsp_request *request;
     if (client->owes_no_ack && (request = rsp_batch_add(batch, rsp_take_ok, NULL, "%s", NO_ACK)))
         request->acked_ahead = true;
     rsp_nonstop_plan_reset(client, batch);
+    rsp_ledger_plan_reading(client, batch);
+}
+
+/* `?` is sent here and never again: it deletes the breakpoints of QEMU and kgdb. */
+static void plan_opening(struct rsp_client *client, struct rsp_batch *batch)
+{
+    struct rsp_request *request;
     rsp_pause_plan_status(client, batch);
     if ((request = rsp_batch_add(batch, take_first_stop, NULL, "?")))
         request->expects_stop = true;
     rsp_pause_plan_verdict(client, batch);
     rsp_nonstop_plan_parting_signals(client, batch);
-    rsp_ledger_plan_reading(client, batch);
     if (client->quirks->pipelines_negotiation)
         rsp_plan_passing_signals(client, batch);
     rsp_plan_wishes(client, batch);
@@ -151,6 +156,8 @@ static bool describe(struct rsp_client *client, struct rsp_cluster *cluster,
 static bool examine(struct rsp_client *client, const struct rsp_opening *opening,
                     struct rsp_stop *stop, struct rsp_error *error)
 {
+    if (!rsp_run_batch(client, plan_prelude, error) || !rsp_ledger_expect_forks(client, error))
+        return false;
     if (client->quirks->pipelines_negotiation)
         wish_ahead(client);
     rsp_description_begin(&client->clusters.first.description);

@@ -7,12 +7,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { LAST_RUN_LIMIT = 8, COMMAND_SIZE = 48 };
+enum { LAST_RUN_LIMIT = 16, LAST_FLOODS = 2, COMMAND_SIZE = 48 };
 
 /* How long a program gets to die of its signal before we take it to have survived. */
-static const double FATE_SECONDS = 0.5;
+static const double FATE_SECONDS = 0.5, HALT_SECONDS = 5;
+/* How long lldb-server gets to take in its pending SIGSTOPs, before we have it send new ones. */
+static const double SIGSTOP_SECONDS = 0.01;
 /* How long a thread that has met a breakpoint gets to reach qemu-user's stub. */
-static const double STRAGGLER_SECONDS = 0.1;
+static const double STRAGGLER_SECONDS = 0.05;
 
 static bool is_halted(const struct rsp_run *run)
 {
@@ -76,6 +78,8 @@ struct parting {
 static bool needs_run(const struct rsp_client *client, const struct parting *parting)
 {
     const struct rsp_stop *stop = &client->run.stop;
+    if (client->run.may_owe_sigstop)
+        return true;
     if (parting->hangs_up)
         return parting->signal || parting->may_hide_child || client->nonstop.backlog.size > 0;
     if (!parting->signal)
@@ -88,18 +92,23 @@ static bool needs_run(const struct rsp_client *client, const struct parting *par
  * but a step into the handler ends by itself. */
 static bool run_briefly(struct rsp_client *client, struct parting *parting, struct rsp_error *error)
 {
-    const struct rsp_run *run = &client->run;
+    struct rsp_run *run = &client->run;
     bool stopped;
     struct rsp_stop stop;
     bool steps = client->quirks->traits.ignores_interrupt && client->exchange.stray_stops == 0;
-    double seconds = rsp_signal_is_crash(parting->signal) || steps ? FATE_SECONDS : 0;
+    double seconds = rsp_signal_is_crash(parting->signal) || steps ? FATE_SECONDS
+                     : run->may_owe_sigstop                        ? SIGSTOP_SECONDS
+                                                                   : 0;
+    run->may_owe_sigstop = false;
     if (!rsp_resume(client, steps, parting->thread, parting->signal, error) ||
         !rsp_poll(client, seconds, &stopped, &stop, error))
         return false;
-    if (!stopped && client->nonstop.is_used &&
-        !(rsp_interrupt(client, error) && rsp_poll(client, 0, &stopped, &stop, error)))
+    bool halts_harmlessly = client->nonstop.is_used || client->quirks->has_own_signals;
+    if (!stopped && halts_harmlessly &&
+        !(rsp_interrupt(client, error) && rsp_poll(client, HALT_SECONDS, &stopped, &stop, error)))
         return false;
-    bool is_ours = run->stop.may_be_late || (run->interrupted && run->stop.signal == RSP_SIGINT) ||
+    int interrupt = client->quirks->has_own_signals ? RSP_SIGSTOP : RSP_SIGINT;
+    bool is_ours = run->stop.may_be_late || (run->interrupted && run->stop.signal == interrupt) ||
                    (steps && run->stop.signal == RSP_SIGTRAP);
     parting->thread = run->stop.thread;
     parting->signal = is_ours ? 0 : run->stop.signal;
@@ -112,19 +121,29 @@ static bool run_briefly(struct rsp_client *client, struct parting *parting, stru
 static bool await_stragglers(struct rsp_client *client, struct rsp_error *error)
 {
     struct rsp_exchange *exchange = &client->exchange;
-    const struct rsp_thread *threads;
     size_t count = 0;
-    while (client->run.has_had_points && rsp_peek_threads(client, &threads, &count) == RSP_MISSING)
-        if (!rsp_fetch(client, error))
-            return false;
+    if (client->run.has_had_points && !rsp_threads_read(client, &count, error))
+        return false;
     for (bool goes_on = count > 1; goes_on && !exchange->stray_exit[0];) {
         unsigned stray_stops = exchange->stray_stops;
-        if (!rsp_wire_send_acks(&exchange->wire, error) ||
-            !rsp_exchange_idle(exchange, STRAGGLER_SECONDS, error))
+        if (!rsp_exchange_idle(exchange, STRAGGLER_SECONDS, error))
+            return false;
+        for (int i = 0; i < LAST_FLOODS && exchange->stray_stops > 0; i++)
+            rsp_wire_flood(&exchange->wire);
+        if (!rsp_exchange_idle(exchange, 0, error))
             return false;
         goes_on = exchange->stray_stops != stray_stops;
     }
     return true;
+}
+
+/* Only the list of threads tells of their stops, and of their children. With those let go, the
+ * stub need report no more. */
+static bool settle_lldb_server(struct rsp_client *client, struct rsp_error *error)
+{
+    return !client->quirks->has_stop_info ||
+           (rsp_threads_read(client, NULL, error) &&
+            rsp_children_release(client, &(int64_t){0}, error) && rsp_make_offer(client, 0, error));
 }
 
 static bool has_lost_leader(struct rsp_client *client, bool *lost, struct rsp_error *error)
@@ -148,7 +167,8 @@ static bool outlasts_hang_up(struct rsp_client *client, bool *outlasts, struct r
 {
     struct rsp_file words = {0};
     bool read = rsp_file_read_own(client, "/proc/self/cmdline", &words, error);
-    *outlasts = words.size > 0 && client->nonstop.is_used && !client->exchange.wire.link.baud;
+    /* Without notes, even a new connection would ask for forks. */
+    *outlasts = words.size > 0 && client->ledger.has_notes && !client->exchange.wire.link.baud;
     for (size_t at = 0; at < words.size; at += strlen((char *)words.bytes + at) + 1) {
         const char *word = (char *)words.bytes + at;
         if (strcmp(word, "--once") == 0 || strcmp(word, "stdio") == 0 || strcmp(word, "-") == 0)
@@ -174,7 +194,7 @@ static bool leave_process(struct rsp_client *client, struct parting *parting, bo
     bool is_leaderless;
     /* A handler may well raise another signal, so this repeats. */
     for (int runs = 0;; runs++) {
-        if (!has_lost_leader(client, &is_leaderless, error) ||
+        if (!settle_lldb_server(client, error) || !has_lost_leader(client, &is_leaderless, error) ||
             (is_leaderless && !outlasts_hang_up(client, &parting->hangs_up, error)))
             return false;
         if (runs == LAST_RUN_LIMIT || !needs_run(client, parting))
@@ -205,7 +225,7 @@ bool rsp_detach(struct rsp_client *client, int64_t thread, int signal, bool *mus
     struct parting parting = {.thread = thread,
                               .signal = signal,
                               .may_hide_child =
-                                  client->nonstop.is_used && rsp_children_are_watched(client)};
+                                  client->nonstop.is_used && client->ledger.text.size > 0};
     *must_return = false;
     if (!rsp_check_stopped(client, error))
         return false;
@@ -219,7 +239,5 @@ bool rsp_leave_halted(struct rsp_client *client, struct rsp_error *error)
 {
     if (!rsp_children_release(client, &(int64_t){0}, error))
         return false;
-    if (client->quirks->leaves_by_hang_up)
-        return await_stragglers(client, error);
     return !client->quirks->ends_at_hang_up || send_detach(client, error);
 }

@@ -24,7 +24,7 @@ enum {
 /* Unlike the marker, this resets nothing in any stub. */
 static const char SEAL[] = "vCont?", SEAL_REPLY[] = "vCont";
 
-static const double LULL_SECONDS = 0.05, ACK_SECONDS = 0.5;
+static const double LULL_SECONDS = 0.05, ACK_SECONDS = 0.5, CROWD_SECONDS = 1e-3;
 
 void rsp_exchange_free(struct rsp_exchange *exchange)
 {
@@ -43,12 +43,20 @@ static bool note_stray_stop(struct rsp_exchange *exchange, struct rsp_packet pac
 {
     if (rsp_is_exit(packet) && !exchange->stray_exit[0])
         snprintf(exchange->stray_exit, sizeof exchange->stray_exit, "%s", packet.text);
-    if (exchange->threads_share_link)
+    if (exchange->threads_share_link) {
         exchange->wire.padding = SPARE_ACKS;
+        exchange->wire.may_owe_ack = true;
+    }
     if (++exchange->stray_stops <= STRAY_STOP_LIMIT)
         return true;
     exchange->wire.broken = true;
     return rsp_fail(error, RSP_PROTOCOL, "the stub keeps reporting stops that nobody asked for");
+}
+
+bool rsp_exchange_await_others(struct rsp_exchange *exchange, struct rsp_error *error)
+{
+    exchange->wire.padding = SPARE_ACKS;
+    return rsp_exchange_idle(exchange, CROWD_SECONDS, error);
 }
 
 static bool check_alive(const struct rsp_exchange *exchange, struct rsp_error *error)
@@ -274,6 +282,7 @@ static enum rsp_outcome run_window(struct rsp_exchange *exchange, struct rsp_req
                                    struct rsp_error *error)
 {
     struct rsp_wire *wire = &exchange->wire;
+    wire->needs_all_acked = count > 0 && requests[0].ends_at_ack;
     if (!queue_window(wire, requests, count, error) ||
         (sealed && !rsp_wire_queue(wire, SEAL, strlen(SEAL), error)) ||
         !rsp_wire_flush(wire, error))

@@ -24,6 +24,7 @@ struct rsp_request {
     size_t size; /* may be left 0 unless the text holds a NUL */
     bool expects_stop;
     bool stands_alone;    /* it may be sent again without those before it */
+    bool ends_at_ack;     /* the stub does the rest of its work only once the reply is acked */
     bool acked_ahead;     /* its reply's ack leaves with the request */
     rsp_handler *handler; /* these two are not the exchange's concern */
     void *subject;
@@ -55,6 +56,9 @@ enum rsp_outcome rsp_exchange_run(struct rsp_exchange *exchange, struct rsp_requ
 
 /* Takes in, for so long, what a stopped target sends unasked. Ends early at its exit. */
 bool rsp_exchange_idle(struct rsp_exchange *exchange, double seconds, struct rsp_error *error);
+
+/* Where threads share the link: for a stop that others may well be making too. */
+bool rsp_exchange_await_others(struct rsp_exchange *exchange, struct rsp_error *error);
 
 /* Sends a command that sets the target running, so that the next packet to arrive answers it. */
 bool rsp_exchange_launch(struct rsp_exchange *exchange, const char *command,

@@ -104,17 +104,21 @@ void rsp_ledger_plan_reading(struct rsp_client *client, struct rsp_batch *batch)
         rsp_batch_add(batch, take_status, NULL, "qTStatus");
 }
 
+/* gdbserver dies if it has to tell of an earlier client's fork, and we have not asked for those. */
+bool rsp_ledger_expect_forks(struct rsp_client *client, struct rsp_error *error)
+{
+    const struct rsp_ledger *ledger = &client->ledger;
+    bool is_clean = !client->nonstop.is_used || (ledger->has_notes && ledger->text.size == 0);
+    return is_clean || rsp_children_watch(client, error);
+}
+
 /* The entries stay, for the children that were forked meanwhile. */
 bool rsp_ledger_recover(struct rsp_client *client, struct rsp_error *error)
 {
-    const struct rsp_thread *threads;
-    size_t count;
     if (client->ledger.text.size == 0 || client->run.stop.kind != RSP_STOPPED)
         return true;
     client->run.has_had_points = client->children.adopts_others = true;
-    bool done = rsp_ledger_remove_all(client, error) && rsp_children_watch(client, error);
-    while (done && rsp_peek_threads(client, &threads, &count) == RSP_MISSING)
-        done = rsp_fetch(client, error);
+    bool done = rsp_ledger_remove_all(client, error) && rsp_threads_read(client, NULL, error);
     client->children.adopts_others = false;
     return done;
 }

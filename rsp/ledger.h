@@ -32,8 +32,9 @@ bool rsp_ledger_remove_all(struct rsp_client *client, struct rsp_error *error);
 /* Empties it, and the stub's notes. */
 bool rsp_ledger_close(struct rsp_client *client, struct rsp_error *error);
 
-/* For the opening batch, and for after it: undoes what a killed client has left. */
+/* The steps of connecting, of which the last comes after `?` and undoes what a client has left. */
 void rsp_ledger_plan_reading(struct rsp_client *client, struct rsp_batch *batch);
+bool rsp_ledger_expect_forks(struct rsp_client *client, struct rsp_error *error);
 bool rsp_ledger_recover(struct rsp_client *client, struct rsp_error *error);
 
 #endif

@@ -33,7 +33,7 @@ struct rsp_nonstop {
 
 void rsp_nonstop_free(struct rsp_nonstop *nonstop);
 
-/* For the opening batch, ahead of `?` and behind it. */
+/* For connecting: ahead of `?`, and behind it. */
 void rsp_nonstop_plan_reset(struct rsp_client *client, struct rsp_batch *batch);
 void rsp_nonstop_plan_parting_signals(struct rsp_client *client, struct rsp_batch *batch);
 

@@ -9,10 +9,11 @@ bool rsp_make_offer(struct rsp_client *client, unsigned extras, struct rsp_error
 {
     struct rsp_offer offer = {.extras = extras};
     /* Without swbreak+, x86 gdbserver leaves pc past a breakpoint; without exec-events+ an exec
-     * looks like a SIGTRAP of the program's. */
+     * looks like a SIGTRAP of the program's. lldb-server overlooks the first feature, and needs
+     * that one for forks. */
     snprintf(offer.text, sizeof offer.text,
              "qSupported:multiprocess+;swbreak+;hwbreak+;exec-events+%s%s",
-             extras & RSP_EXTRA_FORKS ? ";fork-events+;vfork-events+" : "",
+             extras & RSP_EXTRA_FORKS ? ";multiprocess+;fork-events+;vfork-events+" : "",
              extras & RSP_EXTRA_X86_REGISTERS ? ";xmlRegisters=i386" : "");
     if (strcmp(offer.text, client->offer.text) == 0)
         return true;

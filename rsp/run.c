@@ -156,21 +156,39 @@ static bool poll_stopped(struct rsp_client *client, double seconds, bool *stoppe
 static bool take_stop(struct rsp_client *client, struct rsp_packet reply, struct rsp_error *error)
 {
     struct rsp_run *run = &client->run;
-    const struct rsp_thread *threads;
-    size_t count;
     rsp_exchange_note_stop(&client->exchange);
     bool is_for_child = rsp_tells_of_child(reply.text);
     if (!rsp_take_stop(client, reply, error) || !rsp_children_note(client, reply.text, error))
         return false;
+    if (client->quirks->threads_share_link && run->stop.signal == RSP_SIGTRAP &&
+        rsp_may_have_breakpoints(client) && !rsp_exchange_await_others(&client->exchange, error))
+        return false;
+    run->may_owe_sigstop |= client->quirks->has_stop_info &&
+                            (is_for_child || !run->interrupted || run->stop.signal != RSP_SIGSTOP);
     run->is_errand = is_for_child && !run->interrupted;
     if (is_for_child)
         run->stop.signal = 0;
     /* The names come with each thread's own stop, which may be a fork too. */
-    while (run->stop.kind == RSP_STOPPED && rsp_children_are_watched(client) &&
-           rsp_peek_threads(client, &threads, &count) == RSP_MISSING)
-        if (!rsp_fetch(client, error))
-            return false;
-    return true;
+    return run->stop.kind != RSP_STOPPED || !rsp_children_are_watched(client) ||
+           rsp_threads_read(client, NULL, error);
+}
+
+/* lldb-server sends this error in place of the stop of a thread that has ended meanwhile. */
+static bool is_nameless_stop(const struct rsp_client *client, struct rsp_packet packet)
+{
+    return client->quirks->has_stop_info && strcmp(packet.text, "E33") == 0;
+}
+
+static bool take_nameless_stop(struct rsp_client *client, struct rsp_error *error)
+{
+    struct rsp_run *run = &client->run;
+    char reply[] = "T00";
+    if (!rsp_take_stop(client, (struct rsp_packet){reply, strlen(reply)}, error))
+        return false;
+    run->is_nameless = run->may_owe_sigstop = true;
+    run->is_errand = !run->interrupted;
+    return rsp_ask_current_thread(client, &run->stop.thread, error) &&
+           rsp_threads_read(client, NULL, error);
 }
 
 static bool take_packet(struct rsp_client *client, struct rsp_packet packet,
@@ -179,6 +197,8 @@ static bool take_packet(struct rsp_client *client, struct rsp_packet packet,
     struct rsp_run *run = &client->run;
     if (rsp_is_stop(packet))
         return take_stop(client, packet, error);
+    if (is_nameless_stop(client, packet))
+        return take_nameless_stop(client, error);
     if (packet.text[0] == 'F') /* semihosting */
         return rsp_relay_pass_file_request(client, packet) ||
                rsp_wire_send(&client->exchange.wire, RSP_NO_SUCH_FILE, error);

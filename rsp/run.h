@@ -13,10 +13,14 @@ enum { RSP_LAST_SIGNAL = 78 };
 struct rsp_run {
     bool running;
     struct rsp_stop stop; /* the last; its thread is 0 until it is known */
+    bool is_nameless;     /* the stub could not tell of it, so its thread is just any */
     bool stepping;        /* how the target was last resumed, and for which thread */
     int64_t thread;
     bool interrupted; /* we have asked this run to stop */
     bool is_errand;   /* the last stop was only for a child's sake, and nobody is told of it */
+    /* lldb-server halts each thread with a SIGSTOP. That stays pending in one that stops for a
+     * reason of its own just then, and would stop the process once it is left. */
+    bool may_owe_sigstop;
     bool is_confined; /* Hc has picked one thread */
     bool passes_signals;
     enum { RSP_VCONT_UNKNOWN, RSP_VCONT_PRESENT, RSP_VCONT_ABSENT } vcont;

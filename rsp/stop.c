@@ -92,7 +92,7 @@ struct rsp_stop rsp_read_stop(struct rsp_client *client, const char *reply)
 bool rsp_take_stop(struct rsp_client *client, struct rsp_packet reply, struct rsp_error *error)
 {
     struct rsp_stop *stop = &client->run.stop;
-    client->run.running = false;
+    client->run.running = client->run.is_nameless = false;
     rsp_relay_note_stop(&client->relay, reply);
     *stop = rsp_read_stop(client, reply.text);
     if (stop->kind != RSP_STOPPED)

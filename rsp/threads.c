@@ -108,9 +108,13 @@ static bool take_name(struct rsp_client *client, const struct rsp_request *reque
     struct rsp_thread *thread = request->subject;
     const char *fields = reply.text, *field;
     client->threads.has_names = true;
-    /* Nothing else tells of the forks of threads that stopped along with the reported one. */
-    if (thread->id != client->run.stop.thread && !rsp_children_note(client, reply.text, error))
-        return false;
+    if ((thread->id != client->run.stop.thread || client->run.is_nameless) && rsp_is_stop(reply)) {
+        int signal = rsp_read_stop(client, reply.text).signal;
+        client->run.may_owe_sigstop |=
+            rsp_tells_of_child(reply.text) || (signal != 0 && signal != RSP_SIGSTOP);
+        if (!rsp_children_note(client, reply.text, error))
+            return false;
+    }
     for (size_t size; rsp_scan_item(&fields, ";", &field, &size);) {
         bool is_hex = rsp_scan_prefix(&field, "hex");
         if (!rsp_scan_prefix(&field, "name:") || field == fields)
@@ -147,10 +151,14 @@ void rsp_threads_plan(struct rsp_client *client, struct rsp_batch *batch)
 {
     struct rsp_threads *threads = &client->threads;
     rsp_transfer_plan(client, &threads->transfer, batch);
-    if (threads->wanted)
-        rsp_batch_add(batch, take_ids, NULL, threads->replies ? "qsThreadInfo" : "qfThreadInfo");
-    else if (threads->wants_names)
+    if (threads->wanted) {
+        struct rsp_request *request = rsp_batch_add(
+            batch, take_ids, NULL, threads->replies ? "qsThreadInfo" : "qfThreadInfo");
+        if (request) /* QEMU moves on in its list then, and crashes if it does so past the end */
+            request->ends_at_ack = true;
+    } else if (threads->wants_names) {
         plan_names(client, batch);
+    }
 }
 
 /* Wishes for the rest of the list unless it is complete. */
@@ -182,10 +190,20 @@ enum rsp_datum rsp_peek_threads(struct rsp_client *client, const struct rsp_thre
     return RSP_PRESENT;
 }
 
+bool rsp_threads_read(struct rsp_client *client, size_t *count, struct rsp_error *error)
+{
+    const struct rsp_thread *threads;
+    size_t ignored;
+    while (rsp_peek_threads(client, &threads, count ? count : &ignored) == RSP_MISSING)
+        if (!rsp_fetch(client, error))
+            return false;
+    return true;
+}
+
 bool rsp_ask_current_thread(struct rsp_client *client, int64_t *thread, struct rsp_error *error)
 {
     struct rsp_threads *threads = &client->threads;
-    if (!threads->has_none) {
+    if (!threads->has_none && !client->run.is_nameless) {
         struct rsp_packet reply;
         if (!rsp_ask(client, "qC", &reply, error))
             return false;

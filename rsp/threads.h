@@ -35,6 +35,9 @@ bool rsp_ask_current_thread(struct rsp_client *client, int64_t *thread, struct r
 /* Whether the thread is in the list, as far as that has been read. */
 bool rsp_threads_lists(const struct rsp_threads *threads, int64_t id);
 
+/* Fetches the list, with the names. `count` may be NULL. */
+bool rsp_threads_read(struct rsp_client *client, size_t *count, struct rsp_error *error);
+
 /* A reply to qsThreadInfo that was lost cannot be asked for again, so the list starts anew. */
 void rsp_threads_restart(struct rsp_threads *threads);
 void rsp_threads_plan(struct rsp_client *client, struct rsp_batch *batch);

@@ -5,10 +5,12 @@
 
 #include <string.h>
 
-enum { RESEND_LIMIT = 3, BITS_PER_BYTE = 10, CONSOLE_LIMIT = 8192 };
+enum { RESEND_LIMIT = 3, BITS_PER_BYTE = 10, CONSOLE_LIMIT = 8192, FLOOD_LIMIT = 4096 };
 
 /* Longer than a USB adapter holds bytes back. */
 static const double PAUSE_SECONDS = 0.2;
+/* Long enough for a thread to get a processor on a busy host. */
+static const double FLOOD_SECONDS = 0.03;
 
 void rsp_wire_free(struct rsp_wire *wire)
 {
@@ -61,6 +63,12 @@ bool rsp_wire_queue_ack(struct rsp_wire *wire, struct rsp_error *error)
     return rsp_buffer_add(&wire->output, "+", 1) || drop_queue(wire, error);
 }
 
+static bool send_output(struct rsp_wire *wire)
+{
+    return (!(wire->may_owe_ack && wire->needs_all_acked) || rsp_wire_flood(wire)) &&
+           put(wire, wire->output.data, wire->output.size);
+}
+
 bool rsp_wire_flush(struct rsp_wire *wire, struct rsp_error *error)
 {
     wire->stats.packets += wire->queued;
@@ -70,7 +78,7 @@ bool rsp_wire_flush(struct rsp_wire *wire, struct rsp_error *error)
     wire->queued = 0;
     wire->resends = 0;
     wire->repeated = wire->has_debris = false;
-    return put(wire, wire->output.data, wire->output.size) || hang_up(wire, error);
+    return send_output(wire) || hang_up(wire, error);
 }
 
 bool rsp_wire_send(struct rsp_wire *wire, const char *text, struct rsp_error *error)
@@ -82,13 +90,6 @@ bool rsp_wire_send_break(struct rsp_wire *wire, struct rsp_error *error)
 {
     log_packet(wire, true, "\x03", 1);
     return put(wire, "\x03", 1) || hang_up(wire, error);
-}
-
-bool rsp_wire_send_acks(struct rsp_wire *wire, struct rsp_error *error)
-{
-    char acks[4096];
-    memset(acks, '+', sizeof acks);
-    return put(wire, acks, sizeof acks) || hang_up(wire, error);
 }
 
 void rsp_wire_send_last_resume(struct rsp_wire *wire)
@@ -109,6 +110,18 @@ double rsp_wire_transit(const struct rsp_wire *wire, size_t size)
 static double now(const struct rsp_wire *wire)
 {
     return wire->link.now(wire->link.context);
+}
+
+bool rsp_wire_flood(struct rsp_wire *wire)
+{
+    char acks[4096];
+    memset(acks, '+', sizeof acks);
+    double end = now(wire) + FLOOD_SECONDS;
+    for (int i = 0; i < FLOOD_LIMIT && now(wire) < end; i++)
+        if (!put(wire, acks, sizeof acks))
+            return false;
+    wire->may_owe_ack = false;
+    return true;
 }
 
 struct rsp_deadline rsp_deadline_in(const struct rsp_wire *wire, double seconds, double at_most)
@@ -215,10 +228,11 @@ static enum rsp_outcome take_token(struct rsp_wire *wire, enum rsp_token token,
     case RSP_TOKEN_NAK:
         if (wire->unacked == 0)
             return RSP_QUIET;
+        wire->may_owe_ack = wire->padding > 0;
         if (!may_resend(wire))
             return RSP_GARBLED;
         wire->repeated = true; /* the '-' may have been noise */
-        put(wire, wire->output.data, wire->output.size);
+        send_output(wire);
         return RSP_QUIET;
     case RSP_TOKEN_CORRUPT:
         if (may_resend(wire)) {

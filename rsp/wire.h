@@ -17,6 +17,9 @@ struct rsp_wire {
     unsigned resends;  /* in either direction, since the last write */
     size_t queued;     /* packets in `output` that await rsp_wire_flush() */
     size_t padding;    /* spare acks to send ahead of each write */
+    /* With padding: one of the stub's threads may still wait for an ack that another has taken, as
+     * a refusal shows; and the last write must not meet such a thread. */
+    bool may_owe_ack, needs_all_acked;
     /* Optional: is shown console output. */
     void (*on_output)(void *context, struct rsp_packet packet);
     void *output_context;
@@ -60,8 +63,9 @@ bool rsp_wire_queue_ack(struct rsp_wire *wire, struct rsp_error *error);
 bool rsp_wire_flush(struct rsp_wire *wire, struct rsp_error *error);
 bool rsp_wire_send(struct rsp_wire *wire, const char *text, struct rsp_error *error);
 bool rsp_wire_send_break(struct rsp_wire *wire, struct rsp_error *error);
-/* More than several readers of the stub's socket can take between them. */
-bool rsp_wire_send_acks(struct rsp_wire *wire, struct rsp_error *error);
+/* Keeps the stub's socket full of acks for a while. Where several threads read it, that is the
+ * only way to get one to the thread that waits for it. False if the link is gone. */
+bool rsp_wire_flood(struct rsp_wire *wire);
 /* For a stub that is silent or out of step. It needs no memory, and ends the use of the link. */
 void rsp_wire_send_last_resume(struct rsp_wire *wire);
 

@@ -8,9 +8,9 @@
 
 #include <unistd.h>
 
-static void warn_before_run(const struct target *target, const struct options *options)
+void bt_warn_before_run(const struct options *options, bool cannot_interrupt)
 {
-    if (options->until && !target_can_be_interrupted(target))
+    if (options->until && cannot_interrupt)
         report("warning: qemu-user cannot be interrupted, so if this command is ended or times out "
                "before %s is reached, the breakpoint stays and the program dies there",
                options->until);
@@ -23,7 +23,7 @@ static struct stacks *run_and_collect(struct target *target, const struct option
         struct resume_options resume = {
             .until = options->until, .wait = true, .timeout = options->timeout};
         struct stop stop;
-        warn_before_run(target, options);
+        bt_warn_before_run(options, !target_can_be_interrupted(target));
         if (!target_resume(target, &resume, &stop, error))
             return NULL;
         *timed_out = stop.reason == STOP_TIMEOUT;

@@ -15,6 +15,9 @@ static inline bool bt_runs_first(const struct options *options)
     return options->run_first || options->until;
 }
 
+/* Says so if the run that is to come may have to be left in a way that does harm. */
+void bt_warn_before_run(const struct options *options, bool cannot_interrupt);
+
 /* Asks the server at --socket. A failure may still leave a backtrace to print. */
 bool bt_ask_server(const struct options *options, struct bt_results *results, struct error *error);
 

@@ -23,6 +23,7 @@ static bool reach_stop(struct remote *remote, const struct options *options, boo
 {
     if (!bt_runs_first(options))
         return !options->stay || remote_tell(remote, "interrupt", error);
+    bt_warn_before_run(options, remote->cannot_interrupt);
     json_t *stop = remote_call(remote, "resume", resume_params(options), error);
     *timed_out = json_text_is(stop, "reason", "timeout");
     json_decref(stop);

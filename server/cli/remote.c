@@ -135,6 +135,7 @@ static bool attach_remotely(const struct options *options, struct remote *remote
     operands_free(&attach);
     remote->target = json_integer_value(json_object_get(result, "target"));
     remote->ours = result != NULL;
+    remote->cannot_interrupt = json_is_true(json_object_get(result, "cannotInterrupt"));
     remote->was_found_halted = json_is_true(json_object_get(result, "foundHalted"));
     json_decref(result);
     return remote->ours;

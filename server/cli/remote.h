@@ -9,8 +9,9 @@ struct remote {
     struct rpc_client client;
     const struct pair_list *source_map;
     json_int_t target;
-    bool ours;             /* we attached it, so we detach it */
-    bool was_running;      /* when we found it */
+    bool ours;        /* we attached it, so we detach it */
+    bool was_running; /* when we found it */
+    bool cannot_interrupt;
     bool was_found_halted; /* by our attach, so not by its doing */
 };
 

@@ -28,6 +28,7 @@ const struct field target_result[] = {
     {"path", FIELD_TEXT, "where a relative endpoint, or one through a link, led", OPTIONAL},
     {"arch", FIELD_TEXT, .summary = "the processor"},
     {"state", FIELD_TEXT, "the target's state", .choices = STATES},
+    {"cannotInterrupt", FIELD_BOOLEAN, "a breakpoint cannot be removed while it runs", OPTIONAL},
     {"foundHalted", FIELD_BOOLEAN, "it was halted before the attach, and has not run since",
      OPTIONAL},
     {0},

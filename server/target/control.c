@@ -136,8 +136,8 @@ static bool take_trap(struct target *target, bool may_be_late, bool *explained, 
     *explained = true;
     if (control->stepping) {
         bool unfinished;
-        return step_check(&control->step_origin, &target->stub, control->thread, may_be_late,
-                          &unfinished, error) &&
+        return step_check(&control->step_origin, &target->stub, &target->modules, control->thread,
+                          may_be_late, &unfinished, error) &&
                (unfinished || announce_stop(target, STOP_STEP, 0, NULL, error));
     }
     if (!until_take_trap(target, may_be_late, &verdict, error)) {

@@ -168,9 +168,8 @@ bool identify_cluster(struct stub *stub, const struct files *files, struct rsp_s
     for (size_t i = 0; rsp_cluster_at(stub->rsp, i, &kind); i++) {
         if (kind.is_hidden)
             warn(warnings, "otherCluster",
-                 "cluster %zu has another architecture (%s), so its CPUs are not shown; to see "
-                 "them, "
-                 "give its ELF file or --arch",
+                 "cluster %zu has another architecture (%s), so its CPUs are not shown; "
+                 "to see them, give its ELF file or --arch",
                  i + 1, *kind.architecture ? kind.architecture : kind.core_feature);
     }
     return true;

@@ -77,16 +77,16 @@ static bool leave(struct target *target, enum leaving leaving, json_t *warnings,
         return false;
     if (!target_is_alive(target))
         return true;
-    if (!stay)
-        return leave_running(target, error);
-    if (!rsp_leave_halted(target->stub.rsp, &failure))
-        return stub_fail(&target->stub, &failure, error);
-    if (traits->runs_on_close)
+    if (stay && traits->runs_on_close)
         warn(warnings, "detach",
              "%s lets the program go when its client leaves; to keep it halted, stay attached "
              "with 'farstack serve'",
              traits->name);
-    return true;
+    /* What goes on anyway has to get its signal. An emulator that we have started ends with us. */
+    if (!stay || (traits->runs_on_close && !target->emulator))
+        return leave_running(target, error);
+    return rsp_leave_halted(target->stub.rsp, &failure) ||
+           stub_fail(&target->stub, &failure, error);
 }
 
 static void warn_of_harm(const struct target *target, bool stay, json_t *warnings)

@@ -242,6 +242,8 @@ json_t *target_summary(const struct target *target)
             json_put_text(summary, "path", adds_path ? path : NULL) &&
             json_put_text(summary, "arch", target->stub.arch->name) &&
             json_put_text(summary, "state", target_state_name(target->stop.state)) &&
+            (target_can_be_interrupted(target) ||
+             json_put(summary, "cannotInterrupt", json_true())) &&
             (!target_was_found_halted(target) || json_put(summary, "foundHalted", json_true())));
 }
 

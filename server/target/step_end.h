@@ -3,7 +3,7 @@
 #ifndef SERVER_TARGET_STEP_END_H
 #define SERVER_TARGET_STEP_END_H
 
-#include "server/stub.h"
+#include "server/modules/list.h"
 
 struct step_origin {
     bool known;
@@ -15,7 +15,7 @@ bool step_begin(struct step_origin *origin, struct stub *stub, int64_t thread, s
 
 /* After the stub's step: whether the thread is in a delay slot or has yet to move, and so needs
  * one more. */
-bool step_check(struct step_origin *origin, struct stub *stub, int64_t thread, bool may_be_late,
-                bool *unfinished, struct error *error);
+bool step_check(struct step_origin *origin, struct stub *stub, const struct module_list *modules,
+                int64_t thread, bool may_be_late, bool *unfinished, struct error *error);
 
 #endif

@@ -48,7 +48,9 @@ static bool add(struct target *target, const struct module *module, struct code_
     struct breakpoint *breakpoint = &until->breakpoints[until->count++];
     *breakpoint = (struct breakpoint){
         .address = code.address,
-        .kind = arch_breakpoint_kind(arch, code.isa, held.size >= 2 ? held.bytes : NULL),
+        .kind = arch_breakpoint_kind(
+            arch, arch_isa_in_file(arch, code.isa, module ? module->contents->flags : 0),
+            held.size >= 2 ? held.bytes : NULL),
         .watches_loader = watches_loader};
     return put(target, breakpoint, true, error);
 }
@@ -174,8 +176,12 @@ static bool aim_at_address(struct target *target, uint64_t pointer, struct error
 
 static enum reading read_pc(struct target *target, uint64_t *pc, struct error *error)
 {
-    return stub_read_register(&target->stub, target->control.thread, target->stub.arch->pc, pc,
-                              error);
+    const struct arch *arch = target->stub.arch;
+    enum reading reading =
+        stub_read_register(&target->stub, target->control.thread, arch->pc, pc, error);
+    if (reading == READ_OK) /* on MIPS the register also tells the instruction set */
+        *pc = arch_code_address(arch, *pc).address;
+    return reading;
 }
 
 static bool put_all(struct target *target, bool inserted, struct error *error)

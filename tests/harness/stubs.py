@@ -5,8 +5,9 @@ import re
 from dataclasses import dataclass
 
 from .debug_port import DebugPort
+from .guests import build
 from .processes import Process, wait_for
-from .processors import BOARDS
+from .processors import BOARDS, HOST
 from .relay import Relay
 from .scripted import ScriptedStub
 from .serial_line import SerialLine
@@ -109,6 +110,14 @@ class Stubs:
         """Attaches to a running process on each connection."""
         return self.cleanup.enter_context(
             Gdbserver(self.folder, self.processes, ["--once", "--attach"], [process.pid], tcp))
+
+    def lasting_gdbserver(self, *operands):
+        """One that outlasts a hang-up. Takes `guest, arguments...` or `"--attach", pid`."""
+        shim = build("loopback.c", HOST, "-shared", "-fPIC")
+        process = self.processes.start(["env", f"LD_PRELOAD={shim}", "gdbserver",
+                                        "--no-startup-with-shell", "127.0.0.1:0", *operands])
+        port = wait_for(lambda: re.search(r"on port (\d+)\n", process.output()), "gdbserver")[1]
+        return Started(f"127.0.0.1:{port}", process)
 
     def lldb_server(self, *operands):
         """Takes `"--", guest, arguments...` or `"--attach", pid`."""
