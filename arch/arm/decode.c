@@ -280,7 +280,7 @@ static void decode(const struct arch *arch, struct span code, uint8_t isa, uint8
     struct arm_decoding decoding = {instruction, arch, code, pc, pc & ~3u};
     if (isa == ARM_ISA_THUMB)
         arm_decode_thumb(&decoding, state);
-    else
+    else if (arm_require(&decoding, code.address % 4 == 0))
         arm_decode_arm(&decoding);
     if (instruction->flow == FLOW_STOP)
         instruction->conditional = false;

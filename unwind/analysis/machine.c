@@ -165,14 +165,27 @@ static bool is_on_stack(const struct machine *machine, struct value address)
            (address.base < SLOT_LIMIT && address.depth == 0 && pointers & SLOT_BIT(address.base));
 }
 
+/* A copy may have been made before the path began. */
+static bool holds_link(const struct machine *machine, uint8_t slot)
+{
+    struct attempt *attempt = machine->code->attempt;
+    uint8_t link = attempt->arch->link;
+    struct value held = operand(machine, slot);
+    uint64_t copy, original;
+    if (link == NO_SLOT || held.base >= attempt->arch->register_count ||
+        !value_equal(held, value_of_register(held.base)))
+        return false;
+    return held.base == link ||
+           (machine->live && registers_get(attempt, machine->live, held.base, &copy) &&
+            registers_get(attempt, machine->live, link, &original) && copy == original);
+}
+
 static void store(struct machine *machine, const struct effect *effect)
 {
     const struct arch *arch = machine_arch(machine);
     struct value address = sum_of(machine, effect);
     if (!is_on_stack(machine, address)) {
-        machine->mislaid_link |=
-            arch->link != NO_SLOT && effect->slot < SLOT_LIMIT &&
-            value_equal(machine->registers[effect->slot], value_of_register(arch->link));
+        machine->mislaid_link |= holds_link(machine, effect->slot);
         return;
     }
     for (size_t i = machine->store_count; i-- > 0;) {
