@@ -105,8 +105,10 @@ static void plan_opening(struct rsp_client *client, struct rsp_batch *batch)
         request->expects_stop = true;
     rsp_pause_plan_verdict(client, batch);
     rsp_nonstop_plan_parting_signals(client, batch);
-    if (client->quirks->pipelines_negotiation)
+    if (client->quirks->pipelines_negotiation) {
+        rsp_registers_plan_stopped(batch); /* it also parts two OKs, which would need a seal */
         rsp_plan_passing_signals(client, batch);
+    }
     rsp_plan_wishes(client, batch);
     rsp_clusters_plan_next(client, batch);
 }

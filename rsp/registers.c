@@ -217,6 +217,21 @@ static bool take_value(struct rsp_client *client, const struct rsp_request *requ
     return store(client, value, reply.text, reply.size) || rsp_fail_no_memory(error);
 }
 
+static bool take_stopped(struct rsp_client *client, const struct rsp_request *request,
+                         struct rsp_packet reply, struct rsp_error *error)
+{
+    struct rsp_bank *bank = client->registers.selected;
+    if (!bank || rsp_is_error(reply))
+        return true;
+    struct rsp_request own = {.text = request->text, .subject = &bank->block};
+    return take_value(client, &own, reply, error);
+}
+
+void rsp_registers_plan_stopped(struct rsp_batch *batch)
+{
+    rsp_batch_add(batch, take_stopped, NULL, "g");
+}
+
 static void plan_bank(struct rsp_bank *bank, struct rsp_batch *batch)
 {
     if (bank->block.wanted)

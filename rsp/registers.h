@@ -32,6 +32,8 @@ void rsp_registers_doubt_selection(struct rsp_registers *registers);
 /* Where there are several clusters, makes the requests that follow go to this one. */
 void rsp_registers_plan_reader(struct rsp_client *client, const struct rsp_cluster *cluster,
                                struct rsp_batch *batch);
+/* For behind a `?` in the same batch, whose reply is yet to tell which thread has stopped. */
+void rsp_registers_plan_stopped(struct rsp_batch *batch);
 void rsp_registers_plan(struct rsp_client *client, struct rsp_batch *batch);
 void rsp_registers_drop_wishes(struct rsp_registers *registers);
 

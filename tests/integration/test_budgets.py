@@ -27,7 +27,8 @@ def test_a_library_with_no_file_is_read_only_where_it_is_needed(farstack, stubs,
     relay = stubs.relay(stubs.qemu_user(guest, "qsort"))
     from_memory = farstack.run("bt", relay.endpoint, guest, "--continue", "--json").json
     from_file = farstack.bt(stubs.qemu_user(guest, "qsort"), guest, "--continue")
-    found, expected = ([(frame["pc"], frame["method"]) for frame in result["threads"][0]["frames"]]
+    found, expected = ([(frame["fileAddress"], frame["method"])
+                        for frame in result["threads"][0]["frames"]]
                        for result in (from_memory, from_file))
     assert found == expected
     assert relay.packets <= 110, relay.transcript()

@@ -22,7 +22,7 @@ static void qemu_user_gets_one_request_at_a_time(void **state)
     assert_string_equal(stub_heard(), "m1000,800|m1800,800");
 }
 
-static void gdbserver_is_ready_after_two_round_trips(void **state)
+static void gdbserver_is_ready_after_three_round_trips(void **state)
 {
     const char *path = NULL;
     stub_always("qXfer:exec-file", "l/bin/demo");
@@ -30,7 +30,7 @@ static void gdbserver_is_ready_after_two_round_trips(void **state)
     assert_string_equal(rsp_traits(stub.client)->name, "gdbserver");
     assert_int_equal(rsp_peek_executable(stub.client, &path), RSP_PRESENT);
     assert_string_equal(path, "/bin/demo");
-    assert_int_equal(rsp_stats(stub.client)->round_trips, 2);
+    assert_int_equal(rsp_stats(stub.client)->round_trips, 3);
 }
 
 static void an_unknown_stub_is_pipelined_only_without_acks(void **state)
@@ -59,7 +59,7 @@ static void replies_in_pieces_of_any_size_parse_alike(void **state)
         stub_connect(GDBSERVER);
         assert_register(1, "pc", "abcd");
         assert_memory_reads(0x1f00, 0x200, RSP_ACCESS_DATA);
-        assert_string_equal(stub_heard(), "g|m1000,1000 m2000,1000");
+        assert_string_equal(stub_heard(), "m1000,1000 m2000,1000");
     }
 }
 
@@ -270,7 +270,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         STUB_TEST(qemu_user_gets_one_request_at_a_time),
-        STUB_TEST(gdbserver_is_ready_after_two_round_trips),
+        STUB_TEST(gdbserver_is_ready_after_three_round_trips),
         STUB_TEST(an_unknown_stub_is_pipelined_only_without_acks),
         STUB_TEST(the_pause_that_qemu_system_reports_is_skipped),
         STUB_TEST(replies_in_pieces_of_any_size_parse_alike),
