@@ -84,6 +84,22 @@ bool files_init(struct files *files, const struct attach_options *options, struc
     return options->elf_count == 0 || files_note_program(files, files->given[0].image, error);
 }
 
+static const struct arch *arch_of(const struct image *image)
+{
+    const struct image_info *info = image_info(image);
+    return arch_by_elf(info->machine, info->flags, info->word_size, info->big_endian);
+}
+
+void files_renew(const struct files *files, struct given_file *file)
+{
+    struct opening job = {.path = image_info(file->image)->path, .search = files_search(files)};
+    pool_run(open_image, &job);
+    bool fits = job.image && arch_of(job.image) == arch_of(file->image);
+    image_release(fits ? file->image : job.image);
+    if (fits)
+        file->image = job.image;
+}
+
 void files_free(struct files *files)
 {
     for (size_t i = 0; i < files->given_count; i++)

@@ -30,6 +30,9 @@ struct files {
 bool files_init(struct files *files, const struct attach_options *options, struct error *error);
 void files_free(struct files *files);
 
+/* Opens the file anew, in case it has been rebuilt. After a failure the old one stands. */
+void files_renew(const struct files *files, struct given_file *file);
+
 struct image_search files_search(const struct files *files);
 
 /* Adds the warnings about what the user gave. */

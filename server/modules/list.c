@@ -28,6 +28,15 @@ void modules_forget_stop(struct module_list *list)
     list->stop++;
 }
 
+void modules_doubt(struct module_list *list)
+{
+    modules_forget_stop(list);
+    for (size_t i = 0; i < list->count; i++) {
+        struct target_module *module = list->modules[i];
+        module->unconfirmed |= module->given && module->image;
+    }
+}
+
 void modules_presume_unchanged(struct module_list *list)
 {
     list->current = list->placed;

@@ -36,7 +36,10 @@ void modules_free(struct module_list *list);
 /* The target has run, so libraries may have come and gone. */
 void modules_forget_stop(struct module_list *list);
 
-/* Undoes that, for a caller that would rather be out of date than ask the stub. */
+/* Somebody has written to the target, and may have loaded another build. It includes the above. */
+void modules_doubt(struct module_list *list);
+
+/* Undoes modules_forget_stop(), for a caller that would rather be out of date than ask. */
 void modules_presume_unchanged(struct module_list *list);
 
 /* The process has called exec. No walk may be left that refers to a module. */

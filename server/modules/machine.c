@@ -55,13 +55,31 @@ static struct target_module *module_from(const struct module_list *list,
     return NULL;
 }
 
-/* What did not match may have been loaded since, and what has moved has left its old place. */
-static bool expect_files(struct module_list *list, struct error *error)
+static bool confirm(struct stub *stub, struct target_module *module, struct error *error)
+{
+    enum match match;
+    if (!match_image(stub, module, module->image, &match, error))
+        return false;
+    module->permanent &= match != MATCH_DIFFERENT;
+    module->unconfirmed = false;
+    module->audited.count = 0;
+    return true;
+}
+
+/* What did not match may have been loaded or rebuilt since, and what has moved has left its old
+ * place. */
+static bool expect_files(struct module_list *list, struct stub *stub, struct error *error)
 {
     for (size_t i = list->count; i-- > 0;) {
         struct target_module *module = list->modules[i];
-        if (!module->permanent && module->open)
-            modules_remove(list, i);
+        if (module->unconfirmed && !confirm(stub, module, error))
+            return false;
+        if (module->permanent || !module->open)
+            continue;
+        struct given_file *file = &list->files.given[module->given - list->files.given];
+        modules_remove(list, i);
+        if (!module_from(list, file))
+            files_renew(&list->files, file);
     }
     for (size_t i = 0; i < list->files.given_count; i++) {
         const struct given_file *file = &list->files.given[i];
@@ -283,7 +301,7 @@ bool machine_refresh(struct module_list *list, struct stub *stub, struct error *
     struct survey privileged = {0}, user = {0};
     if (list->files.given_count == 0)
         return true;
-    if (!stub_choose_reader(stub, error) || !expect_files(list, error) ||
+    if (!stub_choose_reader(stub, error) || !expect_files(list, stub, error) ||
         !locate_threads(list, stub, false, &privileged, error))
         return false;
     /* Once a kernel is found, the code of its processes is not looked for in it. */

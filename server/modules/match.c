@@ -159,7 +159,10 @@ static bool compare_code(struct stub *stub, const struct target_module *module, 
     uint64_t running_at = module_address_in_file(module, image, module->running_at);
     struct span code =
         code_to_sample(contents, module->is_mirror ? running_at : contents->entry, running_at);
-    size_t first = (size_t)(-code.address % WORD);
+    /* A segment may begin with the file's headers, which `load` and objcopy leave out. */
+    uint64_t lead_in = info->first_code.address - code.address;
+    size_t first = !is_process(stub) && lead_in < code.size ? (size_t)lead_in : 0;
+    first += (size_t)(-(code.address + first) % WORD);
     size_t room = code.size > first + SAMPLE_SIZE ? code.size - first - SAMPLE_SIZE : 0;
     bool is_strict = !is_process(stub) || !info->relocates_code;
     for (size_t i = 0; i < SAMPLE_COUNT && first < code.size; i++) {

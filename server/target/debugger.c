@@ -132,7 +132,7 @@ static bool serve(struct target *target, struct rsp_peer *peer, struct error *er
     switch (effect) {
     case RSP_EFFECT_WRITE:
         walks_clear(&target->walks);
-        modules_forget_stop(&target->modules);
+        modules_doubt(&target->modules);
         break;
     case RSP_EFFECT_RESUME:
         return resume(target, error);

@@ -1,5 +1,7 @@
 """Real debuggers use real stubs through --share, while a client watches."""
 
+import shutil
+
 import pytest
 
 from harness import HOST, TIMEOUT, build, build_bare, chain, functions, wait_for
@@ -202,6 +204,30 @@ def test_a_second_gdb_is_told_why_it_is_refused(stubs, client, processes, door):
     first.connect(door)
     assert "another debugger is connected" in second.do(f"target remote {door}", fails=True)
     assert "exited-normally" in first.run("continue")
+
+
+@pytest.mark.parametrize("build_id", ["sha1", "none"])
+def test_a_rebuilt_program_is_loaded(stubs, client, processes, door, folder, build_id):
+    old, new = (build_bare("bare.c", "arm-virt", flag, f"-Wl,--build-id={build_id}")
+                for flag in ("-falign-functions=4", "-falign-functions=64"))
+    path = folder / "firmware.elf"
+    shutil.copy(old, path)
+    machine = stubs.qemu_system(old, "arm-virt", "-S")
+    client.call("attach", endpoint=machine.endpoint, elf=[str(path)], share=door)
+    gdb = Gdb(processes, new)
+    gdb.connect(door)
+    before = client.call("backtrace")
+    assert functions(before["threads"][0]) == ["_start"]
+    path.unlink()
+    shutil.copy(new, path)
+    gdb.do("set var $r0 = 0")
+    assert client.call("backtrace") == before
+    gdb.do("load")
+    gdb.do("break third")
+    gdb.run("continue")
+    result = client.call("backtrace")
+    assert result["warnings"] == []
+    assert functions(result["threads"][0])[:4] == ["third", "second", "first", "main"]
 
 
 def test_monitor_commands_print_their_output(stubs, client, processes, door):
