@@ -121,12 +121,13 @@ static void unknown_bytes_are_not_zeros(void **state)
     assert_register(1, "sp", "2222");
     assert_register(1, "pc", NULL);
     assert_register(2, "pc", NULL);
-    assert_string_equal(stub_heard(), "g|p2|Hgp1.2 g");
+    assert_string_equal(stub_heard(), "p2|Hgp1.2 g");
 }
 
 static void all_threads_share_a_batch_and_a_lost_one_gets_nothing(void **state)
 {
     struct rsp_bytes value;
+    stub_once("g", "E01");
     stub_connect(GDBSERVER);
     stub_once("g", "111111111111");
     stub_once("g", "333333333333");
