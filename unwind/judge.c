@@ -3,6 +3,7 @@
 #include "unwind/analysis/instruction.h"
 #include "unwind/analysis/pointers.h"
 #include "unwind/analysis/routine.h"
+#include "unwind/chain.h"
 #include "unwind/follow.h"
 #include "unwind/outermost.h"
 #include "unwind/signal.h"
@@ -154,6 +155,28 @@ static struct ruling weigh_root(struct attempt *attempt, const struct frame *cal
                : refutation;
 }
 
+/* A C library has pointers to its trampolines, and leaves them on the stack. So either the saved
+ * registers must make sense, or the callee must be a function that only a pointer leads to. */
+static bool may_be_signal(struct attempt *attempt, const struct frame *callee,
+                          const struct position *trampoline)
+{
+    struct boundary boundary = {0};
+    struct position interrupted;
+    const struct frame *frame = &interrupted.frame;
+    uint64_t word;
+    signal_cross(attempt, trampoline, &boundary);
+    interrupted.registers = boundary.interrupted;
+    bool makes_sense = boundary.crossed &&
+                       follow_stopped(attempt, METHOD_SIGNAL, &interrupted, &boundary.end) &&
+                       frame->has_sp && frame->sp != 0 &&
+                       !module_has_code_at(attempt->arch, frame->module, frame->sp) &&
+                       (frame_in_known_code(attempt, frame) ||
+                        frame->sp - trampoline->frame.sp < FRAME_SIZE_LIMIT ||
+                        (attempt_load(attempt, frame->sp, attempt->arch->word_size, &word) &&
+                         !attempt_module(attempt, frame->sp)));
+    return makes_sense || !routine_is_called(attempt, callee);
+}
+
 static struct ruling weigh_caller(struct attempt *attempt, const struct position *position,
                                   const struct row *row, enum basis basis, struct position *caller)
 {
@@ -163,8 +186,11 @@ static struct ruling weigh_caller(struct attempt *attempt, const struct position
         return weigh_zero(attempt, callee, row, basis, frame);
     if (!frame->exact && !frame->magic)
         fit = analysis_judge_call(attempt, callee, frame);
-    if (fit <= CALL_ELSEWHERE && signal_is_trampoline(attempt, frame))
+    if (fit <= CALL_ELSEWHERE && signal_is_trampoline(attempt, frame)) {
+        if (!may_be_signal(attempt, callee, caller))
+            return refute(OBJECTION_NO_CALL, frame->pc);
         fit = CALL_FITS;
+    }
     /* A hook stands for a function that we do not know. */
     if ((fit == CALL_ELSEWHERE && position->planted) ||
         (fit <= CALL_ELSEWHERE && basis == BASIS_SURE &&

@@ -215,6 +215,18 @@ static bool makes_frame(struct attempt *attempt, const struct frame *start)
     return prologues_next(&search, &prologue) && prologue.at.address >= start->pc;
 }
 
+static bool calls_at_once(struct attempt *attempt, const struct frame *start)
+{
+    struct code code = code_around(attempt, start);
+    struct operation next;
+    for (uint64_t at = start->pc; at < start->pc + PROLOGUE_BEGUN; at += next.size) {
+        code_decode(&code, (struct code_address){at, start->isa}, 0, &next);
+        if (next.main.flow != FLOW_NEXT && !next.main.conditional)
+            return flow_is_call(next.main.flow);
+    }
+    return false;
+}
+
 bool frame_ends_thread(struct attempt *attempt, const struct frame *callee,
                        const struct frame *planted)
 {
@@ -236,10 +248,11 @@ bool frame_ends_thread(struct attempt *attempt, const struct frame *callee,
      * is an ordinary function may be a stray pointer all the same. */
     enum leaving leaving = routine_leaving(attempt, &there);
     bool never_returns = leaving >= LEAVES_ELSEWHERE;
+    bool is_frameless = (leaving == LEAVES_NEVER || calls_at_once(attempt, &there)) &&
+                        !makes_frame(attempt, &there);
     if (never_returns && !routine_is_called_at(attempt, &there) &&
         !routine_is_called(attempt, callee) &&
-        ((leaving == LEAVES_NEVER && !makes_frame(attempt, &there)) ||
-         !has_frames_above(attempt, planted)))
+        (is_frameless || !has_frames_above(attempt, planted)))
         return true;
     uint64_t start;
     return !attempt->view->is_process &&

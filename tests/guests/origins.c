@@ -2,7 +2,9 @@
  *
  *   zero, text, pointer, stale  overwritten; the last by the return address of another call
  *   blind                       the same by that of a call through a pointer, with a 0 beyond
+ *   restorer                    the same by a pointer to a signal trampoline, where there is one
  *   hook                        replaced by a tracer's routine
+ *   sound                       left as it is
  *   fiber, thread               sound, in a coroutine on a used stack or in a thread
  *   early                       sound, in a function that the dynamic loader calls
  *   higher, lower               sound, on another stack
@@ -25,6 +27,7 @@ void on_stack(void (*function)(void), void *top);
 void by_label(void (*function)(void));
 void untold(void (*function)(void));
 void tracer_return(void);
+void restorer(void);
 
 #define ROUTINE(name, code)                                                                  \
     __asm__(".text; .balign 4; .globl " #name "; .type " #name ", %function;" #name ":" code \
@@ -37,7 +40,9 @@ ROUTINE(by_label, "str x30, [sp, -16]!; adr x30, 1f; br x0; 1: ldr x30, [sp], 16
 ROUTINE(untold, ".cfi_startproc; stp xzr, x30, [sp, -16]!; .cfi_def_cfa_offset 16;"
                 ".cfi_offset 30, -16; blr x0; ldp xzr, x30, [sp], 16; ret; .cfi_endproc");
 ROUTINE(tracer_return, "str x0, [sp, -16]!; bl true_return; mov x30, x0; ldr x0, [sp], 16; ret");
+ROUTINE(restorer, "mov x8, 139; svc 0");
 #elif defined(__x86_64__)
+ROUTINE(restorer, "mov $15, %rax; syscall");
 ROUTINE(on_stack, "push %rbp; mov %rsp, %rbp; mov %rsi, %rsp; call *%rdi; leave; ret");
 ROUTINE(by_label, "push %rbx; lea 1f(%rip), %rax; push %rax; jmp *%rdi; 1: pop %rbx; ret");
 ROUTINE(untold, ".cfi_startproc; push $0; call *%rdi; pop %rax; ret; .cfi_endproc");
@@ -129,6 +134,8 @@ FRAME void tell(const char *story, uintptr_t *high_stack)
         untold(caller);
     if (strcmp(story, "hook") == 0)
         replacement = (uintptr_t)tracer_return;
+    if (strcmp(story, "restorer") == 0)
+        replacement = (uintptr_t)restorer;
 #endif
     if (strcmp(story, "blind") == 0)
         blind_bystander();
@@ -138,7 +145,7 @@ FRAME void tell(const char *story, uintptr_t *high_stack)
         memset(&replacement, 'p', sizeof replacement);
     if (strcmp(story, "pointer") == 0)
         replacement = (uintptr_t)bystander;
-    spoils = 1;
+    spoils = strcmp(story, "sound") != 0;
     caller();
     count++;
 }

@@ -13,11 +13,11 @@ INNER = ["spoil", "victim"]
 @pytest.fixture
 def story(farstack, stubs, folder):
     """The faulting thread. Without names, the guest's addr2line supplies them."""
-    def tell(name, words, *flags, stripped=False):
+    def tell(name, words, *flags, stripped=False, tables=True):
         guest = build("origins.c", name, "-pthread", *["-static"] * stripped, *flags)
         given = guest.copy(folder)
         if stripped:
-            given.tool("strip")
+            given.tool("strip", *([] if tables else ["-R", ".eh_frame", "-R", ".eh_frame_hdr"]))
         thread = farstack.bt(stubs.qemu_user(guest, words), given, "--continue")["threads"][0]
         if stripped:
             calls = [hex(int(frame["pc"], 16) - (level > 0))
@@ -43,6 +43,13 @@ def test_an_overwritten_return_address_is_called_damage(story, name, damage, str
     assert "the stack is damaged" in thread["end"]["message"]
 
 
+@pytest.mark.parametrize("name", WITH_ASSEMBLY)
+def test_a_pointer_to_a_trampoline_is_no_signal(story, name):
+    thread = story(name, "restorer")
+    assert [frame["kind"] for frame in thread["frames"]] == ["call", "call"]
+    assert "the stack is damaged" in thread["end"]["message"]
+
+
 def test_a_call_through_a_pointer_proves_nothing_before_damage(story):
     thread = story("x86_64", "blind")
     assert functions(thread) == [*INNER, "blind_bystander"]
@@ -62,6 +69,25 @@ def test_a_start_routine_is_known_by_its_code(story, name, words, first, beyond)
     thread = story(name, words, stripped=True)
     assert functions(thread)[:-beyond] == [*INNER, "caller", first]
     assert (guesses(thread), thread["end"]["reason"]) == ([], "outermost")
+
+
+@pytest.mark.parametrize("name", ["sparc64", "i386"])
+def test_a_coroutine_needs_neither_names_nor_tables(story, name):
+    thread = story(name, "fiber", stripped=True, tables=False)
+    assert functions(thread)[:-1] == [*INNER, "caller", "fiber"]
+    assert thread["end"]["reason"] == "outermost"
+
+
+def test_a_function_that_the_entry_point_jumps_to_needs_neither(story):
+    thread = story("ppc", "sound", stripped=True, tables=False)
+    assert functions(thread)[:5] == [*INNER, "caller", "tell", "main"]
+    assert thread["end"]["reason"] == "outermost"
+
+
+def test_a_thread_without_tables_is_not_damaged(story):
+    thread = story("i386", "thread", stripped=True, tables=False)
+    assert functions(thread)[:-1] == [*INNER, "caller", "start", "start_thread"]
+    assert thread["end"]["reason"] != "corrupt"
 
 
 @pytest.mark.parametrize("name", ["thumb", "ppc64le", "x86_64", "mips"])

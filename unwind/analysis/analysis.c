@@ -30,6 +30,7 @@ struct inquiry {
         uint64_t pc, sp;
     } rejected[WITNESS_COUNT];
     struct row rejected_way_in;
+    bool ways_in_differ;
 
     struct {
         uint64_t address;
@@ -120,8 +121,13 @@ static void note_refutation(struct inquiry *inquiry, const struct row *row, enum
             return;
         }
     }
-    if (!is_rejected || ruling.basis < BASIS_LIKELY || inquiry->rejected[witness].exists)
+    if (!is_rejected || ruling.basis < BASIS_LIKELY)
         return;
+    if (inquiry->rejected[witness].exists) {
+        inquiry->ways_in_differ |=
+            witness == WITNESS_WAY_IN && inquiry->rejected[witness].sp != caller->sp;
+        return;
+    }
     inquiry->rejected[witness] = (struct rejection){true, caller->pc, caller->sp};
     if (witness == WITNESS_WAY_IN)
         row_copy(&inquiry->rejected_way_in, row);
@@ -379,9 +385,12 @@ static void try_starts(struct inquiry *inquiry)
     try_stack(inquiry, false);
 }
 
-/* A function that never returns has no way out to bear out its way in. */
+/* A function that never returns has no way out to bear out its way in. Where calls push, room for
+ * their arguments passes for a prologue, so the nearest way in is no better than the others. */
 static void trust_way_in(struct inquiry *inquiry)
 {
+    if (inquiry->ways_in_differ && inquiry->attempt->arch->link == NO_SLOT)
+        return;
     if (!is_over(inquiry) && !is_lost(inquiry) && inquiry->rejected[WITNESS_WAY_IN].exists &&
         inquiry->best.verdict == VERDICT_REFUTED && !is_hopeless(inquiry) &&
         routine_leaving(inquiry->attempt, &inquiry->callee->frame) >= LEAVES_ELSEWHERE)
@@ -397,7 +406,7 @@ static void begin(struct inquiry *inquiry, struct attempt *attempt, const struct
     paths_init(&inquiry->paths, attempt, callee);
     inquiry->best = (struct ruling){0};
     inquiry->caller = caller;
-    inquiry->is_feeble = inquiry->is_over = inquiry->has_failed = false;
+    inquiry->is_feeble = inquiry->is_over = inquiry->has_failed = inquiry->ways_in_differ = false;
     inquiry->tried_count = 0;
     for (size_t i = 0; i < WITNESS_COUNT; i++)
         inquiry->rejected[i].exists = false;

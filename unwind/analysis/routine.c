@@ -2,6 +2,7 @@
 
 #include "unwind/analysis/callers.h"
 #include "unwind/analysis/exits.h"
+#include "unwind/analysis/starts.h"
 #include "unwind/analysis/trace.h"
 #include "unwind/row_cache.h"
 #include "unwind/tables.h"
@@ -18,6 +19,27 @@ bool routine_start(struct attempt *attempt, const struct frame *frame, uint64_t 
            (!attempt->missed && code_symbol(&code, frame_lookup_address(frame), start));
 }
 
+/* Code close behind a function may be its landing pad, and code behind its last call may be its
+ * continuation. But it is another function if it has a prologue of its own. */
+static bool has_own_prologue(struct code *code, const struct frame *frame,
+                             const struct entry *called, enum reach reach)
+{
+    /* Where calls push, so do arguments. */
+    if (reach == REACH_DIRECTLY || (reach != REACH_ASSUMED && called->link == NO_SLOT))
+        return false;
+    struct prologue_search search = prologues_before(code, frame);
+    struct entry entry;
+    struct row row;
+    while (prologues_next(&search, &entry) && entry.at.address > called->at.address) {
+        struct frame there = frame_stopped_at(frame, entry.at.address);
+        if (entry_analyse(code, frame, &entry, &row) >= REACH_BY_CALLS &&
+            !row_leaves_link_in_place(&row) &&
+            entry_analyse(code, &there, called, &row) != REACH_DIRECTLY)
+            return true;
+    }
+    return false;
+}
+
 bool routine_is_called(struct attempt *attempt, const struct frame *frame)
 {
     struct code code = code_around(attempt, frame);
@@ -29,7 +51,8 @@ bool routine_is_called(struct attempt *attempt, const struct frame *frame)
     if (routine_start(attempt, frame, &start))
         return callers.entry.at.address >= start;
     enum reach reach = entry_analyse(&code, frame, &callers.entry, &row);
-    return reach >= REACH_LOST && reach != REACH_DOUBTFUL;
+    return reach >= REACH_LOST && reach != REACH_DOUBTFUL &&
+           !has_own_prologue(&code, frame, &callers.entry, reach);
 }
 
 bool routine_is_called_at(struct attempt *attempt, const struct frame *start)
