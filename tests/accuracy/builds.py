@@ -14,6 +14,7 @@ SOURCES = Path(__file__).parent / "programs"
 COMPILERS = ("gcc", "clang")
 LEVELS = ("O0", "O2", "Os")
 FRAME_POINTERS = {"fp": "-fno-omit-frame-pointer", "nofp": "-fomit-frame-pointer"}
+STACK_PROBERS = ("probes", "packer")  # gcc cannot probe in Thumb-1 or MIPS16
 
 
 @dataclass(frozen=True)
@@ -43,8 +44,8 @@ PROCESSORS = processors.by_name(
     # SPARC's stacks are partly in register windows, which only a write to the target reveals.
     *(platform(name) for name in [*processors.PROCESSORS, *processors.FREESTANDING]
       if name != "sparc64"),
-    platform("armel", "thumb1", "-mthumb", unfit=("probes",)),
-    platform("mips", "mips16", "-mips16", compilers=("gcc",), unfit=("probes",)),
+    platform("armel", "thumb1", "-mthumb", unfit=STACK_PROBERS),
+    platform("mips", "mips16", "-mips16", compilers=("gcc",), unfit=STACK_PROBERS),
     # No processor of QEMU's has both microMIPS and the FPU that Debian's C library needs.
     # QEMU 7.2 moves only half of each word in lwm and swm, which gcc makes.
     platform("mipsel", "micromips", "-mmicromips", "-msoft-float", "-mno-abicalls", "-G0",

@@ -15,7 +15,7 @@ from harness.guests import compiler_command
 from harness.settings import qemu
 
 from . import variants
-from .builds import SOURCES
+from .builds import PROCESSORS, PROGRAMS, SOURCES, Build
 from .elf import EM_ARM, Elf
 from .listing import Listing, Module
 from .shadow import Shadow
@@ -166,3 +166,8 @@ class Case:
                      {pc for pc in set(pcs) if modules[0].function_at(pc) in own},
                      {pc - 1: modules[0].function_at(pc - 1) for pc in shadow.stacks_at_returns},
                      listing.entries)
+
+
+def make_case(stubs, platform, program, *way):
+    """From names, for tests."""
+    return Case(Build(PROCESSORS[platform], PROGRAMS[program], *way), stubs)

@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
-from accuracy import builds, replay, sampling
-from accuracy.case import Case
+from accuracy import replay, sampling
+from accuracy.case import make_case
 from accuracy.elf import PT_LOAD, Elf
 from accuracy.variants import TABLES
 from accuracy.verdicts import (DOUBTED, FALSE, GUESSED, RIGHT, SHORT, Frame, Score, Stack, judge,
@@ -25,10 +25,6 @@ SLICE = [
     ("s390x", "dispatch", "gcc", "O0", "fp"),
     ("mips", "exits", "gcc", "O2", "nofp"),
 ]
-
-
-def make_case(stubs, processor, program, *way):
-    return Case(builds.Build(builds.PROCESSORS[processor], builds.PROGRAMS[program], *way), stubs)
 
 
 def run_judge(*options):

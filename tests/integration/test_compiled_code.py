@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from accuracy import builds, replay, sampling
-from accuracy.case import Case
+from accuracy import replay, sampling
+from accuracy.case import make_case
 from accuracy.verdicts import RIGHT
 from harness import FARSTACK, build, build_bare, chain, functions, to_main, wait_for
 
@@ -40,9 +40,7 @@ def is_certain(frames):
     ("thumb1", "frames", "clang", "O2", "nofp"),
 ], ids="-".join)
 def test_every_stack_is_right_along_the_way(stubs, server, way):
-    platform, program, *options = way
-    case = Case(builds.Build(builds.PROCESSORS[platform], builds.PROGRAMS[program], *options),
-                stubs)
+    case = make_case(stubs, *way)
     steps = 20 if b"__asan_init" in FARSTACK.read_bytes() else 250
     samples = sampling.plan(case.trace, steps, seed=0)
     scores = replay.score_farstack(case, ["tables", "stripped"], samples, server)
@@ -140,3 +138,16 @@ def test_kernel_that_idles_in_a_leaf(farstack, stubs, folder, is_stripped):
     frames = farstack.run("bt", machine.endpoint, given, "--json").json["threads"][0]["frames"]
     assert names_by_addr2line(guest, frames) == ["idle", "schedule", "with_array", "main", "_start"]
     assert is_certain(frames)
+
+
+def test_stop_inside_a_call_that_has_overwritten_the_link(stubs, server):
+    """finish() keeps no return address, and its auipc leaves a false one in ra."""
+    case = make_case(stubs, "riscv64-outlined", "exits", "clang", "Oz", "nofp")
+    trace = case.trace
+    index = next(index for index, moment in enumerate(trace.moments)
+                 if " finish+" in trace.places[moment.pc] and
+                 trace.instructions[moment.pc].startswith("jalr"))
+    moves = [trace.moments[0].pc, *sampling.moves_between(trace.moments, 0, index)]
+    samples = [sampling.Sample(trace.moments[index], moves)]
+    for score in replay.score_farstack(case, ["tables", "stripped"], samples, server).values():
+        assert (score.lost, score.false_ends) == (1, 0), score.misses

@@ -5,8 +5,8 @@ import re
 
 import pytest
 
-from accuracy import builds, damaged, replay, report, sampling
-from accuracy.case import Case
+from accuracy import damaged, replay, report, sampling
+from accuracy.case import make_case
 from accuracy.damage import FEWEST_WORDS, MOST_WORDS, Screen, Vandal
 from accuracy.damaged import COMPLETE, NO_CALL, UNMARKED, DamageScore, Failure
 from accuracy.shadow import flatten
@@ -20,10 +20,6 @@ SLICE = [
     ("ppc", "numbers", "gcc", "Os", "nofp"),
 ]
 CHANCE = 2  # faults that so few stacks may have above a cap, though all together meet it
-
-
-def make_case(stubs, processor, program, *way):
-    return Case(builds.Build(builds.PROCESSORS[processor], builds.PROGRAMS[program], *way), stubs)
 
 
 @pytest.mark.parametrize("build", SLICE, ids="-".join)

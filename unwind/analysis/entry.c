@@ -182,6 +182,17 @@ static bool run_assumed(struct trace *trace, struct graph *graph, const struct f
     return exists;
 }
 
+/* The first of a call's two instructions may have overwritten the link already. */
+static void forget_link_of_begun_call(struct machine *machine, const struct node *goal,
+                                      const struct frame *frame)
+{
+    struct operation call;
+    if (!frame->exact || frame->pc == goal->address || !flow_is_call(goal->flow))
+        return;
+    code_decode(machine->code, (struct code_address){goal->address, goal->isa}, goal->state, &call);
+    machine_forget(machine, slot_bit_if_any(call.main.link));
+}
+
 static enum reach analyse(struct graph *graph, const struct frame *frame, const struct entry *entry,
                           struct row *row)
 {
@@ -200,6 +211,7 @@ static enum reach analyse(struct graph *graph, const struct frame *frame, const 
     uint32_t cost = graph->nodes[goal].cost;
     if (!trace_run(&trace, graph, goal, end_for(frame)))
         return REACH_PERHAPS;
+    forget_link_of_begun_call(&trace.machine, &graph->nodes[goal], frame);
     if (!derive_at_pc(&trace.machine, entry->link, steady, row))
         return value_is_akin(trace.machine.registers[sp], value_of_register(sp)) ? REACH_LOST
                                                                                  : REACH_PERHAPS;
