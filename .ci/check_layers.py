@@ -10,8 +10,6 @@ PLAIN_C = """assert.h ctype.h errno.h float.h inttypes.h limits.h math.h stdalig
 FILES = """dirent.h fcntl.h pthread.h setjmp.h signal.h sys/mman.h sys/stat.h sys/types.h time.h
            unistd.h"""
 ELF_LIBRARIES = "dwarf.h elfutils/ gelf.h libelf.h libiberty/ lzma.h zlib.h zstd"
-FOR_SERVER = "server/ rsp/ unwind/ arch/registry.h *"
-WAYS_IN = "server/cli/ server/dap/ server/rpc/ server/launch/"
 
 # A file belongs to the first folder that it is in. Each maps to the beginnings of the names that
 # it may include, and of those that it may not all the same; * stands for any system header.
@@ -20,31 +18,37 @@ LAYERS = {
     "unwind/elf/": (f"unwind/ elf.h {ELF_LIBRARIES} {FILES}", ""),
     "unwind/": ("unwind/ elf.h dwarf.h", "unwind/elf/"),
     "arch/": ("arch/ unwind/ elf.h Zydis/", "unwind/elf/"),
-    "server/loop/": ("server/loop/ server/error.h *", "jansson.h"),
-    "server/cli/": (FOR_SERVER, ""),
-    "server/dap/": (FOR_SERVER, "server/cli/"),
-    "server/rpc/": (FOR_SERVER, "server/cli/ server/dap/"),
-    "server/launch/": (FOR_SERVER, "server/cli/ server/dap/ server/rpc/"),
-    "server/share/": ("server/ rsp/ *", WAYS_IN),
-    "server/": (FOR_SERVER, WAYS_IN),
 }
+
+# Each of the server's folders may use those before it.
+SERVER = "base loop net source stub modules os stacks target launch profile rpc dap cli".split()
 # How tables and packets are encoded is no business of the server's.
 HIDDEN_FROM_SERVER = f"expat.h Zydis/ unwind/dwarf/ {ELF_LIBRARIES}"
+# Only a target knows that its source may be a stub.
+WITHOUT_STUB = ("modules", "os", "stacks")
+
+for rank, folder in enumerate(SERVER):
+    earlier = " ".join(f"server/{name}/" for name in SERVER[:rank + 1])
+    private = " ".join(f"server/{name}/internal.h" for name in SERVER[:rank])
+    LAYERS[f"server/{folder}/"] = (
+        f"{earlier} unwind/ arch/registry.h * {'rsp/' * (folder == 'stub')}",
+        f"{HIDDEN_FROM_SERVER} {private} {'server/stub/' * (folder in WITHOUT_STUB)}")
 
 INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)')
 
 
 def may_include(layer, header, is_system):
     allowed, denied = (tuple(names.split()) for names in LAYERS[layer])
-    if layer.startswith("server/"):
-        denied += tuple(HIDDEN_FROM_SERVER.split())
     if ".." in header or header.startswith(denied):
         return False
     return header in PLAIN_C or header.startswith(allowed) or (is_system and "*" in allowed)
 
 
 def faults(path):
-    layer = next(folder for folder in LAYERS if path.startswith(folder))
+    layer = next((folder for folder in LAYERS if path.startswith(folder)), None)
+    if not layer:
+        yield f"{path}: its folder is in no layer"
+        return
     for number, line in enumerate(Path(path).read_text().splitlines(), 1):
         match = INCLUDE.match(line)
         if match and not may_include(layer, match[2], match[1] == "<"):

@@ -1,9 +1,9 @@
 #include "server/cli/bt.h"
 
+#include "server/base/json.h"
 #include "server/cli/commands.h"
 #include "server/cli/operands.h"
 #include "server/cli/output.h"
-#include "server/json.h"
 #include "server/loop/task.h"
 
 #include <unistd.h>

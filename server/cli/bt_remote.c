@@ -1,7 +1,7 @@
 #include "server/cli/bt.h"
 
+#include "server/base/json.h"
 #include "server/cli/remote.h"
-#include "server/json.h"
 #include "server/loop/task.h"
 
 static json_t *resume_params(const struct options *options)

@@ -1,7 +1,7 @@
 #include "server/cli/commands.h"
 
+#include "server/base/json_reader.h"
 #include "server/cli/output.h"
-#include "server/json_reader.h"
 #include "server/loop/task.h"
 #include "server/rpc/client.h"
 

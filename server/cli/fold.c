@@ -1,6 +1,6 @@
 #include "server/cli/fold.h"
 
-#include "server/json.h"
+#include "server/base/json.h"
 
 #include <stdint.h>
 #include <stdlib.h>

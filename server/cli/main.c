@@ -1,8 +1,8 @@
 #include "arch/registry.h"
+#include "server/base/json_reader.h"
 #include "server/cli/commands.h"
 #include "server/cli/report.h"
 #include "server/cli/signals.h"
-#include "server/json_reader.h"
 #include "server/loop/pool.h"
 #include "server/loop/task.h"
 

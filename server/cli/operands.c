@@ -1,6 +1,6 @@
 #include "server/cli/operands.h"
 
-#include "server/json.h"
+#include "server/base/json.h"
 #include "server/loop/task.h"
 
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 #include "server/cli/options.h"
 
 #include "arch/registry.h"
-#include "server/json.h"
-#include "server/log.h"
+#include "server/base/json.h"
+#include "server/base/log.h"
 #include "server/profile/formats.h"
 #include "server/profile/recorder.h"
 

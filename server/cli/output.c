@@ -1,10 +1,10 @@
 #include "server/cli/output.h"
 
+#include "server/base/json_writer.h"
+#include "server/base/path.h"
 #include "server/cli/report.h"
 #include "server/cli/signals.h"
 #include "server/cli/text.h"
-#include "server/json_writer.h"
-#include "server/path.h"
 
 #include <elf.h>
 #include <errno.h>

@@ -1,12 +1,12 @@
 #include "server/cli/profile.h"
 
+#include "server/base/json.h"
+#include "server/base/path.h"
 #include "server/cli/commands.h"
 #include "server/cli/operands.h"
 #include "server/cli/output.h"
 #include "server/cli/signals.h"
-#include "server/json.h"
 #include "server/loop/task.h"
-#include "server/path.h"
 #include "server/profile/formats.h"
 
 #include <stdlib.h>

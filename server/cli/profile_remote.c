@@ -2,9 +2,9 @@
  * a lost server costs one slice, and a lost client leaves nothing behind. */
 #include "server/cli/profile.h"
 
+#include "server/base/json.h"
 #include "server/cli/remote.h"
 #include "server/cli/report.h"
-#include "server/json.h"
 #include "server/loop/task.h"
 
 static json_t *slice_params(const struct options *options, double seconds)

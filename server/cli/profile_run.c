@@ -1,9 +1,9 @@
 /* `run --profile`. The terminal is the program's, so there is no progress to see. */
 #include "server/cli/profile.h"
 
+#include "server/base/path.h"
 #include "server/cli/report.h"
 #include "server/loop/task.h"
-#include "server/path.h"
 
 #include <stdlib.h>
 

@@ -1,10 +1,10 @@
 #include "server/cli/remote.h"
 
+#include "server/base/json.h"
 #include "server/cli/operands.h"
 #include "server/cli/report.h"
-#include "server/json.h"
 #include "server/loop/task.h"
-#include "server/target/endpoint.h"
+#include "server/net/endpoint.h"
 
 #include <limits.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "server/cli/report.h"
 
-#include "server/warnings.h"
+#include "server/base/warnings.h"
 
 void report_error(const struct error *error)
 {

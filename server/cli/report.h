@@ -2,7 +2,7 @@
 #ifndef SERVER_CLI_REPORT_H
 #define SERVER_CLI_REPORT_H
 
-#include "server/log.h"
+#include "server/base/log.h"
 
 #include <jansson.h>
 

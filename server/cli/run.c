@@ -1,6 +1,5 @@
 #include "server/cli/commands.h"
 
-#include "rsp/client.h"
 #include "server/cli/output.h"
 #include "server/cli/profile.h"
 #include "server/cli/signals.h"
@@ -29,7 +28,7 @@ static void collect(struct run *run)
     struct backtrace_options wanted = options_for_backtrace(run->options);
     stacks_free(run->stacks);
     run->stacks = target_collect(run->target, &wanted, &run->stack_error);
-    run->crash_signal = run->stop.signal;
+    run->crash_signal = run->stop.host_signal;
 }
 
 static bool resume(struct run *run, struct error *error)
@@ -125,7 +124,7 @@ static bool is_crash_on_host(int number)
 static void explain_death(struct run *run, int death, const struct output *output)
 {
     bool has_stub = run->stop.state == TARGET_EXITED;
-    bool was_seen = run->crash_signal && death == rsp_signal_on_host(run->crash_signal);
+    bool was_seen = run->crash_signal && death == run->crash_signal;
     if (was_seen ||
         (run->crash_signal && run->abandoned && (is_crash_on_host(death) || death == SIGPIPE))) {
         if (!has_stub && !run->abandoned)
@@ -151,7 +150,7 @@ static int conclude(struct run *run, int wait_status, const struct output *outpu
     int death = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0;
     int status = death ? 128 + death : WEXITSTATUS(wait_status);
     if (run->stop.state == TARGET_EXITED) {
-        death = run->stop.signal ? rsp_signal_on_host(run->stop.signal) : 0;
+        death = run->stop.host_signal;
         status = run->stop.exit_code;
     }
     if (death)

@@ -1,6 +1,6 @@
 #include "server/cli/signals.h"
 
-#include "server/log.h"
+#include "server/base/log.h"
 #include "server/loop/task.h"
 #include "server/target/target.h"
 

@@ -1,11 +1,11 @@
 #include "server/cli/text.h"
 
 #include "arch/registry.h"
-#include "server/aliases.h"
+#include "server/base/aliases.h"
+#include "server/base/escape.h"
+#include "server/base/json.h"
+#include "server/base/text_stream.h"
 #include "server/cli/fold.h"
-#include "server/escape.h"
-#include "server/json.h"
-#include "server/text_stream.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

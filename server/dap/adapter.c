@@ -1,7 +1,7 @@
 #include "server/dap/adapter.h"
 
+#include "server/base/json.h"
 #include "server/dap/session.h"
-#include "server/json.h"
 #include "server/rpc/limits.h"
 #include "server/rpc/message.h"
 

@@ -1,7 +1,7 @@
 /* Function breakpoints. They may be set before there is a target, or before their library is. */
 #include "server/dap/session.h"
 
-#include "server/json.h"
+#include "server/base/json.h"
 
 static const struct param breakpoint_fields[] = {
     {"name", PARAM_TEXT, "a function or an address", .required = true},

@@ -1,9 +1,8 @@
 #include "server/dap/frame.h"
 
-#include "rsp/client.h"
-#include "server/aliases.h"
-#include "server/json.h"
-#include "server/path.h"
+#include "server/base/aliases.h"
+#include "server/base/json.h"
+#include "server/base/path.h"
 #include "server/rpc/params.h"
 
 #include <string.h>
@@ -108,11 +107,6 @@ json_t *cause_to_dap(const json_t *cause)
 
 json_t *signal_to_dap(const struct stop *stop)
 {
-    json_t *outcome = stop_to_json(stop);
-    const char *name = param_text(outcome, "signal");
-    int on_host = rsp_signal_on_host(stop->signal);
-    json_t *body =
-        name ? exception_body(name, json_text(on_host ? strsignal(on_host) : name)) : NULL;
-    json_decref(outcome);
-    return body;
+    const char *name = stop->signal;
+    return exception_body(name, json_text(stop->host_signal ? strsignal(stop->host_signal) : name));
 }

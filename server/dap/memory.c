@@ -1,7 +1,7 @@
 /* The target's address space: its modules and its bytes. */
 #include "server/dap/session.h"
 
-#include "server/json.h"
+#include "server/base/json.h"
 
 #include <stdlib.h>
 #include <string.h>

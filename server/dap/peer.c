@@ -1,6 +1,6 @@
 #include "server/dap/peer.h"
 
-#include "server/json.h"
+#include "server/base/json.h"
 #include "server/rpc/params.h"
 
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* Run control, and the events that tell the editor of its outcome. */
 #include "server/dap/session.h"
 
-#include "server/json.h"
+#include "server/base/json.h"
 
 #include <sys/wait.h>
 

@@ -1,8 +1,8 @@
 /* Threads, their frames, and each frame's registers. */
 #include "server/dap/session.h"
 
+#include "server/base/json.h"
 #include "server/dap/frame.h"
-#include "server/json.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -206,7 +206,7 @@ json_t *dap_exception_info(struct session *session, json_t *arguments, struct er
     struct stop stop = target_status(session->target);
     int64_t thread =
         param_value(arguments, "threadId") ? param_integer(arguments, "threadId") : stop.thread;
-    if (stop.signal)
+    if (*stop.signal)
         return signal_to_dap(&stop);
     json_t *stack =
         stack_of(session, thread, (struct backtrace_options){.max_frames = CAUSE_DEPTH}, error);

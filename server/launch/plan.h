@@ -2,7 +2,7 @@
 #ifndef SERVER_LAUNCH_PLAN_H
 #define SERVER_LAUNCH_PLAN_H
 
-#include "server/error.h"
+#include "server/base/error.h"
 
 #include <limits.h>
 

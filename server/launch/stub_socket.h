@@ -2,7 +2,7 @@
 #ifndef SERVER_LAUNCH_STUB_SOCKET_H
 #define SERVER_LAUNCH_STUB_SOCKET_H
 
-#include "server/error.h"
+#include "server/base/error.h"
 
 enum { STUB_SOCKET_PATH_SIZE = 104 }; /* the smallest sun_path there is */
 

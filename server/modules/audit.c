@@ -1,8 +1,8 @@
 #include "server/modules/audit.h"
 
-#include "server/array.h"
+#include "server/base/array.h"
+#include "server/base/warnings.h"
 #include "server/modules/match.h"
-#include "server/warnings.h"
 #include "unwind/array.h"
 
 #include <inttypes.h>
@@ -18,10 +18,10 @@ static uint64_t start_at(const void *starts, size_t index)
 
 /* Leaves `piece` empty if there is nothing new to compare. `index` is its place among the others.
  */
-static bool find_piece(const struct stub *stub, struct target_module *module, uint64_t address,
+static bool find_piece(const struct source *source, struct target_module *module, uint64_t address,
                        struct piece *piece, size_t *index, struct error *error)
 {
-    if (!match_piece_at(stub, module, module->image, address, piece, error))
+    if (!match_piece_at(source, module, module->image, address, piece, error))
         return false;
     const struct audited *done = &module->audited;
     *index = count_starting_by(done->starts, done->count, piece->code.address, start_at);
@@ -30,17 +30,17 @@ static bool find_piece(const struct stub *stub, struct target_module *module, ui
     return true;
 }
 
-bool audit_anticipate(struct stub *stub, struct target_module *module, uint64_t address,
+bool audit_anticipate(struct source *source, struct target_module *module, uint64_t address,
                       struct error *error)
 {
     struct piece piece;
     size_t index;
     uint8_t bytes[PIECE_LIMIT];
-    if (!find_piece(stub, module, address, &piece, &index, error))
+    if (!find_piece(source, module, address, &piece, &index, error))
         return false;
     if (piece.code.size)
-        stub_peek_memory(stub, arch_wrap(stub->arch, piece.code.address + module->place.bias),
-                         bytes, piece.code.size, MEMORY_OTHER);
+        source_peek_memory(source, arch_wrap(source->arch, piece.code.address + module->place.bias),
+                           bytes, piece.code.size, MEMORY_OTHER);
     return true;
 }
 
@@ -68,19 +68,19 @@ static void doubt(struct target_module *module, uint64_t address)
     module->permanent &= !module->given;
 }
 
-bool audit_code(struct module_list *list, struct stub *stub, struct target_module *module,
+bool audit_code(struct module_list *list, struct source *source, struct target_module *module,
                 uint64_t address, struct error *error)
 {
     struct piece piece;
     size_t index, count;
-    if (!find_piece(stub, module, address, &piece, &index, error))
+    if (!find_piece(source, module, address, &piece, &index, error))
         return false;
-    enum reading reading = match_piece(stub, module, module->image, piece, &count, error);
+    enum reading reading = match_piece(source, module, module->image, piece, &count, error);
     if (reading != READ_OK)
         return reading == READ_ABSENT;
     bool is_other = match_is_other_code(piece, count);
     if (is_other && !module->is_overlay && module->replacements < REPLACEMENT_LIMIT)
-        return modules_replace(list, stub, module, &address, error);
+        return modules_replace(list, source, module, &address, error);
     if (is_other || count == BLANK || (count > 0 && piece.is_function))
         doubt(module, address);
     return note(&module->audited, index, piece.code.address) || error_no_memory(error);

@@ -6,12 +6,12 @@
 #include "server/modules/list.h"
 
 /* Lets the code at `address` join the next fetch, if it has yet to be compared. */
-bool audit_anticipate(struct stub *stub, struct target_module *module, uint64_t address,
+bool audit_anticipate(struct source *source, struct target_module *module, uint64_t address,
                       struct error *error);
 
 /* A small difference leaves the module doubted. After a large one it is gone from the list, which
  * changes its generation, and no walk that refers to it may be used. */
-bool audit_code(struct module_list *list, struct stub *stub, struct target_module *module,
+bool audit_code(struct module_list *list, struct source *source, struct target_module *module,
                 uint64_t address, struct error *error);
 
 #endif

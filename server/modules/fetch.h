@@ -7,7 +7,7 @@
 
 /* Opens `module` with the target's copy of its file, if that can be had at a fair cost and matches
  * what the target runs. Otherwise leaves it closed. */
-bool fetch_module_file(struct files *files, struct stub *stub, struct target_module *module,
+bool fetch_module_file(struct files *files, struct source *source, struct target_module *module,
                        struct error *error);
 
 #endif

@@ -1,11 +1,11 @@
 #include "server/modules/files.h"
 
 #include "arch/registry.h"
+#include "server/base/path.h"
+#include "server/base/warnings.h"
 #include "server/loop/pool.h"
 #include "server/modules/fetch.h"
 #include "server/modules/match.h"
-#include "server/path.h"
-#include "server/warnings.h"
 #include "unwind/elf/sysroot.h"
 
 #include <stdio.h>
@@ -68,6 +68,9 @@ bool files_init(struct files *files, const struct attach_options *options, struc
 {
     if (!copy_folders(files, options, error))
         return false;
+    if (options->source_map_count > 0 &&
+        !(files->source_map = source_map_new(options->source_map, options->source_map_count)))
+        return error_no_memory(error);
     if (!(files->given = calloc(options->elf_count + 1, sizeof *files->given)))
         return error_no_memory(error);
     for (size_t i = 0; i < options->elf_count; i++) {
@@ -100,6 +103,42 @@ void files_renew(const struct files *files, struct given_file *file)
         file->image = job.image;
 }
 
+static bool unknown_name(const char *name, struct error *error)
+{
+    char known[256];
+    size_t length = 0;
+    for (size_t i = 0; arch_at(i) && length < sizeof known; i++)
+        length += (size_t)snprintf(known + length, sizeof known - length, " %s", arch_at(i)->name);
+    return error_set(error, ERROR_INVALID_PARAMS, "unknown architecture '%s'; choose from:%s", name,
+                     length ? known : "");
+}
+
+bool files_identify(const struct files *files, const char *name, const struct arch **arch,
+                    struct error *error)
+{
+    *arch = name ? arch_by_name(name) : NULL;
+    if (name && !*arch)
+        return unknown_name(name, error);
+    for (size_t i = 0; i < files->given_count; i++) {
+        const struct image_info *info = image_info(files->given[i].image);
+        const struct arch *own =
+            arch_by_elf(info->machine, info->flags, info->word_size, info->big_endian);
+        if (!own)
+            return error_set(error, ERROR_ARCH_MISMATCH,
+                             "%s is for a processor that farstack does not know (%s); give the "
+                             "target's own file",
+                             info->path,
+                             arch_describe_unknown(info->machine, info->word_size).text);
+        if (*arch && strcmp(own->name, (*arch)->name) != 0)
+            return error_set(error, ERROR_ARCH_MISMATCH,
+                             "%s is for %s, not %s; give the target's own file", info->path,
+                             own->name, (*arch)->name);
+        if (i == 0)
+            *arch = own;
+    }
+    return true;
+}
+
 void files_free(struct files *files)
 {
     for (size_t i = 0; i < files->given_count; i++)
@@ -110,6 +149,7 @@ void files_free(struct files *files)
     free(files->debug_dirs);
     free(files->sysroot);
     free(files->program_folder);
+    json_decref(files->source_map);
     *files = (struct files){0};
 }
 
@@ -149,15 +189,15 @@ bool files_note_program(struct files *files, const struct image *program, struct
     return files->program_folder || error_no_memory(error);
 }
 
-bool files_try(struct stub *stub, struct target_module *module, struct image *image,
+bool files_try(struct source *source, struct target_module *module, struct image *image,
                struct error *error)
 {
     enum match match;
-    if (!match_image(stub, module, image, &match, error))
+    if (!match_image(source, module, image, &match, error))
         return false;
     if (match != MATCH_DIFFERENT) {
         module->match = match;
-        module_adopt(module, stub->arch, image_retain(image));
+        module_adopt(module, source->arch, image_retain(image));
     } else if (!module->rejected_path) {
         module->match = match;
         if (!(module->rejected_path = strdup(image_info(image)->path)))
@@ -166,7 +206,7 @@ bool files_try(struct stub *stub, struct target_module *module, struct image *im
     return true;
 }
 
-static bool try_path(struct files *files, struct stub *stub, struct target_module *module,
+static bool try_path(struct files *files, struct source *source, struct target_module *module,
                      const char *root, const char *path, struct error *error)
 {
     if (module->open)
@@ -176,21 +216,22 @@ static bool try_path(struct files *files, struct stub *stub, struct target_modul
     if (!job.image)
         return job.error.kind != IMAGE_NO_MEMORY || error_no_memory(error);
     /* A namesake for another processor, such as this host's own libc, was never meant. */
-    bool done = !image_suits(job.image, stub->arch) || files_try(stub, module, job.image, error);
+    bool done =
+        !image_suits(job.image, source->arch) || files_try(source, module, job.image, error);
     image_release(job.image);
     return done;
 }
 
-static bool try_folder(struct files *files, struct stub *stub, struct target_module *module,
+static bool try_folder(struct files *files, struct source *source, struct target_module *module,
                        const char *root, const char *folder, struct error *error)
 {
     char path[PATH_MAX];
     int length = snprintf(path, sizeof path, "%s%s", folder, module_name(module));
-    return length >= (int)sizeof path || try_path(files, stub, module, root, path, error);
+    return length >= (int)sizeof path || try_path(files, source, module, root, path, error);
 }
 
 /* An operand may have another name than the target's, such as libx.so.1.2 for libx.so.1. */
-static bool try_operands(struct files *files, struct stub *stub, struct target_module *module,
+static bool try_operands(struct files *files, struct source *source, struct target_module *module,
                          struct error *error)
 {
     for (size_t i = 1; i < files->given_count && !module->open; i++) {
@@ -199,55 +240,56 @@ static bool try_operands(struct files *files, struct stub *stub, struct target_m
         bool likely = strcmp(path_base_name(info->path), module_name(module)) == 0 ||
                       (info->dynamic_size > 0 &&
                        info->dynamic_address + module->place.bias == module->dynamic_address);
-        if (likely && !files_try(stub, module, image, error))
+        if (likely && !files_try(source, module, image, error))
             return false;
     }
     return true;
 }
 
-bool files_search_host(struct files *files, struct stub *stub, struct target_module *module,
+bool files_search_host(struct files *files, struct source *source, struct target_module *module,
                        struct error *error)
 {
     /* Cross toolchains keep in /lib what the target may have elsewhere. */
     static const char *const usual[] = {"/lib/", "/usr/lib/", "/lib64/", "/"};
     const char *root = files->sysroot, *path = module->target_path;
-    if (!try_operands(files, stub, module, error) ||
-        (root && !try_path(files, stub, module, root, path, error)))
+    if (!try_operands(files, source, module, error) ||
+        (root && !try_path(files, source, module, root, path, error)))
         return false;
     for (size_t i = 0; root && i < sizeof usual / sizeof *usual; i++) {
-        if (!try_folder(files, stub, module, root, usual[i], error))
+        if (!try_folder(files, source, module, root, usual[i], error))
             return false;
     }
     return (!files->program_folder ||
-            try_folder(files, stub, module, NULL, files->program_folder, error)) &&
-           try_path(files, stub, module, NULL, path, error);
+            try_folder(files, source, module, NULL, files->program_folder, error)) &&
+           try_path(files, source, module, NULL, path, error);
 }
 
-struct memory_source {
-    struct stub *stub;
+struct memory_reader {
+    struct source *source;
     struct error *error;
     bool failed;
 };
 
 static bool read_target(void *context, uint64_t address, void *bytes, size_t size)
 {
-    struct memory_source *source = context;
-    enum reading reading =
-        source->failed ? READ_FAILED : stub_read(source->stub, address, bytes, size, source->error);
-    source->failed = reading == READ_FAILED;
+    struct memory_reader *reader = context;
+    enum reading reading = reader->failed
+                               ? READ_FAILED
+                               : source_read(reader->source, address, bytes, size, reader->error);
+    reader->failed = reading == READ_FAILED;
     return reading == READ_OK;
 }
 
-enum reading files_read_from_memory(struct files *files, struct stub *stub, uint64_t header,
+enum reading files_read_from_memory(struct files *files, struct source *source, uint64_t header,
                                     struct image **image, uint64_t *bias, struct error *error)
 {
-    struct memory_source source = {.stub = stub, .error = error};
+    struct memory_reader reader = {.source = source, .error = error};
     struct image_search where = files_search(files);
     struct image_error failure;
-    *image = image_from_memory(read_target, &source, header, &where, bias, &failure);
+    *image = image_from_memory(read_target, &reader, header, &where, bias, &failure);
     if (!*image && failure.kind == IMAGE_NO_MEMORY)
-        source.failed = !error_no_memory(error);
-    if (!source.failed)
+        reader.failed = !error_no_memory(error);
+    if (!reader.failed)
         return *image ? READ_OK : READ_ABSENT;
     image_release(*image);
     *image = NULL;
@@ -272,24 +314,24 @@ static void warn_of_missing_file(const struct files *files, const struct arch *a
              module->target_path, example);
 }
 
-bool files_open(struct files *files, struct stub *stub, struct target_module *module,
+bool files_open(struct files *files, struct source *source, struct target_module *module,
                 struct error *error)
 {
-    if (!module->has_no_file && (!files_search_host(files, stub, module, error) ||
-                                 !fetch_module_file(files, stub, module, error)))
+    if (!module->has_no_file && (!files_search_host(files, source, module, error) ||
+                                 !fetch_module_file(files, source, module, error)))
         return false;
     if (module->open)
         return true;
     struct image *image = NULL;
     uint64_t bias;
     if (module->header_address && !files->spares_memory &&
-        files_read_from_memory(files, stub, module->header_address, &image, &bias, error) ==
+        files_read_from_memory(files, source, module->header_address, &image, &bias, error) ==
             READ_FAILED)
         return false;
     if (image)
         module->place.bias = bias;
     if (!module->has_no_file)
-        warn_of_missing_file(files, stub->arch, module);
-    module_adopt(module, stub->arch, image);
+        warn_of_missing_file(files, source->arch, module);
+    module_adopt(module, source->arch, image);
     return true;
 }

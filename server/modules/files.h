@@ -3,8 +3,8 @@
 #define SERVER_MODULES_FILES_H
 
 #include "server/modules/module.h"
-#include "server/stub.h"
-#include "server/target/target.h"
+#include "server/source/options.h"
+#include "server/source/source.h"
 
 struct given_file {
     struct image *image;
@@ -21,14 +21,18 @@ struct files {
     size_t debug_dir_count;
     const char *absent_debug_dir; /* one of them that is no folder, or NULL */
     char *program_folder;         /* NULL until the main program's file is known */
-    bool stub_serves_none;
-    bool spares_memory; /* a module with no file is left without an image */
+    json_t *source_map;           /* {from: to}, or NULL */
+    bool spares_memory;           /* a module with no file is left without an image */
     uint64_t fetched_size;
 };
 
 /* Opens the ELF operands. Call files_free() also after a failure. */
 bool files_init(struct files *files, const struct attach_options *options, struct error *error);
 void files_free(struct files *files);
+
+/* The processor that the files and `name` agree on. `name` may be NULL, and so may `*arch` be. */
+bool files_identify(const struct files *files, const char *name, const struct arch **arch,
+                    struct error *error);
 
 /* Opens the file anew, in case it has been rebuilt. After a failure the old one stands. */
 void files_renew(const struct files *files, struct given_file *file);
@@ -42,20 +46,20 @@ bool files_note_program(struct files *files, const struct image *program, struct
 
 /* Opens `module` with `image` if the target does not prove it different, and otherwise notes the
  * mismatch and leaves the module closed. */
-bool files_try(struct stub *stub, struct target_module *module, struct image *image,
+bool files_try(struct source *source, struct target_module *module, struct image *image,
                struct error *error);
 
 /* Opens `module` with the first file that matches, here or on the target, or else with what target
  * memory holds of it. */
-bool files_open(struct files *files, struct stub *stub, struct target_module *module,
+bool files_open(struct files *files, struct source *source, struct target_module *module,
                 struct error *error);
 
 /* The same for the files on this host alone. If none matches, the module stays closed. */
-bool files_search_host(struct files *files, struct stub *stub, struct target_module *module,
+bool files_search_host(struct files *files, struct source *source, struct target_module *module,
                        struct error *error);
 
 /* What target memory holds of the module whose ELF header is at `header`. */
-enum reading files_read_from_memory(struct files *files, struct stub *stub, uint64_t header,
+enum reading files_read_from_memory(struct files *files, struct source *source, uint64_t header,
                                     struct image **image, uint64_t *bias, struct error *error);
 
 #endif

@@ -1,8 +1,8 @@
 #include "server/modules/jit.h"
 
+#include "server/base/warnings.h"
 #include "server/loop/pool.h"
 #include "server/modules/match.h"
-#include "server/warnings.h"
 
 #include <stdlib.h>
 
@@ -23,25 +23,25 @@ struct entry {
 };
 
 /* `entry` comes with its own address, the descriptor's and the offset of the size. */
-static enum reading read_entry(struct stub *stub, struct entry *entry, struct error *error)
+static enum reading read_entry(struct source *source, struct entry *entry, struct error *error)
 {
     struct announcement *announced = &entry->announced;
     uint8_t size[8];
     enum reading reading =
-        stub_read_words(stub, announced->entry, entry->words, ENTRY_WORDS, error);
+        source_read_words(source, announced->entry, entry->words, ENTRY_WORDS, error);
     if (reading == READ_OK)
-        reading =
-            stub_read(stub, announced->entry + announced->size_offset, size, sizeof size, error);
+        reading = source_read(source, announced->entry + announced->size_offset, size, sizeof size,
+                              error);
     if (reading == READ_OK) {
         announced->file = entry->words[ENTRY_FILE];
-        announced->size = bytes_to_uint(size, sizeof size, stub->arch->big_endian);
+        announced->size = bytes_to_uint(size, sizeof size, source->arch->big_endian);
     }
     return reading;
 }
 
 /* Sets the hash, which is FNV-1a. The caller frees `bytes` whatever happens. */
-static enum reading read_file(struct stub *stub, struct announcement *announced, uint8_t **bytes,
-                              struct error *error)
+static enum reading read_file(struct source *source, struct announcement *announced,
+                              uint8_t **bytes, struct error *error)
 {
     enum { STRIDE = 1 << 20 }; /* well within the cache */
     size_t size = (size_t)announced->size;
@@ -51,8 +51,8 @@ static enum reading read_file(struct stub *stub, struct announcement *announced,
     }
     enum reading reading = READ_OK;
     for (size_t done = 0; reading == READ_OK && done < size; done += STRIDE)
-        reading = stub_read(stub, announced->file + done, *bytes + done,
-                            size - done < STRIDE ? size - done : STRIDE, error);
+        reading = source_read(source, announced->file + done, *bytes + done,
+                              size - done < STRIDE ? size - done : STRIDE, error);
     announced->hash = 0xcbf29ce484222325;
     for (size_t i = 0; reading == READ_OK && i < size; i++)
         announced->hash = (announced->hash ^ (*bytes)[i]) * 0x100000001b3;
@@ -64,21 +64,22 @@ static bool is_same_file(const struct announcement *a, const struct announcement
     return a->entry == b->entry && a->file == b->file && a->size == b->size;
 }
 
-bool jit_confirm(struct module_list *list, struct stub *stub, struct target_module *module,
+bool jit_confirm(struct module_list *list, struct source *source, struct target_module *module,
                  struct error *error)
 {
     struct entry entry = {.announced = module->announced};
     uint8_t *bytes = NULL;
     uint64_t link = 0;
-    enum reading reading = read_entry(stub, &entry, error);
+    enum reading reading = read_entry(source, &entry, error);
     if (reading == READ_OK)
-        reading = stub_read_words(
-            stub, entry.words[ENTRY_PREVIOUS] ? entry.words[ENTRY_PREVIOUS] : entry.announced.head,
-            &link, 1, error);
+        reading = source_read_words(source,
+                                    entry.words[ENTRY_PREVIOUS] ? entry.words[ENTRY_PREVIOUS]
+                                                                : entry.announced.head,
+                                    &link, 1, error);
     bool is_listed = reading == READ_OK && link == entry.announced.entry &&
                      is_same_file(&entry.announced, &module->announced);
     if (is_listed)
-        reading = read_file(stub, &entry.announced, &bytes, error);
+        reading = read_file(source, &entry.announced, &bytes, error);
     free(bytes);
     if (reading == READ_FAILED)
         return false;
@@ -103,11 +104,11 @@ static void open_image(void *argument)
 }
 
 /* A file that is no use still gets a module, so that it is read only once. */
-static bool add_object(struct module_list *list, struct stub *stub, struct announcement announced,
-                       struct error *error)
+static bool add_object(struct module_list *list, struct source *source,
+                       struct announcement announced, struct error *error)
 {
     struct opening job = {.size = (size_t)announced.size, .search = files_search(&list->files)};
-    enum reading reading = read_file(stub, &announced, &job.bytes, error);
+    enum reading reading = read_file(source, &announced, &job.bytes, error);
     if (reading != READ_OK) {
         free(job.bytes);
         return reading == READ_ABSENT;
@@ -122,11 +123,11 @@ static bool add_object(struct module_list *list, struct stub *stub, struct annou
     }
     module->announced = announced;
     module->has_no_file = true;
-    if (job.image && !image_suits(job.image, stub->arch)) {
+    if (job.image && !image_suits(job.image, source->arch)) {
         image_release(job.image);
         job.image = NULL;
     }
-    module_adopt(module, stub->arch, job.image);
+    module_adopt(module, source->arch, job.image);
     if (!job.image)
         warn(module->warnings, "badFile",
              "a JIT compiler describes its code in a form other than ELF for this processor, so "
@@ -147,20 +148,20 @@ static struct target_module *find_object(const struct module_list *list,
     return found;
 }
 
-static bool walk_entries(struct module_list *list, struct stub *stub, struct announcement where,
+static bool walk_entries(struct module_list *list, struct source *source, struct announcement where,
                          struct error *error)
 {
     uint64_t previous = 0, budget = SIZE_LIMIT;
-    enum reading reading = stub_read_words(stub, where.head, &where.entry, 1, error);
+    enum reading reading = source_read_words(source, where.head, &where.entry, 1, error);
     for (size_t i = 0, held; reading == READ_OK && where.entry; i++) {
         struct entry entry = {.announced = where};
-        reading = read_entry(stub, &entry, error);
+        reading = read_entry(source, &entry, error);
         /* No circle can keep the backward links right. */
         if (reading != READ_OK || entry.words[ENTRY_PREVIOUS] != previous)
             break;
         struct target_module *known = find_object(list, &entry.announced, &held);
         if (known && known->unconfirmed && i < RECHECKED_COUNT) {
-            if (!jit_confirm(list, stub, known, error))
+            if (!jit_confirm(list, source, known, error))
                 return false;
             known = find_object(list, &entry.announced, &held);
         }
@@ -172,7 +173,7 @@ static bool walk_entries(struct module_list *list, struct stub *stub, struct ann
             break;
         }
         budget -= known ? 0 : entry.announced.size;
-        if (!known && !add_object(list, stub, entry.announced, error))
+        if (!known && !add_object(list, source, entry.announced, error))
             return false;
         previous = where.entry;
         where.entry = i < OBJECT_LIMIT ? entry.words[ENTRY_NEXT] : 0;
@@ -180,7 +181,7 @@ static bool walk_entries(struct module_list *list, struct stub *stub, struct ann
     return reading != READ_FAILED;
 }
 
-bool jit_list(struct module_list *list, struct stub *stub, struct error *error)
+bool jit_list(struct module_list *list, struct source *source, struct error *error)
 {
     for (size_t i = 0; i < list->count; i++) {
         struct target_module *module = list->modules[i];
@@ -188,13 +189,14 @@ bool jit_list(struct module_list *list, struct stub *stub, struct error *error)
             continue;
         if (!module->has_sought_jit)
             module->jit_descriptor =
-                module_find_symbol(module, stub->arch, "__jit_debug_descriptor");
+                module_find_symbol(module, source->arch, "__jit_debug_descriptor");
         module->has_sought_jit = true;
-        size_t word = stub->arch->word_size, alignment = image_info(module->image)->int64_alignment;
+        size_t word = source->arch->word_size,
+               alignment = image_info(module->image)->int64_alignment;
         struct announcement where = {.head = module->jit_descriptor + DESCRIPTOR_NUMBERS + word,
                                      .size_offset = (ENTRY_WORDS * word + alignment - 1) /
                                                     alignment * alignment};
-        if (module->jit_descriptor && !walk_entries(list, stub, where, error))
+        if (module->jit_descriptor && !walk_entries(list, source, where, error))
             return false;
         i = modules_index_of(list, module);
     }

@@ -6,10 +6,10 @@
 #include "server/modules/list.h"
 
 /* Adds what the open modules have announced since the last call. */
-bool jit_list(struct module_list *list, struct stub *stub, struct error *error);
+bool jit_list(struct module_list *list, struct source *source, struct error *error);
 
 /* Removes the module from the list, unless the process still announces it unchanged. */
-bool jit_confirm(struct module_list *list, struct stub *stub, struct target_module *module,
+bool jit_confirm(struct module_list *list, struct source *source, struct target_module *module,
                  struct error *error);
 
 #endif

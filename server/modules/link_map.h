@@ -3,14 +3,15 @@
 #define SERVER_MODULES_LINK_MAP_H
 
 #include "server/modules/module.h"
-#include "server/stub.h"
+#include "server/source/source.h"
 
 #include <limits.h>
 
 enum { LIBRARY_LIMIT = 4096 };
 
 /* Gives false to fail the listing, with the error set. It must not wait. */
-typedef bool library_visitor(void *context, const struct rsp_library *library, struct error *error);
+typedef bool library_visitor(void *context, const struct source_library *library,
+                             struct error *error);
 
 struct link_map {
     const struct target_module
@@ -28,10 +29,10 @@ struct link_map {
 
 /* Visits each library of each namespace, in load order. A damaged list gives those that come before
  * the damage, and an endless one gives one more than the limit. */
-bool link_map_list(struct stub *stub, struct link_map *map, struct error *error);
+bool link_map_list(struct source *source, struct link_map *map, struct error *error);
 
 /* Where a dynamic linker, or a static program, has its struct r_debug; or 0. */
-bool link_map_find_record(struct stub *stub, const struct target_module *module, uint64_t *record,
-                          struct error *error);
+bool link_map_find_record(struct source *source, const struct target_module *module,
+                          uint64_t *record, struct error *error);
 
 #endif

@@ -1,6 +1,6 @@
 #include "server/modules/list.h"
 
-#include "server/array.h"
+#include "server/base/array.h"
 #include "server/modules/jit.h"
 #include "server/modules/machine.h"
 #include "server/modules/match.h"
@@ -146,53 +146,48 @@ enum presence modules_peek(const struct module_list *list, uint64_t address,
     return residents_peek(found, list->stop, address, module);
 }
 
-static bool is_process(const struct stub *stub)
-{
-    return rsp_traits(stub->rsp)->is_process;
-}
-
 /* qemu-user reads the auxiliary vector from the guest's stack. A dynamic linker that is run as a
  * program moves it from there. */
-bool modules_note_start(struct stub *stub, struct error *error)
+bool modules_note_start(struct source *source, struct error *error)
 {
     uint64_t entry;
-    return !rsp_traits(stub->rsp)->stops_one_thread || auxv_read(stub, AT_ENTRY, &entry, error);
+    return !source->traits.stops_one_thread || auxv_read(source, AT_ENTRY, &entry, error);
 }
 
-void modules_anticipate(struct module_list *list, struct stub *stub)
+void modules_anticipate(struct module_list *list, struct source *source)
 {
-    if (is_process(stub) && !list->knows_loader)
-        process_anticipate(list, stub);
+    if (source->traits.is_process && !list->knows_loader)
+        process_anticipate(list, source);
 }
 
-bool modules_place(struct module_list *list, struct stub *stub, struct error *error)
+bool modules_place(struct module_list *list, struct source *source, struct error *error)
 {
     if (list->placed)
         return true;
-    list->placed = !is_process(stub) || process_place(list, stub, error);
+    list->placed = !source->traits.is_process || process_place(list, source, error);
     while (!list->placed && list->count > 0)
         modules_remove(list, list->count - 1);
     return list->placed;
 }
 
-static bool refresh(struct module_list *list, struct stub *stub, struct error *error)
+static bool refresh(struct module_list *list, struct source *source, struct error *error)
 {
     if (!list->current)
-        list->current = is_process(stub) ? process_refresh(list, stub, error)
-                                         : machine_refresh(list, stub, error);
+        list->current = source->traits.is_process ? process_refresh(list, source, error)
+                                                  : machine_refresh(list, source, error);
     return list->current;
 }
 
-static bool open_module(struct module_list *list, struct stub *stub, struct target_module *module,
-                        struct error *error)
+static bool open_module(struct module_list *list, struct source *source,
+                        struct target_module *module, struct error *error)
 {
     if (module->given)
-        return machine_open(stub, module, error);
-    return module == list->modules[0] ? program_open(list, stub, error)
-                                      : files_open(&list->files, stub, module, error);
+        return machine_open(source, module, error);
+    return module == list->modules[0] ? program_open(list, source, error)
+                                      : files_open(&list->files, source, module, error);
 }
 
-bool modules_replace(struct module_list *list, struct stub *stub, struct target_module *module,
+bool modules_replace(struct module_list *list, struct source *source, struct target_module *module,
                      const uint64_t *suspect, struct error *error)
 {
     struct target_module *fresh = module_new(module->target_path, module->place.bias);
@@ -206,30 +201,30 @@ bool modules_replace(struct module_list *list, struct stub *stub, struct target_
     fresh->replacements = suspect ? module->replacements + 1 : 0;
     fresh->suspect = suspect ? *suspect : 0;
     modules_exchange(list, module, fresh);
-    return open_module(list, stub, fresh, error);
+    return open_module(list, source, fresh, error);
 }
 
 /* A program that reloads a rebuilt plug-in gets the same name at the same address. */
-static bool confirm(struct module_list *list, struct stub *stub, struct target_module *module,
+static bool confirm(struct module_list *list, struct source *source, struct target_module *module,
                     struct error *error)
 {
     enum match match;
-    if (!match_image(stub, module, module->image, &match, error))
+    if (!match_image(source, module, module->image, &match, error))
         return false;
     if (match == MATCH_DIFFERENT)
-        return modules_replace(list, stub, module, NULL, error);
+        return modules_replace(list, source, module, NULL, error);
     module->unconfirmed = false;
     module->audited.count = 0;
     return true;
 }
 
-static bool make_ready(struct module_list *list, struct stub *stub, struct target_module *module,
-                       struct error *error)
+static bool make_ready(struct module_list *list, struct source *source,
+                       struct target_module *module, struct error *error)
 {
     if (module->unconfirmed)
-        return module->announced.entry ? jit_confirm(list, stub, module, error)
-                                       : confirm(list, stub, module, error);
-    return module->open || open_module(list, stub, module, error);
+        return module->announced.entry ? jit_confirm(list, source, module, error)
+                                       : confirm(list, source, module, error);
+    return module->open || open_module(list, source, module, error);
 }
 
 static struct target_module *module_near(const struct module_list *list, uint64_t address)
@@ -238,39 +233,39 @@ static struct target_module *module_near(const struct module_list *list, uint64_
     return module ? module : closed_module_near(list, address);
 }
 
-bool modules_resolve(struct module_list *list, struct stub *stub, uint64_t address,
+bool modules_resolve(struct module_list *list, struct source *source, uint64_t address,
                      struct error *error)
 {
     const struct module *found;
-    bool going = modules_place(list, stub, error);
+    bool going = modules_place(list, source, error);
     while (going && modules_peek(list, address, &found) == MISSING) {
         struct target_module *module = module_near(list, address);
         if (!list->current)
-            going = refresh(list, stub, error);
+            going = refresh(list, source, error);
         else if (module->open && !module->unconfirmed)
-            going = residents_find(module, list->stop, stub, address, error);
+            going = residents_find(module, list->stop, source, address, error);
         else
-            going = make_ready(list, stub, module, error);
+            going = make_ready(list, source, module, error);
     }
     return going;
 }
 
-static bool search_process(struct module_list *list, struct stub *stub, uint64_t address,
+static bool search_process(struct module_list *list, struct source *source, uint64_t address,
                            struct error *error)
 {
     uint8_t byte;
     const struct module *module;
-    enum reading reading = stub_read(stub, address, &byte, 1, error);
+    enum reading reading = source_read(source, address, &byte, 1, error);
     if (reading != READ_OK)
         return reading == READ_ABSENT;
-    if (!process_search(list, stub, &address, error) ||
-        !modules_resolve(list, stub, address, error))
+    if (!process_search(list, source, &address, error) ||
+        !modules_resolve(list, source, address, error))
         return false;
     list->generation += modules_peek(list, address, &module) == PRESENT;
     return true;
 }
 
-bool modules_explain(struct module_list *list, struct stub *stub, uint64_t address,
+bool modules_explain(struct module_list *list, struct source *source, uint64_t address,
                      struct error *error)
 {
     /* Many frames may lie in one stretch of such code. */
@@ -281,31 +276,31 @@ bool modules_explain(struct module_list *list, struct stub *stub, uint64_t addre
         modules_peek(list, address, &module) != ABSENT)
         return true;
     unsigned generation = list->generation;
-    if (!(is_process(stub) ? search_process(list, stub, address, error)
-                           : machine_find_mirror(list, stub, address, error)))
+    if (!(source->traits.is_process ? search_process(list, source, address, error)
+                                    : machine_find_mirror(list, source, address, error)))
         return false;
     if (generation == list->generation)
         *known = (struct unexplained){stretch + 1, list->stop};
     return true;
 }
 
-static bool make_all_ready(struct module_list *list, struct stub *stub, struct error *error)
+static bool make_all_ready(struct module_list *list, struct source *source, struct error *error)
 {
     for (size_t i = 0; i < list->count;) {
         size_t count = list->count;
-        if (!make_ready(list, stub, list->modules[i], error))
+        if (!make_ready(list, source, list->modules[i], error))
             return false;
         i += list->count >= count; /* or else that one has gone */
     }
     return true;
 }
 
-bool modules_open_all(struct module_list *list, struct stub *stub, struct error *error)
+bool modules_open_all(struct module_list *list, struct source *source, struct error *error)
 {
-    modules_anticipate(list, stub);
-    bool going = modules_place(list, stub, error) && refresh(list, stub, error);
-    if (!going || !make_all_ready(list, stub, error))
+    modules_anticipate(list, source);
+    bool going = modules_place(list, source, error) && refresh(list, source, error);
+    if (!going || !make_all_ready(list, source, error))
         return false;
-    return !is_process(stub) ||
-           (process_search(list, stub, NULL, error) && make_all_ready(list, stub, error));
+    return !source->traits.is_process ||
+           (process_search(list, source, NULL, error) && make_all_ready(list, source, error));
 }

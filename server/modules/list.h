@@ -46,30 +46,34 @@ void modules_presume_unchanged(struct module_list *list);
 void modules_forget_program(struct module_list *list);
 
 /* For a target that has just been attached. */
-bool modules_note_start(struct stub *stub, struct error *error);
+bool modules_note_start(struct source *source, struct error *error);
 
 /* Lets what the first look-up will need join the next fetch. It does not wait. */
-void modules_anticipate(struct module_list *list, struct stub *stub);
+void modules_anticipate(struct module_list *list, struct source *source);
 
 /* It does not wait. After MISSING, call modules_resolve() and ask again. */
 enum presence modules_peek(const struct module_list *list, uint64_t address,
                            const struct module **module);
-bool modules_resolve(struct module_list *list, struct stub *stub, uint64_t address,
+bool modules_resolve(struct module_list *list, struct source *source, uint64_t address,
                      struct error *error);
 
 /* For a frame in no module: looks for one in the ways that cost too much for every address. A find
  * changes the generation. */
-bool modules_explain(struct module_list *list, struct stub *stub, uint64_t address,
+bool modules_explain(struct module_list *list, struct source *source, uint64_t address,
                      struct error *error);
 
 /* Puts a module in this one's place, and finds its file afresh. If `suspect` is not NULL, that file
  * must have the target's code at that address. */
-bool modules_replace(struct module_list *list, struct stub *stub, struct target_module *module,
+bool modules_replace(struct module_list *list, struct source *source, struct target_module *module,
                      const uint64_t *suspect, struct error *error);
 
 /* Opens the program and the user's other files, and no library. */
-bool modules_place(struct module_list *list, struct stub *stub, struct error *error);
-bool modules_open_all(struct module_list *list, struct stub *stub, struct error *error);
+bool modules_place(struct module_list *list, struct source *source, struct error *error);
+bool modules_open_all(struct module_list *list, struct source *source, struct error *error);
+
+/* For the read policy, whose `images` is the list. */
+bool modules_next_segment(const void *context, const struct arch *arch,
+                          struct known_segment *known);
 
 /* For those who fill the list. It takes over `module`, which may be NULL from a failed maker. */
 bool modules_add(struct module_list *list, struct target_module *module, struct error *error);

@@ -1,8 +1,8 @@
 #include "server/modules/machine.h"
 
+#include "server/base/warnings.h"
 #include "server/modules/match.h"
 #include "server/modules/relocation.h"
-#include "server/warnings.h"
 #include "unwind/attempt.h"
 
 #include <inttypes.h>
@@ -22,14 +22,14 @@ bool machine_expects(const struct target_module *module, uint64_t address)
     return contents_segment_at(image_contents(module->given->image), in_file) != NULL;
 }
 
-bool machine_open(struct stub *stub, struct target_module *module, struct error *error)
+bool machine_open(struct source *source, struct target_module *module, struct error *error)
 {
-    if (!files_try(stub, module, module->given->image, error))
+    if (!files_try(source, module, module->given->image, error))
         return false;
     module->permanent = module->match == MATCH_SAME;
     if (module->open)
         return true;
-    module_adopt(module, stub->arch, NULL);
+    module_adopt(module, source->arch, NULL);
     warn(module->warnings, "mismatch",
          "%s is not what the target holds, so its names are not used; give the file from the same "
          "build%s",
@@ -55,10 +55,10 @@ static struct target_module *module_from(const struct module_list *list,
     return NULL;
 }
 
-static bool confirm(struct stub *stub, struct target_module *module, struct error *error)
+static bool confirm(struct source *source, struct target_module *module, struct error *error)
 {
     enum match match;
-    if (!match_image(stub, module, module->image, &match, error))
+    if (!match_image(source, module, module->image, &match, error))
         return false;
     module->permanent &= match != MATCH_DIFFERENT;
     module->unconfirmed = false;
@@ -68,11 +68,11 @@ static bool confirm(struct stub *stub, struct target_module *module, struct erro
 
 /* What did not match may have been loaded or rebuilt since, and what has moved has left its old
  * place. */
-static bool expect_files(struct module_list *list, struct stub *stub, struct error *error)
+static bool expect_files(struct module_list *list, struct source *source, struct error *error)
 {
     for (size_t i = list->count; i-- > 0;) {
         struct target_module *module = list->modules[i];
-        if (module->unconfirmed && !confirm(stub, module, error))
+        if (module->unconfirmed && !confirm(source, module, error))
             return false;
         if (module->permanent || !module->open)
             continue;
@@ -90,7 +90,7 @@ static bool expect_files(struct module_list *list, struct stub *stub, struct err
 }
 
 /* Opens what is expected at `address`, and tells whether a matching file accounts for it. */
-static bool account_for(struct module_list *list, struct stub *stub, uint64_t address,
+static bool account_for(struct module_list *list, struct source *source, uint64_t address,
                         bool *accounted, struct error *error)
 {
     *accounted = false;
@@ -99,7 +99,7 @@ static bool account_for(struct module_list *list, struct stub *stub, uint64_t ad
         if (module->is_mirror ? !module_holds(module, address) : !machine_expects(module, address))
             continue;
         module->running_at = address;
-        if (!module->open && !machine_open(stub, module, error))
+        if (!module->open && !machine_open(source, module, error))
             return false;
         *accounted = module->image != NULL;
     }
@@ -123,7 +123,7 @@ static bool move(struct module_list *list, struct target_module *moved, struct e
 
 /* The file at the first bias where it matches the target and has code at `address`, or NULL.
  * Once a file has been found, a mirror of one segment needs only that to match. */
-static bool find_place(const struct module_list *list, struct stub *stub,
+static bool find_place(const struct module_list *list, struct source *source,
                        const struct given_file *file, const struct window *window,
                        enum move_kind kind, uint64_t address, struct target_module **found,
                        struct error *error)
@@ -132,13 +132,14 @@ static bool find_place(const struct module_list *list, struct stub *stub,
     relocations_find(file->image, window, kind, &candidates);
     *found = NULL;
     for (size_t i = 0; i < candidates.count && !*found; i++) {
-        struct target_module *module = expect(file, arch_wrap(stub->arch, candidates.biases[i]));
+        struct target_module *module = expect(file, arch_wrap(source->arch, candidates.biases[i]));
         if (!module)
             return error_no_memory(error);
         module->running_at = address;
         module->is_mirror = kind == MOVE_MIRROR && module_from(list, file)->permanent;
-        bool checked = !machine_expects(module, address) || machine_open(stub, module, error);
-        if (checked && module->permanent && module_has_code_at(stub->arch, &module->place, address))
+        bool checked = !machine_expects(module, address) || machine_open(source, module, error);
+        if (checked && module->permanent &&
+            module_has_code_at(source->arch, &module->place, address))
             *found = module;
         else
             module_release(module);
@@ -148,12 +149,12 @@ static bool find_place(const struct module_list *list, struct stub *stub,
     return true;
 }
 
-static bool look_for(struct module_list *list, struct stub *stub, const struct given_file *file,
+static bool look_for(struct module_list *list, struct source *source, const struct given_file *file,
                      const struct window *window, uint64_t address, bool *found,
                      struct error *error)
 {
     struct target_module *module;
-    if (!find_place(list, stub, file, window, MOVE_ANY, address, &module, error))
+    if (!find_place(list, source, file, window, MOVE_ANY, address, &module, error))
         return false;
     *found = module != NULL;
     return !module || move(list, module, error);
@@ -184,28 +185,29 @@ static void make_mirror(const struct arch *arch, struct target_module *module)
     module->place.end = module->place.start + segment->size;
 }
 
-bool machine_find_mirror(struct module_list *list, struct stub *stub, uint64_t address,
+bool machine_find_mirror(struct module_list *list, struct source *source, uint64_t address,
                          struct error *error)
 {
     struct window window;
-    enum reading reading = list->files.given_count
-                               ? window_read(stub, address - address % WINDOW_SIZE, &window, error)
-                               : READ_ABSENT;
+    enum reading reading =
+        list->files.given_count
+            ? window_read(source, address - address % WINDOW_SIZE, &window, error)
+            : READ_ABSENT;
     for (size_t i = 0; reading == READ_OK && i < list->files.given_count; i++) {
         const struct given_file *file = &list->files.given[i];
         struct target_module *mirror = NULL, *first = module_from(list, file);
         if (first && may_have_mirror(list, file) &&
-            !find_place(list, stub, file, &window, MOVE_MIRROR, address, &mirror, error))
+            !find_place(list, source, file, &window, MOVE_MIRROR, address, &mirror, error))
             return false;
         if (!mirror)
             continue;
         /* A file that still runs where it was linked has not moved: we met its mirror first. */
         bool is_home = mirror->place.bias == 0 && first->permanent && !file->has_bias &&
-                       module_has_code_at(stub->arch, &first->place, first->running_at);
+                       module_has_code_at(source->arch, &first->place, first->running_at);
         if (is_home)
             json_array_clear(first->warnings);
         mirror->is_mirror = false;
-        make_mirror(stub->arch, is_home ? first : mirror);
+        make_mirror(source->arch, is_home ? first : mirror);
         list->program = is_home && list->program == first ? mirror : list->program;
         list->generation++;
         return modules_add(list, mirror, error);
@@ -224,13 +226,13 @@ static bool is_worth_search(struct module_list *list, const struct given_file *f
 }
 
 /* Gives READ_ABSENT if there is no code at all in that register's direction. */
-static enum reading locate(struct module_list *list, struct stub *stub, int64_t thread,
+static enum reading locate(struct module_list *list, struct source *source, int64_t thread,
                            uint8_t slot, bool *found, struct error *error)
 {
     uint64_t address;
     struct window window;
-    enum reading reading = stub_read_register(stub, thread, slot, &address, error);
-    if (reading == READ_OK && !account_for(list, stub, address, found, error))
+    enum reading reading = source_read_register(source, thread, slot, &address, error);
+    if (reading == READ_OK && !account_for(list, source, address, found, error))
         return READ_FAILED;
     /* The first stays inside a page, and the others serve at the ends of an image. */
     const uint64_t starts[] = {address - address % WINDOW_SIZE, address + 4 - WINDOW_SIZE, address};
@@ -238,9 +240,9 @@ static enum reading locate(struct module_list *list, struct stub *stub, int64_t 
         const struct given_file *file = &list->files.given[i];
         size_t count = is_worth_search(list, file) ? sizeof starts / sizeof *starts : 0;
         for (size_t j = 0; j < count && !*found; j++) {
-            enum reading read = window_read(stub, starts[j], &window, error);
+            enum reading read = window_read(source, starts[j], &window, error);
             if (read == READ_FAILED ||
-                (read == READ_OK && !look_for(list, stub, file, &window, address, found, error)))
+                (read == READ_OK && !look_for(list, source, file, &window, address, found, error)))
                 return READ_FAILED;
             if (read == READ_ABSENT && j == 0)
                 return READ_ABSENT;
@@ -250,13 +252,13 @@ static enum reading locate(struct module_list *list, struct stub *stub, int64_t 
 }
 
 /* After a wild jump, or in a kernel's module, the link register may still point into the image. */
-static bool locate_thread(struct module_list *list, struct stub *stub, int64_t thread, bool *found,
-                          struct error *error)
+static bool locate_thread(struct module_list *list, struct source *source, int64_t thread,
+                          bool *found, struct error *error)
 {
     *found = false;
-    enum reading reading = locate(list, stub, thread, stub->arch->pc, found, error);
-    if (reading != READ_FAILED && !*found && stub->arch->link != NO_SLOT)
-        reading = locate(list, stub, thread, stub->arch->link, found, error);
+    enum reading reading = locate(list, source, thread, source->arch->pc, found, error);
+    if (reading != READ_FAILED && !*found && source->arch->link != NO_SLOT)
+        reading = locate(list, source, thread, source->arch->link, found, error);
     return reading != READ_FAILED;
 }
 
@@ -265,17 +267,17 @@ struct survey {
     bool found;
 };
 
-static bool locate_threads(struct module_list *list, struct stub *stub, bool in_user_mode,
+static bool locate_threads(struct module_list *list, struct source *source, bool in_user_mode,
                            struct survey *survey, struct error *error)
 {
-    const struct rsp_thread *threads;
+    const struct source_thread *threads;
     size_t count;
-    if (!stub_read_threads(stub, &threads, &count, error))
+    if (!source_read_threads(source, &threads, &count, error))
         return false;
     for (size_t i = 0; i < count && survey->asked < THREAD_LIMIT; i++) {
         bool mode, found = false;
-        if (!stub_is_in_user_mode(stub, threads[i].id, &mode, error) ||
-            (mode == in_user_mode && !locate_thread(list, stub, threads[i].id, &found, error)))
+        if (!source_is_in_user_mode(source, threads[i].id, &mode, error) ||
+            (mode == in_user_mode && !locate_thread(list, source, threads[i].id, &found, error)))
             return false;
         survey->asked += mode == in_user_mode;
         survey->found |= found;
@@ -284,10 +286,10 @@ static bool locate_threads(struct module_list *list, struct stub *stub, bool in_
 }
 
 /* A file that was linked for another board lies where there is nothing to compare it with. */
-static bool open_absent_program(struct target_module *program, struct stub *stub,
+static bool open_absent_program(struct target_module *program, struct source *source,
                                 struct error *error)
 {
-    if (!machine_open(stub, program, error))
+    if (!machine_open(source, program, error))
         return false;
     if (program->match == MATCH_UNKNOWN)
         warn(program->warnings, "mismatch",
@@ -296,21 +298,21 @@ static bool open_absent_program(struct target_module *program, struct stub *stub
     return true;
 }
 
-bool machine_refresh(struct module_list *list, struct stub *stub, struct error *error)
+bool machine_refresh(struct module_list *list, struct source *source, struct error *error)
 {
     struct survey privileged = {0}, user = {0};
     if (list->files.given_count == 0)
         return true;
-    if (!stub_choose_reader(stub, error) || !expect_files(list, stub, error) ||
-        !locate_threads(list, stub, false, &privileged, error))
+    if (!source_choose_reader(source, error) || !expect_files(list, source, error) ||
+        !locate_threads(list, source, false, &privileged, error))
         return false;
     /* Once a kernel is found, the code of its processes is not looked for in it. */
     bool has_kernel =
         list->files.given_count == 1 && module_from(list, list->files.given)->permanent;
-    if (!has_kernel && !locate_threads(list, stub, true, &user, error))
+    if (!has_kernel && !locate_threads(list, source, true, &user, error))
         return false;
     list->program = module_from(list, &list->files.given[0]);
     /* From user mode nothing tells where a kernel is, so its absence proves no mismatch. */
     return privileged.found || privileged.asked == 0 || user.found || list->program->open ||
-           open_absent_program(list->program, stub, error);
+           open_absent_program(list->program, source, error);
 }

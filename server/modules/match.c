@@ -18,39 +18,35 @@ bool bytes_are_blank(const uint8_t *bytes, size_t size)
     return memcmp(bytes, bytes + period, size - period) == 0;
 }
 
-static bool is_process(const struct stub *stub)
-{
-    return rsp_traits(stub->rsp)->is_process;
-}
-
-bool match_piece_at(const struct stub *stub, const struct target_module *module,
+bool match_piece_at(const struct source *source, const struct target_module *module,
                     struct image *image, uint64_t address, struct piece *piece, struct error *error)
 {
     *piece = (struct piece){0};
-    if (is_process(stub) && image_info(image)->relocates_code)
+    if (source->traits.is_process && image_info(image)->relocates_code)
         return true;
     if (!image_prepare_in_pool(image, PART_SYMBOLS, error))
         return false;
     *piece = piece_at(image, module_address_in_file(module, image, address));
     /* Some processors' PLT is code that the dynamic linker writes. */
-    if (piece->code.size && !piece->is_function && is_process(stub) &&
+    if (piece->code.size && !piece->is_function && source->traits.is_process &&
         contents_segment_at(image_contents(image), piece->code.address)->writable)
         piece->code.size = 0;
     return true;
 }
 
-enum reading match_piece(struct stub *stub, const struct target_module *module,
+enum reading match_piece(struct source *source, const struct target_module *module,
                          const struct image *image, struct piece piece, size_t *count,
                          struct error *error)
 {
     uint8_t found[PIECE_LIMIT];
-    uint64_t bias = module->place.bias, address = arch_wrap(stub->arch, piece.code.address + bias);
+    uint64_t bias = module->place.bias,
+             address = arch_wrap(source->arch, piece.code.address + bias);
     size_t size = piece.code.size;
-    enum reading reading = size ? stub_read(stub, address, found, size, error) : READ_ABSENT;
+    enum reading reading = size ? source_read(source, address, found, size, error) : READ_ABSENT;
     if (reading == READ_OK)
         *count = bytes_are_blank(found, size) && memcmp(found, piece.code.bytes, size) != 0
                      ? BLANK
-                     : piece_differences(image, stub->arch, piece, found, bias);
+                     : piece_differences(image, source->arch, piece, found, bias);
     return reading;
 }
 
@@ -60,14 +56,15 @@ bool match_is_other_code(struct piece piece, size_t count)
 }
 
 /* A loader may leave the note out, and then other bytes are no proof of another build. */
-static bool compare_build_id(struct stub *stub, const struct image *image, uint64_t bias,
+static bool compare_build_id(struct source *source, const struct image *image, uint64_t bias,
                              enum match *match, struct error *error)
 {
     enum { OWNER = 4, LONGEST = 64 };
     struct span id = image_info(image)->build_id;
     uint8_t found[OWNER + LONGEST];
     size_t size = id.size < LONGEST ? id.size : LONGEST;
-    enum reading reading = stub_read(stub, id.address + bias - OWNER, found, OWNER + size, error);
+    enum reading reading =
+        source_read(source, id.address + bias - OWNER, found, OWNER + size, error);
     if (reading == READ_OK && memcmp(found, "GNU", OWNER) == 0)
         *match = memcmp(found + OWNER, id.bytes, size) == 0 ? MATCH_SAME : MATCH_DIFFERENT;
     return reading != READ_FAILED;
@@ -106,14 +103,14 @@ static bool has_writable_code(const struct contents *contents)
 }
 
 /* With `is_strict`, even a few differences refute the file. Without, nothing confirms it. */
-static bool compare_piece(struct stub *stub, const struct target_module *module,
+static bool compare_piece(struct source *source, const struct target_module *module,
                           const struct image *image, struct piece piece, bool is_strict,
                           enum match *match, struct error *error)
 {
     size_t count;
     enum reading reading = *match == MATCH_DIFFERENT
                                ? READ_ABSENT
-                               : match_piece(stub, module, image, piece, &count, error);
+                               : match_piece(source, module, image, piece, &count, error);
     if (reading != READ_OK || count == BLANK)
         return reading != READ_FAILED;
     if (is_strict ? count > STAMPS : match_is_other_code(piece, count))
@@ -132,14 +129,14 @@ static struct piece sample_at(const struct image *image, struct span code, size_
 
 /* A change that shifts the code behind it looks like a move, but leaves the beginning where it was.
  * A move by whole pages is no such shift, and may have left start-up code behind. */
-static bool compare_beginning(struct stub *stub, const struct target_module *module,
+static bool compare_beginning(struct source *source, const struct target_module *module,
                               const struct image *image, enum match *match, struct error *error)
 {
     struct piece piece = sample_at(image, image_info(image)->first_code, 0);
     size_t count;
     if (*match != MATCH_SAME || piece.code.size == 0)
         return true;
-    enum reading reading = match_piece(stub, module, image, piece, &count, error);
+    enum reading reading = match_piece(source, module, image, piece, &count, error);
     bool is_seen = reading == READ_OK && count != BLANK;
     if (module->place.bias % PAGE == 0 ? is_seen && match_is_other_code(piece, count)
                                        : !is_seen || count > STAMPS)
@@ -148,8 +145,8 @@ static bool compare_beginning(struct stub *stub, const struct target_module *mod
 }
 
 /* Any change shifts the code that follows it, so the samples lean towards the end. */
-static bool compare_code(struct stub *stub, const struct target_module *module, struct image *image,
-                         enum match *match, struct error *error)
+static bool compare_code(struct source *source, const struct target_module *module,
+                         struct image *image, enum match *match, struct error *error)
 {
     uint64_t bias = module->place.bias;
     const struct contents *contents = image_contents(image);
@@ -161,39 +158,39 @@ static bool compare_code(struct stub *stub, const struct target_module *module, 
         code_to_sample(contents, module->is_mirror ? running_at : contents->entry, running_at);
     /* A segment may begin with the file's headers, which `load` and objcopy leave out. */
     uint64_t lead_in = info->first_code.address - code.address;
-    size_t first = !is_process(stub) && lead_in < code.size ? (size_t)lead_in : 0;
+    size_t first = !source->traits.is_process && lead_in < code.size ? (size_t)lead_in : 0;
     first += (size_t)(-(code.address + first) % WORD);
     size_t room = code.size > first + SAMPLE_SIZE ? code.size - first - SAMPLE_SIZE : 0;
-    bool is_strict = !is_process(stub) || !info->relocates_code;
+    bool is_strict = !source->traits.is_process || !info->relocates_code;
     for (size_t i = 0; i < SAMPLE_COUNT && first < code.size; i++) {
         size_t offset = first + room * (SAMPLE_COUNT - i) / SAMPLE_COUNT / WORD * WORD;
-        if (!compare_piece(stub, module, image, sample_at(image, code, offset), is_strict, match,
+        if (!compare_piece(source, module, image, sample_at(image, code, offset), is_strict, match,
                            error))
             return false;
     }
     if (module->given && bias != 0 && !module->is_mirror &&
-        !compare_beginning(stub, module, image, match, error))
+        !compare_beginning(source, module, image, match, error))
         return false;
     struct piece suspect;
     return !module->replacements ||
-           (match_piece_at(stub, module, image, module->suspect, &suspect, error) &&
-            compare_piece(stub, module, image, suspect, false, match, error));
+           (match_piece_at(source, module, image, module->suspect, &suspect, error) &&
+            compare_piece(source, module, image, suspect, false, match, error));
 }
 
-bool match_image(struct stub *stub, struct target_module *module, struct image *image,
+bool match_image(struct source *source, struct target_module *module, struct image *image,
                  enum match *match, struct error *error)
 {
     const struct image_info *info = image_info(image);
     uint64_t bias = module->place.bias;
     *match = MATCH_UNKNOWN;
     if (module->dynamic_address &&
-        module->dynamic_address != arch_wrap(stub->arch, info->dynamic_address + bias)) {
+        module->dynamic_address != arch_wrap(source->arch, info->dynamic_address + bias)) {
         *match = MATCH_DIFFERENT;
         return true;
     }
     if (info->build_id_loaded && !module->is_mirror &&
-        !compare_build_id(stub, image, bias, match, error))
+        !compare_build_id(source, image, bias, match, error))
         return false;
     module->is_identified = *match == MATCH_SAME || !info->path;
-    return *match != MATCH_UNKNOWN || compare_code(stub, module, image, match, error);
+    return *match != MATCH_UNKNOWN || compare_code(source, module, image, match, error);
 }

@@ -3,7 +3,7 @@
 #define SERVER_MODULES_MATCH_H
 
 #include "server/modules/module.h"
-#include "server/stub.h"
+#include "server/source/source.h"
 #include "unwind/elf/compare.h"
 
 /* Whether the image is for this processor, word size and byte order. */
@@ -11,11 +11,11 @@ bool image_suits(const struct image *image, const struct arch *arch);
 
 /* Compares `image`, at the module's bias, with the halted target, and notes in the module whether
  * its build id decided. False if the link fails. */
-bool match_image(struct stub *stub, struct target_module *module, struct image *image,
+bool match_image(struct source *source, struct target_module *module, struct image *image,
                  enum match *match, struct error *error);
 
 /* The code to compare for an address in the target; it may be empty. Call it from a task. */
-bool match_piece_at(const struct stub *stub, const struct target_module *module,
+bool match_piece_at(const struct source *source, const struct target_module *module,
                     struct image *image, uint64_t address, struct piece *piece,
                     struct error *error);
 
@@ -23,7 +23,7 @@ bool match_piece_at(const struct stub *stub, const struct target_module *module,
 #define BLANK SIZE_MAX
 
 /* Counts the words that differ from the target's. READ_ABSENT also for an empty piece. */
-enum reading match_piece(struct stub *stub, const struct target_module *module,
+enum reading match_piece(struct source *source, const struct target_module *module,
                          const struct image *image, struct piece piece, size_t *count,
                          struct error *error);
 

@@ -1,9 +1,9 @@
 #include "server/modules/module.h"
 
-#include "server/json.h"
+#include "server/base/json.h"
+#include "server/base/path.h"
+#include "server/base/warnings.h"
 #include "server/loop/pool.h"
-#include "server/path.h"
-#include "server/warnings.h"
 #include "unwind/attempt.h"
 
 #include <inttypes.h>

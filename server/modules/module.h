@@ -3,7 +3,7 @@
 #ifndef SERVER_MODULES_MODULE_H
 #define SERVER_MODULES_MODULE_H
 
-#include "server/error.h"
+#include "server/base/error.h"
 #include "unwind/arch.h"
 #include "unwind/elf/image.h"
 #include "unwind/view.h"

@@ -1,9 +1,9 @@
 #include "server/modules/process.h"
 
+#include "server/base/warnings.h"
 #include "server/modules/jit.h"
 #include "server/modules/link_map.h"
 #include "server/modules/program.h"
-#include "server/warnings.h"
 
 #include <elf.h>
 #include <string.h>
@@ -15,28 +15,28 @@ static bool is_dynamic(const struct image *image)
     return image_info(image)->interpreter != NULL;
 }
 
-void process_anticipate(const struct module_list *list, struct stub *stub)
+void process_anticipate(const struct module_list *list, struct source *source)
 {
-    struct rsp_bytes auxv;
-    const struct rsp_library *libraries;
+    struct span auxv;
+    const struct source_library *libraries;
     const char *path;
     size_t count;
     const struct image *given = list->files.given_count ? list->files.given[0].image : NULL;
-    rsp_peek_auxv(stub->rsp, &auxv);
+    source_peek_auxv(source, &auxv);
     if (!given)
-        rsp_peek_executable(stub->rsp, &path);
+        source_peek_executable(source, &path);
     if (!given || is_dynamic(given))
-        rsp_peek_libraries(stub->rsp, &libraries, &count);
+        source_peek_libraries(source, &libraries, &count);
 }
 
-bool process_place(struct module_list *list, struct stub *stub, struct error *error)
+bool process_place(struct module_list *list, struct source *source, struct error *error)
 {
     struct target_module *program = module_new("", 0);
     if (!modules_add(list, program, error))
         return false;
     program->permanent = true;
     list->program = program;
-    if (!program_open(list, stub, error))
+    if (!program_open(list, source, error))
         return false;
     for (size_t i = 1; i < list->files.given_count; i++) {
         const struct given_file *file = &list->files.given[i];
@@ -46,7 +46,7 @@ bool process_place(struct module_list *list, struct stub *stub, struct error *er
         if (!modules_add(list, module, error))
             return false;
         module->permanent = true;
-        module_adopt(module, stub->arch, image_retain(file->image));
+        module_adopt(module, source->arch, image_retain(file->image));
     }
     return true;
 }
@@ -62,16 +62,17 @@ static struct target_module *add_loaded(struct module_list *list, const char *pa
 }
 
 /* These two are there from the first instruction on, before any list names them. */
-static bool add_loader_and_vdso(struct module_list *list, struct stub *stub, struct error *error)
+static bool add_loader_and_vdso(struct module_list *list, struct source *source,
+                                struct error *error)
 {
     uint64_t loader, vdso;
-    if (!auxv_read(stub, AT_BASE, &loader, error) ||
-        !auxv_read(stub, AT_SYSINFO_EHDR, &vdso, error))
+    if (!auxv_read(source, AT_BASE, &loader, error) ||
+        !auxv_read(source, AT_SYSINFO_EHDR, &vdso, error))
         return false;
     const struct image *program = list->program->image;
     if (!loader && module_is_loader(list->program)) {
         list->interpreter = list->program;
-        if (!link_map_find_record(stub, list->program, &list->debug_record, error))
+        if (!link_map_find_record(source, list->program, &list->debug_record, error))
             return false;
     }
     if (loader && !list->interpreter) {
@@ -103,7 +104,7 @@ static void keep(struct merge *merge, size_t index)
     modules[merge->kept++] = module;
 }
 
-static bool is_listed_as(const struct target_module *module, const struct rsp_library *library)
+static bool is_listed_as(const struct target_module *module, const struct source_library *library)
 {
     if (module->announced.entry)
         return false;
@@ -116,7 +117,7 @@ static bool is_listed_as(const struct target_module *module, const struct rsp_li
            strcmp(module->target_path, library->path) == 0;
 }
 
-static bool merge_library(void *context, const struct rsp_library *library, struct error *error)
+static bool merge_library(void *context, const struct source_library *library, struct error *error)
 {
     struct merge *merge = context;
     struct module_list *list = merge->list;
@@ -148,13 +149,13 @@ static bool merge_library(void *context, const struct rsp_library *library, stru
     return true;
 }
 
-bool process_refresh(struct module_list *list, struct stub *stub, struct error *error)
+bool process_refresh(struct module_list *list, struct source *source, struct error *error)
 {
-    if (!list->knows_loader && !add_loader_and_vdso(list, stub, error))
+    if (!list->knows_loader && !add_loader_and_vdso(list, source, error))
         return false;
     struct merge merge = {.list = list, .kept = 1};
     struct link_map map = {list->modules[0], list->debug_record, merge_library, .context = &merge};
-    if (!link_map_list(stub, &map, error))
+    if (!link_map_list(source, &map, error))
         return false;
     list->lists_nothing = map.count == 0;
     for (size_t i = list->count; i-- > merge.kept;) {
@@ -165,26 +166,26 @@ bool process_refresh(struct module_list *list, struct stub *stub, struct error *
         struct target_module *module = list->modules[i];
         module->unconfirmed = module->announced.entry || (module->image && !module->permanent);
     }
-    struct rsp_library first = {map.first_path, map.first_bias, map.first_dynamic_address};
+    struct source_library first = {map.first_path, map.first_bias, map.first_dynamic_address};
     return !map.has_first || list->program != list->interpreter ||
-           program_add_loaded(list, stub, &first, error);
+           program_add_loaded(list, source, &first, error);
 }
 
 /* Some loaders leave the program's pointer to the list at 0, and a static program has none. */
-static bool list_by_symbol(struct module_list *list, struct stub *stub, struct error *error)
+static bool list_by_symbol(struct module_list *list, struct source *source, struct error *error)
 {
     struct target_module *keeper = list->interpreter ? list->interpreter : list->program;
     if (!list->lists_nothing || list->has_sought_record)
         return true;
-    if ((!keeper->open && !files_open(&list->files, stub, keeper, error)) ||
-        !link_map_find_record(stub, keeper, &list->debug_record, error))
+    if ((!keeper->open && !files_open(&list->files, source, keeper, error)) ||
+        !link_map_find_record(source, keeper, &list->debug_record, error))
         return false;
     list->has_sought_record = true;
-    return !list->debug_record || process_refresh(list, stub, error);
+    return !list->debug_record || process_refresh(list, source, error);
 }
 
 /* A compiler's own library need not be on the stack. Files that are not on this host are costly. */
-static bool open_libraries(struct module_list *list, struct stub *stub, struct error *error)
+static bool open_libraries(struct module_list *list, struct source *source, struct error *error)
 {
     enum { REMOTE_LIMIT = 8 };
     for (size_t i = 0; i < list->count; i++) {
@@ -192,10 +193,10 @@ static bool open_libraries(struct module_list *list, struct stub *stub, struct e
         if (module->open || module->has_no_file)
             continue;
         bool may_fetch = list->opened_for_jit < REMOTE_LIMIT;
-        if (!files_search_host(&list->files, stub, module, error))
+        if (!files_search_host(&list->files, source, module, error))
             return false;
         list->opened_for_jit += !module->open;
-        if (!module->open && may_fetch && !files_open(&list->files, stub, module, error))
+        if (!module->open && may_fetch && !files_open(&list->files, source, module, error))
             return false;
     }
     return true;
@@ -207,12 +208,12 @@ static bool is_unknown(const struct module_list *list, const uint64_t *address)
     return !address || modules_peek(list, *address, &module) == ABSENT;
 }
 
-bool process_search(struct module_list *list, struct stub *stub, const uint64_t *address,
+bool process_search(struct module_list *list, struct source *source, const uint64_t *address,
                     struct error *error)
 {
     list->files.spares_memory = false;
-    if (!list_by_symbol(list, stub, error) ||
-        (is_unknown(list, address) && !jit_list(list, stub, error)))
+    if (!list_by_symbol(list, source, error) ||
+        (is_unknown(list, address) && !jit_list(list, source, error)))
         return false;
     if (!address || !is_unknown(list, address))
         return true;
@@ -220,5 +221,5 @@ bool process_search(struct module_list *list, struct stub *stub, const uint64_t 
         warn(list->program->warnings, "noLibraries",
              "the target's list of libraries is empty or damaged, so their code has no names; give "
              "each as FILE@BIAS");
-    return open_libraries(list, stub, error) && jit_list(list, stub, error);
+    return open_libraries(list, source, error) && jit_list(list, source, error);
 }

@@ -1,6 +1,6 @@
 #include "server/modules/program.h"
 
-#include "server/warnings.h"
+#include "server/base/warnings.h"
 
 #include <elf.h>
 #include <inttypes.h>
@@ -11,48 +11,49 @@
 
 enum { SMALLEST_PAGE = 4096 };
 
-bool auxv_read(struct stub *stub, uint64_t type, uint64_t *value, struct error *error)
+bool auxv_read(struct source *source, uint64_t type, uint64_t *value, struct error *error)
 {
-    enum reading reading = stub_read_auxv(stub, type, value, error);
+    enum reading reading = source_read_auxv(source, type, value, error);
     if (reading == READ_ABSENT)
         *value = 0;
     return reading != READ_FAILED;
 }
 
-static bool read_program_path(struct stub *stub, char path[PATH_MAX], struct error *error)
+static bool read_program_path(struct source *source, char path[PATH_MAX], struct error *error)
 {
     const char *named;
-    enum rsp_datum datum;
-    while ((datum = rsp_peek_executable(stub->rsp, &named)) == RSP_MISSING) {
-        if (!stub_fetch(stub, error))
+    enum presence presence;
+    while ((presence = source_peek_executable(source, &named)) == MISSING) {
+        if (!source_fetch(source, error))
             return false;
     }
-    if (datum == RSP_PRESENT) {
+    if (presence == PRESENT) {
         snprintf(path, PATH_MAX, "%s", named);
         return true;
     }
     uint64_t address;
-    enum reading reading = stub_read_auxv(stub, AT_EXECFN, &address, error);
+    enum reading reading = source_read_auxv(source, AT_EXECFN, &address, error);
     if (reading == READ_OK)
-        reading = stub_read_string(stub, address, path, PATH_MAX, error);
+        reading = source_read_string(source, address, path, PATH_MAX, error);
     if (reading == READ_ABSENT)
         snprintf(path, PATH_MAX, "program");
     return reading != READ_FAILED;
 }
 
 /* The program headers follow the ELF header in its page, and its entry point gives the bias. */
-static bool locate_program(struct target_module *program, struct stub *stub, struct error *error)
+static bool locate_program(struct target_module *program, struct source *source,
+                           struct error *error)
 {
     uint64_t headers, entry, linked_entry;
-    if (!auxv_read(stub, AT_PHDR, &headers, error) || !auxv_read(stub, AT_ENTRY, &entry, error))
+    if (!auxv_read(source, AT_PHDR, &headers, error) || !auxv_read(source, AT_ENTRY, &entry, error))
         return false;
     program->header_address = headers - headers % SMALLEST_PAGE;
     enum reading reading =
-        headers ? stub_read_words(stub, program->header_address + offsetof(Elf64_Ehdr, e_entry),
-                                  &linked_entry, 1, error)
+        headers ? source_read_words(source, program->header_address + offsetof(Elf64_Ehdr, e_entry),
+                                    &linked_entry, 1, error)
                 : READ_ABSENT;
     if (reading == READ_OK)
-        program->place.bias = arch_wrap(stub->arch, entry - linked_entry);
+        program->place.bias = arch_wrap(source->arch, entry - linked_entry);
     return reading != READ_FAILED;
 }
 
@@ -66,34 +67,35 @@ static bool rename_module(struct target_module *module, const char *path, struct
     return true;
 }
 
-static bool open_unnamed_program(struct module_list *list, struct stub *stub,
+static bool open_unnamed_program(struct module_list *list, struct source *source,
                                  struct target_module *program, struct error *error)
 {
     char path[PATH_MAX];
-    return read_program_path(stub, path, error) && rename_module(program, path, error) &&
-           locate_program(program, stub, error) && files_open(&list->files, stub, program, error) &&
+    return read_program_path(source, path, error) && rename_module(program, path, error) &&
+           locate_program(program, source, error) &&
+           files_open(&list->files, source, program, error) &&
            (!program->image || files_note_program(&list->files, program->image, error));
 }
 
-static bool open_given_program(struct module_list *list, struct stub *stub, struct error *error)
+static bool open_given_program(struct module_list *list, struct source *source, struct error *error)
 {
     struct target_module *program = list->modules[0];
     const struct given_file *file = &list->files.given[0];
     const struct image_info *info = image_info(file->image);
     uint64_t entry;
-    if (!auxv_read(stub, AT_ENTRY, &entry, error) || !rename_module(program, info->path, error))
+    if (!auxv_read(source, AT_ENTRY, &entry, error) || !rename_module(program, info->path, error))
         return false;
-    uint64_t loaded_bias = entry ? arch_wrap(stub->arch, entry - info->header_entry) : file->bias;
+    uint64_t loaded_bias = entry ? arch_wrap(source->arch, entry - info->header_entry) : file->bias;
     uint64_t bias = program->place.bias = file->has_bias ? file->bias : loaded_bias;
     bool fits_entry = info->movable ? loaded_bias % SMALLEST_PAGE == 0 : loaded_bias == 0;
-    if ((file->has_bias || fits_entry) && !files_try(stub, program, file->image, error))
+    if ((file->has_bias || fits_entry) && !files_try(source, program, file->image, error))
         return false;
     if (list->follows_exec && !program->open) {
         free(program->rejected_path);
         program->rejected_path = NULL;
         program->match = MATCH_UNKNOWN;
         program->place.bias = 0;
-        return open_unnamed_program(list, stub, program, error);
+        return open_unnamed_program(list, source, program, error);
     }
     if (fits_entry && bias != loaded_bias && program->match != MATCH_SAME)
         warn(program->warnings, "mismatch",
@@ -107,11 +109,11 @@ static bool open_given_program(struct module_list *list, struct stub *stub, stru
     program->match = MATCH_DIFFERENT;
     if (!program->rejected_path && !(program->rejected_path = strdup(info->path)))
         return error_no_memory(error);
-    if (!locate_program(program, stub, error) ||
-        files_read_from_memory(&list->files, stub, program->header_address, &image, &bias, error) ==
-            READ_FAILED)
+    if (!locate_program(program, source, error) ||
+        files_read_from_memory(&list->files, source, program->header_address, &image, &bias,
+                               error) == READ_FAILED)
         return false;
-    module_adopt(program, stub->arch, image);
+    module_adopt(program, source->arch, image);
     warn(program->warnings, "mismatch",
          "%s is not the program that the target runs, so its names are not used; give the file "
          "from the same build",
@@ -128,12 +130,12 @@ bool module_is_loader(const struct target_module *module)
 
 /* A program that needs a dynamic linker, in a process where the kernel loaded none, may have been
  * started by one. Otherwise the first module stays closed. */
-static bool try_loader(struct module_list *list, struct stub *stub, struct error *error)
+static bool try_loader(struct module_list *list, struct source *source, struct error *error)
 {
     uint64_t entry, base;
     if (!image_info(list->files.given[0].image)->interpreter)
         return true;
-    if (!auxv_read(stub, AT_ENTRY, &entry, error) || !auxv_read(stub, AT_BASE, &base, error))
+    if (!auxv_read(source, AT_ENTRY, &entry, error) || !auxv_read(source, AT_BASE, &base, error))
         return false;
     if (!entry || base || list->files.given[0].has_bias)
         return true;
@@ -143,7 +145,7 @@ static bool try_loader(struct module_list *list, struct stub *stub, struct error
     loader->replacements = list->modules[0]->replacements;
     loader->suspect = list->modules[0]->suspect;
     loader->permanent = true;
-    bool opened = open_unnamed_program(list, stub, loader, error);
+    bool opened = open_unnamed_program(list, source, loader, error);
     if (opened && module_is_loader(loader))
         modules_exchange(list, list->modules[0], loader);
     else
@@ -151,38 +153,38 @@ static bool try_loader(struct module_list *list, struct stub *stub, struct error
     return opened;
 }
 
-bool program_open(struct module_list *list, struct stub *stub, struct error *error)
+bool program_open(struct module_list *list, struct source *source, struct error *error)
 {
     if (list->files.given_count == 0)
-        return open_unnamed_program(list, stub, list->modules[0], error);
-    return try_loader(list, stub, error) &&
-           (list->modules[0]->open || open_given_program(list, stub, error));
+        return open_unnamed_program(list, source, list->modules[0], error);
+    return try_loader(list, source, error) &&
+           (list->modules[0]->open || open_given_program(list, source, error));
 }
 
 /* glibc gives the program no name in its list, but has moved its own arguments out of the way. */
-static bool read_loaded_path(struct module_list *list, struct stub *stub, char path[PATH_MAX],
+static bool read_loaded_path(struct module_list *list, struct source *source, char path[PATH_MAX],
                              struct error *error)
 {
-    uint64_t address = module_find_symbol(list->modules[0], stub->arch, "_dl_argv");
+    uint64_t address = module_find_symbol(list->modules[0], source->arch, "_dl_argv");
     enum reading reading = address ? READ_OK : READ_ABSENT;
     for (int level = 0; level < 2 && reading == READ_OK; level++)
-        reading = stub_read_words(stub, address, &address, 1, error);
+        reading = source_read_words(source, address, &address, 1, error);
     if (reading == READ_OK)
-        reading = stub_read_string(stub, address, path, PATH_MAX, error);
+        reading = source_read_string(source, address, path, PATH_MAX, error);
     if (reading == READ_ABSENT)
         snprintf(path, PATH_MAX, "program");
     return reading != READ_FAILED;
 }
 
-bool program_add_loaded(struct module_list *list, struct stub *stub, const struct rsp_library *map,
-                        struct error *error)
+bool program_add_loaded(struct module_list *list, struct source *source,
+                        const struct source_library *map, struct error *error)
 {
     char read[PATH_MAX];
     const char *path = map->path;
     if (list->files.given_count && !list->follows_exec &&
         image_info(list->files.given[0].image)->interpreter)
         path = image_info(list->files.given[0].image)->path;
-    if (!*path && !read_loaded_path(list, stub, read, error))
+    if (!*path && !read_loaded_path(list, source, read, error))
         return false;
     struct target_module *program = module_new(*path ? path : read, map->bias);
     if (!program)
@@ -190,7 +192,7 @@ bool program_add_loaded(struct module_list *list, struct stub *stub, const struc
     program->header_address = map->bias;
     program->dynamic_address = map->dynamic_address;
     program->permanent = true;
-    if (!files_open(&list->files, stub, program, error)) {
+    if (!files_open(&list->files, source, program, error)) {
         module_release(program);
         return false;
     }

@@ -15,11 +15,11 @@ struct search {
     struct relocations *found;
 };
 
-enum reading window_read(struct stub *stub, uint64_t address, struct window *window,
+enum reading window_read(struct source *source, uint64_t address, struct window *window,
                          struct error *error)
 {
-    window->address = arch_wrap(stub->arch, address - address % WORD);
-    enum reading reading = stub_read(stub, window->address, window->bytes, WINDOW_SIZE, error);
+    window->address = arch_wrap(source->arch, address - address % WORD);
+    enum reading reading = source_read(source, window->address, window->bytes, WINDOW_SIZE, error);
     return reading == READ_OK && bytes_are_blank(window->bytes, WINDOW_SIZE) ? READ_ABSENT
                                                                              : reading;
 }

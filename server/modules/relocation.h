@@ -2,7 +2,7 @@
 #ifndef SERVER_MODULES_RELOCATION_H
 #define SERVER_MODULES_RELOCATION_H
 
-#include "server/stub.h"
+#include "server/source/source.h"
 #include "unwind/elf/image.h"
 
 enum { WINDOW_SIZE = 128, RELOCATION_LIMIT = 4 };
@@ -14,7 +14,7 @@ struct window {
 };
 
 /* READ_ABSENT also for memory that is blank, and so tells nothing. */
-enum reading window_read(struct stub *stub, uint64_t address, struct window *window,
+enum reading window_read(struct source *source, uint64_t address, struct window *window,
                          struct error *error);
 
 enum move_kind {

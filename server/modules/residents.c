@@ -1,7 +1,7 @@
 #include "server/modules/residents.h"
 
+#include "server/base/warnings.h"
 #include "server/modules/match.h"
-#include "server/warnings.h"
 #include "unwind/elf/overlays.h"
 
 #include <inttypes.h>
@@ -43,7 +43,7 @@ enum presence residents_peek(const struct target_module *whole, unsigned stop, u
 }
 
 /* Those that are present so far stay so if none differs less from the target. */
-static bool sift(struct target_module *whole, struct stub *stub, uint64_t address, size_t reach,
+static bool sift(struct target_module *whole, struct source *source, uint64_t address, size_t reach,
                  size_t *left, struct error *error)
 {
     enum { WHOLE = 1 << 16 };
@@ -62,7 +62,7 @@ static bool sift(struct target_module *whole, struct stub *stub, uint64_t addres
             struct piece piece = piece_of(
                 whole->image, (struct span){code.bytes + start, end - start, code.address + start});
             size_t count;
-            enum reading reading = match_piece(stub, whole, whole->image, piece, &count, error);
+            enum reading reading = match_piece(source, whole, whole->image, piece, &count, error);
             if (reading == READ_FAILED)
                 return false;
             differing += reading == READ_OK && count != BLANK ? count : piece_words(piece);
@@ -94,8 +94,8 @@ static bool open_overlay(struct target_module *whole, const struct arch *arch, s
     return true;
 }
 
-bool residents_find(struct target_module *whole, unsigned stop, struct stub *stub, uint64_t address,
-                    struct error *error)
+bool residents_find(struct target_module *whole, unsigned stop, struct source *source,
+                    uint64_t address, struct error *error)
 {
     if (!whole->residents &&
         !(whole->residents = calloc(overlay_count(whole), sizeof *whole->residents)))
@@ -105,14 +105,14 @@ bool residents_find(struct target_module *whole, unsigned stop, struct stub *stu
             whole->residents[i] = (struct resident){whole->residents[i].module, .is_present = true};
     }
     size_t left;
-    if (!sift(whole, stub, address, FIRST_REACH, &left, error) ||
-        (left > 1 && !sift(whole, stub, address, SECOND_REACH, &left, error)))
+    if (!sift(whole, source, address, FIRST_REACH, &left, error) ||
+        (left > 1 && !sift(whole, source, address, SECOND_REACH, &left, error)))
         return false;
     for (size_t i = 0; i < overlay_count(whole); i++) {
         struct resident *resident = &whole->residents[i];
         if (!covers(whole, i, address))
             continue;
-        if (resident->is_present && !resident->module && !open_overlay(whole, stub->arch, i))
+        if (resident->is_present && !resident->module && !open_overlay(whole, source->arch, i))
             return error_no_memory(error);
         resident->is_judged = true;
         resident->stop = stop;

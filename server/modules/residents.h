@@ -3,7 +3,7 @@
 #define SERVER_MODULES_RESIDENTS_H
 
 #include "server/modules/module.h"
-#include "server/stub.h"
+#include "server/source/source.h"
 
 /* The module for an address in `whole`, which is that one itself outside its overlays. `stop` is
  * any number that changes when the target runs. It does not wait. */
@@ -11,7 +11,7 @@ enum presence residents_peek(const struct target_module *whole, unsigned stop, u
                              const struct module **module);
 
 /* After MISSING. Call it from a task. */
-bool residents_find(struct target_module *whole, unsigned stop, struct stub *stub, uint64_t address,
-                    struct error *error);
+bool residents_find(struct target_module *whole, unsigned stop, struct source *source,
+                    uint64_t address, struct error *error);
 
 #endif

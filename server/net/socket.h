@@ -3,7 +3,7 @@
 #ifndef SERVER_NET_SOCKET_H
 #define SERVER_NET_SOCKET_H
 
-#include "server/error.h"
+#include "server/base/error.h"
 
 #include <sys/types.h>
 #include <sys/un.h>

@@ -2,7 +2,7 @@
 #ifndef SERVER_NET_TCP_H
 #define SERVER_NET_TCP_H
 
-#include "server/error.h"
+#include "server/base/error.h"
 
 enum { TCP_ADDRESS_SIZE = 80 };
 

@@ -1,6 +1,6 @@
 /* A flame graph in one SVG file. It is drawn in full here, since an <img> runs no script;
  * flame.js reads the boxes back, and adds zoom, search and hover. */
-#include "server/path.h"
+#include "server/base/path.h"
 #include "server/profile/layout.h"
 
 #include <inttypes.h>

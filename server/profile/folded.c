@@ -1,7 +1,7 @@
 /* Folded stacks: "main;parse;check 42", one line for each, in order. */
+#include "server/base/text_stream.h"
 #include "server/profile/formats.h"
 #include "server/profile/tally.h"
-#include "server/text_stream.h"
 
 #include <stdlib.h>
 

@@ -1,10 +1,10 @@
 #include "server/profile/formats.h"
 
-#include "server/escape.h"
-#include "server/json.h"
-#include "server/json_writer.h"
+#include "server/base/escape.h"
+#include "server/base/json.h"
+#include "server/base/json_writer.h"
+#include "server/base/text_stream.h"
 #include "server/profile/tally.h"
-#include "server/text_stream.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

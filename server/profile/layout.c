@@ -1,6 +1,6 @@
 #include "server/profile/layout.h"
 
-#include "server/array.h"
+#include "server/base/array.h"
 #include "server/profile/tally.h"
 
 /* Narrower boxes are left out, or a long profile would be too large for a browser. */

@@ -1,11 +1,11 @@
 #include "server/profile/naming.h"
 
-#include "server/aliases.h"
-#include "server/json.h"
+#include "server/base/aliases.h"
+#include "server/base/json.h"
+#include "server/base/warnings.h"
 #include "server/loop/task.h"
 #include "server/profile/tally.h"
-#include "server/target/stacks.h"
-#include "server/warnings.h"
+#include "server/stacks/stacks.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #ifndef SERVER_PROFILE_PROFILE_H
 #define SERVER_PROFILE_PROFILE_H
 
-#include "server/error.h"
+#include "server/base/error.h"
 
 #include <jansson.h>
 #include <stdint.h>

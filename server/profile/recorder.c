@@ -1,10 +1,10 @@
 #include "server/profile/recorder.h"
 
-#include "server/json.h"
+#include "server/base/json.h"
+#include "server/base/warnings.h"
 #include "server/loop/task.h"
 #include "server/profile/naming.h"
 #include "server/profile/schedule.h"
-#include "server/warnings.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "server/profile/samples.h"
 
-#include "server/array.h"
+#include "server/base/array.h"
 #include "server/modules/module.h"
 #include "server/profile/tally.h"
 

@@ -1,6 +1,6 @@
 /* speedscope's "sampled" profile. The order of samples is not kept, so each distinct stack stands
  * once, with its count as its weight. */
-#include "server/json.h"
+#include "server/base/json.h"
 #include "server/profile/formats.h"
 #include "server/profile/tally.h"
 

@@ -1,5 +1,5 @@
 /* The hottest functions, for a terminal. */
-#include "server/escape.h"
+#include "server/base/escape.h"
 #include "server/profile/formats.h"
 #include "server/profile/tally.h"
 

@@ -1,6 +1,6 @@
 #include "server/rpc/channel.h"
 
-#include "server/json_writer.h"
+#include "server/base/json_writer.h"
 #include "server/loop/task.h"
 #include "server/rpc/limits.h"
 

@@ -3,7 +3,7 @@
 #ifndef SERVER_RPC_CHANNEL_H
 #define SERVER_RPC_CHANNEL_H
 
-#include "server/error.h"
+#include "server/base/error.h"
 #include "server/rpc/framing.h"
 
 #include <jansson.h>

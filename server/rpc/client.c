@@ -1,7 +1,7 @@
 #include "server/rpc/client.h"
 
-#include "server/json.h"
-#include "server/json_reader.h"
+#include "server/base/json.h"
+#include "server/base/json_reader.h"
 #include "server/loop/task.h"
 #include "server/net/socket.h"
 #include "server/rpc/channel.h"

@@ -2,7 +2,7 @@
 #ifndef SERVER_RPC_CLIENT_H
 #define SERVER_RPC_CLIENT_H
 
-#include "server/error.h"
+#include "server/base/error.h"
 
 #include <jansson.h>
 

@@ -1,6 +1,6 @@
 #include "server/rpc/connection.h"
 
-#include "server/json.h"
+#include "server/base/json.h"
 #include "server/rpc/dispatch.h"
 #include "server/rpc/exchange.h"
 #include "server/target/target.h"

@@ -1,6 +1,6 @@
 #include "server/rpc/discover.h"
 
-#include "server/json.h"
+#include "server/base/json.h"
 #include "server/rpc/limits.h"
 
 #include <string.h>
@@ -152,7 +152,7 @@ static json_t *entry(const char *name, const char *summary, json_t *params)
         "params", params);
 }
 
-static json_t *describe_method(const struct method *method)
+static json_t *describe_method(const struct rpc_method *method)
 {
     json_t *params = json_array();
     for (int required = 1; required >= 0; required--) { /* OpenRPC wants these first */
@@ -188,10 +188,10 @@ static json_t *error_schema(void)
     return with_property(error, "data", "the details", true, data);
 }
 
-json_t *discover_document(const struct method *methods)
+json_t *discover_document(const struct rpc_method *methods)
 {
     json_t *list = json_array();
-    for (const struct method *method = methods; method->name; method++)
+    for (const struct rpc_method *method = methods; method->name; method++)
         list = and_then(list, describe_method(method));
     json_t *document = json_pack("{ss s{ss ss}}", "openrpc", "1.2.6", "info", "title", "farstack",
                                  "version", FARSTACK_VERSION);

@@ -5,6 +5,6 @@
 #include "server/rpc/methods.h"
 
 /* `methods` ends with one that has no name. NULL when out of memory. */
-json_t *discover_document(const struct method *methods);
+json_t *discover_document(const struct rpc_method *methods);
 
 #endif

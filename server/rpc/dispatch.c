@@ -15,7 +15,7 @@ struct request {
     struct exchange *exchange; /* which keeps the envelope alive */
     size_t index;
     struct envelope envelope;
-    const struct method *method;
+    const struct rpc_method *method;
     struct task *task;
     struct request *older, *newer;
 };

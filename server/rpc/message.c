@@ -1,7 +1,7 @@
 #include "server/rpc/message.h"
 
-#include "server/json.h"
-#include "server/json_reader.h"
+#include "server/base/json.h"
+#include "server/base/json_reader.h"
 #include "server/rpc/limits.h"
 #include "server/rpc/params.h"
 

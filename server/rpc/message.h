@@ -2,7 +2,7 @@
 #ifndef SERVER_RPC_MESSAGE_H
 #define SERVER_RPC_MESSAGE_H
 
-#include "server/error.h"
+#include "server/base/error.h"
 #include "server/rpc/framing.h"
 
 #include <jansson.h>

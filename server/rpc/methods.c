@@ -1,7 +1,7 @@
 #include "server/rpc/methods.h"
 
 #include "arch/registry.h"
-#include "server/json.h"
+#include "server/base/json.h"
 #include "server/loop/task.h"
 #include "server/profile/recorder.h"
 #include "server/rpc/discover.h"
@@ -200,7 +200,7 @@ static const struct param cancel_params[] = {
 };
 
 /* clang-format off */
-static const struct method methods[] = {
+static const struct rpc_method methods[] = {
     {"hello", "Name the server and its processors",
      hello_params, hello_result, .run = run_hello, .never_waits = true},
     {"attach", "Connect to a stub, which halts its target",
@@ -241,22 +241,22 @@ static json_t *run_discover(const struct call *call, struct error *error)
     return discover_document(methods);
 }
 
-const struct method *method_find(const char *name, struct error *error)
+const struct rpc_method *method_find(const char *name, struct error *error)
 {
-    for (const struct method *method = methods; method->name; method++) {
+    for (const struct rpc_method *method = methods; method->name; method++) {
         if (strcmp(method->name, name) == 0)
             return method;
     }
     char known[384];
     size_t used = 0;
-    for (const struct method *method = methods; method->name && used < sizeof known; method++)
+    for (const struct rpc_method *method = methods; method->name && used < sizeof known; method++)
         used += (size_t)snprintf(known + used, sizeof known - used, "%s%s", used ? ", " : "",
                                  method->name);
     error_set(error, ERROR_UNSUPPORTED, "unknown method '%.64s'; expected one of %s", name, known);
     return NULL;
 }
 
-bool method_accepts(const struct method *method, json_t *params, struct error *error)
+bool method_accepts(const struct rpc_method *method, json_t *params, struct error *error)
 {
     /* An empty list is how some libraries say that there are none. */
     if (json_array_size(params) > 0)
@@ -266,7 +266,7 @@ bool method_accepts(const struct method *method, json_t *params, struct error *e
            params_check(method->params, params, error);
 }
 
-bool method_takes_target(const struct method *method)
+bool method_takes_target(const struct rpc_method *method)
 {
     for (const struct param *param = method->params; param->name; param++) {
         if (strcmp(param->name, "target") == 0)

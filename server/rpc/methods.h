@@ -16,7 +16,7 @@ struct call {
     struct dispatcher *dispatcher;
 };
 
-struct method {
+struct rpc_method {
     const char *name;
     const char *summary;
     const struct param *params;
@@ -29,10 +29,10 @@ struct method {
 };
 
 /* NULL if there is none. */
-const struct method *method_find(const char *name, struct error *error);
+const struct rpc_method *method_find(const char *name, struct error *error);
 
 /* `params` is an object, a list or NULL. */
-bool method_accepts(const struct method *method, json_t *params, struct error *error);
-bool method_takes_target(const struct method *method);
+bool method_accepts(const struct rpc_method *method, json_t *params, struct error *error);
+bool method_takes_target(const struct rpc_method *method);
 
 #endif

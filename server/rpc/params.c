@@ -1,6 +1,6 @@
 #include "server/rpc/params.h"
 
-#include "server/json.h"
+#include "server/base/json.h"
 #include "server/rpc/limits.h"
 
 #include <inttypes.h>

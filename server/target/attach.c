@@ -1,153 +1,60 @@
-/* Attaching to a stub, and detaching. */
-#include "server/json.h"
-#include "server/log.h"
-#include "server/loop/pool.h"
-#include "server/target/identify.h"
+/* Attaching to a target, and detaching. */
+#include "server/base/json.h"
+#include "server/base/log.h"
+#include "server/base/warnings.h"
 #include "server/target/internal.h"
-#include "server/target/serial.h"
-#include "server/warnings.h"
 
-static bool open_link(struct target *target, const struct attach_options *options,
-                      struct error *error)
+static bool make_source(struct target *target, struct error *error)
 {
-    struct link *link = &target->link;
-    if (target->endpoint.kind == ENDPOINT_PATH && serial_is_device(target->endpoint.place))
-        target->stub.baud = link->baud = options->baud ? options->baud : DEFAULT_BAUD;
-    /* The client comes first: connecting halts the target, and only a client can undo that. */
-    struct rsp_link for_client = link_for_client(link, options->verbose);
-    if (!(target->stub.rsp = rsp_new(&for_client)))
-        return error_no_memory(error);
-    link->fd = link->baud
-                   ? serial_open(target->endpoint.place, link->baud, error)
-                   : endpoint_connect(&target->endpoint, target->name, options->patience, error);
-    endpoint_real_path(&target->endpoint, target->real_path); /* a link may have appeared */
-    return link->fd >= 0;
+    target->stub = stub_new(target->name, &target->endpoint, &target_as_owner, target, error);
+    target->source = target->stub ? stub_source(target->stub) : NULL;
+    return target->source;
 }
 
-struct symbol_search {
-    const struct files *files;
-    const char *name;
-    uint64_t address;
-    bool found;
-};
-
-static void search_files(void *argument)
+/* It all comes first, so that a wrong file or option does not disturb the target. */
+static bool prepare(struct target *target, const struct attach_options *options,
+                    struct error *error)
 {
-    struct symbol_search *search = argument;
-    for (size_t i = 0; i < search->files->given_count && !search->found; i++) {
-        const struct given_file *file = &search->files->given[i];
-        search->found = image_find_symbol(file->image, search->name, &search->address);
-        search->address += file->bias;
-        if (image_info(file->image)->word_size == 4)
-            search->address = (uint32_t)search->address;
-    }
-}
-
-static bool find_symbol(void *files, const char *name, uint64_t *address)
-{
-    struct symbol_search search = {.files = files, .name = name};
-    pool_run(search_files, &search);
-    *address = search.address;
-    return search.found;
-}
-
-bool target_reconnect(struct target *target, struct error *error)
-{
-    struct rsp_client *old = target->stub.rsp;
-    struct rsp_stop first;
-    struct rsp_error failure;
-    link_close(&target->link);
-    bool is_open = open_link(target, &(struct attach_options){0}, error);
-    if (target->stub.rsp)
-        rsp_free(old);
-    else
-        target->stub.rsp = old;
-    return is_open && (rsp_connect(target->stub.rsp, &(struct rsp_opening){0}, &first, &failure) ||
-                       stub_fail(&target->stub, &failure, error));
-}
-
-/* An earlier client may have been killed while the program stood on its breakpoint. */
-static bool remove_leftover(struct target *target, struct error *error)
-{
-    struct stub *stub = &target->stub;
-    struct rsp_error failure;
-    uint64_t pc;
-    enum reading reading =
-        rsp_may_trap_late(stub->rsp)
-            ? stub_read_register(stub, target->control.thread, stub->arch->pc, &pc, error)
-            : READ_ABSENT;
-    if (reading != READ_OK)
-        return reading != READ_FAILED;
-    return rsp_remove_leftover(stub->rsp, pc, &failure) || stub_fail(stub, &failure, error);
+    struct files *files = &target->modules.files;
+    if (!make_source(target, error))
+        return false;
+    struct source *source = target->source;
+    source->policy.next_segment = modules_next_segment;
+    source->policy.images = &target->modules;
+    target->walks = (struct walks){
+        .source = source, .modules = &target->modules, .allows_writes = options->allow_writes};
+    return (policy_declare_ram(&source->policy, options->ram, options->ram_count) ||
+            error_no_memory(error)) &&
+           overrides_init(&target->walks.overrides, options->registers, options->register_count,
+                          error) &&
+           files_init(files, options, error) &&
+           files_identify(files, options->arch, &source->arch, error);
 }
 
 static bool connect_stub(struct target *target, const struct attach_options *options,
                          struct error *error)
 {
-    if (!open_link(target, options, error))
-        return false;
-    struct rsp_opening opening = {.commands = options->monitor,
-                                  .command_count = options->monitor_count,
-                                  .find_symbol = find_symbol,
-                                  .context = &target->modules.files};
-    struct rsp_stop first;
-    struct rsp_error failure;
-    target->link.deadline = options->deadline;
-    target->link.abandonable = true;
-    bool connected = rsp_connect(target->stub.rsp, &opening, &first, &failure);
-    target->link.abandonable = false;
-    if (!connected)
-        return task_cancelled() ? error_cancelled(error)
-                                : stub_fail(&target->stub, &failure, error);
-    if (first.kind != RSP_STOPPED)
-        return error_set(error, ERROR_EXITED,
-                         "the stub at %s has no program; start it and attach again", target->name);
-    /* Once control has started, a failure lets the target go. */
-    struct error unchosen;
-    bool chosen = identify_cluster(&target->stub, &target->modules.files, &first,
-                                   target->lasting_warnings, &unchosen);
-    if (!control_start(target, &first, error))
-        return false;
-    if (!chosen)
-        *error = unchosen;
-    return chosen;
-}
-
-static bool copy_options(struct target *target, const struct attach_options *options,
-                         struct error *error)
-{
-    target->stub.policy.images = &target->modules;
-    if (!policy_declare_ram(&target->stub.policy, options->ram, options->ram_count))
-        return error_no_memory(error);
-    if (options->source_map_count > 0 &&
-        !(target->source_map = source_map_new(options->source_map, options->source_map_count)))
-        return error_no_memory(error);
-    return overrides_init(&target->overrides, options->registers, options->register_count, error);
+    const struct files *files = &target->modules.files;
+    struct expectation expected = {.origin = options->elf_count ? options->elf[0].path : "--arch",
+                                   .is_microcontroller =
+                                       files->given_count &&
+                                       image_info(files->given[0].image)->for_microcontroller};
+    return stub_connect(target->stub, options, expected, error);
 }
 
 static bool attach(struct target *target, const struct attach_options *options, struct error *error)
 {
-    struct files *files = &target->modules.files;
-    const char *source = options->elf_count ? options->elf[0].path : "--arch";
-    target->emulator = options->emulator;
-    target->allows_writes = options->allow_writes;
-    target->is_brief = options->is_brief;
-    /* Files and the shared endpoint come first, so that a wrong one does not disturb the target. */
-    if (!copy_options(target, options, error) || !files_init(files, options, error) ||
-        !identify_from_files(files, options->arch, &target->stub.arch, error) ||
-        !targets_reserve(target, error) ||
-        (options->share && !(target->share = share_open(options->share, error))) ||
-        !task_lock(&target->lock))
+    if (!prepare(target, options, error) || !targets_reserve(target, error) ||
+        !task_lock(&target->source->lock))
         return task_cancelled() ? error_cancelled(error) : false;
-    bool attached =
-        connect_stub(target, options, error) &&
-        identify_from_stub(&target->stub, files, target->control.thread, source, error) &&
-        overrides_check(&target->overrides, &target->stub, target->control.thread,
-                        target->lasting_warnings, error) &&
-        remove_leftover(target, error) && modules_note_start(&target->stub, error) &&
-        (!task_cancelled() || error_cancelled(error)) && targets_publish(target, error) &&
-        (!target->share || share_start(target->share, target, error));
-    task_unlock(&target->lock);
+    struct source *source = target->source;
+    bool attached = connect_stub(target, options, error) &&
+                    overrides_check(&target->walks.overrides, source, source->stopped_thread,
+                                    source->lasting_warnings, error) &&
+                    modules_note_start(source, error) &&
+                    (!task_cancelled() || error_cancelled(error)) &&
+                    targets_publish(target, error) && stub_start_sharing(target->stub, error);
+    task_unlock(&source->lock);
     return attached;
 }
 
@@ -156,10 +63,11 @@ struct target *target_attach(const struct attach_options *options, struct error 
     struct target *target = target_new(options->endpoint, error);
     if (!target || attach(target, options, error))
         return target;
-    target_abandon(target, LEAVE_AS_FOUND);
-    if (target->stub.rsp && target_traits(target)->serves_once && !target->emulator)
+    if (target->source)
+        target_abandon(target, LEAVE_AS_FOUND);
+    if (target->stub && stub_is_spent(target->stub))
         report("warning: %s takes no second connection, so start it again for the next try",
-               target_traits(target)->name);
+               stub_kind(target->stub));
     target_release(target);
     return NULL;
 }
@@ -168,9 +76,9 @@ json_t *target_detach(struct target *target, enum leaving leaving, struct error 
 {
     json_t *warnings = json_array();
     task_shield();
-    task_lock(&target->lock);
-    bool left = control_leave(target, leaving, warnings, error);
-    task_unlock(&target->lock);
+    task_lock(&target->source->lock);
+    bool left = stub_leave(target->stub, leaving, warnings, error);
+    task_unlock(&target->source->lock);
     task_unshield();
     targets_remove(target);
 

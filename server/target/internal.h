@@ -1,56 +1,34 @@
-/* A target, as the files behind target.h see it. Unless a function says otherwise, its caller
- * holds the target's lock. */
+/* A target, as the files behind target.h see it: a source, and what we know of its program. */
 #ifndef SERVER_TARGET_INTERNAL_H
 #define SERVER_TARGET_INTERNAL_H
 
-#include "rsp/state.h"
-#include "server/loop/task.h"
 #include "server/modules/list.h"
-#include "server/share/share.h"
-#include "server/target/control.h"
-#include "server/target/debugger.h"
-#include "server/target/endpoint.h"
-#include "server/target/link.h"
-#include "server/target/overrides.h"
+#include "server/stacks/walks.h"
+#include "server/stub/stub.h"
+#include "server/target/goal.h"
 #include "server/target/target.h"
-#include "server/target/until.h"
-#include "server/target/walks.h"
 
 struct target {
     unsigned references;
     struct target *next; /* in the list */
     char *name;          /* the endpoint as the user spelled it */
     struct endpoint endpoint;
-    char real_path[PATH_MAX]; /* where a path led when we connected */
-    pid_t emulator;
-    bool allows_writes, is_brief;
 
-    struct task_lock lock;
-    struct link link;
-    struct stub stub;
-    struct stop stop; /* what clients see; a brief halt does not change it */
-    struct control control;
-    struct until until;
-    struct share *share; /* may be NULL */
-    struct debugger debugger;
+    struct source *source; /* NULL only at first. Its lock guards the rest */
+    struct stub *stub;     /* the same, if it is live; otherwise NULL */
+    struct goal goal;
     struct module_list modules;
     struct walks walks;
-    struct overrides overrides;
-    json_t *source_map;       /* {from: to}, or NULL */
-    json_t *warnings;         /* for the stacks of the next stop */
-    json_t *lasting_warnings; /* for those of every stop */
 };
 
-static inline const struct rsp_traits *target_traits(const struct target *target)
-{
-    return rsp_traits(target->stub.rsp);
-}
+/* In owner.c. Its context is the target. */
+extern const struct stub_owner target_as_owner;
 
-/* In attach.c. Closes the link and the client, and connects anew to a process that stays halted. */
-bool target_reconnect(struct target *target, struct error *error);
-
-/* In query.c. Fails with ERROR_NO_THREAD unless the halted target has this thread. */
-bool threads_check(struct target *target, int64_t thread, struct error *error);
+/* In requests.c. As stub_hold() and stub_let_go(), for any source. */
+bool target_hold(struct target *target, struct error *error);
+void target_let_go(struct target *target);
+/* Fails with ERROR_UNSUPPORTED unless there is a stub. */
+bool target_check_live(const struct target *target, struct error *error);
 
 /* In list.c. These need no lock. */
 
@@ -61,7 +39,7 @@ struct target *target_new(const char *name, struct error *error);
 bool targets_reserve(struct target *target, struct error *error);
 bool targets_publish(struct target *target, struct error *error);
 void targets_remove(struct target *target);
-/* Tells the watchers of `target->stop`, once that is complete. Nothing for one without an id. */
+/* Tells the watchers of the source's stop, once that is complete. Nothing for one without an id. */
 void targets_announce(const struct target *target);
 
 #endif

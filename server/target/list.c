@@ -1,5 +1,5 @@
 /* The life of targets, the list of them, and those who watch it. */
-#include "server/json.h"
+#include "server/base/json.h"
 #include "server/target/internal.h"
 
 #include <inttypes.h>
@@ -20,14 +20,8 @@ struct target *target_new(const char *name, struct error *error)
         return NULL;
     }
     target->references = 1;
-    target->link.fd = -1;
-    target->stop.state = TARGET_DISCONNECTED;
-    target->stub.name = target->name = strdup(name);
-    target->warnings = json_array();
-    target->lasting_warnings = json_array();
-    if (target->name && target->warnings && target->lasting_warnings
-            ? endpoint_parse(name, &target->endpoint, error)
-            : error_no_memory(error))
+    if ((target->name = strdup(name)) ? endpoint_parse(name, &target->endpoint, error)
+                                      : error_no_memory(error))
         return target;
     target_release(target);
     return NULL;
@@ -43,19 +37,10 @@ void target_release(struct target *target)
 {
     if (!target || --target->references > 0)
         return;
-    share_free(target->share);
-    link_close(&target->link);
-    if (target->stub.rsp)
-        rsp_free(target->stub.rsp);
     walks_free(&target->walks);
-    overrides_free(&target->overrides);
-    policy_free(&target->stub.policy);
     modules_free(&target->modules);
-    json_decref(target->warnings);
-    json_decref(target->lasting_warnings);
-    json_decref(target->source_map);
-    free(target->until.function);
-    json_decref(target->until.standing);
+    goal_free(&target->goal);
+    source_free(target->source);
     free(target->name);
     free(target);
 }
@@ -73,7 +58,7 @@ void targets_remove(struct target *target)
 
 static bool is_dead(const struct target *target)
 {
-    return target->stop.target && !target_is_alive(target);
+    return target->source->stop.target && !target_is_alive(target);
 }
 
 static bool check_open(struct error *error)
@@ -81,28 +66,29 @@ static bool check_open(struct error *error)
     return !closed || error_set(error, ERROR_CANCELLED, "the server is shutting down");
 }
 
-static bool same_stub(const struct target *one, const struct target *other)
+static bool same_endpoint(const struct target *one, const struct target *other)
 {
     return endpoint_equal(&one->endpoint, &other->endpoint) ||
-           (*one->real_path && strcmp(one->real_path, other->real_path) == 0);
+           (*one->endpoint.real_path &&
+            strcmp(one->endpoint.real_path, other->endpoint.real_path) == 0);
 }
 
 bool targets_reserve(struct target *target, struct error *error)
 {
-    endpoint_real_path(&target->endpoint, target->real_path);
+    endpoint_real_path(&target->endpoint, target->endpoint.real_path);
     size_t count = 0;
     struct target *oldest_dead = NULL;
     for (struct target *other = targets, *next; other; other = next) {
         next = other->next;
-        if (!same_stub(other, target)) {
+        if (!same_endpoint(other, target)) {
             count++;
             oldest_dead = !oldest_dead && is_dead(other) ? other : oldest_dead;
         } else if (is_dead(other)) {
             targets_remove(other);
-        } else if (other->stop.target) {
+        } else if (other->source->stop.target) {
             return error_set(error, ERROR_BUSY,
                              "%s is attached already, as target %d; use that, or detach it first",
-                             target->name, other->stop.target);
+                             target->name, other->source->stop.target);
         } else {
             return error_set(error, ERROR_BUSY, "%s is being attached already; wait for that",
                              target->name);
@@ -127,7 +113,7 @@ bool targets_publish(struct target *target, struct error *error)
 {
     if (!check_open(error))
         return false;
-    target->stop.target = ++last_id;
+    target->source->stop.target = ++last_id;
     targets_announce(target);
     return true;
 }
@@ -149,10 +135,10 @@ void targets_unwatch(struct state_watcher *watcher)
 
 void targets_announce(const struct target *target)
 {
-    if (!target->stop.target)
+    if (!target->source->stop.target)
         return;
     for (const struct state_watcher *watcher = watchers; watcher; watcher = watcher->next)
-        watcher->on_change(watcher->context, &target->stop);
+        watcher->on_change(watcher->context, &target->source->stop);
 }
 
 /* Dead targets stay listed so that clients can learn their fate, but yield to a living one. */
@@ -161,7 +147,7 @@ static struct target *find_only(struct error *error)
     size_t counts[2] = {0, 0};
     struct target *found[2] = {NULL, NULL};
     for (struct target *target = targets; target; target = target->next) {
-        if (target->stop.target) {
+        if (target->source->stop.target) {
             counts[is_dead(target)]++;
             found[is_dead(target)] = target;
         }
@@ -180,7 +166,7 @@ static struct target *find_only(struct error *error)
 struct target *target_find(int64_t id, struct error *error)
 {
     struct target *target = id ? targets : find_only(error);
-    while (id && target && target->stop.target != id)
+    while (id && target && target->source->stop.target != id)
         target = target->next;
     if (target)
         target_retain(target);
@@ -214,7 +200,7 @@ void targets_close(bool stay)
     size_t count = 0, open_count;
     closed = true;
     for (struct target *target = targets; target; target = target->next) {
-        if (target->stop.target) {
+        if (target->source->stop.target) {
             closings[count++] =
                 (struct closing){target_retain(target), stay, &open_count, &finished};
         }
@@ -232,16 +218,16 @@ void targets_close(bool stay)
 
 json_t *target_summary(const struct target *target)
 {
-    const char *path = target->real_path;
+    const char *path = target->endpoint.real_path;
     bool adds_path = *path && strcmp(path, target->endpoint.place) != 0;
     json_t *summary = json_object();
     return json_finish(
         summary,
-        json_put(summary, "target", json_integer(target->stop.target)) &&
+        json_put(summary, "target", json_integer(target->source->stop.target)) &&
             json_put_text(summary, "endpoint", target->name) &&
             json_put_text(summary, "path", adds_path ? path : NULL) &&
-            json_put_text(summary, "arch", target->stub.arch->name) &&
-            json_put_text(summary, "state", target_state_name(target->stop.state)) &&
+            json_put_text(summary, "arch", target->source->arch->name) &&
+            json_put_text(summary, "state", target_state_name(target->source->stop.state)) &&
             (target_can_be_interrupted(target) ||
              json_put(summary, "cannotInterrupt", json_true())) &&
             (!target_was_found_halted(target) || json_put(summary, "foundHalted", json_true())));
@@ -252,6 +238,6 @@ json_t *targets_list(void)
     json_t *list = json_array();
     bool complete = true;
     for (const struct target *target = targets; complete && target; target = target->next)
-        complete = !target->stop.target || json_push(list, target_summary(target));
+        complete = !target->source->stop.target || json_push(list, target_summary(target));
     return json_wrap("targets", json_finish(list, complete));
 }

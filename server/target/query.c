@@ -1,5 +1,5 @@
-/* What clients ask about a target, apart from its stacks. */
-#include "server/json.h"
+/* What clients ask about a target. */
+#include "server/base/json.h"
 #include "server/target/internal.h"
 
 #include <inttypes.h>
@@ -12,22 +12,7 @@ static json_t *or_no_memory(json_t *result, struct error *error)
     return result;
 }
 
-bool threads_check(struct target *target, int64_t thread, struct error *error)
-{
-    const struct rsp_thread *threads;
-    size_t count;
-    if (!stub_read_threads(&target->stub, &threads, &count, error))
-        return false;
-    for (size_t i = 0; i < count; i++) {
-        if (threads[i].id == thread)
-            return true;
-    }
-    return error_set(error, ERROR_NO_THREAD,
-                     "there is no thread %" PRId64 "; the target has %zu, such as %" PRId64, thread,
-                     count, threads[0].id);
-}
-
-static json_t *thread_to_json(const struct rsp_thread *thread)
+static json_t *thread_to_json(const struct source_thread *thread)
 {
     json_t *entry = json_object();
     return json_finish(entry, json_put(entry, "id", json_integer(thread->id)) &&
@@ -36,9 +21,9 @@ static json_t *thread_to_json(const struct rsp_thread *thread)
 
 static json_t *list_threads(struct target *target, struct error *error)
 {
-    const struct rsp_thread *threads;
+    const struct source_thread *threads;
     size_t count;
-    if (!stub_read_threads(&target->stub, &threads, &count, error))
+    if (!source_read_threads(target->source, &threads, &count, error))
         return NULL;
     json_t *list = json_array();
     bool complete = true;
@@ -49,7 +34,7 @@ static json_t *list_threads(struct target *target, struct error *error)
 
 static json_t *list_modules(struct target *target, struct error *error)
 {
-    if (!modules_open_all(&target->modules, &target->stub, error))
+    if (!modules_open_all(&target->modules, target->source, error))
         return NULL;
     json_t *list = json_array();
     bool complete = true;
@@ -61,10 +46,10 @@ static json_t *list_modules(struct target *target, struct error *error)
 static json_t *while_held(struct target *target, json_t *(*ask)(struct target *, struct error *),
                           struct error *error)
 {
-    if (!control_hold(target, error))
+    if (!target_hold(target, error))
         return NULL;
     json_t *result = ask(target, error);
-    control_let_go(target);
+    target_let_go(target);
     return result;
 }
 
@@ -78,36 +63,22 @@ json_t *target_modules(struct target *target, struct error *error)
     return while_held(target, list_modules, error);
 }
 
-static enum reading read_device(struct stub *stub, uint64_t address, uint8_t *bytes, size_t length,
-                                struct error *error)
-{
-    struct rsp_error failure;
-    bool readable;
-    if (rsp_read_device(stub->rsp, address, bytes, length, stub->arch->big_endian, &readable,
-                        &failure))
-        return readable ? READ_OK : READ_ABSENT;
-    stub_fail(stub, &failure, error);
-    return READ_FAILED;
-}
-
 static bool read_memory(struct target *target, uint64_t address, uint8_t *bytes, size_t length,
                         bool device, struct error *error)
 {
-    if (!control_hold(target, error))
+    struct source *source = target->source;
+    if (!target_hold(target, error))
         return false;
-    /* A run behind our back may have changed memory, and left the registers as they were. */
-    if (target_traits(target)->has_own_monitor)
-        rsp_forget_memory(target->stub.rsp);
     uint64_t last = address + length - 1;
     enum reading reading = READ_ABSENT;
     if (length == 0)
         reading = READ_OK;
-    else if (last >= address && last == arch_wrap(target->stub.arch, last))
-        reading =
-            device ? read_device(&target->stub, address, bytes, length, error)
-                   : stub_read_for(&target->stub, address, bytes, length, MEMORY_REQUESTED, error);
-    control_let_go(target);
-    const char *refusal = stub_refusal(&target->stub, address, length, MEMORY_REQUESTED);
+    else if (last >= address && last == arch_wrap(target->source->arch, last))
+        reading = source->methods->read_exactly
+                      ? source->methods->read_exactly(source, address, bytes, length, device, error)
+                      : source_read_for(source, address, bytes, length, MEMORY_REQUESTED, error);
+    target_let_go(target);
+    const char *refusal = source_refusal(target->source, address, length, MEMORY_REQUESTED);
     if (reading == READ_ABSENT && refusal && !device)
         error_set(error, ERROR_UNREADABLE,
                   "the range of %zu bytes at 0x%" PRIx64 " %s; 'device' has it read all the same",
@@ -137,42 +108,64 @@ json_t *target_read_memory(struct target *target, uint64_t address, size_t lengt
     return result;
 }
 
+struct stacks *target_collect(struct target *target, const struct backtrace_options *options,
+                              struct error *error)
+{
+    struct stacks *stacks = stacks_new(&target->walks, options, error);
+    if (!stacks)
+        return NULL;
+    bool held = target_hold(target, error);
+    stacks_note_stop(stacks, target->source);
+    bool collected =
+        held ? stacks_collect(stacks, &target->walks, options, error) : error->kind == ERROR_EXITED;
+    if (held)
+        target_let_go(target);
+    if (collected)
+        return stacks;
+    stacks_free(stacks);
+    return NULL;
+}
+
+static struct stub_stats stats_of(const struct target *target)
+{
+    return target->stub ? stub_stats(target->stub) : (struct stub_stats){0};
+}
+
 json_t *target_stats(const struct target *target)
 {
-    const struct rsp_stats *stats = rsp_stats(target->stub.rsp);
-    double milliseconds = round(control_halted_seconds(&target->control) * 1e6) / 1e3;
-    return json_pack("{sI sI sI sI sI sf}", "packets", (json_int_t)stats->packets, "roundTrips",
-                     (json_int_t)stats->round_trips, "bytes", (json_int_t)stats->bytes, "cacheHits",
-                     (json_int_t)stats->cache_hits, "cacheMisses", (json_int_t)stats->cache_misses,
-                     "haltedMs", milliseconds);
+    struct stub_stats stats = stats_of(target);
+    return json_pack("{sI sI sI sI sI sf}", "packets", (json_int_t)stats.packets, "roundTrips",
+                     (json_int_t)stats.round_trips, "bytes", (json_int_t)stats.bytes, "cacheHits",
+                     (json_int_t)stats.cache_hits, "cacheMisses", (json_int_t)stats.cache_misses,
+                     "haltedMs", round(stats.halted_seconds * 1e6) / 1e3);
 }
 
 struct stop target_status(const struct target *target)
 {
-    return target->stop;
+    return target->source->stop;
 }
 
 bool target_is_alive(const struct target *target)
 {
-    return target->stop.state == TARGET_RUNNING || target->stop.state == TARGET_STOPPED;
+    return source_is_alive(target->source);
 }
 
 double target_halted_seconds(const struct target *target)
 {
-    return control_halted_seconds(&target->control);
+    return stats_of(target).halted_seconds;
 }
 
 bool target_is_process(const struct target *target)
 {
-    return target_traits(target)->is_process;
+    return target->source->traits.is_process;
 }
 
 bool target_can_be_interrupted(const struct target *target)
 {
-    return target->emulator || !target_traits(target)->ignores_interrupt;
+    return !target->stub || stub_can_be_interrupted(target->stub);
 }
 
 bool target_was_found_halted(const struct target *target)
 {
-    return target->stub.rsp && rsp_was_found_halted(target->stub.rsp);
+    return target->stub && stub_was_found_halted(target->stub);
 }

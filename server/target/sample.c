@@ -1,10 +1,10 @@
 /* Taking stacks again and again. What a halt teaches about threads and stacks is used to ask for
  * all that the next one needs in a single batch. */
-#include "server/target/emulator.h"
+#include "server/base/warnings.h"
+#include "server/stacks/review.h"
+#include "server/stacks/stacks.h"
+#include "server/stub/emulator.h"
 #include "server/target/internal.h"
-#include "server/target/review.h"
-#include "server/target/stacks.h"
-#include "server/warnings.h"
 
 #include <stdlib.h>
 
@@ -26,6 +26,7 @@ struct known_thread {
 struct sampler {
     struct sleepers sleepers;
     struct target *target;
+    pid_t emulator;
     struct sampler_options options;
     struct stacks setting;
     struct known_thread *roster; /* in the order of the walks */
@@ -38,26 +39,29 @@ struct sampler {
 struct sampler *sampler_new(struct target *target, const struct sampler_options *options,
                             struct error *error)
 {
+    if (!target_check_live(target, error))
+        return NULL;
     if (!target_can_be_interrupted(target)) {
         error_set(error, ERROR_CANNOT_INTERRUPT,
                   "%s cannot be interrupted through its stub; start the program with "
                   "'farstack run --profile FILE'",
-                  target_traits(target)->name);
+                  stub_kind(target->stub));
         return NULL;
     }
     struct sampler *sampler = calloc(1, sizeof *sampler);
     if (!sampler || !(sampler->setting.warnings = json_array()) ||
-        (target->source_map &&
-         !(sampler->setting.source_map = json_deep_copy(target->source_map)))) {
+        (target->modules.files.source_map &&
+         !(sampler->setting.source_map = json_deep_copy(target->modules.files.source_map)))) {
         sampler_free(sampler);
         error_no_memory(error);
         return NULL;
     }
     sampler->target = target;
+    sampler->emulator = stub_emulator(target->stub);
     sampler->options = *options;
-    sampler->setting.arch = target->stub.arch;
-    if (target->emulator)
-        sampler->cpu_accounted = emulator_cpu_seconds(target->emulator) + head_start_seconds;
+    sampler->setting.arch = target->source->arch;
+    if (sampler->emulator)
+        sampler->cpu_accounted = emulator_cpu_seconds(sampler->emulator) + head_start_seconds;
     return sampler;
 }
 
@@ -74,7 +78,7 @@ void sampler_free(struct sampler *sampler)
 const struct stacks *sampler_setting(struct sampler *sampler)
 {
     const struct module_list *list = &sampler->target->modules;
-    warnings_append(sampler->setting.warnings, sampler->target->lasting_warnings);
+    warnings_append(sampler->setting.warnings, sampler->target->source->lasting_warnings);
     for (size_t i = 0; i < list->count; i++) {
         if (list->modules[i]->open)
             warnings_append(sampler->setting.warnings, list->modules[i]->warnings);
@@ -91,7 +95,7 @@ static struct known_thread *find_thread(const struct sampler *sampler, int64_t i
     return NULL;
 }
 
-static bool set_roster(struct sampler *sampler, const struct rsp_thread *threads, size_t count,
+static bool set_roster(struct sampler *sampler, const struct source_thread *threads, size_t count,
                        struct error *error)
 {
     struct known_thread *roster = calloc(count, sizeof *roster);
@@ -110,9 +114,9 @@ static bool set_roster(struct sampler *sampler, const struct rsp_thread *threads
 static bool update_roster(struct sampler *sampler, struct error *error)
 {
     struct target *target = sampler->target;
-    const struct rsp_traits *traits = target_traits(target);
-    const struct rsp_thread only = {.id = sampler->options.thread ? *sampler->options.thread
-                                                                  : target->control.thread};
+    const struct source_traits *traits = &target->source->traits;
+    const struct source_thread only = {
+        .id = sampler->options.thread ? *sampler->options.thread : target->source->stopped_thread};
     bool is_recent = !traits->is_process && task_now() < sampler->roster_expiry;
     if (is_recent)
         modules_presume_unchanged(&target->modules);
@@ -122,22 +126,21 @@ static bool update_roster(struct sampler *sampler, struct error *error)
         return set_roster(sampler, &only, 1, error);
     if (is_recent && find_thread(sampler, only.id))
         return true;
-    const struct rsp_thread *threads;
+    const struct source_thread *threads;
     size_t count;
-    return stub_read_threads(&target->stub, &threads, &count, error) &&
+    return source_read_threads(target->source, &threads, &count, error) &&
            set_roster(sampler, threads, count, error);
 }
 
 /* All registers come in one batch, since the walks will need them anyway. */
 static bool choose_reader(struct sampler *sampler, struct error *error)
 {
-    struct stub *stub = &sampler->target->stub;
-    bool chosen = sampler->roster_size == 1 || !stub->arch->user_mode.name;
-    size_t size;
+    struct source *source = sampler->target->source;
+    bool chosen = sampler->roster_size == 1 || !source->arch->user_mode.name;
     for (size_t i = 0; !chosen && i < sampler->roster_size; i++)
-        rsp_peek_register_block_size(stub->rsp, sampler->roster[i].id, &size);
+        source_anticipate_registers(source, sampler->roster[i].id);
     for (size_t i = 0; !chosen && i < sampler->roster_size; i++) {
-        if (!stub_offer_reader(stub, sampler->roster[i].id, &chosen, error))
+        if (!source_offer_reader(source, sampler->roster[i].id, &chosen, error))
             return false;
     }
     return true;
@@ -146,13 +149,13 @@ static bool choose_reader(struct sampler *sampler, struct error *error)
 /* Stubs of processes give whole pages, and most of them name the stack pointer with the stop. */
 static bool anticipate(struct sampler *sampler, struct error *error)
 {
-    struct stub *stub = &sampler->target->stub;
-    if (rsp_traits(stub->rsp)->is_process)
+    struct source *source = sampler->target->source;
+    if (source->traits.is_process)
         return true;
     if (!choose_reader(sampler, error))
         return false;
     for (size_t i = 0; i < sampler->roster_size; i++)
-        stub_anticipate_stack(stub, sampler->roster[i].stack);
+        source_anticipate_stack(source, sampler->roster[i].stack);
     return true;
 }
 
@@ -171,13 +174,13 @@ static bool walk_roster(struct sampler *sampler, struct error *error)
     struct target *target = sampler->target;
     struct walks *walks = &target->walks;
     for (bool stand = false; !stand;) {
-        if (!walks_begin_blank(target, sampler->roster_size, error))
+        if (!walks_begin_blank(walks, sampler->roster_size, error))
             return false;
         for (size_t i = 0; i < walks->count; i++)
             walks->threads[i].thread = sampler->roster[i].id;
         if (!anticipate(sampler, error) ||
-            !walks_advance(target, sampler->options.max_frames + 1, error) ||
-            !walks_review(target, &stand, error))
+            !walks_advance(walks, sampler->options.max_frames + 1, error) ||
+            !walks_review(walks, &stand, error))
             return false;
     }
     for (size_t i = 0; i < walks->count; i++) {
@@ -190,26 +193,11 @@ static bool walk_roster(struct sampler *sampler, struct error *error)
     return true;
 }
 
-static bool is_briefly_halted(const struct target *target)
+static bool look(void *context, struct error *error)
 {
-    return target->stop.state == TARGET_RUNNING && target->control.halted;
-}
-
-/* `thread` is one of the emulator's, or 0 to halt the whole target. */
-static bool sample_halt(struct sampler *sampler, pid_t thread, struct error *error)
-{
-    struct target *target = sampler->target;
-    if (!control_lock(target, error))
-        return false;
-    task_shield();
-    bool done = thread ? control_halt_if_busy(target, thread, error) : control_halt(target, error);
-    if (done && is_briefly_halted(target)) {
-        done = update_roster(sampler, error) && walk_roster(sampler, error);
-        walks_clear(&target->walks); /* they need not be of all threads, as others expect */
-    }
-    control_notice_loss(target, done, error);
-    control_let_go(target);
-    task_unshield();
+    struct sampler *sampler = context;
+    bool done = update_roster(sampler, error) && walk_roster(sampler, error);
+    walks_clear(&sampler->target->walks); /* they need not be of all threads, as others expect */
     return done;
 }
 
@@ -219,7 +207,7 @@ static bool sample_halt(struct sampler *sampler, pid_t thread, struct error *err
 static bool has_earned_sample(struct sampler *sampler)
 {
     enum { SAVED_PERIODS = 4 };
-    double cpu = emulator_cpu_seconds(sampler->target->emulator);
+    double cpu = emulator_cpu_seconds(sampler->emulator);
     sampler->cpu_accounted =
         fmax(sampler->cpu_accounted, cpu - SAVED_PERIODS * sampler->options.period);
     return cpu > sampler->cpu_accounted;
@@ -232,11 +220,11 @@ static bool sample_emulator(struct sampler *sampler, struct error *error)
     if (!has_earned_sample(sampler))
         return true;
     pid_t threads[BUSY_THREAD_LIMIT];
-    size_t count = emulator_find_busy(sampler->target->emulator, &sampler->sleepers, threads,
-                                      BUSY_THREAD_LIMIT);
+    size_t count =
+        emulator_find_busy(sampler->emulator, &sampler->sleepers, threads, BUSY_THREAD_LIMIT);
     for (size_t i = 0; i < count; i++) {
         bool wanted = !sampler->options.thread || *sampler->options.thread == threads[i];
-        if (wanted && !sample_halt(sampler, threads[i], error))
+        if (wanted && !stub_glance(sampler->target->stub, threads[i], look, sampler, error))
             return false;
     }
     sampler->cpu_accounted += (double)sampler->taken * price * sampler->options.period;
@@ -246,8 +234,8 @@ static bool sample_emulator(struct sampler *sampler, struct error *error)
 bool sampler_take(struct sampler *sampler, size_t *stacks, struct error *error)
 {
     sampler->taken = 0;
-    bool done = sampler->target->emulator ? sample_emulator(sampler, error)
-                                          : sample_halt(sampler, 0, error);
+    bool done = sampler->emulator ? sample_emulator(sampler, error)
+                                  : stub_glance(sampler->target->stub, 0, look, sampler, error);
     *stacks = sampler->taken;
     return done;
 }

@@ -6,88 +6,11 @@
 #ifndef SERVER_TARGET_TARGET_H
 #define SERVER_TARGET_TARGET_H
 
-#include "server/error.h"
-#include "server/source_map.h"
-#include "unwind/view.h"
+#include "server/stacks/stacks.h"
 
-#include <jansson.h>
-#include <stdint.h>
-#include <sys/types.h>
-
-enum {
-    TARGET_LIMIT = 256,
-    DEFAULT_MAX_FRAMES = 1024,
-    FRAME_LIMIT = 1000000,
-    READ_MEMORY_LIMIT = 1 << 20,
-};
+enum { TARGET_LIMIT = 256, READ_MEMORY_LIMIT = 1 << 20 };
 
 struct target;
-
-struct elf_operand {
-    const char *path;
-    bool has_bias;
-    uint64_t bias;
-};
-
-struct named_value {
-    const char *name;
-    uint64_t value;
-};
-
-/* All but `endpoint` may be zero. Nothing here needs to outlive the call. */
-struct attach_options {
-    const char *endpoint;
-    const struct elf_operand *elf; /* the main program first */
-    size_t elf_count;
-    const char *sysroot;
-    const char *const *debug_dirs;
-    size_t debug_dir_count;
-    const struct path_mapping *source_map;
-    size_t source_map_count;
-    const char *arch;
-    unsigned baud;
-    const struct address_range *ram; /* where a machine's stacks may lie */
-    size_t ram_count;
-    const struct named_value *registers; /* values for registers that the stub lacks */
-    size_t register_count;
-    const char *const *monitor; /* commands for the stub, sent on connecting */
-    size_t monitor_count;
-    bool allow_writes;
-    const char *share; /* an endpoint at which a debugger may reach the stub through us */
-    double patience;   /* seconds to keep trying an endpoint where nothing listens yet */
-    double deadline;   /* on task_now(): from then on, a silent stub is given up */
-    pid_t emulator;    /* a qemu-user that we started, and so may interrupt with a signal */
-    bool is_brief;     /* it is never left halted for long, so nobody else will resume it */
-    bool verbose;      /* log packets to standard error */
-};
-
-enum target_state { TARGET_RUNNING, TARGET_STOPPED, TARGET_EXITED, TARGET_DISCONNECTED };
-
-enum stop_reason {
-    STOP_NONE, /* running or disconnected */
-    STOP_ATTACH,
-    STOP_SIGNAL,
-    STOP_BREAKPOINT,
-    STOP_STEP,
-    STOP_INTERRUPT,
-    STOP_TIMEOUT,
-    STOP_EXIT,
-};
-
-struct stop {
-    int target;
-    enum target_state state;
-    enum stop_reason reason;
-    uint64_t count; /* of stops so far */
-    int64_t thread; /* if stopped */
-    int signal;     /* GDB's number, of a stop or a death; 0 if there is none or we caused it */
-    int exit_code;  /* if exited; after a death, 128 + the host's number for the signal */
-};
-
-json_t *stop_to_json(const struct stop *stop);
-/* Adds `signal` and `exitCode`, where they apply. False when out of memory. */
-bool stop_put_outcome(json_t *object, const struct stop *stop);
-const char *target_state_name(enum target_state state);
 
 /* Connects, and leaves the target stopped and listed. Gives a reference. */
 struct target *target_attach(const struct attach_options *options, struct error *error);
@@ -96,17 +19,6 @@ struct target *target_attach(const struct attach_options *options, struct error 
 struct target *target_find(int64_t id, struct error *error);
 struct target *target_retain(struct target *target);
 void target_release(struct target *target); /* takes NULL */
-
-enum leaving {
-    LEAVE_RUNNING,
-    LEAVE_HALTED,
-    LEAVE_AS_FOUND, /* halted only if target_was_found_halted() */
-};
-
-static inline enum leaving leaving_for(bool stay)
-{
-    return stay ? LEAVE_HALTED : LEAVE_RUNNING;
-}
 
 /* Removes our breakpoints, leaves the stub, and takes the target off the list, also when it fails.
  * It cannot be cancelled. The result may hold `warnings`. */
@@ -156,12 +68,6 @@ json_t *target_modules(struct target *target, struct error *error);
 json_t *target_read_memory(struct target *target, uint64_t address, size_t length, bool device,
                            struct error *error);
 
-struct resume_options {
-    const char *until; /* a function or an address; may be NULL */
-    bool wait;         /* for the next stop or exit. Cancelling ends only the waiting */
-    double timeout;    /* seconds until we interrupt it; 0 for never */
-};
-
 /* Runs until a crash signal, and passes on all others. `stop` is the state at return. A target
  * that is running already just gets the options. */
 bool target_resume(struct target *target, const struct resume_options *options, struct stop *stop,
@@ -186,29 +92,10 @@ struct place_request {
 bool target_set_breakpoints(struct target *target, struct place_request *places, size_t count,
                             struct error *error);
 
-struct backtrace_options {
-    const int64_t *thread; /* NULL for all */
-    size_t start;          /* frames to leave out, inlined ones counted */
-    size_t max_frames;     /* 0 for the default */
-    bool registers;
-    bool omits_sp; /* frames of one address then share an object, which is far cheaper */
-    /* Only for the last look at a target: main's callers are not worth a module's tables from
-     * target memory, and such a module stays without them. */
-    bool main_suffices;
-    const struct named_value *from; /* a saved context to start from, in place of the thread's */
-    size_t from_count;
-};
-
-/* Stacks as addresses. They hold what naming them needs, and outlive the stop and the target. */
-struct stacks;
-
 /* Halts a running target briefly. One that has exited gives no threads. If the link fails on the
  * way, the frames found so far are returned, with a warning. */
 struct stacks *target_collect(struct target *target, const struct backtrace_options *options,
                               struct error *error);
-/* Names the frames, on a worker, and gives the result of `backtrace`. */
-json_t *stacks_describe(struct stacks *stacks, struct error *error);
-void stacks_free(struct stacks *stacks); /* takes NULL */
 
 struct sampler;
 struct walk;

@@ -18,7 +18,7 @@ static void check_request(json_t *request)
 {
     struct error error;
     struct envelope envelope;
-    const struct method *method;
+    const struct rpc_method *method;
     json_decref(reply_read(request, &error));
     if (envelope_read(request, &envelope, &error) &&
         (method = method_find(envelope.method, &error)) &&

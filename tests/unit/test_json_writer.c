@@ -1,5 +1,5 @@
 /* Jansson's own writer is the truth. */
-#include "server/json_writer.h"
+#include "server/base/json_writer.h"
 #include "tests/unit/support/unit.h"
 
 #include <stdlib.h>

@@ -1,0 +1,48 @@
+#include "server/base/log.h"
+
+#include "server/base/escape.h"
+#include "server/base/json.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <unistd.h>
+
+enum { STALL_MS = 250 };
+
+static volatile sig_atomic_t impatient;
+
+void log_stop_waiting(void)
+{
+    impatient = true;
+}
+
+/* The stream is shared with other processes, so we may not make it non-blocking. */
+bool log_await_room(void)
+{
+    static bool stalled; /* so that only the first of the lost lines costs a wait */
+    struct pollfd state = {.fd = STDERR_FILENO, .events = POLLOUT};
+    bool is_last_try;
+    do {
+        is_last_try = impatient;
+        stalled = poll(&state, 1, stalled && is_last_try ? 0 : STALL_MS) <= 0;
+    } while (stalled && !is_last_try);
+    return !stalled;
+}
+
+void report(const char *format, ...)
+{
+    if (!log_await_room())
+        return;
+    char message[2048];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+
+    json_t *mended = json_text(message);
+    fputs("farstack: ", stderr);
+    put_escaped(stderr, mended ? json_string_value(mended) : "out of memory");
+    fputc('\n', stderr);
+    json_decref(mended);
+}

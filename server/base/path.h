@@ -1,0 +1,14 @@
+/* Paths as text. Nothing here looks at a file. */
+#ifndef SERVER_BASE_PATH_H
+#define SERVER_BASE_PATH_H
+
+#include <string.h>
+
+/* The part of `path` after its last slash. What comes before that is its folder. */
+static inline const char *path_base_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+#endif

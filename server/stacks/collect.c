@@ -1,0 +1,187 @@
+/* Turns the walks of a stop into stacks that outlive it. */
+#include "server/base/warnings.h"
+#include "server/stacks/review.h"
+#include "server/stacks/stacks.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+void stacks_free(struct stacks *stacks)
+{
+    if (!stacks)
+        return;
+    for (size_t i = 0; i < stacks->count; i++) {
+        struct thread_stack *stack = &stacks->threads[i];
+        for (size_t j = 0; j < stack->count; j++)
+            module_release(module_of(stack->frames[j].module));
+        free(stack->frames);
+        free(stack->causes);
+        free(stack->registers);
+        free(stack->name);
+    }
+    free(stacks->threads);
+    json_decref(stacks->warnings);
+    json_decref(stacks->source_map);
+    free(stacks);
+}
+
+/* One frame more than is shown tells a stack that fits from one that goes on. */
+static size_t frames_needed(const struct stacks *stacks)
+{
+    return stacks->start + stacks->max_frames + 1;
+}
+
+static void *copy_of(const void *items, size_t count, size_t size)
+{
+    void *copy = malloc((count + 1) * size);
+    return copy && count ? memcpy(copy, items, count * size) : copy;
+}
+
+static bool copy_stack(struct walks *walks, const struct source_thread *thread,
+                       const struct walk *walk, struct stacks *stacks)
+{
+    struct thread_stack *stack = &stacks->threads[stacks->count++];
+    size_t count = walk->count < frames_needed(stacks) ? walk->count : frames_needed(stacks);
+    stack->id = thread->id;
+    stack->unstable =
+        walks->source->traits.stops_one_thread && thread->id != walks->source->stopped_thread;
+    stack->end = walk->end;
+    if (!walk->ended)
+        ending_set(&stack->end, END_UNREADABLE, "the link to the target failed");
+    if ((thread->name && !(stack->name = strdup(thread->name))) ||
+        !(stack->frames = copy_of(walk->frames, count, sizeof *walk->frames)) ||
+        !(stack->causes = copy_of(walk->causes, walk->cause_count, sizeof *walk->causes)) ||
+        (stacks->shows_registers &&
+         !(stack->registers = copy_of(walk->registers, count, sizeof *walk->registers))))
+        return false;
+    const struct module *last = NULL;
+    for (; stack->count < count; stack->count++) {
+        const struct module *place = stack->frames[stack->count].module;
+        const struct target_module *module = place ? module_retain(place) : NULL;
+        if (module && place != last)
+            warnings_append(stacks->warnings, module->warnings);
+        last = place;
+    }
+    return true;
+}
+
+static bool is_entry_of(const struct target_module *module, const struct arch *arch, uint64_t pc)
+{
+    return module && module->image &&
+           arch_wrap(arch, module->place.contents->entry + module->place.bias) == pc;
+}
+
+static void add_warnings(const struct walks *walks, struct stacks *stacks)
+{
+    const struct module_list *list = walks->modules;
+    for (size_t i = 0; i < list->count; i++) {
+        const struct target_module *module = list->modules[i];
+        if (module == list->program || (module->open && !module->image))
+            warnings_append(stacks->warnings, module->warnings);
+    }
+    files_warn(&list->files, stacks->warnings);
+    const struct thread_stack *first = &stacks->threads[0];
+    if (walks->source->stop.reason == STOP_ATTACH && first->count > 0 &&
+        (is_entry_of(list->program, stacks->arch, first->frames[0].pc) ||
+         is_entry_of(list->interpreter, stacks->arch, first->frames[0].pc)))
+        warn(stacks->warnings, "notStarted",
+             "the program is at its first instruction; use --continue to run it until it crashes");
+}
+
+static bool copy_stacks(struct walks *walks, const struct source_thread *threads,
+                        struct stacks *stacks)
+{
+    if (!(stacks->threads = calloc(walks->count, sizeof *stacks->threads)))
+        return false;
+    for (int pass = 0; pass < 2; pass++) {
+        for (size_t i = 0; i < walks->count; i++) {
+            bool comes_first = threads[i].id == walks->source->stopped_thread;
+            if (walks->threads[i].wanted && comes_first == (pass == 0) &&
+                !copy_stack(walks, &threads[i], &walks->threads[i].walk, stacks))
+                return false;
+        }
+    }
+    add_warnings(walks, stacks);
+    return true;
+}
+
+static bool has_frames(const struct walks *walks)
+{
+    for (size_t i = 0; i < walks->count; i++) {
+        if (walks->threads[i].wanted && walks->threads[i].walk.count > 0)
+            return true;
+    }
+    return false;
+}
+
+/* A saved context is one stack, whatever the number of threads. */
+static void choose_threads(struct walks *walks, const struct backtrace_options *options)
+{
+    int64_t only = options->thread ? *options->thread : walks->threads[0].thread;
+    for (size_t i = 0; !options->thread && i < walks->count; i++)
+        only = walks->threads[i].thread == walks->source->stopped_thread
+                   ? walks->source->stopped_thread
+                   : only;
+    for (size_t i = 0; i < walks->count; i++)
+        walks->threads[i].wanted =
+            walks->threads[i].thread == only || (!options->thread && !options->from_count);
+}
+
+bool stacks_collect(struct stacks *stacks, struct walks *walks,
+                    const struct backtrace_options *options, struct error *error)
+{
+    const struct source_thread *threads;
+    size_t count;
+    if (!source_follow_byte_order(walks->source, error))
+        return false;
+    stacks->arch = walks->source->arch;
+    bool walked = true;
+    for (bool stand = false; walked && !stand;) {
+        if (!walks_begin(walks, options, error) ||
+            (options->thread && !source_check_thread(walks->source, *options->thread, error)) ||
+            !source_read_threads(walks->source, &threads, &count, error))
+            return false;
+        choose_threads(walks, options);
+        walked = walks_advance(walks, frames_needed(stacks), error) &&
+                 walks_review(walks, &stand, error);
+    }
+    if (!walked ||
+        (options->registers && !walks_fetch_registers(walks, frames_needed(stacks), error))) {
+        if (error->kind == ERROR_CANCELLED || !has_frames(walks))
+            return false;
+        warn(stacks->warnings, error_kind_name(error->kind), "%s", error->message);
+    }
+    return copy_stacks(walks, threads, stacks) || error_no_memory(error);
+}
+
+struct stacks *stacks_new(const struct walks *walks, const struct backtrace_options *options,
+                          struct error *error)
+{
+    size_t max_frames = options->max_frames ? options->max_frames : DEFAULT_MAX_FRAMES;
+    if (max_frames > FRAME_LIMIT || options->start > FRAME_LIMIT) {
+        error_set(error, ERROR_LIMIT, "a stack is followed for at most %d frames; ask for fewer",
+                  FRAME_LIMIT);
+        return NULL;
+    }
+    const json_t *source_map = walks->modules->files.source_map;
+    struct stacks *stacks = calloc(1, sizeof *stacks);
+    if (!stacks || !(stacks->warnings = json_array()) ||
+        (source_map && !(stacks->source_map = json_deep_copy(source_map)))) {
+        stacks_free(stacks);
+        error_no_memory(error);
+        return NULL;
+    }
+    stacks->arch = walks->source->arch;
+    stacks->shows_registers = options->registers;
+    stacks->omits_sp = options->omits_sp;
+    stacks->start = options->start;
+    stacks->max_frames = max_frames;
+    return stacks;
+}
+
+void stacks_note_stop(struct stacks *stacks, const struct source *source)
+{
+    stacks->stop = source->stop;
+    warnings_append(stacks->warnings, source->warnings);
+    warnings_append(stacks->warnings, source->lasting_warnings);
+}

@@ -1,0 +1,63 @@
+/* Stacks as addresses. They hold what naming them needs, and outlive the stop and the target. */
+#ifndef SERVER_STACKS_STACKS_H
+#define SERVER_STACKS_STACKS_H
+
+#include "server/base/error.h"
+#include "server/source/options.h"
+#include "server/source/stop.h"
+#include "unwind/registers.h"
+
+enum { DEFAULT_MAX_FRAMES = 1024, FRAME_LIMIT = 1000000 };
+
+struct source;
+struct walks;
+
+struct backtrace_options {
+    const int64_t *thread; /* NULL for all */
+    size_t start;          /* frames to leave out, inlined ones counted */
+    size_t max_frames;     /* 0 for the default */
+    bool registers;
+    bool omits_sp; /* frames of one address then share an object, which is far cheaper */
+    /* Only for the last look at a target: main's callers are not worth a module's tables from
+     * target memory, and such a module stays without them. */
+    bool main_suffices;
+    const struct named_value *from; /* a saved context to start from, in place of the thread's */
+    size_t from_count;
+};
+
+struct thread_stack {
+    int64_t id;
+    char *name; /* may be NULL */
+    bool unstable;
+    struct frame *frames; /* each holds a reference to its module */
+    size_t count;
+    struct cause *causes;
+    struct registers *registers; /* for each frame, if they were asked for; else NULL */
+    struct ending end;           /* why there are no more than these */
+};
+
+struct stacks {
+    const struct arch *arch;
+    struct stop stop;
+    size_t start, max_frames;
+    bool shows_registers, omits_sp;
+    struct thread_stack *threads; /* the one that caused the stop first */
+    size_t count;
+    json_t *warnings;
+    json_t *source_map; /* {from: to}; may be NULL */
+};
+
+/* Has no threads yet. NULL on failure. */
+struct stacks *stacks_new(const struct walks *walks, const struct backtrace_options *options,
+                          struct error *error);
+/* Takes in the source's stop and its warnings. */
+void stacks_note_stop(struct stacks *stacks, const struct source *source);
+/* Walks the threads of a target that is held. If the source fails on the way, the frames found so
+ * far stand, with a warning. */
+bool stacks_collect(struct stacks *stacks, struct walks *walks,
+                    const struct backtrace_options *options, struct error *error);
+/* Names the frames, on a worker, and gives the result of `backtrace`. */
+json_t *stacks_describe(struct stacks *stacks, struct error *error);
+void stacks_free(struct stacks *stacks); /* takes NULL */
+
+#endif

@@ -1,0 +1,335 @@
+#include "server/stacks/walks.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Frames that one round may unwind before the loop gets a turn. */
+enum { FRAMES_PER_TURN = 8192 };
+
+/* The view of one thread, and the first thing that it missed besides bytes and registers. */
+struct lookout {
+    struct walks *walks;
+    struct thread_walk *thread;
+    bool wants_module;
+    uint64_t address;
+    const struct module *module; /* whose `parts` are wanted, or NULL */
+    unsigned parts;
+};
+
+static void widen(struct address_range *range, uint64_t address, size_t size)
+{
+    if (range->end == 0 || address < range->start)
+        range->start = address;
+    if (address + size > range->end)
+        range->end = address + size;
+}
+
+static enum presence read_memory(void *context, uint64_t address, void *bytes, size_t size,
+                                 enum memory_use use)
+{
+    const struct lookout *lookout = context;
+    enum presence presence = windows_peek_memory(&lookout->thread->windows, lookout->walks->source,
+                                                 address, bytes, size, use);
+    if (presence == PRESENT && use == MEMORY_STACK)
+        widen(&lookout->thread->stack_read, address, size);
+    return presence;
+}
+
+static enum presence read_register(void *context, const char *names, size_t size, uint64_t *value)
+{
+    const struct lookout *lookout = context;
+    if (lookout->thread->thread == lookout->walks->source->stopped_thread &&
+        overrides_find(&lookout->walks->overrides, names, size, value))
+        return PRESENT;
+    return source_peek_register(lookout->walks->source, lookout->thread->thread, names, size,
+                                value);
+}
+
+static enum presence find_module(void *context, uint64_t address, const struct module **module)
+{
+    struct lookout *lookout = context;
+    enum presence presence = modules_peek(lookout->walks->modules, address, module);
+    if (presence == MISSING && !lookout->wants_module) {
+        lookout->wants_module = true;
+        lookout->address = address;
+    }
+    return presence;
+}
+
+static void want_parts(void *context, const struct module *module, unsigned parts)
+{
+    struct lookout *lookout = context;
+    if (!lookout->module) {
+        lookout->module = module;
+        lookout->parts = parts;
+    }
+}
+
+static void report_damage(void *context, const struct module *place, const struct damage *damage)
+{
+    (void)context;
+    module_note_damage(module_of(place), damage);
+}
+
+static bool ram_at(void *context, size_t index, struct address_range *range)
+{
+    const struct source *source = ((const struct lookout *)context)->walks->source;
+    return !source->traits.is_process && policy_ram_at(&source->policy, source->arch, index, range);
+}
+
+static bool read_context(const struct arch *arch, const struct backtrace_options *options,
+                         struct registers *first, struct error *error)
+{
+    *first = (struct registers){0};
+    for (size_t i = 0; i < options->from_count; i++) {
+        uint8_t slot = arch_slot_of_name(arch, options->from[i].name);
+        if (slot == NO_SLOT)
+            return error_set(
+                error, ERROR_INVALID_PARAMS,
+                "'from': %s has no register '%s'; use the names that 'registers' gives", arch->name,
+                options->from[i].name);
+        registers_set(first, slot, options->from[i].value);
+    }
+    /* A context that a call saved goes on where that call returns. */
+    if (!(first->known & SLOT_BIT(arch->pc)) && arch->link != NO_SLOT &&
+        first->known & SLOT_BIT(arch->link)) {
+        registers_set(first, arch->pc, first->values[arch->link] + arch->return_offset);
+        registers_keep(first, ~SLOT_BIT(arch->link));
+    }
+    return first->known & SLOT_BIT(arch->pc) ||
+           error_set(error, ERROR_INVALID_PARAMS, "'from' needs at least %s and %s",
+                     arch->registers[arch->pc].name, arch->registers[arch->sp].name);
+}
+
+static bool make_walks(struct walks *walks, size_t count, const struct registers *first,
+                       bool keep_registers)
+{
+    if (!(walks->threads = calloc(count, sizeof *walks->threads)))
+        return false;
+    walks->keep_registers = keep_registers;
+    for (; walks->count < count; walks->count++) {
+        walks->threads[walks->count].wanted = true;
+        walk_init(&walks->threads[walks->count].walk, first, keep_registers);
+    }
+    return true;
+}
+
+bool walks_begin(struct walks *walks, const struct backtrace_options *options, struct error *error)
+{
+    const struct source_thread *threads;
+    size_t count;
+    if (walks->from_context || options->from_count ||
+        (options->registers && !walks->keep_registers))
+        walks_clear(walks);
+    walks->main_suffices = options->main_suffices;
+    if (walks->threads)
+        return true;
+    struct registers first;
+    registers_of_thread(&first, walks->source->arch);
+    if (options->from_count && !read_context(walks->source->arch, options, &first, error))
+        return false;
+    modules_anticipate(walks->modules, walks->source);
+    if (!source_choose_reader(walks->source, error) ||
+        !source_read_threads(walks->source, &threads, &count, error))
+        return false;
+    if (!make_walks(walks, count, &first, options->registers))
+        return error_no_memory(error);
+    walks->from_context = options->from_count > 0;
+    for (size_t i = 0; i < count; i++)
+        walks->threads[i].thread = threads[i].id;
+    return true;
+}
+
+bool walks_begin_blank(struct walks *walks, size_t count, struct error *error)
+{
+    struct registers first;
+    registers_of_thread(&first, walks->source->arch);
+    walks_clear(walks);
+    modules_anticipate(walks->modules, walks->source);
+    return make_walks(walks, count, &first, false) || error_no_memory(error);
+}
+
+static struct view view_of(struct walks *walks, struct lookout *lookout)
+{
+    return (struct view){.context = lookout,
+                         .read = read_memory,
+                         .read_register = read_register,
+                         .find_module = find_module,
+                         .want_parts = want_parts,
+                         .report_damage = report_damage,
+                         .ram_at = ram_at,
+                         .is_process = walks->source->traits.is_process};
+}
+
+/* The unwinder cannot tell memory that we refuse to read from memory that is not there. */
+static void explain_refusal(const struct source *source, const struct attempt *attempt,
+                            struct walk *walk)
+{
+    if (!walk->ended || walk->count == 0 || walk->end.reason == END_OUTERMOST)
+        return;
+    const struct frame *last = &walk->frames[walk->count - 1];
+    bool failed_read = walk->end.reason == END_UNREADABLE && attempt->failure == FAILED_MEMORY;
+    const char *refusal = last->has_sp ? source_refusal(source, last->sp, 1, MEMORY_STACK) : NULL;
+    /* The pointer of an empty stack lies just past it. */
+    if (refusal && (failed_read || source_refusal(source, last->sp - 1, 1, MEMORY_STACK)))
+        ending_set(&walk->end, END_UNREADABLE, "the stack pointer 0x%" PRIx64 " %s", last->sp,
+                   refusal);
+    else if (failed_read &&
+             (refusal = source_refusal(source, attempt->failed_address, 1, MEMORY_STACK)))
+        ending_set(&walk->end, END_UNREADABLE, "0x%" PRIx64 " %s", attempt->failed_address,
+                   refusal);
+}
+
+/* Runs one walk as far as it goes without the stub. */
+static bool advance(struct walks *walks, struct thread_walk *thread, size_t frames,
+                    struct lookout *lookout, struct error *error)
+{
+    struct view view = view_of(walks, lookout);
+    struct attempt attempt = {.arch = walks->source->arch, .view = &view, .rows = &walks->rows};
+    if (walks->rows_generation != walks->modules->generation)
+        row_cache_clear(&walks->rows);
+    walks->rows_generation = walks->modules->generation;
+
+    for (;;) {
+        *lookout = (struct lookout){.walks = walks, .thread = thread};
+        size_t turn_end = thread->walk.count + FRAMES_PER_TURN;
+        source_view_as(walks->source, thread->thread);
+        enum walk_status status =
+            walk_advance(&thread->walk, &attempt, frames < turn_end ? frames : turn_end);
+        source_view_as(walks->source, 0);
+        windows_qualify(&thread->windows, attempt.arch, &thread->walk);
+        explain_refusal(walks->source, &attempt, &thread->walk);
+        if (status == WALK_NO_MEMORY)
+            return error_no_memory(error);
+        if (task_cancelled())
+            return error_cancelled(error);
+        if (lookout->module &&
+            !image_prepare_in_pool(module_of(lookout->module)->image, lookout->parts, error))
+            return false;
+        if (status == WALK_SATISFIED && thread->walk.count == turn_end)
+            task_yield();
+        else if (!lookout->module)
+            return true;
+    }
+}
+
+static bool read_windows(struct walks *walks, struct thread_walk *thread, struct error *error)
+{
+    enum window_access access = walks->allows_writes ? WINDOWS_WRITABLE : WINDOWS_READ_ONLY;
+    if (walks->source->traits.stops_one_thread && thread->thread != walks->source->stopped_thread)
+        access = WINDOWS_IN_MOTION;
+    return windows_read(&thread->windows, walks->source, thread->thread, access, error);
+}
+
+static bool is_done(const struct thread_walk *thread, size_t frames)
+{
+    return !thread->wanted || thread->walk.ended || thread->walk.count >= frames;
+}
+
+/* It leaves `reached` alone unless the walk stands in the program. */
+static bool check_for_main(struct walks *walks, const struct walk *walk, bool *reached,
+                           struct error *error)
+{
+    const struct frame *last = walk->count ? &walk->frames[walk->count - 1] : NULL;
+    if (!last || last->guess || !last->module || module_of(last->module) != walks->modules->program)
+        return true;
+    const struct symbol *symbol;
+    if (!module_symbol_at(last->module, walks->source->arch, frame_lookup_address(last), &symbol,
+                          error))
+        return false;
+    *reached = symbol && strcmp(symbol->name, "main") == 0;
+    return true;
+}
+
+/* `only` is the one walk that still waits, or NULL if there are several. With a sysroot the file is
+ * likely at hand, and the program's symbols can wait until the target runs again. */
+static bool resolve(struct walks *walks, uint64_t address, struct walk *only, struct error *error)
+{
+    struct module_list *list = walks->modules;
+    const struct module *module;
+    bool may_end = false;
+    if (walks->main_suffices && only && !list->files.sysroot &&
+        !check_for_main(walks, only, &may_end, error))
+        return false;
+    list->files.spares_memory = may_end;
+    if (!modules_resolve(list, walks->source, address, error))
+        return false;
+    if (may_end && modules_peek(list, address, &module) == ABSENT) {
+        only->ended = true;
+        ending_set(&only->end, END_LIMIT, "the callers of main were not asked for");
+    }
+    return true;
+}
+
+bool walks_advance(struct walks *walks, size_t frames, struct error *error)
+{
+    for (;;) {
+        struct lookout lookout, unresolved = {0};
+        struct walk *waiting = NULL;
+        size_t waiting_count = 0;
+        for (size_t i = 0; i < walks->count; i++) {
+            if (is_done(&walks->threads[i], frames))
+                continue;
+            if (!read_windows(walks, &walks->threads[i], error) ||
+                !advance(walks, &walks->threads[i], frames, &lookout, error))
+                return false;
+            if (!is_done(&walks->threads[i], frames))
+                waiting = ++waiting_count == 1 ? &walks->threads[i].walk : NULL;
+            if (lookout.wants_module && !unresolved.wants_module)
+                unresolved = lookout;
+        }
+        if (waiting_count == 0)
+            return true;
+        /* Finding a module waits for the stub as a rule, and takes the other wishes along. */
+        if (!(unresolved.wants_module ? resolve(walks, unresolved.address, waiting, error)
+                                      : source_fetch(walks->source, error)))
+            return false;
+    }
+}
+
+static void settle_registers(struct attempt *attempt, struct registers *registers)
+{
+    for (uint8_t slot = 0; slot < attempt->arch->register_count; slot++) {
+        uint64_t value;
+        if (registers_get(attempt, registers, slot, &value))
+            registers_set(registers, slot, value);
+    }
+}
+
+bool walks_fetch_registers(struct walks *walks, size_t frames, struct error *error)
+{
+    struct lookout lookout = {.walks = walks};
+    struct view view = view_of(walks, &lookout);
+    struct attempt attempt = {.arch = walks->source->arch, .view = &view};
+    do {
+        attempt.missed = false;
+        for (size_t i = 0; i < walks->count; i++) {
+            struct thread_walk *thread = &walks->threads[i];
+            lookout.thread = thread;
+            source_view_as(walks->source, thread->thread);
+            for (size_t j = 0; thread->wanted && j < thread->walk.count && j < frames; j++)
+                settle_registers(&attempt, &thread->walk.registers[j]);
+        }
+        source_view_as(walks->source, 0);
+    } while (attempt.missed && source_fetch(walks->source, error));
+    return !attempt.missed;
+}
+
+void walks_clear(struct walks *walks)
+{
+    for (size_t i = 0; i < walks->count; i++) {
+        walk_free(&walks->threads[i].walk);
+        windows_free(&walks->threads[i].windows);
+    }
+    free(walks->threads);
+    walks->threads = NULL;
+    walks->count = 0;
+}
+
+void walks_free(struct walks *walks)
+{
+    walks_clear(walks);
+    row_cache_clear(&walks->rows);
+    overrides_free(&walks->overrides);
+}

@@ -1,0 +1,55 @@
+/* Drives the unwinder: all threads advance together, so that their reads share a batch. The walks
+ * keep their place until the target runs, so a second look costs nothing. The caller holds the
+ * source's lock, and the target is halted. */
+#ifndef SERVER_STACKS_WALKS_H
+#define SERVER_STACKS_WALKS_H
+
+#include "server/modules/list.h"
+#include "server/stacks/overrides.h"
+#include "server/stacks/stacks.h"
+#include "server/stacks/windows.h"
+#include "unwind/row_cache.h"
+#include "unwind/walk.h"
+
+struct thread_walk {
+    int64_t thread;
+    bool wanted; /* by the request at hand */
+    struct walk walk;
+    struct windows windows;
+    struct address_range stack_read; /* from the lowest byte that it has read to the highest */
+};
+
+/* Its owner fills in the first four, and zeroes the rest. */
+struct walks {
+    struct source *source;       /* borrowed */
+    struct module_list *modules; /* borrowed */
+    struct overrides overrides;
+    bool allows_writes;
+
+    struct thread_walk *threads; /* in the source's order */
+    size_t count;
+    bool keep_registers;
+    bool from_context; /* they do not start from the threads' own registers */
+    bool main_suffices;
+    struct row_cache rows;
+    unsigned rows_generation; /* of the module list */
+};
+
+/* Makes one walk for each thread, unless this stop has suitable ones already. */
+bool walks_begin(struct walks *walks, const struct backtrace_options *options, struct error *error);
+
+/* Makes `count` wanted walks with no word to the source. The caller names their threads, and clears
+ * them before it gives up the lock. */
+bool walks_begin_blank(struct walks *walks, size_t count, struct error *error);
+
+/* Takes each wanted walk to its end or to `frames` frames. A failure keeps the frames so far. */
+bool walks_advance(struct walks *walks, size_t frames, struct error *error);
+
+/* Fetches the deferred registers of the wanted walks' first `frames` frames. */
+bool walks_fetch_registers(struct walks *walks, size_t frames, struct error *error);
+
+/* Forgets the stop, but keeps the rows. */
+void walks_clear(struct walks *walks);
+void walks_free(struct walks *walks);
+
+#endif
