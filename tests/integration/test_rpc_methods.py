@@ -41,7 +41,7 @@ def test_attach_lists_a_stopped_target_until_detach(server, client, stub, guest)
     other = server.connect()
     assert other.call("targets")["targets"] == [
         {"target": result["target"], "endpoint": stub.endpoint, "arch": "aarch64",
-         "state": "stopped"}]
+         "state": "stopped", "cannotInterrupt": True}]
     other.call("detach")
     assert other.call("targets") == {"targets": []}
     assert other.error("threads", target=result["target"]).kind == "noTarget"
