@@ -55,8 +55,9 @@ static void try_returns(struct inquiry *inquiry)
     }
 }
 
-/* Beyond a call that ends a function lies another function, which no exception has entered. */
-static void try_vectors(struct inquiry *inquiry, bool returns)
+/* Beyond a call that ends a function lies another function, which no exception has entered. And
+ * a function that the entry calls has lost its caller only by damage, if it can return. */
+static void try_vectors(struct inquiry *inquiry, enum way_out way)
 {
     struct recovery *recovery = &inquiry->contest.recovery;
     const struct vector *vectors = inquiry->vectors;
@@ -66,8 +67,10 @@ static void try_vectors(struct inquiry *inquiry, bool returns)
         if (i == 0 || recovery->model->begin || vectors[i].at.address != vectors[i - 1].at.address)
             found = routes_from_vector(inquiry->routes, &vectors[i]);
         for (size_t j = 0; j < found; j++) {
-            if (returns || !routes_at(inquiry->routes, j)->has_strayed)
-                contest_enter(&inquiry->contest, &vectors[i], routes_at(inquiry->routes, j));
+            const struct route *route = routes_at(inquiry->routes, j);
+            if ((way == BY_TRAP_RETURN || !route->has_strayed) &&
+                (way != BY_RETURN || !route->was_called))
+                contest_enter(&inquiry->contest, &vectors[i], route);
         }
     }
 }
@@ -78,8 +81,9 @@ static bool can_be_bettered(const struct candidate *candidate)
            candidate->is_contested;
 }
 
-static bool find_trap(struct inquiry *inquiry, bool returns, struct boundary *boundary)
+static bool find_trap(struct inquiry *inquiry, enum way_out way, struct boundary *boundary)
 {
+    bool returns = way == BY_TRAP_RETURN;
     struct attempt *attempt = inquiry->contest.recovery.attempt;
     const struct position *handler = inquiry->contest.recovery.handler;
     bool is_start = frame_starts_thread(attempt, &handler->frame);
@@ -89,13 +93,13 @@ static bool find_trap(struct inquiry *inquiry, bool returns, struct boundary *bo
     if (called == SURELY_CALLED || (called == TOLD_BY_TABLE && !returns) || attempt->missed)
         return false;
 
-    try_vectors(inquiry, returns);
+    try_vectors(inquiry, way);
     const struct candidate *entry = &inquiry->contest.from_vector,
                            *exit = &inquiry->contest.from_return;
     if (returns && !attempt->missed && can_be_bettered(entry))
         try_returns(inquiry);
     /* Unused vectors often lead to the start-up code, and so to all that it jumps to. */
-    bool is_doubtful = is_start || called != NOT_CALLED || !entry->has_stack;
+    bool is_doubtful = is_start || called != NOT_CALLED || !entry->has_stack || way == BY_RETURN;
     bool was_entered = entry->merits[BY_SUPPORT] >= (is_doubtful ? SUPPORT_PC : SUPPORT_NO_PC);
     bool will_return = exit->merits[BY_SUPPORT] >= SUPPORT_PC ||
                        (exit->merits[BY_SOUNDNESS] && called != TOLD_BY_TABLE);
@@ -130,19 +134,22 @@ static enum way_out find_way_out(struct inquiry *inquiry)
     return way;
 }
 
-/* Nothing is asked of the target for the sake of a frame that returns, or that was called. */
+/* Nothing is asked of the target for the sake of a frame that was called. One that returns like a
+ * function waits for the last resort: a vector may jump to C code that is never meant to return. */
 bool handler_find_trap(const struct trap_model *model, struct attempt *attempt,
                        const struct position *position, struct boundary *boundary)
 {
     const enum way_out *known = row_cache_recall(attempt, &position->frame, ASKED_WAY_OUT, 0);
-    if (known ? *known == BY_RETURN : !frame_may_be_code(attempt, &position->frame))
+    bool is_last_resort = boundary->is_last_resort;
+    if (known ? (*known == BY_RETURN) != is_last_resort
+              : !frame_may_be_code(attempt, &position->frame))
         return false;
     struct inquiry *inquiry = inquiry_new(model, attempt, position);
     if (!inquiry)
         return false;
     enum way_out way = known ? *known : find_way_out(inquiry);
-    bool found =
-        way != BY_RETURN && !attempt->missed && find_trap(inquiry, way == BY_TRAP_RETURN, boundary);
+    bool found = (way == BY_RETURN) == is_last_resort && !attempt->missed &&
+                 find_trap(inquiry, way, boundary);
     free(inquiry->routes);
     free(inquiry);
     return found;

@@ -10,6 +10,8 @@ struct boundary {
     /* The frame at hand is a handler, and the boundary comes after it. Otherwise that frame is the
      * boundary itself: a trampoline, or a return address that is no address. */
     bool follows_frame;
+    /* Set by the asker: no caller was found, so even an ordinary function may be a handler. */
+    bool is_last_resort;
     struct cause cause;
 
     bool crossed;

@@ -169,12 +169,12 @@ bool step_to_caller(struct attempt *attempt, const struct position *callee, stru
     return !attempt->missed && step_by(attempt, callee, lead, caller, end);
 }
 
-static bool find_trap(struct attempt *attempt, const struct position *position,
+static bool find_trap(struct attempt *attempt, const struct position *position, bool is_last_resort,
                       struct boundary *boundary)
 {
-    if (!attempt->arch->find_trap || position->planted)
+    if (attempt->view->is_process || !attempt->arch->find_trap || position->planted)
         return false;
-    *boundary = (struct boundary){.kind = FRAME_EXCEPTION};
+    *boundary = (struct boundary){.kind = FRAME_EXCEPTION, .is_last_resort = is_last_resort};
     return !frame_starts_task(attempt, &position->frame) &&
            attempt->arch->find_trap(attempt, position, boundary);
 }
@@ -200,7 +200,7 @@ enum step step_from(struct attempt *attempt, const struct position *callee, stru
     bool is_process = attempt->view->is_process;
     if (!is_process && !callee->planted && ends_in_user_space(attempt, callee, end))
         return STEP_ENDED;
-    if (!is_process && find_trap(attempt, callee, boundary))
+    if (find_trap(attempt, callee, false, boundary))
         return STEP_BOUNDARY;
     struct lead room;
     const struct lead *lead = attempt->missed ? NULL : lead_find(attempt, frame, &room);
@@ -213,8 +213,10 @@ enum step step_from(struct attempt *attempt, const struct position *callee, stru
     }
     if (!step_by(attempt, callee, lead, caller, end) &&
         !(frame->method == METHOD_EXCEPTION && !frame->has_sp && !attempt->missed &&
-          hidden_stack_find_caller(attempt, callee, caller)))
-        return STEP_ENDED;
+          hidden_stack_find_caller(attempt, callee, caller))) {
+        bool is_cut = !attempt->missed && end->reason != END_OUTERMOST;
+        return is_cut && find_trap(attempt, callee, true, boundary) ? STEP_BOUNDARY : STEP_ENDED;
+    }
     if (caller->frame.exact && lead->row.interrupted) {
         cross_by_table(attempt, caller, boundary);
         return STEP_BOUNDARY;

@@ -223,6 +223,7 @@ static void pass_call(struct routes *routes, struct route *route, const struct i
     state_apply(&route->state, call);
     if (calls_frames_function(routes, call)) {
         enter(route, call);
+        route->was_called = true;
     } else if (call->flow != FLOW_CALL || !run_routine(routes, route, call)) {
         return_from_call(routes, route);
     }

@@ -14,6 +14,7 @@ struct route {
     uint8_t decision; /* for a run of conditional instructions */
     unsigned calls;   /* that it has passed, each of which may never return */
     bool has_strayed; /* from a call into the next function */
+    bool was_called;  /* it has come into the frame's function by a call */
 };
 
 struct routes;

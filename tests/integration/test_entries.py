@@ -120,6 +120,14 @@ def test_without_symbols_or_tables(farstack, stubs, folder, board):
     assert places(stack_at(farstack, machine, stripped)) == places(whole)
 
 
+@pytest.mark.parametrize("board", [board for board in FAULTS if board != "arm-virt"])
+def test_an_entry_that_jumps_to_an_ordinary_function(farstack, stubs, board):
+    image = build(board, "JUMPS")
+    thread = stack_in_handler(farstack, stubs, image, board)
+    assert names(thread["frames"][:3]) == ["serve", "handler", "<>"]
+    check(image, thread, PROGRAM)
+
+
 @pytest.mark.parametrize("board, word", [
     ("aarch64-virt", "0"), ("aarch64-virt", "stack"), ("arm-virt", "second"),
     ("riscv-virt", "stack"), ("ppc-e500", "stack"), ("x86_64-pc", "second"),

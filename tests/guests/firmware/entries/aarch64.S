@@ -71,6 +71,9 @@ vector:
 	.balign 2048, 0
 
 function entry
+#ifdef JUMPS
+	b handler
+#endif
 	mrs x0, spsr_el1
 	mrs x1, elr_el1
 	stp x0, x1, [sp, #32]

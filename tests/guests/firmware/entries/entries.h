@@ -6,6 +6,7 @@
  * UNLESS_NESTED  it moves to its own stack only if it is not there yet
  * ALIGNS         it aligns the stack, and keeps no copy of SP where calls would preserve it
  * ENDLESS        there is no way back: it hangs after the call
+ * JUMPS          it saves nothing and jumps to the handler, which is an ordinary function
  * NESTED         the handler traps once more
  * SMASHES=WORD   the handler overwrites what an entry with IN_VARIABLE has saved
  * SWITCHES       the handler makes another task the current one

@@ -38,6 +38,9 @@ end_function trap
 	.balign 16
 vector:
 function entry
+#ifdef JUMPS
+	b handler
+#endif
 	mtspr SPRG0, 3
 	mflr 3
 	stwu 1, -48(1)

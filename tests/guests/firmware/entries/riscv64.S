@@ -58,6 +58,9 @@ vector:
 end_function table
 
 function entry
+#ifdef JUMPS
+	j handler
+#endif
 	addi sp, sp, -48
 	sd ra, 0(sp)
 	sd t0, 8(sp)

@@ -177,6 +177,9 @@ end_function stubs
 
 #ifndef COMPILED
 function entry
+#ifdef JUMPS
+	jmp handler
+#endif
 	push R(ax)
 	push R(cx)
 	push R(dx)
