@@ -72,6 +72,9 @@ void judge_in_hindsight(struct attempt *attempt, const struct frame *callee, str
 /* For doubt that arises after a walk, about what it read: marks `frames` from `first` on. */
 void judge_doubt(struct frame *frames, size_t count, size_t first);
 
+/* What a guessed frame leads to tells nothing against the stack. */
+void judge_end_after(const struct frame *last, struct ending *end);
+
 /* Doubt passes on to all that rests on it. */
 static inline void judge_mark(const struct position *callee, enum verdict verdict,
                               struct position *caller)

@@ -73,6 +73,13 @@ static void explain(struct attempt *attempt, const struct frame *frame, struct r
     }
 }
 
+void judge_end_after(const struct frame *last, struct ending *end)
+{
+    if (end->reason == END_CORRUPT && last->guess)
+        ending_set(end, END_NO_UNWIND_INFO, "the guess at 0x%" PRIx64 " leads to no caller",
+                   last->pc);
+}
+
 bool judge_end(struct attempt *attempt, const struct position *callee, struct ruling ruling,
                struct ending *end)
 {
@@ -91,10 +98,7 @@ bool judge_end(struct attempt *attempt, const struct position *callee, struct ru
     explain(attempt, frame, ruling, end);
     if (end->reason == END_CORRUPT && ruling.is_of_link)
         end_at_lost_return(end, END_MISSING_REGISTER, frame->pc);
-    /* What a guessed frame leads to tells nothing against the stack. */
-    if (end->reason == END_CORRUPT && frame->guess)
-        ending_set(end, END_NO_UNWIND_INFO, "the guess at 0x%" PRIx64 " leads to no caller",
-                   frame->pc);
+    judge_end_after(frame, end);
     end->refused = ruling_rejects_address(ruling) ? ruling.subject : 0;
     return false;
 }

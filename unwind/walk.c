@@ -28,6 +28,8 @@ void walk_free(struct walk *walk)
 void walk_doubt_from(struct walk *walk, size_t first)
 {
     judge_doubt(walk->frames, walk->count, first);
+    if (walk->ended && first < walk->count)
+        judge_end_after(&walk->frames[walk->count - 1], &walk->end);
 }
 
 static bool grow(struct walk *walk)

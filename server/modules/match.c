@@ -4,6 +4,7 @@
 
 /* A sample may hold a checksum that was put in after linking. */
 enum { WORD = 4, SAMPLE_COUNT = 4, SAMPLE_SIZE = 128, STAMPS = 1, PAGE = 4096 };
+enum { IMAGE_ALIGNMENT = 128 };
 
 bool image_suits(const struct image *image, const struct arch *arch)
 {
@@ -138,8 +139,10 @@ static bool compare_beginning(struct source *source, const struct target_module 
         return true;
     enum reading reading = match_piece(source, module, image, piece, &count, error);
     bool is_seen = reading == READ_OK && count != BLANK;
+    /* A short vector table may be all that has stayed, and no loader picks so odd a place. */
+    size_t stamps = module->place.bias % IMAGE_ALIGNMENT == 0 ? STAMPS : 0;
     if (module->place.bias % PAGE == 0 ? is_seen && match_is_other_code(piece, count)
-                                       : !is_seen || count > STAMPS)
+                                       : !is_seen || count > stamps)
         *match = MATCH_DIFFERENT;
     return reading != READ_FAILED;
 }

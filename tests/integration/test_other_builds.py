@@ -123,3 +123,15 @@ def test_firmware_that_matches_only_in_part_has_not_moved(farstack, stubs, runni
     frames = result["threads"][0]["frames"]
     assert len(frames) >= 4 and not any("function" in frame for frame in frames)
     assert result["threads"][0]["end"]["reason"] != "corrupt"
+
+
+@pytest.mark.parametrize("change", ["-DPREFIXED", "-DDEEPER"])
+def test_small_firmware_has_neither_moved_nor_been_damaged(farstack, stubs, change):
+    image, other = (build_bare("names/small.c", "cortex-m4", "-O0", *flags)
+                    for flags in ([change], []))
+    machine = stubs.qemu_system(image, "cortex-m4")
+    wait_for(lambda: machine.word_at(image.symbol("count")) > 0, "the firmware to count")
+    result = farstack.run("bt", machine.endpoint, other, "--json").json
+    [thread] = result["threads"]
+    assert kinds(result) == ["mismatch"] and thread["end"]["reason"] != "corrupt"
+    assert all(frame.get("guess") for frame in thread["frames"] if "function" in frame)
