@@ -37,7 +37,8 @@ enum part {
 struct contents {
     const struct segment *segments;
     size_t segment_count;
-    uint64_t entry; /* of the code, as in a symbol */
+    uint64_t entry;        /* of the code, as in a symbol */
+    struct span constants; /* .rodata, which may share a segment with the code */
     bool big_endian;
     uint32_t flags; /* e_flags */
 

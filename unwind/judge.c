@@ -127,13 +127,20 @@ static bool may_hold_code(const struct arch *arch, uint64_t address)
     return !arch->decoder || address % arch->decoder->alignment == 0;
 }
 
+/* Stacks are full of pointers to strings, and text can read as any code. */
+static bool is_among_constants(const struct arch *arch, const struct frame *frame)
+{
+    struct span constants = frame->module->contents->constants;
+    return module_file_address(arch, frame->module, frame->pc) - constants.address < constants.size;
+}
+
 /* On a bare machine we may have declined to read it, so that failure is no evidence. */
 static struct ruling weigh_uncalled(struct attempt *attempt, const struct frame *callee,
                                     enum basis basis, struct position *caller)
 {
     const struct frame *frame = &caller->frame;
     bool is_known = frame_in_known_code(attempt, frame);
-    if (is_known && basis == BASIS_SURE)
+    if (is_known && basis == BASIS_SURE && !is_among_constants(attempt->arch, frame))
         return weigh_planted(attempt, callee, caller);
     if (is_known || frame_may_be_code(attempt, frame))
         return refute(OBJECTION_NO_CALL, frame->pc);
@@ -177,6 +184,15 @@ static bool may_be_signal(struct attempt *attempt, const struct frame *callee,
     return makes_sense || !routine_is_called(attempt, callee);
 }
 
+/* A saved frame pointer leads to data, which on x86 often reads as a call. */
+static bool points_into_stack(struct attempt *attempt, const struct frame *frame)
+{
+    enum { NEAR = 512 };
+    return attempt->view->is_process && !frame->module && !frame->exact && frame->has_sp &&
+           frame->pc - frame->sp + NEAR < 2 * (uint64_t)NEAR &&
+           !signal_is_trampoline(attempt, frame);
+}
+
 static struct ruling weigh_caller(struct attempt *attempt, const struct position *position,
                                   const struct row *row, enum basis basis, struct position *caller)
 {
@@ -203,6 +219,8 @@ static struct ruling weigh_caller(struct attempt *attempt, const struct position
                            !attempt->view->is_process && !attempt->missed;
         return may_be_root ? weigh_root(attempt, callee, frame, ruling) : ruling;
     }
+    if (points_into_stack(attempt, frame))
+        return refute(OBJECTION_NOT_CODE, frame->pc);
     if (fit == CALL_UNSEEN && basis == BASIS_SEARCH)
         return refute(OBJECTION_UNSEEN_CALL, frame->pc);
     if (!frame->exact && !moves_rightly(attempt, callee, row, basis, frame))

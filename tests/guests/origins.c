@@ -3,6 +3,7 @@
  *   zero, text, pointer, stale  overwritten; the last by the return address of another call
  *   blind                       the same by that of a call through a pointer, with a 0 beyond
  *   restorer                    the same by a pointer to a signal trampoline, where there is one
+ *   constant, local             the same by a pointer to data that reads as code
  *   hook                        replaced by a tracer's routine
  *   sound                       left as it is
  *   fiber, thread               sound, in a coroutine on a used stack or in a thread
@@ -49,6 +50,11 @@ ROUTINE(untold, ".cfi_startproc; push $0; call *%rdi; pop %rax; ret; .cfi_endpro
 ROUTINE(tracer_return, "push %rax; push %rax; call true_return; mov %rax, 8(%rsp); pop %rax; ret");
 #else
 #define NO_ASSEMBLY
+#endif
+
+#ifdef __mips__
+ROUTINE(tracer_return, "addiu $sp, -32; sw $2, 24($sp); bal true_return; move $31, $2;"
+                       "lw $2, 24($sp); addiu $sp, 32; jr $31");
 #endif
 
 FRAME uintptr_t true_return(void)
@@ -119,6 +125,8 @@ FRAME void run_fiber(void)
 
 FRAME void tell(const char *story, uintptr_t *high_stack)
 {
+    static const uint32_t like_an_end[] = {0xaa1303e0, 0x14000000}; /* mov x0, x19; b . */
+    volatile uint8_t like_a_call[] = {0xff, 0xd0, 0xc3};            /* call *%rax; ret */
     pthread_t thread;
     bystander();
     if (strcmp(story, "fiber") == 0)
@@ -132,11 +140,17 @@ FRAME void tell(const char *story, uintptr_t *high_stack)
         by_label(caller);
     if (strcmp(story, "untold") == 0)
         untold(caller);
-    if (strcmp(story, "hook") == 0)
-        replacement = (uintptr_t)tracer_return;
     if (strcmp(story, "restorer") == 0)
         replacement = (uintptr_t)restorer;
 #endif
+#if !defined(NO_ASSEMBLY) || defined(__mips__)
+    if (strcmp(story, "hook") == 0)
+        replacement = (uintptr_t)tracer_return;
+#endif
+    if (strcmp(story, "constant") == 0)
+        replacement = (uintptr_t)like_an_end;
+    if (strcmp(story, "local") == 0)
+        replacement = (uintptr_t)&like_a_call[2];
     if (strcmp(story, "blind") == 0)
         blind_bystander();
     if (strcmp(story, "zero") == 0)

@@ -50,6 +50,13 @@ def test_a_pointer_to_a_trampoline_is_no_signal(story, name):
     assert "the stack is damaged" in thread["end"]["message"]
 
 
+@pytest.mark.parametrize("name, words", [("aarch64", "constant"), ("x86_64", "local")])
+def test_data_that_reads_as_code_is_no_caller(story, name, words):
+    thread = story(name, words)
+    assert functions(thread) == INNER
+    assert "the stack is damaged" in thread["end"]["message"]
+
+
 def test_a_call_through_a_pointer_proves_nothing_before_damage(story):
     thread = story("x86_64", "blind")
     assert functions(thread) == [*INNER, "blind_bystander"]
@@ -106,8 +113,9 @@ def test_the_chain_leads_past_a_tracer(story, name):
     assert thread["end"]["reason"] != "outermost"
 
 
-def test_without_a_chain_a_tracer_cuts_the_stack(story):
-    thread = story("x86_64", "hook")
+@pytest.mark.parametrize("name", ["x86_64", "mips"])
+def test_without_a_chain_a_tracer_cuts_the_stack(story, name):
+    thread = story(name, "hook")
     assert functions(thread) == [*INNER, "tracer_return"]
     assert "the stack is cut" in thread["end"]["message"]
 

@@ -91,6 +91,27 @@ static bool jumps_to_register(struct code *code, const struct node *node)
     return false;
 }
 
+static bool is_scratch(const struct arch *arch, struct value value)
+{
+    uint64_t usual = arch->preserved | SLOT_BIT(arch->sp) | slot_bit_if_any(arch->link);
+    return value.base < arch->register_count && !(usual & SLOT_BIT(value.base)) &&
+           value_equal(value, value_of_register(value.base));
+}
+
+/* A prologue saves only the link and what the ABI preserves. */
+static bool keeps_result(const struct trace *trace)
+{
+    const struct machine *machine = &trace->machine;
+    const struct arch *arch = machine_arch(machine);
+    bool keeps = false;
+    for (size_t i = 0; i < machine->store_count; i++)
+        keeps |= is_scratch(arch, machine->stores[i].value);
+    for (uint8_t slot = 0; trace->made_call && slot < arch->register_count; slot++)
+        keeps |=
+            is_scratch(arch, machine->registers[slot]) && machine->registers[slot].base == slot;
+    return keeps;
+}
+
 /* It saves a result, makes a call, and goes to a computed address with the stack as it found it. A
  * function's tail call would hand on its return address, or take its target from a table. */
 static bool exits_as_told(struct graph *graph, uint32_t last)
@@ -104,9 +125,12 @@ static bool exits_as_told(struct graph *graph, uint32_t last)
         !trace_run(&trace, graph, last, TRACE_THROUGH))
         return false;
     const struct value *registers = trace.machine.registers;
-    return trace.machine.store_count > 0 &&
-           value_equal(registers[arch->sp], value_of_register(arch->sp)) &&
-           registers[arch->pc].base >= SLOT_LIMIT &&
+    struct value goal = registers[arch->pc];
+    /* MIPS finds its variables through the register that holds a function's address. */
+    bool is_told = goal.base >= SLOT_LIMIT ||
+                   (arch->link != NO_SLOT && goal.base != arch->sp && goal.depth > 0);
+    return trace.machine.store_count > 0 && (exit->flow == FLOW_RETURN || keeps_result(&trace)) &&
+           value_equal(registers[arch->sp], value_of_register(arch->sp)) && is_told &&
            (arch->link == NO_SLOT || registers[arch->link].base != arch->link);
 }
 

@@ -84,6 +84,9 @@ static void survey_code(struct image *image)
             (!first->size || code.address < first->address))
             *first = code;
     }
+    const Elf64_Shdr *constants = elf_file_section(file, ".rodata");
+    if (constants && !(constants->sh_flags & SHF_EXECINSTR))
+        image->contents.constants = elf_file_section_bytes(file, constants);
     image->may_drop_twins = elf_file_section(file, ".note.gnu.gold-version") != NULL;
     struct span dynamic = elf_file_segment_bytes(file, elf_file_segment(file, PT_DYNAMIC));
     struct cursor entries = cursor_over(dynamic.bytes, dynamic.size, file->big_endian);
