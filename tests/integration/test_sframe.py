@@ -61,7 +61,9 @@ def test_a_program_with_only_sframe(crash, folder, guest):
     thread = crash(only_sframe(guest, folder), options=["--registers"])
     assert functions(thread, "_start") == [*CHAIN, "_start"]
     assert {frame["method"] for frame in thread["frames"][1:]} == {"sframe"}
-    assert not {"rbx", "x19"} & set(thread["frames"][1]["registers"])
+    # The code of the stopped leaf shows that it keeps them. SFrame tells nothing of them.
+    kept = [[frame["registers"].get(name) for name in ("rbx", "x19")] for frame in thread["frames"]]
+    assert kept[1] == kept[0] and kept[2] == [None, None]
     assert thread["end"]["reason"] == "outermost"
 
 
