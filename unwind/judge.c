@@ -81,7 +81,9 @@ static struct ruling weigh_zero(struct attempt *attempt, const struct frame *cal
     if ((caller->method == METHOD_CFI && names_null_link(attempt->arch, row)) ||
         frame_may_return_to_zero(attempt, callee, caller))
         return (struct ruling){.verdict = VERDICT_OUTERMOST};
-    bool may_be_task = !attempt->view->is_process && !routine_is_called(attempt, callee);
+    bool may_be_task = attempt->view->is_process
+                           ? frame_may_begin_coroutine(attempt, callee, caller)
+                           : !routine_is_called(attempt, callee);
     return refute(may_be_task ? OBJECTION_UNPROVEN_ROOT : OBJECTION_ZERO, 0);
 }
 
@@ -162,6 +164,18 @@ static struct ruling weigh_root(struct attempt *attempt, const struct frame *cal
                : refutation;
 }
 
+/* The maker of a coroutine may have it return into abort() or exit(). */
+static struct ruling weigh_coroutine(struct attempt *attempt, const struct frame *callee,
+                                     const struct frame *caller, struct ruling refutation)
+{
+    struct frame there = frame_stopped_at(caller, caller->pc);
+    return frame_in_known_code(attempt, caller) &&
+                   frame_may_begin_coroutine(attempt, callee, caller) &&
+                   routine_leaving(attempt, &there) >= LEAVES_ELSEWHERE
+               ? refute(OBJECTION_UNPROVEN_ROOT, caller->pc)
+               : refutation;
+}
+
 /* A C library has pointers to its trampolines, and leaves them on the stack. So either the saved
  * registers must make sense, or the callee must be a function that only a pointer leads to. */
 static bool may_be_signal(struct attempt *attempt, const struct frame *callee,
@@ -215,9 +229,10 @@ static struct ruling weigh_caller(struct attempt *attempt, const struct position
     if (fit <= CALL_ELSEWHERE) {
         struct ruling ruling = fit == CALL_ABSENT ? weigh_uncalled(attempt, callee, basis, caller)
                                                   : refute(OBJECTION_OTHER_CALL, frame->pc);
-        bool may_be_root = ruling.verdict == VERDICT_REFUTED && basis == BASIS_SURE &&
-                           !attempt->view->is_process && !attempt->missed;
-        return may_be_root ? weigh_root(attempt, callee, frame, ruling) : ruling;
+        if (ruling.verdict != VERDICT_REFUTED || basis != BASIS_SURE || attempt->missed)
+            return ruling;
+        return attempt->view->is_process ? weigh_coroutine(attempt, callee, frame, ruling)
+                                         : weigh_root(attempt, callee, frame, ruling);
     }
     if (points_into_stack(attempt, frame))
         return refute(OBJECTION_NOT_CODE, frame->pc);

@@ -10,6 +10,8 @@
 #include "unwind/signal.h"
 #include "unwind/tables.h"
 
+#include <string.h>
+
 /* Where glibc and musl begin a thread, a coroutine or a dynamic program. Most have no table that
  * says so. */
 static const char thread_starters[] = "clone __clone clone3 __clone3 thread_start __thread_start "
@@ -204,6 +206,14 @@ bool frame_may_return_to_zero(struct attempt *attempt, const struct frame *frame
 {
     return frame_starts_thread(attempt, frame) || frame_is_entered_by_jump(attempt, frame) ||
            is_task_body(attempt, frame, caller);
+}
+
+bool frame_may_begin_coroutine(struct attempt *attempt, const struct frame *frame,
+                               const struct frame *caller)
+{
+    const struct symbol *symbol = symbol_of(attempt, frame);
+    return frame->module && caller->has_sp && !(symbol && strcmp(symbol->name, "main") == 0) &&
+           !routine_is_called(attempt, frame) && !has_frames_above(attempt, caller);
 }
 
 static bool makes_frame(struct attempt *attempt, const struct frame *start)

@@ -19,6 +19,11 @@ bool frame_is_entered_by_jump(struct attempt *attempt, const struct frame *frame
 bool frame_may_return_to_zero(struct attempt *attempt, const struct frame *frame,
                               const struct frame *caller);
 
+/* Whether a process may have begun a coroutine of its own making in the frame's function. That is
+ * no evidence of an end, but leaves none of damage. */
+bool frame_may_begin_coroutine(struct attempt *attempt, const struct frame *frame,
+                               const struct frame *caller);
+
 /* Whether `planted`, a return address in known code that follows no call, is where the callee goes
  * when its thread or coroutine is over. */
 bool frame_ends_thread(struct attempt *attempt, const struct frame *callee,

@@ -7,11 +7,13 @@
  *   hook                        replaced by a tracer's routine
  *   sound                       left as it is
  *   fiber, thread               sound, in a coroutine on a used stack or in a thread
+ *   null, abort                 sound, in a coroutine that is made by hand and given this link
  *   early                       sound, in a function that the dynamic loader calls
  *   higher, lower               sound, on another stack
  *   label, untold               sound, below assembly that calls by a jump, or has a wrong table */
 #include <pthread.h>
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 #include <ucontext.h>
 
@@ -29,6 +31,7 @@ void by_label(void (*function)(void));
 void untold(void (*function)(void));
 void tracer_return(void);
 void restorer(void);
+void begin_at(void (*function)(void), void *top, void (*link)(void));
 
 #define ROUTINE(name, code)                                                                  \
     __asm__(".text; .balign 4; .globl " #name "; .type " #name ", %function;" #name ":" code \
@@ -41,8 +44,10 @@ ROUTINE(by_label, "str x30, [sp, -16]!; adr x30, 1f; br x0; 1: ldr x30, [sp], 16
 ROUTINE(untold, ".cfi_startproc; stp xzr, x30, [sp, -16]!; .cfi_def_cfa_offset 16;"
                 ".cfi_offset 30, -16; blr x0; ldp xzr, x30, [sp], 16; ret; .cfi_endproc");
 ROUTINE(tracer_return, "str x0, [sp, -16]!; bl true_return; mov x30, x0; ldr x0, [sp], 16; ret");
+ROUTINE(begin_at, "mov sp, x1; mov x29, 0; mov x30, x2; br x0");
 ROUTINE(restorer, "mov x8, 139; svc 0");
 #elif defined(__x86_64__)
+ROUTINE(begin_at, "mov %rsi, %rsp; push %rdx; jmp *%rdi");
 ROUTINE(restorer, "mov $15, %rax; syscall");
 ROUTINE(on_stack, "push %rbp; mov %rsp, %rbp; mov %rsi, %rsp; call *%rdi; leave; ret");
 ROUTINE(by_label, "push %rbx; lea 1f(%rip), %rax; push %rax; jmp *%rdi; 1: pop %rbx; ret");
@@ -136,6 +141,8 @@ FRAME void tell(const char *story, uintptr_t *high_stack)
 #ifndef NO_ASSEMBLY
     if (strcmp(story, "higher") == 0 || strcmp(story, "lower") == 0)
         on_stack(caller, (story[0] == 'h' ? high_stack : low_stack) + STACK_WORDS);
+    if (strcmp(story, "null") == 0 || strcmp(story, "abort") == 0)
+        begin_at(fiber, low_stack + STACK_WORDS / 2, story[0] == 'a' ? abort : NULL);
     if (strcmp(story, "label") == 0)
         by_label(caller);
     if (strcmp(story, "untold") == 0)

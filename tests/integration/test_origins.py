@@ -85,6 +85,15 @@ def test_a_coroutine_needs_neither_names_nor_tables(story, name):
     assert thread["end"]["reason"] == "outermost"
 
 
+@pytest.mark.parametrize("link", ["null", "abort"])
+@pytest.mark.parametrize("name", WITH_ASSEMBLY)
+def test_a_coroutine_that_was_made_by_hand_is_not_damaged(story, name, link):
+    thread = story(name, link)
+    assert (functions(thread), guesses(thread)) == ([*INNER, "caller", "fiber"], [])
+    assert thread["end"]["reason"] == "noUnwindInfo"
+    assert "a task may begin here" in thread["end"]["message"]
+
+
 def test_a_function_that_the_entry_point_jumps_to_needs_neither(story):
     thread = story("ppc", "sound", stripped=True, tables=False)
     assert functions(thread)[:5] == [*INNER, "caller", "tell", "main"]
