@@ -208,6 +208,16 @@ bool frame_may_return_to_zero(struct attempt *attempt, const struct frame *frame
            is_task_body(attempt, frame, caller);
 }
 
+bool frame_ends_back_chain(struct attempt *attempt, const struct frame *frame)
+{
+    const struct arch *arch = attempt->arch;
+    uint64_t back;
+    return !attempt->view->is_process && arch->chain_is_mandatory && !arch->windows &&
+           !frame->exact && frame->has_sp && frame->module &&
+           attempt_load(attempt, frame->sp, arch->word_size, &back) && back == 0 &&
+           !routine_is_called(attempt, frame);
+}
+
 bool frame_may_begin_coroutine(struct attempt *attempt, const struct frame *frame,
                                const struct frame *caller)
 {

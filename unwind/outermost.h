@@ -19,6 +19,10 @@ bool frame_is_entered_by_jump(struct attempt *attempt, const struct frame *frame
 bool frame_may_return_to_zero(struct attempt *attempt, const struct frame *frame,
                               const struct frame *caller);
 
+/* For code that builds no frame: whether nothing calls it, and its stack begins with the null back
+ * chain that the ABI asks of start-up code. */
+bool frame_ends_back_chain(struct attempt *attempt, const struct frame *frame);
+
 /* Whether a process may have begun a coroutine of its own making in the frame's function. That is
  * no evidence of an end, but leaves none of damage. */
 bool frame_may_begin_coroutine(struct attempt *attempt, const struct frame *frame,

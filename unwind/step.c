@@ -123,6 +123,9 @@ static struct ruling follow_code(struct attempt *attempt, const struct position 
             ruling.verdict == VERDICT_GUESS && code.objection != OBJECTION_NONE;
         return ruling;
     }
+    if (is_code && table.objection == OBJECTION_NONE && code.objection == OBJECTION_NONE &&
+        !attempt->missed && frame_ends_back_chain(attempt, frame))
+        return (struct ruling){.verdict = VERDICT_OUTERMOST};
     if (is_code && table.objection <= OBJECTION_INVALID_RULES && !attempt->missed &&
         scan_for_caller(attempt, callee, caller)) {
         caller->is_beyond_gap = true;

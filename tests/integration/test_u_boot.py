@@ -29,9 +29,11 @@ class UBoot:
         wait_for(lambda: last_words in process.output(), f"U-Boot to say {last_words}")
         return process.output()
 
+    def thread(self, farstack):
+        return farstack.run("bt", self.machine.endpoint, self.elf, "--json").json["threads"][0]
+
     def frames(self, farstack):
-        result = farstack.run("bt", self.machine.endpoint, self.elf, "--json").json
-        return result["threads"][0]["frames"]
+        return self.thread(farstack)["frames"]
 
     def interrupted(self, farstack):
         """The outermost boundary's cause, and the frames beyond it."""
@@ -62,6 +64,7 @@ def test_powerpc(farstack, stubs):
     _, *callers = re.search(r"Call backtrace:([\s0-9A-F]+\s)", text)[1].split()
     assert pcs(frames) == [number(text, r"NIP: (\w+)"), *(int(pc, 16) for pc in callers)]
     assert [pc for pc, _ in at_prompt[-5:]] == [frame["pc"] for frame in frames[-5:]]
+    assert u_boot.thread(farstack)["end"]["reason"] == "outermost"
 
 
 def test_arm(farstack, stubs):
