@@ -152,6 +152,13 @@ static inline bool arch_code_is_big_endian(const struct arch *arch)
     return arch->big_endian && !arch->code_is_little_endian;
 }
 
+/* Its spellings among stubs, with spaces between. */
+static inline const char *arch_register_names(const struct arch *arch, uint8_t slot)
+{
+    const struct register_info *info = &arch->registers[slot];
+    return info->stub_names ? info->stub_names : info->name;
+}
+
 static inline size_t arch_register_size(const struct arch *arch, uint8_t slot)
 {
     return arch->registers[slot].size ? arch->registers[slot].size : arch->word_size;

@@ -40,6 +40,12 @@ static inline uint64_t bytes_to_uint(const uint8_t *bytes, size_t size, bool big
     return value;
 }
 
+static inline void uint_to_bytes(uint8_t *bytes, size_t size, bool big_endian, uint64_t value)
+{
+    for (size_t i = 0; i < size; i++, value >>= 8)
+        bytes[big_endian ? size - 1 - i : i] = (uint8_t)value;
+}
+
 static inline uint64_t low_bytes(uint64_t value, size_t size)
 {
     return size < 8 ? value & ((UINT64_C(1) << 8 * size) - 1) : value;

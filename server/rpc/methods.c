@@ -82,6 +82,34 @@ static json_t *run_backtrace(const struct call *call, struct error *error)
     return result;
 }
 
+static json_t *needs_to_json(const struct unwind_needs *needs)
+{
+    json_t *list = json_array();
+    bool complete = true;
+    for (size_t i = 0; complete && i < needs->count; i++) {
+        struct address_range need = needs->ranges[i];
+        complete = json_push(list, json_pack("{so sI}", "address", json_address(need.start),
+                                             "length", (json_int_t)(need.end - need.start)));
+    }
+    return json_finish(list, complete);
+}
+
+static json_t *run_unwind(const struct call *call, struct error *error)
+{
+    struct unwind_request request;
+    struct unwind_needs needs;
+    if (!unwind_request_read(&request, call->params, error))
+        return NULL;
+    struct stacks *stacks = target_unwind(&request, &needs, error);
+    unwind_request_free(&request);
+    json_t *result = stacks ? stacks_describe(stacks, error) : NULL;
+    stacks_free(stacks);
+    if (result && needs.count > 0 &&
+        !(result = json_finish(result, json_put(result, "needs", needs_to_json(&needs)))))
+        error_no_memory(error);
+    return result;
+}
+
 static json_t *run_profile(const struct call *call, struct error *error)
 {
     int64_t thread = param_integer(call->params, "thread");
@@ -215,6 +243,8 @@ static const struct rpc_method methods[] = {
      target_params, modules_result, .run = run_modules},
     {"backtrace", "Give the stacks of a target's threads",
      backtrace_params, backtrace_result, .run = run_backtrace},
+    {"unwind", "Give a stack from the client's own registers and memory",
+     unwind_params, unwind_result, .run = run_unwind},
     {"profile", "Sample the stacks of a running target",
      profile_params, profile_result, .run = run_profile},
     {"interrupt", "Halt a target",

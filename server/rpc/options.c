@@ -1,6 +1,7 @@
 #include "server/rpc/options.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* A client that has just started a stub cannot tell when it begins to listen. */
 static const double attach_patience = 1.0;
@@ -46,6 +47,33 @@ const struct param backtrace_params[] = {
     {"registers", PARAM_BOOLEAN, .summary = "give each frame's recovered registers"},
     {"from", PARAM_MAP, "registers to start from, in place of the thread's",
      .parts = &address_item},
+    {0},
+};
+
+static const struct param memory_fields[] = {
+    {"address", PARAM_ADDRESS, "of the first byte", .required = true},
+    {"data", PARAM_TEXT, "in hex; empty if the need at this address cannot be read",
+     .required = true, .may_be_empty = true},
+    {0},
+};
+static const struct param memory_item = {.type = PARAM_RECORD, .parts = memory_fields};
+
+const struct param unwind_params[] = {
+    {"elf", PARAM_LIST, "the target's ELF files, the main program first", .required = true,
+     .parts = &elf_item},
+    {"registers", PARAM_MAP, "the thread's registers, as GDB names them", .required = true,
+     .parts = &address_item},
+    {"memory", PARAM_LIST, "all the bytes that have been read so far", .parts = &memory_item},
+    {"auxv", PARAM_MAP, "a process's auxiliary vector, by type", .parts = &address_item},
+    {"machine", PARAM_BOOLEAN,
+     .summary = "a bare machine, or a process; by default the file tells"},
+    SYSROOT_PARAM,
+    DEBUG_DIRS_PARAM,
+    SOURCE_MAP_PARAM,
+    {"arch", PARAM_TEXT, .summary = "the processor that the files must be for"},
+    {"ram", PARAM_LIST, "where a machine's stacks may lie", .parts = &range_item},
+    {"start", PARAM_INTEGER, "how many of the innermost frames to leave out", .most = FRAME_LIMIT},
+    {"maxFrames", PARAM_INTEGER, "the most frames to give", .least = 1, .most = FRAME_LIMIT},
     {0},
 };
 
@@ -175,4 +203,66 @@ bool backtrace_request_read(struct backtrace_request *request, const json_t *par
 void backtrace_request_free(struct backtrace_request *request)
 {
     free((void *)request->options.from);
+}
+
+/* Its bytes are NULL when out of memory. */
+static void read_memory(const char *key, const json_t *value, void *item)
+{
+    (void)key;
+    const char *hex = param_text(value, "data");
+    size_t size = strlen(hex) / 2;
+    uint8_t *bytes = malloc(size + 1);
+    for (size_t i = 0; bytes && i < size; i++)
+        bytes[i] = (uint8_t)strtoul((char[]){hex[2 * i], hex[2 * i + 1], '\0'}, NULL, 16);
+    *(struct span *)item = (struct span){bytes, size, param_address(value, "address")};
+}
+
+static bool check_unwind_params(const json_t *params, struct error *error)
+{
+    const json_t *memory = param_value(params, "memory");
+    for (size_t i = 0; i < json_array_size(memory); i++) {
+        const char *hex = param_text(json_array_get(memory, i), "data");
+        size_t length = strspn(hex, "0123456789abcdefABCDEF");
+        if (hex[length] || length % 2)
+            return error_set(error, ERROR_INVALID_PARAMS,
+                             "parameter 'memory[%zu].data' must be pairs of hex digits", i);
+    }
+    return json_array_size(param_value(params, "elf")) > 0 ||
+           error_set(error, ERROR_INVALID_PARAMS, "parameter 'elf' must name the program's file");
+}
+
+bool unwind_request_read(struct unwind_request *request, const json_t *params, struct error *error)
+{
+    *request = (struct unwind_request){
+        .walk = {.start = (size_t)param_integer(params, "start"),
+                 .max_frames = (size_t)param_integer(params, "maxFrames")},
+        .states_kind = param_value(params, "machine") != NULL,
+        .is_machine = param_flag(params, "machine"),
+    };
+    struct client_state *state = &request->state;
+    if (!check_unwind_params(params, error) ||
+        !attach_options_read(&request->attach, params, error))
+        return false;
+    state->registers = request->attach.registers;
+    state->register_count = request->attach.register_count;
+    request->attach.register_count = 0;
+    state->auxv =
+        read_items(params, "auxv", read_register, sizeof *state->auxv, &state->auxv_count);
+    state->memory =
+        read_items(params, "memory", read_memory, sizeof *state->memory, &state->memory_count);
+    bool complete = state->auxv && state->memory;
+    for (size_t i = 0; complete && i < state->memory_count; i++)
+        complete = state->memory[i].bytes != NULL;
+    if (!complete)
+        unwind_request_free(request);
+    return complete || error_no_memory(error);
+}
+
+void unwind_request_free(struct unwind_request *request)
+{
+    for (size_t i = 0; request->state.memory && i < request->state.memory_count; i++)
+        free((void *)request->state.memory[i].bytes);
+    free((void *)request->state.memory);
+    free((void *)request->state.auxv);
+    attach_options_free(&request->attach);
 }

@@ -1,5 +1,6 @@
-/* The parameters of `attach` and `backtrace`, and the options that they stand for. Other protocols
- * that take the same parameters call params_check() with these tables, and then convert. */
+/* The parameters of `attach`, `backtrace` and `unwind`, and the options that they stand for. Other
+ * protocols that take the same parameters call params_check() with these tables, and then convert.
+ */
 #ifndef SERVER_RPC_OPTIONS_H
 #define SERVER_RPC_OPTIONS_H
 
@@ -29,6 +30,7 @@
 extern const struct param text_item;
 extern const struct param attach_params[];
 extern const struct param backtrace_params[];
+extern const struct param unwind_params[];
 
 /* The options borrow their texts from the parameters. After a failure there is nothing to free. */
 bool attach_options_read(struct attach_options *options, const json_t *params, struct error *error);
@@ -43,5 +45,9 @@ struct backtrace_request {
 /* False when out of memory; there is then nothing to free. */
 bool backtrace_request_read(struct backtrace_request *request, const json_t *params);
 void backtrace_request_free(struct backtrace_request *request);
+
+/* After a failure there is nothing to free. */
+bool unwind_request_read(struct unwind_request *request, const json_t *params, struct error *error);
+void unwind_request_free(struct unwind_request *request);
 
 #endif

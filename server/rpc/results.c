@@ -144,6 +144,23 @@ const struct field backtrace_result[] = {
     {0},
 };
 
+static const struct field need_fields[] = {
+    {"address", FIELD_ADDRESS, .summary = "of the first byte"},
+    {"length", FIELD_INTEGER, .summary = "at most a page"},
+    {0},
+};
+static const struct field need = {.type = FIELD_RECORD, .parts = need_fields};
+
+const struct field unwind_result[] = {
+    {"arch", FIELD_TEXT, .summary = "the processor"},
+    STOP_COUNT,
+    {"warnings", FIELD_LIST, "what may make the stack worse", .parts = &warning},
+    {"threads", FIELD_LIST, "one thread, with the frames so far", .parts = &stack},
+    {"needs", FIELD_LIST, "what to add to 'memory' before asking again; absent at the end",
+     OPTIONAL, .parts = &need},
+    {0},
+};
+
 static const struct field sampled_frame_fields[] = {
     {"name", FIELD_TEXT, .summary = "the function, or else what is known of the place"},
     {"kind", FIELD_TEXT, "as in a backtrace; cut stands for outer frames that are missing",

@@ -11,13 +11,10 @@ static bool make_source(struct target *target, struct error *error)
     return target->source;
 }
 
-/* It all comes first, so that a wrong file or option does not disturb the target. */
-static bool prepare(struct target *target, const struct attach_options *options,
+bool target_prepare(struct target *target, const struct attach_options *options,
                     struct error *error)
 {
     struct files *files = &target->modules.files;
-    if (!make_source(target, error))
-        return false;
     struct source *source = target->source;
     source->policy.next_segment = modules_next_segment;
     source->policy.images = &target->modules;
@@ -44,8 +41,9 @@ static bool connect_stub(struct target *target, const struct attach_options *opt
 
 static bool attach(struct target *target, const struct attach_options *options, struct error *error)
 {
-    if (!prepare(target, options, error) || !targets_reserve(target, error) ||
-        !task_lock(&target->source->lock))
+    /* Preparing comes first, so that a wrong file or option does not disturb the target. */
+    if (!make_source(target, error) || !target_prepare(target, options, error) ||
+        !targets_reserve(target, error) || !task_lock(&target->source->lock))
         return task_cancelled() ? error_cancelled(error) : false;
     struct source *source = target->source;
     bool attached = connect_stub(target, options, error) &&

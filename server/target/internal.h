@@ -21,6 +21,10 @@ struct target {
     struct walks walks;
 };
 
+/* In attach.c. Opens the user's files and applies the options, for a target that has its source. */
+bool target_prepare(struct target *target, const struct attach_options *options,
+                    struct error *error);
+
 /* In owner.c. Its context is the target. */
 extern const struct stub_owner target_as_owner;
 

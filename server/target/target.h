@@ -6,6 +6,7 @@
 #ifndef SERVER_TARGET_TARGET_H
 #define SERVER_TARGET_TARGET_H
 
+#include "server/source/client.h"
 #include "server/stacks/stacks.h"
 
 enum { TARGET_LIMIT = 256, READ_MEMORY_LIMIT = 1 << 20 };
@@ -96,6 +97,23 @@ bool target_set_breakpoints(struct target *target, struct place_request *places,
  * way, the frames found so far are returned, with a warning. */
 struct stacks *target_collect(struct target *target, const struct backtrace_options *options,
                               struct error *error);
+
+struct unwind_request {
+    struct attach_options attach; /* at least one ELF file, and no endpoint */
+    struct backtrace_options walk;
+    struct client_state state;
+    bool states_kind, is_machine; /* otherwise the program's file tells */
+};
+
+struct unwind_needs {
+    struct address_range ranges[NEED_LIMIT];
+    size_t count;
+};
+
+/* The stack of one thread from a client's bytes, as far as those reach. It is final if there are no
+ * needs. */
+struct stacks *target_unwind(const struct unwind_request *request, struct unwind_needs *needs,
+                             struct error *error);
 
 struct sampler;
 struct walk;
