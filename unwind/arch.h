@@ -10,6 +10,7 @@
 struct address_range;
 struct attempt;
 struct boundary;
+struct core_layout;
 struct decoder;
 struct frame;
 struct position;
@@ -95,6 +96,7 @@ struct arch {
 
     /* Linux. */
     const struct signal_abi *signals;
+    const struct core_layout *core;
     /* Where the dynamic section is read-only, the tags that take DT_DEBUG's place: each gives the
      * address of a word that points to r_debug, the second as a distance from its own entry. */
     uint32_t debug_pointer_tag, relative_debug_pointer_tag;

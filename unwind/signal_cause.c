@@ -18,7 +18,7 @@ struct signal_info {
     uint64_t address;
 };
 
-static bool name_signal(const struct signal_abi *abi, uint64_t number, struct cause *cause)
+bool signal_name(const struct signal_abi *abi, uint64_t number, struct cause *cause)
 {
     if (number < 1 || number > LAST_SIGNAL)
         return false;
@@ -100,12 +100,12 @@ void signal_find_cause(struct attempt *attempt, const struct signal_place *place
     const struct signal_abi *abi = attempt->arch->signals;
     uint64_t number = 0;
     if (layout->number_at && attempt_load(attempt, place->base + layout->number_at, 4, &number))
-        name_signal(abi, number, cause);
+        signal_name(abi, number, cause);
 
     struct signal_info info;
     struct cause told = {0};
     if (layout->info == SIGINFO_NONE || !read_info(attempt, place->base + layout->info_at, &info) ||
-        (layout->number_at && info.number != number) || !name_signal(abi, info.number, &told))
+        (layout->number_at && info.number != number) || !signal_name(abi, info.number, &told))
         return;
     if (layout->info == SIGINFO_MAYBE && !is_borne_out(attempt, place, interrupted, &info, &told))
         return;

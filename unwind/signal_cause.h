@@ -15,4 +15,7 @@ struct signal_place {
 void signal_find_cause(struct attempt *attempt, const struct signal_place *place,
                        const struct registers *interrupted, struct cause *cause);
 
+/* Sets the cause's name, as "SIGSEGV". False if no signal has that number. */
+bool signal_name(const struct signal_abi *abi, uint64_t number, struct cause *cause);
+
 #endif

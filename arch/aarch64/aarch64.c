@@ -2,6 +2,7 @@
 
 #include "arch/table.h"
 #include "unwind/chain.h"
+#include "unwind/core_layout.h"
 
 #include <elf.h>
 
@@ -30,6 +31,9 @@ static const struct register_layout layouts[] = {
     {788, "x0-x30:8 sp:8 pc:8 cpsr:4 v0-v31:16 fpsr:4 fpcr:4"},
     {0},
 };
+
+static const struct saved_run core_runs[] = {{0, A64_PC + 2, 0, 1}, {0}};
+static const struct core_layout core = {392, core_runs, NULL};
 
 static bool chain_row(struct attempt *attempt, const struct frame *frame,
                       const struct registers *frame_registers, struct row *row)
@@ -61,6 +65,7 @@ const struct arch arch_aarch64 = {
     .trap_registers = trap_registers,
     .user_mode = {"cpsr", 0xf, 0}, /* EL0, in either state */
     .signals = &aarch64_signals,
+    .core = &core,
     .go_link_area = 16,
     .decoder = &aarch64_decoder,
 };

@@ -3,6 +3,7 @@
 #include "arch/arm/cortex_m/cortex_m.h"
 #include "arch/table.h"
 #include "unwind/chain.h"
+#include "unwind/core_layout.h"
 
 #include <elf.h>
 
@@ -35,6 +36,9 @@ static const struct register_layout layouts[] = {
     {168, "r0-r15:4 -:96 fps:4 cpsr:4"}, /* with room for the FPA's registers */
     {0},
 };
+
+static const struct saved_run core_runs[] = {{0, ARM_CPSR + 1, 0, 1}, {0}};
+static const struct core_layout core = {148, core_runs, NULL};
 
 static uint8_t isa_of_function(struct attempt *attempt, const struct registers *frame_registers)
 {
@@ -113,7 +117,7 @@ static bool chain_row(struct attempt *attempt, const struct frame *frame,
                     "armv6s-m armv7-m armv8-a armv8.1-m.main",                                   \
     .elf_machine = EM_ARM, .word_size = 4, .layouts = layouts, .pc = ARM_PC, .sp = ARM_SP,       \
     .link = ARM_LR, .isa_mask = 1, .choose_breakpoint_kind = choose_breakpoint_kind,             \
-    .chain_row = chain_row, .signals = &arm_signals
+    .chain_row = chain_row, .core = &core, .signals = &arm_signals
 
 #define ARM                                                                                       \
     ANY_PROFILE, .registers = registers, .register_count = COUNT_OF(registers),                   \

@@ -1,6 +1,7 @@
 #include "arch/mips/mips.h"
 
 #include "arch/table.h"
+#include "unwind/core_layout.h"
 
 #include <elf.h>
 
@@ -20,6 +21,9 @@ static const struct register_info registers[] = {
 #define GENERAL "r0-r31:4 status:4 lo:4 hi:4 badvaddr:4 cause:4 pc:4"
 
 static const struct register_layout layouts[] = {{152, GENERAL}, {292, GENERAL}, {0}};
+
+static const struct saved_run core_runs[] = {{0, 32, 6, 1}, {MIPS_PC, 1, 40, 1}, {0}};
+static const struct core_layout core = {256, core_runs, NULL};
 
 /* n32, and the values of the ABI field that mean o64 and the EABIs. */
 enum { FLAGS_OF_OTHER_ABIS = EF_MIPS_ABI2 | 0xe000 };
@@ -52,7 +56,7 @@ static unsigned little_endian_breakpoint_kind(uint8_t set, const uint8_t *code)
     .pc = MIPS_PC, .sp = MIPS_SP, .link = MIPS_RA,                                                 \
     .preserved = SLOT_RANGE(16, 23) | SLOT_BIT(MIPS_GP) | SLOT_BIT(MIPS_FP), .delay_slot = 4,      \
     .isa_mask = 1, .isa_in_file = isa_in_file, .decoder = &mips_decoder, .signals = &mips_signals, \
-    .elf_flags_mask = FLAGS_OF_OTHER_ABIS, .debug_pointer_tag = DT_MIPS_RLD_MAP,                   \
+    .core = &core, .elf_flags_mask = FLAGS_OF_OTHER_ABIS, .debug_pointer_tag = DT_MIPS_RLD_MAP,    \
     .relative_debug_pointer_tag = DT_MIPS_RLD_MAP_REL
 
 const struct arch arch_mips = {

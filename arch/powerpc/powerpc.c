@@ -1,6 +1,7 @@
 #include "arch/powerpc/powerpc.h"
 
 #include "arch/table.h"
+#include "unwind/core_layout.h"
 #include "unwind/frame.h"
 #include "unwind/registers.h"
 
@@ -36,6 +37,12 @@ static const struct register_layout layouts_64[] = {
     {0},
 };
 
+/* r0 to r31 and pc, then msr, ctr, lr and cr. */
+static const struct saved_run core_runs[] = {{0, PPC_PC + 1, 0, 1},  {PPC_PC + 4, 1, 33, 1},
+                                             {PPC_PC + 2, 1, 35, 1}, {PPC_LR, 1, 36, 1},
+                                             {PPC_PC + 3, 1, 38, 1}, {0}};
+static const struct core_layout core_32 = {268, core_runs, NULL}, core_64 = {504, core_runs, NULL};
+
 /* The word at SP is the caller's SP, and a function saves its return address in its caller's frame.
  */
 static bool chain_row(struct attempt *attempt, const struct frame *frame,
@@ -64,8 +71,8 @@ enum { MSR_PR = 1 << 14 };
 
 #define POWERPC_64                                                                        \
     POWERPC, .described_as = "powerpc:common64", .elf_machine = EM_PPC64, .word_size = 8, \
-             .layouts = layouts_64, .signals = &ppc64_signals, .order_register = "msr",   \
-             .go_link_area = 32
+             .layouts = layouts_64, .signals = &ppc64_signals, .core = &core_64,          \
+             .order_register = "msr", .go_link_area = 32
 
 const struct arch arch_ppc = {
     POWERPC,
@@ -77,6 +84,7 @@ const struct arch arch_ppc = {
     .big_endian = true,
     .layouts = layouts_32,
     .signals = &ppc32_signals,
+    .core = &core_32,
 };
 
 const struct arch arch_ppc64 = {

@@ -2,6 +2,7 @@
 
 #include "arch/table.h"
 #include "unwind/chain.h"
+#include "unwind/core_layout.h"
 
 #include <elf.h>
 
@@ -27,6 +28,9 @@ static const char trap_registers[] =
 
 static const struct register_layout layouts_64[] = {{264, "x0-x31:8 pc:8"}, {0}};
 static const struct register_layout layouts_32[] = {{132, "x0-x31:4 pc:4"}, {0}};
+
+static const struct saved_run core_runs[] = {{RISCV_PC, 1, 0, 1}, {1, 31, 1, 1}, {0}};
+static const struct core_layout core_32 = {204, core_runs, NULL}, core_64 = {376, core_runs, NULL};
 
 static unsigned choose_breakpoint_kind(uint8_t isa, const uint8_t *code)
 {
@@ -59,9 +63,15 @@ const struct arch arch_riscv64 = {
     .word_size = 8,
     .layouts = layouts_64,
     .signals = &riscv64_signals,
+    .core = &core_64,
 };
 
 const struct arch arch_riscv32 = {
-    RISCV,          .name = "riscv32",     .described_as = "riscv:rv32",
-    .word_size = 4, .layouts = layouts_32, .signals = &riscv32_signals,
+    RISCV,
+    .name = "riscv32",
+    .described_as = "riscv:rv32",
+    .word_size = 4,
+    .layouts = layouts_32,
+    .signals = &riscv32_signals,
+    .core = &core_32,
 };

@@ -2,6 +2,7 @@
 
 #include "arch/table.h"
 #include "unwind/chain.h"
+#include "unwind/core_layout.h"
 
 #include <elf.h>
 
@@ -20,6 +21,12 @@ static const struct register_info registers[] = {
 /* clang-format on */
 
 static const struct register_layout layouts[] = {{144, "pswm:8 pswa:8 r0-r15:8"}, {0}};
+
+static const struct saved_run core_runs[] = {{S390_PC, 1, 1, 1}, {0, 16, 2, 1}, {0}};
+/* The control register comes first. */
+static const struct saved_run core_floats[] = {
+    {16, 4, 1, 2}, {20, 4, 2, 2}, {24, 4, 9, 2}, {28, 4, 10, 2}, {0}};
+static const struct core_layout core = {336, core_runs, core_floats};
 
 /* With -mbackchain the word at SP is the caller's SP, above which a function saves r14. */
 static bool chain_row(struct attempt *attempt, const struct frame *frame,
@@ -58,5 +65,6 @@ const struct arch arch_s390x = {
     .breakpoint_kind = 2,
     .chain_row = chain_row,
     .signals = &s390x_signals,
+    .core = &core,
     .decoder = &s390_decoder,
 };

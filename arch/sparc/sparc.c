@@ -2,6 +2,7 @@
 
 #include "arch/table.h"
 #include "unwind/chain.h"
+#include "unwind/core_layout.h"
 
 #include <elf.h>
 
@@ -25,6 +26,9 @@ static const struct register_layout layouts[] = {
     {560, "g0-g7:8 o0-o7:8 l0-l7:8 i0-i7:8 -:256 pc:8 npc:8 state:8 fsr:8 fprs:8 y:8"},
     {0},
 };
+
+static const struct saved_run core_runs[] = {{0, 32, 0, 1}, {SPARC_PC, 2, 33, 1}, {0}};
+static const struct core_layout core = {408, core_runs, NULL};
 
 static const struct register_windows windows = {.count = 8,
                                                 .first = SPARC_L0,
@@ -71,5 +75,6 @@ const struct arch arch_sparc64 = {
     .chain_row = chain_row,
     .windows = &windows,
     .signals = &sparc64_signals,
+    .core = &core,
     .decoder = &sparc_decoder,
 };

@@ -2,6 +2,7 @@
 
 #include "arch/table.h"
 #include "unwind/chain.h"
+#include "unwind/core_layout.h"
 
 #include <elf.h>
 
@@ -31,6 +32,22 @@ static const struct register_layout layouts_64[] = {{140, GENERAL_64}, {0}};
 static const struct register_layout layouts_32[] = {
     {40, "eax:4 ecx:4 edx:4 ebx:4 esp:4 ebp:4 esi:4 edi:4 eip:4 eflags:4"}, {0}};
 
+/* clang-format off */
+/* The cells of Linux's user_regs_struct, in the order of the slots. */
+#define AT(slot, cell) {slot, 1, cell, 1}
+static const struct saved_run core_runs_64[] = {
+    AT(0, 10), AT(1, 12), AT(2, 11), AT(3, 5), AT(4, 13), AT(5, 14), AT(6, 4), AT(7, 19),
+    AT(8, 9), AT(9, 8), AT(10, 7), AT(11, 6), AT(12, 3), AT(13, 2), AT(14, 1), AT(15, 0),
+    AT(X64_RIP, 16), AT(X64_RIP + 1, 18), AT(X64_CS, 17), {0},
+};
+static const struct saved_run core_runs_32[] = {
+    AT(0, 6), AT(1, 1), AT(2, 2), AT(3, 0), AT(4, 15), AT(5, 5), AT(6, 3), AT(7, 4),
+    AT(X86_EIP, 12), AT(X86_EIP + 1, 14), AT(X86_CS, 13), {0},
+};
+/* clang-format on */
+static const struct core_layout core_64 = {336, core_runs_64, NULL},
+                                core_32 = {144, core_runs_32, NULL};
+
 static bool chain_row(struct attempt *attempt, const struct frame *frame,
                       const struct registers *frame_registers, struct row *row)
 {
@@ -50,6 +67,7 @@ const struct arch arch_x86_64 = {
     .word_size = 8,
     .layouts = layouts_64,
     .signals = &x86_64_signals,
+    .core = &core_64,
     .user_mode = {"cs", 3, 3},
     .registers = registers_64,
     .register_count = COUNT_OF(registers_64),
@@ -77,6 +95,7 @@ const struct arch arch_i386 = {
     .word_size = 4,
     .layouts = layouts_32,
     .signals = &i386_signals,
+    .core = &core_32,
     .user_mode = {"cs", 3, 3},
     .registers = registers_32,
     .register_count = COUNT_OF(registers_32),

@@ -64,10 +64,24 @@ static bool parse(const char *text, struct endpoint *endpoint)
     return *text && set_place(endpoint, text, strlen(text));
 }
 
+bool endpoint_is_file(const struct endpoint *endpoint)
+{
+    struct stat status;
+    return endpoint->kind == ENDPOINT_PATH && stat(endpoint->place, &status) == 0 &&
+           S_ISREG(status.st_mode);
+}
+
+/* A core's name may hold the time of day. */
+static bool parse_file(const char *text, struct endpoint *endpoint)
+{
+    *endpoint = (struct endpoint){.kind = ENDPOINT_PATH};
+    return set_place(endpoint, text, strlen(text)) && endpoint_is_file(endpoint);
+}
+
 bool endpoint_parse(const char *text, struct endpoint *endpoint, struct error *error)
 {
     *endpoint = (struct endpoint){0};
-    return parse(text, endpoint) ||
+    return parse(text, endpoint) || parse_file(text, endpoint) ||
            error_set(error, ERROR_INVALID_PARAMS,
                      "'%s' is not an endpoint; give HOST:PORT, :PORT, [::1]:PORT or a path", text);
 }
@@ -202,10 +216,8 @@ static void explain(int failure, const char *text, struct error *error)
     if (failure == ECANCELED)
         error_cancelled(error);
     else if (failure == ENOTSOCK)
-        error_set(
-            error, ERROR_CONNECT_FAILED,
-            "%s is not a socket or a serial port; the stub's endpoint comes before the ELF files",
-            text);
+        error_set(error, ERROR_CONNECT_FAILED,
+                  "%s is not a socket, a serial port or a plain file; check the endpoint", text);
     else
         error_set(error, ERROR_CONNECT_FAILED, "cannot connect to %s: %s; %s", text,
                   strerror(failure), remedy);

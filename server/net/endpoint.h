@@ -16,6 +16,8 @@ struct endpoint {
 };
 
 bool endpoint_parse(const char *text, struct endpoint *endpoint, struct error *error);
+/* Whether it is a plain file, and so no stub. */
+bool endpoint_is_file(const struct endpoint *endpoint);
 bool endpoint_equal(const struct endpoint *one, const struct endpoint *other);
 
 /* Spells a path so that it means the same in any process: absolute, and through no link. It need

@@ -2,10 +2,23 @@
 #include "server/base/json.h"
 #include "server/base/log.h"
 #include "server/base/warnings.h"
+#include "server/source/core.h"
 #include "server/target/internal.h"
 
-static bool make_source(struct target *target, struct error *error)
+static bool open_file(struct target *target, const struct attach_options *options,
+                      struct error *error)
 {
+    struct core *core = core_open(target->endpoint.place, error);
+    target->source = core ? &core->source : NULL;
+    return core &&
+           ((!options->share && !options->monitor_count) || target_check_live(target, error));
+}
+
+static bool make_source(struct target *target, const struct attach_options *options,
+                        struct error *error)
+{
+    if (endpoint_is_file(&target->endpoint))
+        return open_file(target, options, error);
     target->stub = stub_new(target->name, &target->endpoint, &target_as_owner, target, error);
     target->source = target->stub ? stub_source(target->stub) : NULL;
     return target->source;
@@ -28,30 +41,34 @@ bool target_prepare(struct target *target, const struct attach_options *options,
            files_identify(files, options->arch, &source->arch, error);
 }
 
-static bool connect_stub(struct target *target, const struct attach_options *options,
-                         struct error *error)
+static bool connect_source(struct target *target, const struct attach_options *options,
+                           struct error *error)
 {
     const struct files *files = &target->modules.files;
     struct expectation expected = {.origin = options->elf_count ? options->elf[0].path : "--arch",
                                    .is_microcontroller =
                                        files->given_count &&
                                        image_info(files->given[0].image)->for_microcontroller};
-    return stub_connect(target->stub, options, expected, error);
+    if (target->stub)
+        return stub_connect(target->stub, options, expected, error);
+    return core_agree_on_arch((struct core *)target->source, target->source->arch,
+                              expected.is_microcontroller, expected.origin, error);
 }
 
 static bool attach(struct target *target, const struct attach_options *options, struct error *error)
 {
     /* Preparing comes first, so that a wrong file or option does not disturb the target. */
-    if (!make_source(target, error) || !target_prepare(target, options, error) ||
+    if (!make_source(target, options, error) || !target_prepare(target, options, error) ||
         !targets_reserve(target, error) || !task_lock(&target->source->lock))
         return task_cancelled() ? error_cancelled(error) : false;
     struct source *source = target->source;
-    bool attached = connect_stub(target, options, error) &&
+    bool attached = connect_source(target, options, error) &&
                     overrides_check(&target->walks.overrides, source, source->stopped_thread,
                                     source->lasting_warnings, error) &&
                     modules_note_start(source, error) &&
                     (!task_cancelled() || error_cancelled(error)) &&
-                    targets_publish(target, error) && stub_start_sharing(target->stub, error);
+                    targets_publish(target, error) &&
+                    (!target->stub || stub_start_sharing(target->stub, error));
     task_unlock(&source->lock);
     return attached;
 }
@@ -75,7 +92,7 @@ json_t *target_detach(struct target *target, enum leaving leaving, struct error 
     json_t *warnings = json_array();
     task_shield();
     task_lock(&target->source->lock);
-    bool left = stub_leave(target->stub, leaving, warnings, error);
+    bool left = !target->stub || stub_leave(target->stub, leaving, warnings, error);
     task_unlock(&target->source->lock);
     task_unshield();
     targets_remove(target);

@@ -1,0 +1,137 @@
+#include "unwind/elf/unpack.h"
+
+#include "unwind/array.h"
+
+#define ZLIB_CONST
+
+#include <lzma.h>
+#include <stdlib.h>
+#include <string.h>
+#include <zlib.h>
+#include <zstd.h>
+#include <zstd_errors.h>
+
+enum { DICTIONARY_LIMIT = 128 << 20 }; /* xz -9 needs 65 MiB */
+
+struct unpacker {
+    const struct codec *codec;
+    z_stream gzip;
+    lzma_stream xz;
+    ZSTD_DStream *zstd;
+};
+
+struct codec {
+    bool (*start)(struct unpacker *unpacker);
+    enum unpacked (*run)(struct unpacker *unpacker, struct unpacking *flow);
+};
+
+static bool start_gzip(struct unpacker *unpacker)
+{
+    enum { WITH_GZIP_HEADER = 16 };
+    return inflateInit2(&unpacker->gzip, MAX_WBITS + WITH_GZIP_HEADER) == Z_OK;
+}
+
+static enum unpacked run_gzip(struct unpacker *unpacker, struct unpacking *flow)
+{
+    z_stream *stream = &unpacker->gzip;
+    stream->next_in = flow->in;
+    stream->avail_in = (uInt)flow->in_left;
+    stream->next_out = flow->out;
+    stream->avail_out = (uInt)flow->out_left;
+    int status = inflate(stream, Z_NO_FLUSH);
+    *flow =
+        (struct unpacking){stream->next_in, stream->avail_in, stream->next_out, stream->avail_out};
+    if (status == Z_STREAM_END)
+        status = inflateReset(stream);
+    if (status == Z_OK || status == Z_BUF_ERROR)
+        return UNPACKED_SOME;
+    return status == Z_MEM_ERROR ? UNPACKED_NO_MEMORY : UNPACKED_DAMAGE;
+}
+
+static bool start_xz(struct unpacker *unpacker)
+{
+    return lzma_stream_decoder(&unpacker->xz, DICTIONARY_LIMIT, LZMA_CONCATENATED) == LZMA_OK;
+}
+
+static enum unpacked run_xz(struct unpacker *unpacker, struct unpacking *flow)
+{
+    lzma_stream *stream = &unpacker->xz;
+    stream->next_in = flow->in;
+    stream->avail_in = flow->in_left;
+    stream->next_out = flow->out;
+    stream->avail_out = flow->out_left;
+    lzma_ret status = lzma_code(stream, LZMA_RUN);
+    *flow =
+        (struct unpacking){stream->next_in, stream->avail_in, stream->next_out, stream->avail_out};
+    if (status == LZMA_OK || status == LZMA_BUF_ERROR)
+        return UNPACKED_SOME;
+    return status == LZMA_MEM_ERROR ? UNPACKED_NO_MEMORY : UNPACKED_DAMAGE;
+}
+
+static bool start_zstd(struct unpacker *unpacker)
+{
+    unpacker->zstd = ZSTD_createDStream();
+    return unpacker->zstd;
+}
+
+static enum unpacked run_zstd(struct unpacker *unpacker, struct unpacking *flow)
+{
+    ZSTD_inBuffer in = {flow->in, flow->in_left, 0};
+    ZSTD_outBuffer out = {flow->out, flow->out_left, 0};
+    size_t status = ZSTD_decompressStream(unpacker->zstd, &out, &in);
+    *flow = (struct unpacking){flow->in + in.pos, in.size - in.pos, flow->out + out.pos,
+                               out.size - out.pos};
+    if (!ZSTD_isError(status))
+        return UNPACKED_SOME;
+    return ZSTD_getErrorCode(status) == ZSTD_error_memory_allocation ? UNPACKED_NO_MEMORY
+                                                                     : UNPACKED_DAMAGE;
+}
+
+const struct packing *packing_of(struct span start)
+{
+    static const struct codec gzip = {start_gzip, run_gzip}, xz = {start_xz, run_xz},
+                              zstd = {start_zstd, run_zstd};
+    static const struct packing packings[] = {
+        {"gzip", "\x1f\x8b", 2, &gzip},
+        {"xz", "\xfd\x37\x7a\x58\x5a", 5, &xz},
+        {"zstd", "\x28\xb5\x2f\xfd", 4, &zstd},
+        {"zstd", "\x50\x2a\x4d\x18", 4, &zstd}, /* a frame to skip, as pzstd writes first */
+        {"lz4", "\x04\x22\x4d\x18", 4, NULL},
+        {"bzip2", "BZh", 3, NULL},
+        {"lzop", "\x89LZO", 4, NULL},
+    };
+    for (size_t i = 0; i < COUNT_OF(packings); i++) {
+        if (start.size >= packings[i].magic_size &&
+            memcmp(start.bytes, packings[i].magic, packings[i].magic_size) == 0)
+            return &packings[i];
+    }
+    return NULL;
+}
+
+struct unpacker *unpacker_new(const struct codec *codec)
+{
+    struct unpacker *unpacker = calloc(1, sizeof *unpacker);
+    if (!unpacker)
+        return NULL;
+    unpacker->codec = codec;
+    if (codec->start(unpacker))
+        return unpacker;
+    unpacker_free(unpacker);
+    return NULL;
+}
+
+/* Each library takes a stream that was never started. */
+void unpacker_free(struct unpacker *unpacker)
+{
+    if (!unpacker)
+        return;
+    inflateEnd(&unpacker->gzip);
+    lzma_end(&unpacker->xz);
+    ZSTD_freeDStream(unpacker->zstd);
+    free(unpacker);
+}
+
+enum unpacked unpacker_run(struct unpacker *unpacker, struct unpacking *flow)
+{
+    return unpacker->codec->run(unpacker, flow);
+}

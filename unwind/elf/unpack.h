@@ -1,0 +1,35 @@
+/* Compressed files, as a stream. */
+#ifndef UNWIND_ELF_UNPACK_H
+#define UNWIND_ELF_UNPACK_H
+
+#include "unwind/cursor.h"
+
+struct unpacker;
+
+struct packing {
+    const char *name; /* which is also that of the command that unpacks it */
+    const char *magic;
+    size_t magic_size;
+    const struct codec *codec; /* NULL if we cannot unpack it */
+};
+
+/* By a file's first bytes; NULL if it is not compressed. */
+const struct packing *packing_of(struct span start);
+
+/* NULL when out of memory. */
+struct unpacker *unpacker_new(const struct codec *codec);
+void unpacker_free(struct unpacker *unpacker); /* takes NULL */
+
+struct unpacking {
+    const uint8_t *in;
+    size_t in_left;
+    uint8_t *out;
+    size_t out_left;
+};
+
+enum unpacked { UNPACKED_SOME, UNPACKED_DAMAGE, UNPACKED_NO_MEMORY };
+
+/* Advances both sides as far as it can. Streams may follow each other. */
+enum unpacked unpacker_run(struct unpacker *unpacker, struct unpacking *flow);
+
+#endif
