@@ -3,13 +3,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-const char *frame_kind_name(enum frame_kind kind)
-{
-    static const char *const names[] = {
-        [FRAME_CALL] = "call", [FRAME_SIGNAL] = "signal", [FRAME_EXCEPTION] = "exception"};
-    return names[kind];
-}
-
 const char *method_name(enum method method)
 {
     static const char *const names[] = {

@@ -75,7 +75,6 @@ struct ending {
 };
 
 /* The names in the RPC interface. */
-const char *frame_kind_name(enum frame_kind kind);
 const char *method_name(enum method method);
 const char *end_reason_name(enum end_reason reason);
 

@@ -3,7 +3,6 @@
 #include "server/base/json.h"
 #include "unwind/elf/source_path.h"
 
-#include <limits.h>
 #include <string.h>
 #include <strings.h>
 #include <sys/stat.h>
@@ -42,8 +41,7 @@ static const char *path_below(const char *from, const char *file)
                : NULL;
 }
 
-/* `mapped` has room for twice PATH_MAX. */
-static bool apply(json_t *map, const char *file, char *mapped)
+static bool apply(json_t *map, const char *file, char mapped[MAPPED_PATH_SIZE])
 {
     const char *from, *best = NULL, *rest = NULL;
     json_t *to;
@@ -63,16 +61,16 @@ static bool apply(json_t *map, const char *file, char *mapped)
     return true;
 }
 
-bool source_map_put_file(json_t *map, json_t *frame, const char *file)
+const char *source_map_apply(json_t *map, const char *file, char mapped[MAPPED_PATH_SIZE])
 {
-    char plain[PATH_MAX], mapped[2 * PATH_MAX];
+    char plain[PATH_MAX];
     size_t size = file ? strlen(file) + 1 : 0;
     if (!file || size > sizeof plain)
-        return json_put_text(frame, "file", file);
+        return file;
     /* The build folder in build/../src need not have been copied, but it may be what is mapped. */
     source_path_collapse(memcpy(plain, file, size), NULL);
     if (!apply(map, plain, mapped) && !apply(map, file, mapped))
         memcpy(mapped, file, size);
     source_path_collapse(mapped, is_link);
-    return json_put_text(frame, "file", mapped);
+    return mapped;
 }

@@ -3,7 +3,9 @@
 #define SERVER_BASE_SOURCE_MAP_H
 
 #include <jansson.h>
-#include <stdbool.h>
+#include <limits.h>
+
+enum { MAPPED_PATH_SIZE = 2 * PATH_MAX };
 
 struct path_mapping {
     const char *from, *to;
@@ -12,9 +14,9 @@ struct path_mapping {
 /* NULL when out of memory. */
 json_t *source_map_new(const struct path_mapping *mappings, size_t count);
 
-/* Sets the "file" of `frame` to `file`, as mapped. The longest prefix wins, and only whole folder
+/* Gives `file` as mapped, which may lie in `mapped`. The longest prefix wins, and only whole folder
  * names match; "." is a prefix of every relative path. It may look at the disk. `map` and `file`
- * may be NULL. False when out of memory. */
-bool source_map_put_file(json_t *map, json_t *frame, const char *file);
+ * may be NULL. */
+const char *source_map_apply(json_t *map, const char *file, char mapped[MAPPED_PATH_SIZE]);
 
 #endif

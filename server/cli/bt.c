@@ -1,6 +1,5 @@
 #include "server/cli/bt.h"
 
-#include "server/base/json.h"
 #include "server/cli/commands.h"
 #include "server/cli/operands.h"
 #include "server/cli/output.h"
@@ -50,7 +49,7 @@ static bool take_stacks(const struct options *options, double deadline, struct b
         results->stats = target_stats(target);
     target_release(target);
     if (stacks)
-        results->backtrace = stacks_describe(stacks, error);
+        results->backtrace = stacks_name(stacks, error);
     stacks_free(stacks);
     return results->backtrace && results->detach;
 }
@@ -74,21 +73,24 @@ static bool ask_stub(const struct options *options, struct bt_results *results, 
 static bool print_results(const struct output *output, const struct options *options,
                           const struct bt_results *results, struct error *error)
 {
-    const json_t *exit_code = json_object_get(results->backtrace, "exitCode");
     if (results->timed_out && !options->json)
         report("interrupted the target after %g s", options->timeout);
-    if (!output_backtrace(output, results->backtrace, options, error))
+    if (!(options->json && results->reply
+              ? output_json(output, results->reply, error)
+              : output_backtrace(output, results->backtrace, options, error)))
         return false;
-    const char *signal = json_text_at(results->backtrace, "signal");
-    if (exit_code && signal)
+    const struct stop *stop = &results->backtrace->stop;
+    if (stop->state != TARGET_EXITED)
+        return true;
+    if (*stop->signal)
         return error_set(error, ERROR_EXITED,
                          "the program was killed by %s, so there is no stack; --until FUNCTION "
                          "stops it earlier",
-                         signal);
-    return !exit_code || error_set(error, ERROR_EXITED,
-                                   "the program exited with status %" JSON_INTEGER_FORMAT
-                                   ", so there is no stack; --until FUNCTION stops it earlier",
-                                   json_integer_value(exit_code));
+                         stop->signal);
+    return error_set(error, ERROR_EXITED,
+                     "the program exited with status %d, so there is no stack; --until FUNCTION "
+                     "stops it earlier",
+                     stop->exit_code);
 }
 
 int command_bt(const struct options *options)
@@ -114,7 +116,8 @@ int command_bt(const struct options *options)
         report("the machine was found halted, and stays so; --resume lets it run");
     report_warnings(results.detach);
     report_stats(results.stats);
-    json_decref(results.backtrace);
+    backtrace_free(results.backtrace);
+    json_decref(results.reply);
     json_decref(results.detach);
     json_decref(results.stats);
     return done ? STATUS_DONE : command_failed(&error);

@@ -3,10 +3,13 @@
 #define SERVER_CLI_BT_H
 
 #include "server/cli/options.h"
+#include "server/stacks/backtrace.h"
 
 /* Each is the caller's, and is NULL if things did not get that far. */
 struct bt_results {
-    json_t *backtrace, *detach, *stats;
+    struct backtrace *backtrace;
+    json_t *reply; /* the server's, which --json passes on as it came */
+    json_t *detach, *stats;
     bool timed_out, stays_paused;
 };
 

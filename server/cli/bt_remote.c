@@ -2,6 +2,7 @@
 
 #include "server/base/json.h"
 #include "server/cli/remote.h"
+#include "server/cli/reply.h"
 #include "server/loop/task.h"
 
 static json_t *resume_params(const struct options *options)
@@ -50,7 +51,9 @@ bool bt_ask_server(const struct options *options, struct bt_results *results, st
     /* The server refuses to resume what a debugger controls, and then we have changed nothing. */
     bool has_run = bt_runs_first(options) && (stopped || error->kind != ERROR_BUSY);
     if (stopped)
-        results->backtrace = remote_call(&remote, "backtrace", backtrace_params(options), error);
+        results->reply = remote_call(&remote, "backtrace", backtrace_params(options), error);
+    if (results->reply && !(results->backtrace = backtrace_from_reply(results->reply)))
+        error_no_memory(error);
 
     struct error later_error, *leaving_error = results->backtrace ? error : &later_error;
     task_shield();

@@ -1,31 +1,46 @@
 #include "server/cli/fold.h"
 
-#include "server/base/json.h"
-
-#include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { LONGEST_PERIOD = 32, FEWEST_REPEATS = 2, FEWEST_HIDDEN = 5 };
 
-static bool same_field(const json_t *one, const json_t *other, const char *key)
+bool same_text(const char *a, const char *b)
 {
-    const json_t *a = json_object_get(one, key), *b = json_object_get(other, key);
-    return a == b || json_equal(a, b);
+    return a == b || (a && b && strcmp(a, b) == 0);
 }
 
 /* Inlined frames share a pc, so that alone does not tell. */
-static bool same_frame(const json_t *one, const json_t *other)
+static bool same_code(const struct named_code *a, const struct named_code *b)
 {
-    static const char *const keys[] = {"pc",    "kind",  "function", "line",
-                                       "guess", "cause", "registers"};
-    for (size_t i = 0; one != other && i < sizeof keys / sizeof *keys; i++) {
-        if (!same_field(one, other, keys[i]))
-            return false;
-    }
-    return true;
+    return a->pc == b->pc && a->role == b->role && a->line == b->line && a->guess == b->guess &&
+           same_text(a->function, b->function);
 }
 
-struct cycle fold_recursion(const json_t *frames, size_t start, size_t end)
+static bool same_cause(const struct named_cause *a, const struct named_cause *b)
+{
+    if (!a || !b)
+        return a == b;
+    return same_text(a->name, b->name) && same_text(a->message, b->message) &&
+           a->has_address == b->has_address && (!a->has_address || a->address == b->address);
+}
+
+static bool same_registers(const struct named_register *a, const struct named_register *b)
+{
+    if (!a || !b)
+        return a == b;
+    while (a->name && same_text(a->name, b->name) && a->value == b->value)
+        a++, b++;
+    return !a->name && !b->name;
+}
+
+static bool same_frame(const struct named_frame *a, const struct named_frame *b)
+{
+    return same_code(a->code, b->code) && same_cause(a->cause, b->cause) &&
+           same_registers(a->registers, b->registers);
+}
+
+struct cycle fold_recursion(const struct named_frame *frames, size_t start, size_t end)
 {
     struct cycle best = {.period = 1};
     for (size_t period = 1; period <= LONGEST_PERIOD; period++) {
@@ -33,8 +48,7 @@ struct cycle fold_recursion(const json_t *frames, size_t start, size_t end)
         if (best.repeats * best.period >= LONGEST_PERIOD && period % best.period == 0)
             continue;
         size_t next = start + period;
-        while (next < end &&
-               same_frame(json_array_get(frames, next), json_array_get(frames, next - period)))
+        while (next < end && same_frame(&frames[next], &frames[next - period]))
             next++;
         size_t repeats = (next - start) / period - 1, hidden = repeats * period;
         if (repeats >= FEWEST_REPEATS && hidden >= FEWEST_HIDDEN &&
@@ -44,43 +58,38 @@ struct cycle fold_recursion(const json_t *frames, size_t start, size_t end)
     return best;
 }
 
-static bool same_stack(const json_t *one, const json_t *other)
+static bool same_stack(const struct named_stack *a, const struct named_stack *b)
 {
-    const json_t *a = json_object_get(one, "frames"), *b = json_object_get(other, "frames");
-    if (json_array_size(a) != json_array_size(b) || !same_field(one, other, "unstable") ||
-        !same_field(one, other, "end"))
+    if (a->count != b->count || a->unstable != b->unstable || a->end != b->end ||
+        !same_text(a->end_message, b->end_message))
         return false;
-    for (size_t i = 0; i < json_array_size(a); i++) {
-        if (!same_frame(json_array_get(a, i), json_array_get(b, i)))
+    for (size_t i = 0; i < a->count; i++) {
+        if (!same_frame(&a->frames[i], &b->frames[i]))
             return false;
     }
     return true;
 }
 
-/* FNV-1a of the pcs. */
-static uint64_t hash_stack(const json_t *thread)
+/* FNV-1a, a pc at a time. */
+static uint64_t hash_stack(const struct named_stack *stack)
 {
-    const json_t *frames = json_object_get(thread, "frames");
     uint64_t hash = 0xcbf29ce484222325;
-    for (size_t i = 0; i < json_array_size(frames); i++) {
-        const char *pc = json_text_at(json_array_get(frames, i), "pc");
-        for (; pc && *pc; pc++)
-            hash = (hash ^ (unsigned char)*pc) * 0x100000001b3;
-    }
+    for (size_t i = 0; i < stack->count; i++)
+        hash = (hash ^ stack->frames[i].code->pc) * 0x100000001b3;
     return hash;
 }
 
-bool fold_threads(const json_t *threads, size_t first, struct thread_link *links)
+bool fold_threads(const struct backtrace *backtrace, size_t first, struct thread_link *links)
 {
     /* An open-addressed table of the latest thread with each stack, as its index + 1. */
-    size_t count = json_array_size(threads), capacity = 2 * count + 1;
+    size_t count = backtrace->count, capacity = 2 * count + 1;
     size_t *latest = calloc(capacity, sizeof *latest);
     if (!latest)
         return false;
     for (size_t i = first; i < count; i++) {
-        const json_t *thread = json_array_get(threads, i);
+        const struct named_stack *thread = &backtrace->threads[i];
         size_t slot = (size_t)(hash_stack(thread) % capacity);
-        while (latest[slot] && !same_stack(thread, json_array_get(threads, latest[slot] - 1)))
+        while (latest[slot] && !same_stack(thread, &backtrace->threads[latest[slot] - 1]))
             slot = (slot + 1) % capacity;
         if (latest[slot]) {
             links[latest[slot] - 1].next = i;

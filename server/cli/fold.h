@@ -1,9 +1,11 @@
-/* Finds what is repeated in a result of `backtrace`. */
+/* Finds what is repeated in a backtrace. */
 #ifndef SERVER_CLI_FOLD_H
 #define SERVER_CLI_FOLD_H
 
-#include <jansson.h>
-#include <stdbool.h>
+#include "server/stacks/backtrace.h"
+
+/* Either may be NULL. */
+bool same_text(const char *a, const char *b);
 
 /* `period` frames, followed by `repeats` more copies of them. */
 struct cycle {
@@ -12,7 +14,7 @@ struct cycle {
 
 /* The cycle from `start` that hides the most frames before `end`. If none is worth folding, that
  * is one frame with no repeats. */
-struct cycle fold_recursion(const json_t *frames, size_t start, size_t end);
+struct cycle fold_recursion(const struct named_frame *frames, size_t start, size_t end);
 
 struct thread_link {
     bool follows; /* an earlier thread has the same stack */
@@ -21,6 +23,6 @@ struct thread_link {
 
 /* Chains the threads from `first` on that would print alike. `links` has a zeroed entry for each
  * thread. False when out of memory. */
-bool fold_threads(const json_t *threads, size_t first, struct thread_link *links);
+bool fold_threads(const struct backtrace *backtrace, size_t first, struct thread_link *links);
 
 #endif

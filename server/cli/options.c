@@ -406,6 +406,5 @@ struct backtrace_options options_for_backtrace(const struct options *options)
         .thread = options->thread.given ? &options->thread.value : NULL,
         .max_frames = options->max_frames,
         .registers = options->registers,
-        .omits_sp = !options->json,
     };
 }

@@ -1,10 +1,13 @@
+#define _GNU_SOURCE /* NOLINT: for fopencookie() */
+
 #include "server/cli/output.h"
 
 #include "server/base/json_writer.h"
 #include "server/base/path.h"
-#include "server/cli/report.h"
+#include "server/base/warnings.h"
 #include "server/cli/signals.h"
 #include "server/cli/text.h"
+#include "server/stacks/result.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -16,12 +19,25 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { NEW_FILE_MODE = 0666 };
+enum { NEW_FILE_MODE = 0666, BUFFER_SIZE = 64 << 10 };
+
+/* Jansson lets the C1 controls through, unless it is held to ASCII. Pipes reach screens too. */
+enum { JSON_FLAGS = JSON_ENCODE_ANY | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(12) };
+
+/* An output that is being written. A file is opened at the first write. */
+struct sink {
+    const struct output *output;
+    int fd;                   /* -1 until then */
+    char neighbour[PATH_MAX]; /* the file that is to take its place, or "" */
+    int cause;                /* the first errno, after which nothing more is written */
+};
 
 static bool fail(const struct output *output, int cause, struct error *error)
 {
     if (cause == EPIPE || cause == EINTR)
         return error_cancelled(error);
+    if (cause == ENOMEM)
+        return error_no_memory(error);
     if (!output->path)
         return error_set(error, ERROR_BAD_FILE, "cannot write the result: %s", strerror(cause));
     return error_set(error, ERROR_BAD_FILE, "cannot write %s: %s; give -o another file",
@@ -81,7 +97,7 @@ bool output_check(const struct output *output, struct error *error)
     return true;
 }
 
-/* This and the next two give 0 or an errno. */
+/* Gives 0 or an errno. */
 static int write_all(int fd, const char *bytes, size_t size)
 {
     while (size > 0) {
@@ -100,12 +116,6 @@ static int write_all(int fd, const char *bytes, size_t size)
     return 0;
 }
 
-static int write_and_close(int fd, const char *bytes, size_t size)
-{
-    int cause = write_all(fd, bytes, size);
-    return close(fd) != 0 && cause == 0 ? errno : cause;
-}
-
 static mode_t default_mode(void)
 {
     mode_t mask = umask(0);
@@ -115,30 +125,50 @@ static mode_t default_mode(void)
 
 /* A plain file is replaced in one step. Devices, pipes, links such as /dev/stdout, and files in a
  * folder that is closed to us are written in place. */
-static int write_file(const char *path, const char *bytes, size_t size)
+static int open_file(const char *path, char neighbour[PATH_MAX])
 {
     struct stat status;
     bool exists = lstat(path, &status) == 0;
-    char name[PATH_MAX];
-    int fd = !exists || S_ISREG(status.st_mode) ? create_neighbour(path, name) : -1;
-    if (fd < 0) {
-        fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOCTTY | O_CLOEXEC, NEW_FILE_MODE);
-        return fd < 0 ? errno : write_and_close(fd, bytes, size);
+    int fd = !exists || S_ISREG(status.st_mode) ? create_neighbour(path, neighbour) : -1;
+    if (fd >= 0) {
+        fchmod(fd, exists ? status.st_mode & 0777 : default_mode());
+        return fd;
     }
-    fchmod(fd, exists ? status.st_mode & 0777 : default_mode());
-    int cause = write_and_close(fd, bytes, size);
-    if (cause == 0 && rename(name, path) != 0)
-        cause = errno;
-    if (cause != 0)
-        unlink(name);
-    return cause;
+    *neighbour = '\0';
+    return open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOCTTY | O_CLOEXEC, NEW_FILE_MODE);
+}
+
+static ssize_t sink_write(void *cookie, const char *bytes, size_t size)
+{
+    struct sink *sink = cookie;
+    const struct output *output = sink->output;
+    if (sink->cause)
+        return 0;
+    if (sink->fd < 0)
+        sink->fd = output->path ? open_file(output->path, sink->neighbour) : output->fd;
+    sink->cause = sink->fd < 0 ? errno : write_all(sink->fd, bytes, size);
+    return sink->cause ? 0 : (ssize_t)size;
+}
+
+static bool sink_close(struct sink *sink, struct error *error)
+{
+    const char *path = sink->output->path;
+    if (path && sink->fd >= 0 && close(sink->fd) != 0 && !sink->cause)
+        sink->cause = errno;
+    if (path && *sink->neighbour) {
+        if (!sink->cause && rename(sink->neighbour, path) != 0)
+            sink->cause = errno;
+        if (sink->cause)
+            unlink(sink->neighbour);
+    }
+    return !sink->cause || fail(sink->output, sink->cause, error);
 }
 
 bool output_write(const struct output *output, const char *bytes, size_t size, struct error *error)
 {
-    int cause =
-        output->path ? write_file(output->path, bytes, size) : write_all(output->fd, bytes, size);
-    return cause == 0 || fail(output, cause, error);
+    struct sink sink = {.output = output, .fd = -1};
+    sink_write(&sink, bytes, size);
+    return sink_close(&sink, error);
 }
 
 static bool is_terminal(const struct output *output)
@@ -148,10 +178,8 @@ static bool is_terminal(const struct output *output)
 
 bool output_json(const struct output *output, const json_t *value, struct error *error)
 {
-    /* Jansson lets the C1 controls through, unless it is held to ASCII. Pipes reach screens too. */
-    size_t flags = JSON_ENCODE_ANY | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(12);
-    char *text =
-        is_terminal(output) ? json_dumps(value, flags | JSON_INDENT(2)) : json_write(value, flags);
+    char *text = is_terminal(output) ? json_dumps(value, JSON_FLAGS | JSON_INDENT(2))
+                                     : json_write(value, JSON_FLAGS);
     if (!text)
         return error_no_memory(error);
     size_t size = strlen(text);
@@ -168,11 +196,14 @@ static bool wants_colour(const struct output *output)
            !(terminal && strcmp(terminal, "dumb") == 0);
 }
 
-bool output_backtrace(const struct output *output, const json_t *result,
-                      const struct options *options, struct error *error)
+static bool print_backtrace(FILE *stream, const struct output *output,
+                            const struct backtrace *backtrace, const struct options *options)
 {
-    if (options->json)
-        return output_json(output, result, error);
+    if (options->json) {
+        bool complete = backtrace_print_json(stream, backtrace, JSON_FLAGS);
+        fputc('\n', stream);
+        return complete;
+    }
     char folder[PATH_MAX];
     struct text_options style = {
         .colour = wants_colour(output),
@@ -180,12 +211,37 @@ bool output_backtrace(const struct output *output, const json_t *result,
         .thread_chosen = options->thread.given,
         .folder = getcwd(folder, sizeof folder),
     };
-    size_t size;
-    char *text = text_of_backtrace(result, &style, &size);
-    if (!text)
-        return error_no_memory(error);
-    bool written = size == 0 || output_write(output, text, size, error);
-    free(text);
-    report_warnings(result);
+    return backtrace_print_text(stream, backtrace, &style);
+}
+
+static bool stream_backtrace(const struct output *output, const struct backtrace *backtrace,
+                             const struct options *options, struct error *error)
+{
+    struct sink sink = {.output = output, .fd = -1};
+    char *buffer = malloc(BUFFER_SIZE);
+    FILE *stream =
+        buffer ? fopencookie(&sink, "w", (cookie_io_functions_t){.write = sink_write}) : NULL;
+    bool complete = stream && setvbuf(stream, buffer, _IOFBF, BUFFER_SIZE) == 0 &&
+                    print_backtrace(stream, output, backtrace, options);
+    if (!complete && !sink.cause)
+        sink.cause = ENOMEM;
+    if (stream)
+        fclose(stream);
+    free(buffer);
+    return sink_close(&sink, error);
+}
+
+bool output_backtrace(const struct output *output, const struct backtrace *backtrace,
+                      const struct options *options, struct error *error)
+{
+    if (options->json && is_terminal(output)) { /* where Jansson indents it */
+        json_t *result = backtrace_to_json(backtrace);
+        bool written = result ? output_json(output, result, error) : error_no_memory(error);
+        json_decref(result);
+        return written;
+    }
+    bool written = stream_backtrace(output, backtrace, options, error);
+    if (!options->json)
+        warnings_print(backtrace->warnings);
     return written;
 }

@@ -1,8 +1,9 @@
-/* Where a command's result goes. A file is touched only once there is a whole result for it. */
+/* Where a command's result goes. A plain file is replaced only once the whole result is written. */
 #ifndef SERVER_CLI_OUTPUT_H
 #define SERVER_CLI_OUTPUT_H
 
 #include "server/cli/options.h"
+#include "server/stacks/backtrace.h"
 
 struct output {
     const char *path; /* NULL for `fd` */
@@ -19,8 +20,8 @@ bool output_check(const struct output *output, struct error *error);
 bool output_write(const struct output *output, const char *bytes, size_t size, struct error *error);
 bool output_json(const struct output *output, const json_t *value, struct error *error);
 
-/* A result of `backtrace`, in the form that the options ask for. */
-bool output_backtrace(const struct output *output, const json_t *result,
+/* In the form that the options ask for, and written as it is made. */
+bool output_backtrace(const struct output *output, const struct backtrace *backtrace,
                       const struct options *options, struct error *error);
 
 #endif

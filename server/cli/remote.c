@@ -216,7 +216,9 @@ static bool map_frames(json_t *map, const json_t *holder)
     bool complete = true;
     for (size_t i = 0; complete && i < json_array_size(frames); i++) {
         json_t *frame = json_array_get(frames, i);
-        complete = source_map_put_file(map, frame, json_text_at(frame, "file"));
+        char mapped[MAPPED_PATH_SIZE];
+        complete = json_put_text(frame, "file",
+                                 source_map_apply(map, json_text_at(frame, "file"), mapped));
     }
     return complete;
 }

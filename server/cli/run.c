@@ -108,10 +108,10 @@ static void print_stacks(struct run *run, const struct output *output)
         return;
     }
     struct error error;
-    json_t *result = stacks_describe(run->stacks, &error);
-    if (!result || !output_backtrace(output, result, run->options, &error))
+    struct backtrace *backtrace = stacks_name(run->stacks, &error);
+    if (!backtrace || !output_backtrace(output, backtrace, run->options, &error))
         report_error(&error);
-    json_decref(result);
+    backtrace_free(backtrace);
 }
 
 static bool is_crash_on_host(int number)

@@ -1,9 +1,10 @@
-/* A result of `backtrace` as text, in GDB's layout. */
+/* A backtrace as text, in GDB's layout. */
 #ifndef SERVER_CLI_TEXT_H
 #define SERVER_CLI_TEXT_H
 
-#include <jansson.h>
-#include <stdbool.h>
+#include "server/stacks/backtrace.h"
+
+#include <stdio.h>
 
 struct text_options {
     bool colour;
@@ -12,8 +13,8 @@ struct text_options {
     const char *folder; /* sources under it are shown relative to it; may be NULL */
 };
 
-/* Any field may be missing or of the wrong type. Warnings are left out. The text is the caller's;
- * NULL when out of memory. */
-char *text_of_backtrace(const json_t *result, const struct text_options *options, size_t *size);
+/* Warnings are left out. False when out of memory, and then nothing has been printed. */
+bool backtrace_print_text(FILE *stream, const struct backtrace *backtrace,
+                          const struct text_options *options);
 
 #endif

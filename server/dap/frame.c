@@ -1,10 +1,10 @@
 #include "server/dap/frame.h"
 
-#include "server/base/aliases.h"
 #include "server/base/json.h"
 #include "server/base/path.h"
-#include "server/rpc/params.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 static const char *or_nothing(const char *text)
@@ -19,76 +19,70 @@ static json_t *new_frame(json_t *name, const char *hint)
     return json_finish(entry, json_put(entry, "name", name));
 }
 
-static json_t *describe_cause(const char *label, const json_t *cause)
+static json_t *describe_cause(const char *label, const struct named_cause *cause)
 {
-    const char *name = param_text(cause, "name"), *address = param_text(cause, "address");
-    const char *message = param_text(cause, "message");
-    return json_sprintf("%s%s%s%s%s%s%s%s", label, *label && name ? " " : "", or_nothing(name),
-                        address ? " (address " : "", or_nothing(address), address ? ")" : "",
-                        message ? ": " : "", or_nothing(message));
+    char address[32] = "";
+    if (cause->has_address)
+        snprintf(address, sizeof address, " (address 0x%" PRIx64 ")", cause->address);
+    return json_sprintf("%s%s%s%s%s%s", label, *label && cause->name ? " " : "",
+                        or_nothing(cause->name), address, cause->message ? ": " : "",
+                        or_nothing(cause->message));
 }
 
-static json_t *name_of(const json_t *frame)
+static json_t *name_of(const struct named_code *code)
 {
-    const char *guess = param_flag(frame, "guess") ? " (guess)" : "";
-    const char *module = param_text(frame, "module");
-    const char *name = param_text(frame, param_value(frame, "function") ? "function" : "symbol");
+    const char *guess = code->guess ? " (guess)" : "";
+    const char *name = code->function ? code->function : code->symbol;
     char others[ALIASES_TEXT_SIZE];
     if (name)
-        return json_sprintf("%s%s%s", name, aliases_text(frame, others), guess);
-    if (module)
-        return json_sprintf("%s+%s%s", module, or_nothing(param_text(frame, "fileAddress")), guess);
-    return json_sprintf("%s (unknown code)%s", param_text(frame, "pc"), guess);
+        return json_sprintf("%s%s%s", name, aliases_text(code, others), guess);
+    if (code->module)
+        return json_sprintf("%s+0x%" PRIx64 "%s", code->module, code->file_address, guess);
+    return json_sprintf("0x%" PRIx64 " (unknown code)%s", code->pc, guess);
 }
 
 /* What is not known is taken for the first. */
-static json_t *position(const json_t *frame, const char *key, bool from_0)
+static json_t *position(unsigned number, bool from_0)
 {
-    int64_t number = param_integer(frame, key);
     return json_integer((number ? number : 1) - from_0);
 }
 
-static bool put_source(json_t *entry, const json_t *frame, struct origin origin)
+static bool put_source(json_t *entry, const struct named_code *code, struct origin origin)
 {
-    const char *path = param_text(frame, "file");
     return json_put(entry, "source",
-                    json_pack("{ss ss}", "name", path_base_name(path), "path", path)) &&
-           json_put(entry, "line", position(frame, "line", origin.lines_from_0)) &&
-           json_put(entry, "column", position(frame, "column", origin.columns_from_0));
+                    json_pack("{ss ss}", "name", path_base_name(code->file), "path", code->file)) &&
+           json_put(entry, "line", position(code->line, origin.lines_from_0)) &&
+           json_put(entry, "column", position(code->column, origin.columns_from_0));
 }
 
-json_t *frame_to_dap(const json_t *frame, struct origin origin)
+json_t *frame_to_dap(const struct named_frame *frame, struct origin origin)
 {
-    const char *kind = param_text(frame, "kind");
-    const json_t *cause = param_value(frame, "cause");
-    if (strcmp(kind, "signal") == 0)
-        return new_frame(describe_cause("<signal handler called>", cause), "label");
-    if (strcmp(kind, "exception") == 0)
-        return new_frame(describe_cause("<exception handler called>", cause), "label");
-    bool has_source = param_text(frame, "file") && param_value(frame, "line");
-    json_t *entry = new_frame(name_of(frame), has_source ? NULL : "subtle");
-    return json_finish(
-        entry, (!has_source || put_source(entry, frame, origin)) &&
-                   json_put_text(entry, "moduleId", param_text(frame, "module")) &&
-                   json_put_text(entry, "instructionPointerReference", param_text(frame, "pc")));
+    const struct named_code *code = frame->code;
+    if (frame->cause)
+        return new_frame(describe_cause(boundary_label(code->role), frame->cause), "label");
+    bool has_source = code->file && code->line;
+    json_t *entry = new_frame(name_of(code), has_source ? NULL : "subtle");
+    return json_finish(entry,
+                       (!has_source || put_source(entry, code, origin)) &&
+                           json_put_text(entry, "moduleId", code->module) &&
+                           json_put(entry, "instructionPointerReference", json_address(code->pc)));
 }
 
-json_t *ending_to_dap(const json_t *end)
+json_t *ending_to_dap(const struct named_stack *stack)
 {
-    return new_frame(json_sprintf("Backtrace stopped: %s", or_nothing(param_text(end, "message"))),
-                     "label");
+    return new_frame(json_sprintf("Backtrace stopped: %s", stack->end_message), "label");
 }
 
-json_t *registers_to_dap(const json_t *frame)
+json_t *registers_to_dap(const struct named_frame *frame)
 {
-    json_t *registers = param_value(frame, "registers"), *list = json_array();
+    const struct named_register *each = frame ? frame->registers : NULL;
+    json_t *list = json_array();
     bool complete = true;
-    for (void *at = json_object_iter(registers); complete && at;
-         at = json_object_iter_next(registers, at)) {
-        json_t *value = json_object_iter_value(at);
-        complete =
-            json_push(list, json_pack("{ss sO sO si}", "name", json_object_iter_key(at), "value",
-                                      value, "memoryReference", value, "variablesReference", 0));
+    for (; complete && each && each->name; each++) {
+        json_t *value = json_address(each->value);
+        complete = json_push(list, json_pack("{ss sO sO si}", "name", each->name, "value", value,
+                                             "memoryReference", value, "variablesReference", 0));
+        json_decref(value);
     }
     return json_finish(list, complete);
 }
@@ -100,9 +94,9 @@ static json_t *exception_body(const char *name, json_t *description)
     return json_finish(body, json_put(body, "description", description));
 }
 
-json_t *cause_to_dap(const json_t *cause)
+json_t *cause_to_dap(const struct named_cause *cause)
 {
-    return exception_body(param_text(cause, "name"), describe_cause("", cause));
+    return exception_body(cause->name, describe_cause("", cause));
 }
 
 json_t *signal_to_dap(const struct stop *stop)

@@ -1,4 +1,4 @@
-/* Parts of a `backtrace` result, as the Debug Adapter Protocol spells them. The arguments are
+/* Parts of a backtrace, as the Debug Adapter Protocol spells them. The arguments are
  * borrowed; the result is the caller's, or NULL when out of memory. */
 #ifndef SERVER_DAP_FRAME_H
 #define SERVER_DAP_FRAME_H
@@ -10,14 +10,14 @@ struct origin {
 };
 
 /* Stack frames, still without an id. */
-json_t *frame_to_dap(const json_t *frame, struct origin origin);
-json_t *ending_to_dap(const json_t *end);
+json_t *frame_to_dap(const struct named_frame *frame, struct origin origin);
+json_t *ending_to_dap(const struct named_stack *stack);
 
 /* A list of variables, which is empty if `frame` is NULL. */
-json_t *registers_to_dap(const json_t *frame);
+json_t *registers_to_dap(const struct named_frame *frame);
 
 /* Bodies for `exceptionInfo`. */
-json_t *cause_to_dap(const json_t *cause);
+json_t *cause_to_dap(const struct named_cause *cause);
 json_t *signal_to_dap(const struct stop *stop);
 
 #endif

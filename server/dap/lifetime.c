@@ -188,7 +188,7 @@ bool session_let_go(struct session *session, bool stay, struct error *error)
     } else if (session->target) {
         json_t *result = target_detach(session->target, leaving_for(stay), error);
         left = result != NULL;
-        session_warn(session, result);
+        session_warn(session, json_object_get(result, "warnings"));
         json_decref(result);
     }
     console_close(&session->console);

@@ -13,9 +13,8 @@ enum {
     CAUSE_DEPTH = 64,     /* how far a fault's handler may be from its boundary */
 };
 
-void session_warn(struct session *session, const json_t *result)
+void session_warn(struct session *session, const json_t *warnings)
 {
-    const json_t *warnings = json_object_get(result, "warnings");
     for (size_t i = 0; i < json_array_size(warnings); i++) {
         const char *message = param_text(json_array_get(warnings, i), "message");
         const char *kind = param_text(json_array_get(warnings, i), "kind");
@@ -60,20 +59,22 @@ json_t *dap_threads(struct session *session, json_t *arguments, struct error *er
     return json_wrap("threads", known ? json_incref(session->threads) : json_array());
 }
 
-/* Gives one thread of a `backtrace` result. */
-static json_t *stack_of(struct session *session, int64_t thread, struct backtrace_options options,
-                        struct error *error)
+/* It has just that thread, and is the caller's. */
+static struct backtrace *backtrace_of(struct session *session, int64_t thread,
+                                      struct backtrace_options options, struct error *error)
 {
     options.thread = &thread;
     struct stacks *stacks = target_collect(session->target, &options, error);
-    json_t *result = stacks ? stacks_describe(stacks, error) : NULL;
+    struct backtrace *backtrace = stacks ? stacks_name(stacks, error) : NULL;
     stacks_free(stacks);
-    session_warn(session, result);
-    json_t *stack = json_incref(json_array_get(json_object_get(result, "threads"), 0));
-    if (result && !stack)
-        error_set(error, ERROR_EXITED, "the program has exited; start it again");
-    json_decref(result);
-    return stack;
+    if (!backtrace)
+        return NULL;
+    session_warn(session, backtrace->warnings);
+    if (backtrace->count > 0)
+        return backtrace;
+    backtrace_free(backtrace);
+    error_set(error, ERROR_EXITED, "the program has exited; start it again");
+    return NULL;
 }
 
 void frames_forget(struct session *session)
@@ -98,29 +99,26 @@ static json_t *frame_id(struct session *session, int64_t thread, size_t level)
 
 struct page {
     int64_t thread;
-    size_t first; /* the level at which `stack` begins */
+    size_t first; /* the level at which the stack begins */
     size_t start, levels;
-    const json_t *stack;
 };
 
 /* A stack that did not reach its true end has one more frame, which says so. */
-static json_t *page_to_body(struct session *session, const struct page *page)
+static json_t *page_to_body(struct session *session, const struct page *page,
+                            const struct named_stack *stack)
 {
-    const json_t *frames = json_object_get(page->stack, "frames");
-    const json_t *end = json_object_get(page->stack, "end");
-    const char *reason = param_text(end, "reason");
-    bool goes_on = strcmp(reason, "limit") == 0;
-    bool beyond_end = page->first > 0 && json_array_size(frames) == 0;
-    size_t known = page->first + json_array_size(frames);
-    size_t total = known + (!goes_on && !beyond_end && strcmp(reason, "outermost") != 0);
+    bool goes_on = stack->end == END_LIMIT;
+    bool beyond_end = page->first > 0 && stack->count == 0;
+    size_t known = page->first + stack->count;
+    size_t total = known + (!goes_on && !beyond_end && stack->end != END_OUTERMOST);
 
     json_t *list = json_array();
     bool complete = true;
     for (size_t level = page->start;
          complete && level < total && level < page->start + page->levels; level++) {
-        json_t *entry = level < known ? frame_to_dap(json_array_get(frames, level - page->first),
-                                                     session->origin)
-                                      : ending_to_dap(end);
+        json_t *entry = level < known
+                            ? frame_to_dap(&stack->frames[level - page->first], session->origin)
+                            : ending_to_dap(stack);
         json_t *id = json_incref(frame_id(session, page->thread, level));
         complete = json_push(list, json_finish(entry, json_put(entry, "id", id)));
     }
@@ -143,10 +141,9 @@ json_t *dap_stack_trace(struct session *session, json_t *arguments, struct error
     page.first = page.start - (page.start > 0);
     struct backtrace_options options = {.start = page.first,
                                         .max_frames = page.start - page.first + page.levels};
-    json_t *stack = stack_of(session, page.thread, options, error);
-    page.stack = stack;
-    json_t *body = stack ? page_to_body(session, &page) : NULL;
-    json_decref(stack);
+    struct backtrace *backtrace = backtrace_of(session, page.thread, options, error);
+    json_t *body = backtrace ? page_to_body(session, &page, backtrace->threads) : NULL;
+    backtrace_free(backtrace);
     return body;
 }
 
@@ -179,22 +176,22 @@ json_t *dap_variables(struct session *session, json_t *arguments, struct error *
                                             (size_t)json_integer_value(json_array_get(frame, 1)),
                                         .max_frames = 1,
                                         .registers = true};
-    json_t *stack = stack_of(session, json_integer_value(json_array_get(frame, 0)), options, error);
-    json_t *body =
-        stack ? json_wrap("variables",
-                          registers_to_dap(json_array_get(json_object_get(stack, "frames"), 0)))
-              : NULL;
-    json_decref(stack);
+    struct backtrace *backtrace =
+        backtrace_of(session, json_integer_value(json_array_get(frame, 0)), options, error);
+    if (!backtrace)
+        return NULL;
+    const struct named_stack *stack = backtrace->threads;
+    json_t *body = json_wrap("variables", registers_to_dap(stack->count ? stack->frames : NULL));
+    backtrace_free(backtrace);
     return body;
 }
 
 /* A machine's fault is no signal: it shows as a boundary on the stack of its handler. */
-static json_t *innermost_exception(const json_t *stack, struct error *error)
+static json_t *innermost_exception(const struct named_stack *stack, struct error *error)
 {
-    const json_t *frames = json_object_get(stack, "frames");
-    for (size_t i = 0; i < json_array_size(frames); i++) {
-        const json_t *cause = json_object_get(json_array_get(frames, i), "cause");
-        if (param_text(cause, "name"))
+    for (size_t i = 0; i < stack->count; i++) {
+        const struct named_cause *cause = stack->frames[i].cause;
+        if (cause && cause->name)
             return cause_to_dap(cause);
     }
     error_set(error, ERROR_UNSUPPORTED, "the target was not stopped by a signal or an exception");
@@ -208,9 +205,9 @@ json_t *dap_exception_info(struct session *session, json_t *arguments, struct er
         param_value(arguments, "threadId") ? param_integer(arguments, "threadId") : stop.thread;
     if (*stop.signal)
         return signal_to_dap(&stop);
-    json_t *stack =
-        stack_of(session, thread, (struct backtrace_options){.max_frames = CAUSE_DEPTH}, error);
-    json_t *body = stack ? innermost_exception(stack, error) : NULL;
-    json_decref(stack);
+    struct backtrace *backtrace =
+        backtrace_of(session, thread, (struct backtrace_options){.max_frames = CAUSE_DEPTH}, error);
+    json_t *body = backtrace ? innermost_exception(backtrace->threads, error) : NULL;
+    backtrace_free(backtrace);
     return body;
 }

@@ -1,6 +1,5 @@
 #include "server/profile/naming.h"
 
-#include "server/base/aliases.h"
 #include "server/base/json.h"
 #include "server/base/warnings.h"
 #include "server/loop/task.h"
@@ -29,52 +28,46 @@ struct naming {
 };
 
 /* Code with no symbol is lumped together by module, or every instruction would be a function. */
-static json_t *name_of(const json_t *entry, const char *kind)
+static json_t *name_of(const struct named_frame *frame)
 {
-    const json_t *cause = json_object_get(entry, "cause");
-    if (cause)
-        return json_text_at(cause, "name")
-                   ? json_sprintf("[%s %s]", kind, json_text_at(cause, "name"))
-                   : json_sprintf("[%s]", kind);
-    const char *function = json_text_at(entry, "function"), *module = json_text_at(entry, "module");
+    const struct named_code *code = frame->code;
+    if (frame->cause)
+        return frame->cause->name
+                   ? json_sprintf("[%s %s]", role_name(code->role), frame->cause->name)
+                   : json_sprintf("[%s]", role_name(code->role));
     char others[ALIASES_TEXT_SIZE];
-    if (function && *function)
-        return json_sprintf("%s%s", function, aliases_text(entry, others));
-    return module ? json_sprintf("[%s]", module) : json_string(json_text_at(entry, "pc"));
+    if (code->function && *code->function)
+        return json_sprintf("%s%s", code->function, aliases_text(code, others));
+    return code->module ? json_sprintf("[%s]", code->module) : json_address(code->pc);
 }
 
-static bool intern_entry(struct profile *profile, const json_t *entry, uint32_t *number)
+static bool intern_frame(struct profile *profile, const struct named_frame *named, uint32_t *number)
 {
-    json_t *name = name_of(entry, json_text_at(entry, "kind"));
+    json_t *name = name_of(named);
     struct profile_frame frame = {.name = json_string_value(name),
-                                  .kind = json_text_at(entry, "kind"),
-                                  .module = json_text_at(entry, "module"),
-                                  .file = json_text_at(entry, "file"),
-                                  .guess = json_object_get(entry, "guess") != NULL};
+                                  .kind = role_name(named->code->role),
+                                  .module = named->code->module,
+                                  .file = named->code->file,
+                                  .guess = named->code->guess};
     bool interned = name && profile_intern(profile, &frame, number);
     json_decref(name);
     return interned;
 }
 
-static bool is_inlined(const json_t *entry)
-{
-    return json_text_is(entry, "kind", "inline");
-}
-
-static bool take_entries(struct naming *naming, const struct site *site, const json_t *entries)
+static bool take_frames(struct naming *naming, const struct site *site,
+                        const struct named_stack *stack)
 {
     struct named_site *named = &naming->named[site - naming->samples->sites];
     size_t first = 0;
     if (site->frame_count > 1) { /* the callee has a site of its own */
-        while (is_inlined(json_array_get(entries, first)))
+        while (stack->frames[first].code->role == ROLE_INLINE)
             first++;
         first++;
     }
-    if (!(named->frames = calloc(json_array_size(entries) + 1, sizeof *named->frames)))
+    if (!(named->frames = calloc(stack->count + 1, sizeof *named->frames)))
         return false;
-    for (size_t i = json_array_size(entries); i-- > first;) {
-        if (!intern_entry(naming->profile, json_array_get(entries, i),
-                          &named->frames[named->count++]))
+    for (size_t i = stack->count; i-- > first;) {
+        if (!intern_frame(naming->profile, &stack->frames[i], &named->frames[named->count++]))
             return false;
     }
     return true;
@@ -93,15 +86,14 @@ static bool name_batch(struct naming *naming, const struct site **sites, size_t 
                                                              .count = site->frame_count,
                                                              .causes = site->cause};
     }
-    json_t *result = stacks_describe(&stacks, error);
-    const json_t *threads = json_object_get(result, "threads");
-    bool named = result != NULL;
+    struct backtrace *backtrace = stacks_name(&stacks, error);
+    if (!backtrace)
+        return false;
+    bool named = true;
     for (size_t i = 0; named && i < count; i++)
-        named =
-            take_entries(naming, sites[i], json_object_get(json_array_get(threads, i), "frames")) ||
-            error_no_memory(error);
-    warnings_append(naming->profile->warnings, json_object_get(result, "warnings"));
-    json_decref(result);
+        named = take_frames(naming, sites[i], &backtrace->threads[i]) || error_no_memory(error);
+    warnings_append(naming->profile->warnings, backtrace->warnings);
+    backtrace_free(backtrace);
     return named;
 }
 

@@ -25,7 +25,7 @@ struct stop {
     enum stop_reason reason;
     uint64_t count;  /* of stops so far */
     int64_t thread;  /* if stopped */
-    char signal[16]; /* of a stop or a death, as "SIGSEGV"; "" if there is none or we caused it */
+    char signal[32]; /* of a stop or a death, as "SIGSEGV"; "" if there is none or we caused it */
     int host_signal; /* the number that this host gives it, or 0 */
     int exit_code;   /* if exited; after a death, 128 + the host's number for the signal */
 };

@@ -173,7 +173,6 @@ struct stacks *stacks_new(const struct walks *walks, const struct backtrace_opti
     }
     stacks->arch = walks->source->arch;
     stacks->shows_registers = options->registers;
-    stacks->omits_sp = options->omits_sp;
     stacks->start = options->start;
     stacks->max_frames = max_frames;
     return stacks;

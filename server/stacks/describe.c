@@ -1,83 +1,89 @@
-/* Names the frames of collected stacks, and spells the result of `backtrace`. */
-#include "server/base/json.h"
+/* Names the frames of collected stacks. */
+#include "server/base/array.h"
 #include "server/base/warnings.h"
 #include "server/loop/pool.h"
 #include "server/modules/module.h"
+#include "server/stacks/result.h"
 #include "server/stacks/stacks.h"
 #include "unwind/attempt.h"
 #include "unwind/elf/names.h"
 #include "unwind/elf/tail_calls.h"
 
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 struct description {
     const struct stacks *stacks;
-    json_t *named; /* for each distinct frame, its entries without a stack pointer */
-    json_t *warnings;
-    json_t *result;
+    struct backtrace *backtrace;
+    /* What each distinct frame comes to: a run of codes, innermost first, and then NULL. */
+    const struct named_code **codes;
+    size_t code_count, code_capacity;
+    json_t *runs; /* where each begins, by `struct key` */
 };
 
-static bool put_number(json_t *object, const char *key, uint64_t number)
+static const char *keep(const struct description *description, const char *text)
 {
-    return json_put(object, key, json_integer((json_int_t)number));
+    return arena_text(&description->backtrace->arena, text);
 }
 
-static bool put_place(json_t *entry, const struct stacks *stacks, const struct place *place)
+static bool append(struct description *description, const struct named_code *code)
 {
-    return source_map_put_file(stacks->source_map, entry, place->file) &&
-           (!place->line || put_number(entry, "line", place->line)) &&
-           (!place->column || put_number(entry, "column", place->column));
+    const struct named_code **codes =
+        array_with_room(description->codes, description->code_count, &description->code_capacity,
+                        sizeof(const struct named_code *));
+    if (!codes)
+        return false;
+    description->codes = codes;
+    codes[description->code_count++] = code;
+    return true;
 }
 
-static bool put_aliases(json_t *entry, const struct names *names)
+/* It has no names yet. NULL when out of memory. */
+static struct named_code *add_code(struct description *description, const struct frame *frame,
+                                   enum frame_role role)
 {
-    bool complete = names->alias_count == 0 || json_put(entry, "aliases", json_array());
-    for (size_t i = 0; complete && i < names->alias_count; i++)
-        complete = json_push(json_object_get(entry, "aliases"), json_text(names->aliases[i]));
-    return complete;
+    struct named_code *code = backtrace_add_code(description->backtrace);
+    if (!code || !append(description, code))
+        return NULL;
+    code->pc = frame->pc;
+    code->role = role;
+    code->method = frame->method;
+    code->guess = frame->guess;
+    code->has_sp = frame->has_sp;
+    if (frame->module) {
+        code->module = keep(description, module_name(module_of(frame->module)));
+        code->file_address =
+            module_file_address(description->stacks->arch, frame->module, frame->pc);
+    }
+    return code;
 }
 
-static bool put_names(json_t *entry, const struct stacks *stacks, const struct frame *frame,
-                      const struct names *names, size_t index)
+static void set_names(const struct description *description, struct named_code *code,
+                      const struct symbol *symbol, const struct place *place)
 {
-    uint64_t address = module_file_address(stacks->arch, frame->module, frame->pc);
-    const struct symbol *symbol = names->symbol;
-    return json_put_text(entry, "function", names->places[index].function) &&
-           (index + 1 < names->place_count || put_aliases(entry, names)) &&
-           (!symbol || (json_put_text(entry, "symbol", symbol->name) &&
-                        put_number(entry, "offset", address - symbol->address))) &&
-           put_place(entry, stacks, &names->places[index]);
+    char mapped[MAPPED_PATH_SIZE];
+    code->function = keep(description, place->function);
+    code->file =
+        keep(description, source_map_apply(description->stacks->source_map, place->file, mapped));
+    code->line = place->line;
+    code->column = place->column;
+    if (symbol) {
+        code->symbol = keep(description, symbol->name);
+        code->offset = code->file_address - symbol->address;
+    }
 }
 
-static bool put_module(json_t *entry, const struct arch *arch, const struct frame *frame)
+static void set_aliases(const struct description *description, struct named_code *code,
+                        const struct names *names)
 {
-    return json_put_text(entry, "module", module_name(module_of(frame->module))) &&
-           json_put(entry, "fileAddress",
-                    json_address(module_file_address(arch, frame->module, frame->pc)));
-}
-
-static bool shows_sp(const struct stacks *stacks, const struct frame *frame)
-{
-    return frame->has_sp && !stacks->omits_sp;
-}
-
-static json_t *new_entry(const struct stacks *stacks, const struct frame *frame, const char *kind)
-{
-    json_t *entry = json_object();
-    return json_finish(entry,
-                       json_put(entry, "pc", json_address(frame->pc)) &&
-                           (!shows_sp(stacks, frame) || json_put(entry, "sp", json_null())) &&
-                           json_put_text(entry, "kind", kind) &&
-                           json_put_text(entry, "method", method_name(frame->method)) &&
-                           (!frame->guess || json_put(entry, "guess", json_true())) &&
-                           (!frame->module || put_module(entry, stacks->arch, frame)));
+    code->aliases =
+        arena_array(&description->backtrace->arena, names->alias_count, sizeof *code->aliases);
+    for (; code->aliases && code->alias_count < names->alias_count; code->alias_count++)
+        code->aliases[code->alias_count] = keep(description, names->aliases[code->alias_count]);
 }
 
 /* `address` lies in the instruction that the frame stands for. */
-static bool add_named_entries(struct description *description, const struct frame *frame,
-                              uint64_t address, const char *twin, const char *kind, json_t *entries)
+static bool add_named_codes(struct description *description, const struct frame *frame,
+                            uint64_t address, const char *twin, enum frame_role role)
 {
     const struct arch *arch = description->stacks->arch;
     struct image *image = module_of(frame->module)->image;
@@ -86,19 +92,22 @@ static bool add_named_entries(struct description *description, const struct fram
         return false;
     bool complete = true;
     for (size_t i = 0; complete && i < names.place_count; i++) {
-        json_t *entry =
-            new_entry(description->stacks, frame, i + 1 < names.place_count ? "inline" : kind);
-        complete = json_push(
-            entries, json_finish(entry, put_names(entry, description->stacks, frame, &names, i)));
+        bool is_inlined = i + 1 < names.place_count;
+        struct named_code *code = add_code(description, frame, is_inlined ? ROLE_INLINE : role);
+        if (code)
+            set_names(description, code, names.symbol, &names.places[i]);
+        if (code && !is_inlined)
+            set_aliases(description, code, &names);
+        complete = code != NULL;
     }
     names_free(&names);
     const char *warning;
     for (size_t i = 0; (warning = image_warning(image, i)); i++)
-        warn(description->warnings, "badFile", "%s", warning);
+        warn(description->backtrace->warnings, "badFile", "%s", warning);
     return complete;
 }
 
-/* What `named` is looked up by. It has no padding. */
+/* What a run is looked up by. It has no padding. */
 struct key {
     uint64_t pc, callee; /* for the tail calls between two frames, the callee's address */
     uint64_t twin;
@@ -117,37 +126,43 @@ static struct key key_of(const struct frame *frame, const char *twin)
                         .has_sp = frame->has_sp};
 }
 
-static json_t *recall(const struct description *description, const struct key *key)
+/* A run is borrowed until the next is made. NULL if there is none yet. */
+static const struct named_code **recall(const struct description *description,
+                                        const struct key *key)
 {
-    return json_object_getn(description->named, (const char *)key, sizeof *key);
+    const json_t *first = json_object_getn(description->runs, (const char *)key, sizeof *key);
+    return first ? &description->codes[json_integer_value(first)] : NULL;
 }
 
-/* Takes over `entries`, which may be NULL, and lends them back. */
-static json_t *remember(struct description *description, const struct key *key, json_t *entries)
+/* Ends the run that began at `first`, and gives it; NULL when out of memory. */
+static const struct named_code **remember(struct description *description, const struct key *key,
+                                          size_t first)
 {
-    int status =
-        json_object_setn_new_nocheck(description->named, (const char *)key, sizeof *key, entries);
-    return status == 0 ? entries : NULL;
+    bool kept = append(description, NULL) &&
+                json_object_setn_new_nocheck(description->runs, (const char *)key, sizeof *key,
+                                             json_integer((json_int_t)first)) == 0;
+    return kept ? &description->codes[first] : NULL;
 }
 
-/* Deep stacks repeat a few addresses, so each is named once. The result is borrowed. */
-static json_t *entries_of(struct description *description, const struct frame *frame,
-                          const char *twin)
+/* Deep stacks repeat a few addresses, so each is named once. */
+static const struct named_code **codes_of(struct description *description,
+                                          const struct frame *frame, const char *twin)
 {
+    static const enum frame_role roles[] = {
+        [FRAME_CALL] = ROLE_CALL, [FRAME_SIGNAL] = ROLE_SIGNAL, [FRAME_EXCEPTION] = ROLE_EXCEPTION};
     /* A delay slot may hold an instruction of another line. Compressed code's may be absent, and
      * its rows in a line table may be odd. */
     uint64_t address = (frame_lookup_address(frame) | frame->isa) -
                        (frame->exact || frame->isa ? 0 : description->stacks->arch->delay_slot);
     struct key key = key_of(frame, twin);
-    json_t *entries = recall(description, &key);
-    if (entries)
-        return entries;
-    entries = json_array();
+    const struct named_code **run = recall(description, &key);
+    if (run)
+        return run;
+    size_t first = description->code_count;
     bool complete = frame->module && frame->kind == FRAME_CALL
-                        ? add_named_entries(description, frame, address, twin, "call", entries)
-                        : json_push(entries, new_entry(description->stacks, frame,
-                                                       frame_kind_name(frame->kind)));
-    return remember(description, &key, json_finish(entries, complete));
+                        ? add_named_codes(description, frame, address, twin, ROLE_CALL)
+                        : add_code(description, frame, roles[frame->kind]) != NULL;
+    return complete ? remember(description, &key, first) : NULL;
 }
 
 static struct code_place place_in_file(const struct arch *arch, const struct module *module,
@@ -165,8 +180,8 @@ static bool find_calls(const struct arch *arch, const struct frame *callee,
                            found);
 }
 
-static bool add_tail_call_entries(struct description *description, const struct frame *callee,
-                                  const struct frame *caller, const char *twin, json_t *entries)
+static bool add_tail_call_codes(struct description *description, const struct frame *callee,
+                                const struct frame *caller, const char *twin)
 {
     const struct arch *arch = description->stacks->arch;
     struct tail_calls found;
@@ -179,8 +194,8 @@ static bool add_tail_call_entries(struct description *description, const struct 
         frame.pc = arch_wrap(arch, call->jump.address + frame.module->bias);
         frame.exact = call->exact;
         /* gcc gives the address of a filled delay slot here, rather than the one after it. */
-        complete = add_named_entries(description, &frame, frame_lookup_address(&frame),
-                                     call->jump.twin, "tailcall", entries);
+        complete = add_named_codes(description, &frame, frame_lookup_address(&frame),
+                                   call->jump.twin, ROLE_TAIL_CALL);
     }
     return complete;
 }
@@ -191,82 +206,88 @@ static bool may_hide_tail_calls(const struct frame *callee, const struct frame *
            caller->module && !caller->exact;
 }
 
-/* What lies between two frames. The result is borrowed. */
-static json_t *tail_call_entries_of(struct description *description, const struct frame *callee,
-                                    const struct frame *caller, const char *twin)
+/* What lies between two frames. */
+static const struct named_code **tail_call_codes_of(struct description *description,
+                                                    const struct frame *callee,
+                                                    const struct frame *caller, const char *twin)
 {
     struct key key = key_of(caller, twin);
     key.is_between = true;
     key.callee = frame_lookup_address(callee);
-    json_t *entries = recall(description, &key);
-    if (entries)
-        return entries;
-    entries = json_array();
-    bool complete = add_tail_call_entries(description, callee, caller, twin, entries);
-    return remember(description, &key, json_finish(entries, complete));
+    const struct named_code **run = recall(description, &key);
+    if (run)
+        return run;
+    size_t first = description->code_count;
+    return add_tail_call_codes(description, callee, caller, twin)
+               ? remember(description, &key, first)
+               : NULL;
 }
 
-static json_t *cause_to_json(const struct cause *cause)
+static const struct named_cause *name_cause(const struct description *description,
+                                            const struct cause *cause)
 {
-    json_t *object = json_object();
-    return json_finish(
-        object,
-        json_put_text(object, "name", *cause->name ? cause->name : NULL) &&
-            (!cause->has_address || json_put(object, "address", json_address(cause->address))) &&
-            json_put_text(object, "message", *cause->message ? cause->message : NULL));
+    struct named_cause *named = arena_array(&description->backtrace->arena, 1, sizeof *named);
+    if (named)
+        *named = (struct named_cause){
+            .name = *cause->name ? keep(description, cause->name) : NULL,
+            .message = *cause->message ? keep(description, cause->message) : NULL,
+            .has_address = cause->has_address,
+            .address = cause->address,
+        };
+    return named;
 }
 
 /* A function that made a tail call has given back its caller's registers, but has its own pc. */
-static json_t *registers_to_json(const struct arch *arch, const struct registers *registers,
-                                 json_t *pc)
+static const struct named_register *name_registers(const struct description *description,
+                                                   const struct registers *registers, uint64_t pc)
 {
-    json_t *object = json_object();
-    bool complete = true;
-    for (uint8_t slot = 0; complete && slot < arch->register_count; slot++) {
-        complete =
-            !(registers->known & SLOT_BIT(slot)) ||
-            json_put(object, arch->registers[slot].name,
-                     slot == arch->pc ? json_incref(pc) : json_address(registers->values[slot]));
+    const struct arch *arch = description->stacks->arch;
+    size_t count = (size_t)__builtin_popcountll(registers->known);
+    struct named_register *named =
+        arena_array(&description->backtrace->arena, count + 1, sizeof *named);
+    struct named_register *next = named;
+    for (uint8_t slot = 0; named && slot < arch->register_count; slot++) {
+        if (registers->known & SLOT_BIT(slot))
+            *next++ = (struct named_register){arch->registers[slot].name,
+                                              slot == arch->pc ? pc : registers->values[slot]};
     }
-    return json_finish(object, complete);
+    return named;
 }
 
-/* Adds to an entry what differs between frames of one address. */
-static json_t *copy_entry(json_t *entry, const struct stacks *stacks,
-                          const struct thread_stack *stack, size_t index)
-{
-    const struct arch *arch = stacks->arch;
-    const struct frame *frame = &stack->frames[index];
-    if (!shows_sp(stacks, frame) && frame->kind == FRAME_CALL && !stack->registers)
-        return json_incref(entry);
-    json_t *copy = json_copy(entry);
-    return json_finish(
-        copy, json_object_size(copy) == json_object_size(entry) &&
-                  (!shows_sp(stacks, frame) || json_put(copy, "sp", json_address(frame->sp))) &&
-                  (frame->kind == FRAME_CALL ||
-                   json_put(copy, "cause", cause_to_json(&stack->causes[frame->cause]))) &&
-                  (!stack->registers || json_put(copy, "registers",
-                                                 registers_to_json(arch, &stack->registers[index],
-                                                                   json_object_get(entry, "pc")))));
-}
-
+/* The part of a stack that was asked for. */
 struct page {
-    json_t *frames;
-    size_t level; /* of the next entry in the whole stack */
+    const struct thread_stack *stack;
+    struct named_stack *named;
+    size_t level; /* of the next frame in the whole stack */
     bool overflows;
 };
 
-/* Adds those of `entries`, which belong to frame `index`, that fall on the page. */
-static bool add_to_page(const struct stacks *stacks, const struct thread_stack *stack, size_t index,
-                        json_t *entries, struct page *page)
+static struct named_frame name_frame(const struct description *description,
+                                     const struct thread_stack *stack, size_t index,
+                                     const struct named_code *code)
 {
-    for (size_t i = 0; i < json_array_size(entries) && !page->overflows; i++, page->level++) {
+    const struct frame *frame = &stack->frames[index];
+    struct named_frame named = {.code = code, .sp = frame->sp};
+    if (frame->kind != FRAME_CALL)
+        named.cause = name_cause(description, &stack->causes[frame->cause]);
+    if (stack->registers)
+        named.registers = name_registers(description, &stack->registers[index], code->pc);
+    return named;
+}
+
+/* Adds those of a run, which belongs to frame `index`, that fall on the page. */
+static bool add_to_page(const struct description *description, struct page *page, size_t index,
+                        const struct named_code **run)
+{
+    const struct stacks *stacks = description->stacks;
+    for (; run && *run && !page->overflows; run++, page->level++) {
         page->overflows = page->level == stacks->start + stacks->max_frames;
         if (page->level >= stacks->start && !page->overflows &&
-            !json_push(page->frames, copy_entry(json_array_get(entries, i), stacks, stack, index)))
+            !backtrace_add_frame(description->backtrace, page->named,
+                                 name_frame(description, page->stack, index, *run)))
             return false;
     }
-    return entries != NULL;
+    return run != NULL;
 }
 
 /* Which of its twins each frame was called as. That takes the caller's own name, so it goes from
@@ -294,78 +315,94 @@ static bool find_twins(const struct arch *arch, const struct thread_stack *stack
     return true;
 }
 
-/* Fills in the page of frames that was asked for, and tells how it ends. */
-static bool add_frames(struct description *description, const struct thread_stack *stack,
-                       json_t *frames, struct ending *end)
+static struct ending ending_of(const struct stacks *stacks, const struct page *page)
 {
-    const struct stacks *stacks = description->stacks;
-    struct page page = {.frames = frames};
+    struct ending end = page->stack->end;
+    if (page->overflows && stacks->max_frames == FRAME_LIMIT)
+        ending_set(&end, END_LIMIT, "more frames follow, but %d is the most that are given at once",
+                   FRAME_LIMIT);
+    else if (page->overflows)
+        ending_set(&end, END_LIMIT,
+                   "more frames follow; raise the limit (--max-frames, maxFrames)");
+    return end;
+}
+
+static bool name_stack(struct description *description, const struct thread_stack *stack,
+                       struct named_stack *named)
+{
+    struct page page = {.stack = stack, .named = named};
     const char **twins = NULL;
-    bool complete = find_twins(stacks->arch, stack, &twins);
+    bool complete = find_twins(description->stacks->arch, stack, &twins);
     for (size_t i = 0; complete && i < stack->count && !page.overflows; i++) {
         const struct frame *frame = &stack->frames[i];
         const char *twin = twins ? twins[i] : NULL;
-        complete =
-            (i == 0 || !may_hide_tail_calls(frame - 1, frame) ||
-             add_to_page(stacks, stack, i,
-                         tail_call_entries_of(description, frame - 1, frame, twin), &page)) &&
-            add_to_page(stacks, stack, i, entries_of(description, frame, twin), &page);
+        complete = (i == 0 || !may_hide_tail_calls(frame - 1, frame) ||
+                    add_to_page(description, &page, i,
+                                tail_call_codes_of(description, frame - 1, frame, twin))) &&
+                   add_to_page(description, &page, i, codes_of(description, frame, twin));
     }
     free(twins);
-    *end = stack->end;
-    if (page.overflows && stacks->max_frames == FRAME_LIMIT)
-        ending_set(end, END_LIMIT, "more frames follow, but %d is the most that are given at once",
-                   FRAME_LIMIT);
-    else if (page.overflows)
-        ending_set(end, END_LIMIT, "more frames follow; raise the limit (--max-frames, maxFrames)");
+    struct ending end = ending_of(description->stacks, &page);
+    named->id = stack->id;
+    named->name = keep(description, stack->name);
+    named->unstable = stack->unstable;
+    named->end = end.reason;
+    named->end_message = keep(description, end.message);
     return complete;
 }
 
-static json_t *ending_to_json(const struct ending *end)
+static struct backtrace *name_stacks(const struct stacks *stacks)
 {
-    json_t *object = json_object();
-    return json_finish(object, json_put_text(object, "reason", end_reason_name(end->reason)) &&
-                                   json_put_text(object, "message", end->message));
+    struct backtrace *backtrace = backtrace_new(stacks->count);
+    if (!backtrace)
+        return NULL;
+    struct description description = {
+        .stacks = stacks, .backtrace = backtrace, .runs = json_object()};
+    backtrace->arch = stacks->arch;
+    backtrace->stop = stacks->stop;
+    backtrace->warnings = json_deep_copy(stacks->warnings);
+    bool complete = backtrace->warnings != NULL;
+    for (size_t i = 0; complete && i < stacks->count; i++)
+        complete = name_stack(&description, &stacks->threads[i], &backtrace->threads[i]);
+    json_decref(description.runs);
+    free(description.codes);
+    return backtrace_finish(backtrace, complete);
 }
 
-static json_t *describe_thread(struct description *description, const struct thread_stack *stack)
+struct job {
+    const struct stacks *stacks;
+    struct backtrace *backtrace;
+    json_t *result;
+};
+
+static void name(void *argument)
 {
-    json_t *thread = json_object();
-    struct ending end;
-    return json_finish(
-        thread, json_put(thread, "id", json_integer(stack->id)) &&
-                    json_put_text(thread, "name", stack->name) &&
-                    (!stack->unstable || json_put(thread, "unstable", json_true())) &&
-                    json_put(thread, "frames", json_array()) &&
-                    add_frames(description, stack, json_object_get(thread, "frames"), &end) &&
-                    json_put(thread, "end", ending_to_json(&end)));
+    struct job *job = argument;
+    job->backtrace = name_stacks(job->stacks);
+}
+
+struct backtrace *stacks_name(const struct stacks *stacks, struct error *error)
+{
+    struct job job = {.stacks = stacks};
+    pool_run(name, &job);
+    if (!job.backtrace)
+        error_no_memory(error);
+    return job.backtrace;
 }
 
 static void describe(void *argument)
 {
-    struct description *description = argument;
-    const struct stacks *stacks = description->stacks;
-    json_t *result = json_object(), *threads = json_array();
-    description->named = json_object();
-    description->warnings = json_deep_copy(stacks->warnings);
-    bool complete = json_put_text(result, "arch", stacks->arch->name) &&
-                    put_number(result, "stop", stacks->stop.count) &&
-                    stop_put_outcome(result, &stacks->stop) &&
-                    json_put(result, "warnings", json_incref(description->warnings)) &&
-                    json_put(result, "threads", json_incref(threads));
-    for (size_t i = 0; complete && i < stacks->count; i++)
-        complete = json_push(threads, describe_thread(description, &stacks->threads[i]));
-    json_decref(threads);
-    json_decref(description->warnings);
-    json_decref(description->named);
-    description->result = json_finish(result, complete);
+    struct job *job = argument;
+    struct backtrace *backtrace = name_stacks(job->stacks);
+    job->result = backtrace ? backtrace_to_json(backtrace) : NULL;
+    backtrace_free(backtrace);
 }
 
-json_t *stacks_describe(struct stacks *stacks, struct error *error)
+json_t *stacks_describe(const struct stacks *stacks, struct error *error)
 {
-    struct description description = {.stacks = stacks};
-    pool_run(describe, &description);
-    if (!description.result)
+    struct job job = {.stacks = stacks};
+    pool_run(describe, &job);
+    if (!job.result)
         error_no_memory(error);
-    return description.result;
+    return job.result;
 }

@@ -4,7 +4,7 @@
 
 #include "server/base/error.h"
 #include "server/source/options.h"
-#include "server/source/stop.h"
+#include "server/stacks/backtrace.h"
 #include "unwind/registers.h"
 
 enum { DEFAULT_MAX_FRAMES = 1024, FRAME_LIMIT = 1000000 };
@@ -17,7 +17,6 @@ struct backtrace_options {
     size_t start;          /* frames to leave out, inlined ones counted */
     size_t max_frames;     /* 0 for the default */
     bool registers;
-    bool omits_sp; /* frames of one address then share an object, which is far cheaper */
     /* Only for the last look at a target: main's callers are not worth a module's tables from
      * target memory, and such a module stays without them. */
     bool main_suffices;
@@ -40,7 +39,7 @@ struct stacks {
     const struct arch *arch;
     struct stop stop;
     size_t start, max_frames;
-    bool shows_registers, omits_sp;
+    bool shows_registers;
     struct thread_stack *threads; /* the one that caused the stop first */
     size_t count;
     json_t *warnings;
@@ -56,8 +55,10 @@ void stacks_note_stop(struct stacks *stacks, const struct source *source);
  * far stand, with a warning. */
 bool stacks_collect(struct stacks *stacks, struct walks *walks,
                     const struct backtrace_options *options, struct error *error);
-/* Names the frames, on a worker, and gives the result of `backtrace`. */
-json_t *stacks_describe(struct stacks *stacks, struct error *error);
+/* Names the frames, on a worker. What it gives is the caller's, and outlives the stacks. */
+struct backtrace *stacks_name(const struct stacks *stacks, struct error *error);
+/* The same, as the result of `backtrace`. */
+json_t *stacks_describe(const struct stacks *stacks, struct error *error);
 void stacks_free(struct stacks *stacks); /* takes NULL */
 
 #endif

@@ -134,7 +134,7 @@ void sampler_free(struct sampler *sampler); /* takes NULL */
 /* Halts a running target briefly, and counts the `stacks` that it hands over. A stopped target
  * gives none, and under qemu-user neither does a thread that is waiting. */
 bool sampler_take(struct sampler *sampler, size_t *stacks, struct error *error);
-/* All that stacks_describe() needs but the threads. It is borrowed. */
+/* All that stacks_name() needs but the threads. It is borrowed. */
 const struct stacks *sampler_setting(struct sampler *sampler);
 
 #endif

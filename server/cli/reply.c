@@ -1,0 +1,141 @@
+#include "server/cli/reply.h"
+
+#include "arch/registry.h"
+#include "server/base/json.h"
+
+#include <stdio.h>
+
+static json_int_t number_at(const json_t *object, const char *key)
+{
+    return json_integer_value(json_object_get(object, key));
+}
+
+static const char *text_at(struct arena *arena, const json_t *object, const char *key)
+{
+    return arena_text(arena, json_text_at(object, key));
+}
+
+static uint64_t address_of(const json_t *value)
+{
+    uint64_t address;
+    return json_is_string(value) && parse_address(json_string_value(value), &address) ? address : 0;
+}
+
+static void read_aliases(struct arena *arena, const json_t *list, struct named_code *code)
+{
+    code->aliases = arena_array(arena, json_array_size(list), sizeof *code->aliases);
+    for (; code->aliases && code->alias_count < json_array_size(list); code->alias_count++)
+        code->aliases[code->alias_count] =
+            arena_text(arena, json_string_value(json_array_get(list, code->alias_count)));
+}
+
+static enum frame_role role_of(const json_t *frame)
+{
+    for (enum frame_role role = ROLE_CALL; role < ROLE_COUNT; role++) {
+        if (json_text_is(frame, "kind", role_name(role)))
+            return role;
+    }
+    return ROLE_CALL;
+}
+
+static void read_code(struct arena *arena, const json_t *frame, struct named_code *code)
+{
+    code->pc = address_of(json_object_get(frame, "pc"));
+    code->role = role_of(frame);
+    code->guess = json_is_true(json_object_get(frame, "guess"));
+    code->module = text_at(arena, frame, "module");
+    code->file_address = address_of(json_object_get(frame, "fileAddress"));
+    code->function = text_at(arena, frame, "function");
+    read_aliases(arena, json_object_get(frame, "aliases"), code);
+    code->symbol = text_at(arena, frame, "symbol");
+    code->offset = (uint64_t)number_at(frame, "offset");
+    code->file = text_at(arena, frame, "file");
+    code->line = (unsigned)number_at(frame, "line");
+}
+
+static const struct named_cause *read_cause(struct arena *arena, const json_t *object)
+{
+    struct named_cause *cause = arena_array(arena, 1, sizeof *cause);
+    if (cause)
+        *cause = (struct named_cause){
+            .name = text_at(arena, object, "name"),
+            .message = text_at(arena, object, "message"),
+            .has_address = json_text_at(object, "address") != NULL,
+            .address = address_of(json_object_get(object, "address")),
+        };
+    return cause;
+}
+
+static const struct named_register *read_registers(struct arena *arena, json_t *object)
+{
+    struct named_register *registers =
+        object ? arena_array(arena, json_object_size(object) + 1, sizeof *registers) : NULL;
+    struct named_register *next = registers;
+    for (void *at = json_object_iter(object); next && at; at = json_object_iter_next(object, at))
+        *next++ = (struct named_register){arena_text(arena, json_object_iter_key(at)),
+                                          address_of(json_object_iter_value(at))};
+    return registers;
+}
+
+static bool read_frame(struct backtrace *backtrace, const json_t *object, struct named_stack *stack)
+{
+    struct arena *arena = &backtrace->arena;
+    struct named_code *code = backtrace_add_code(backtrace);
+    if (!code)
+        return false;
+    read_code(arena, object, code);
+    struct named_frame frame = {
+        .code = code, .registers = read_registers(arena, json_object_get(object, "registers"))};
+    if (code->role == ROLE_SIGNAL || code->role == ROLE_EXCEPTION)
+        frame.cause = read_cause(arena, json_object_get(object, "cause"));
+    return backtrace_add_frame(backtrace, stack, frame);
+}
+
+/* A reason that we do not know is no true end either, and its message still tells. */
+static void read_ending(struct arena *arena, const json_t *end, struct named_stack *stack)
+{
+    const char *reason = json_text_at(end, "reason"), *message = json_text_at(end, "message");
+    stack->end = END_OUTERMOST;
+    while (reason && stack->end < END_CORRUPT &&
+           !json_text_is(end, "reason", end_reason_name(stack->end)))
+        stack->end++;
+    stack->end_message = message || reason ? arena_text(arena, message ? message : reason) : "";
+}
+
+static bool read_thread(struct backtrace *backtrace, const json_t *thread,
+                        struct named_stack *stack)
+{
+    const json_t *frames = json_object_get(thread, "frames");
+    stack->id = number_at(thread, "id");
+    stack->name = text_at(&backtrace->arena, thread, "name");
+    stack->unstable = json_is_true(json_object_get(thread, "unstable"));
+    read_ending(&backtrace->arena, json_object_get(thread, "end"), stack);
+    bool complete = true;
+    for (size_t i = 0; complete && i < json_array_size(frames); i++)
+        complete = read_frame(backtrace, json_array_get(frames, i), stack);
+    return complete;
+}
+
+static void read_outcome(const json_t *reply, struct stop *stop)
+{
+    const char *signal = json_text_at(reply, "signal");
+    snprintf(stop->signal, sizeof stop->signal, "%s", signal ? signal : "");
+    stop->state = json_object_get(reply, "exitCode") ? TARGET_EXITED : TARGET_STOPPED;
+    stop->exit_code = (int)number_at(reply, "exitCode");
+}
+
+struct backtrace *backtrace_from_reply(const json_t *reply)
+{
+    const json_t *threads = json_object_get(reply, "threads");
+    const char *arch = json_text_at(reply, "arch");
+    struct backtrace *backtrace = backtrace_new(json_array_size(threads));
+    if (!backtrace)
+        return NULL;
+    backtrace->arch = arch ? arch_by_name(arch) : NULL;
+    backtrace->warnings = json_incref(json_object_get(reply, "warnings"));
+    read_outcome(reply, &backtrace->stop);
+    bool complete = true;
+    for (size_t i = 0; complete && i < backtrace->count; i++)
+        complete = read_thread(backtrace, json_array_get(threads, i), &backtrace->threads[i]);
+    return backtrace_finish(backtrace, complete);
+}

@@ -1,0 +1,95 @@
+/* Stacks with names: what text, JSON, the adapter and the profiler are each made from. A backtrace
+ * owns all that it points to. Its texts are UTF-8, but not to be trusted; NULL, and 0 for a line or
+ * a column, stand for what is not known. */
+#ifndef SERVER_STACKS_BACKTRACE_H
+#define SERVER_STACKS_BACKTRACE_H
+
+#include "server/base/arena.h"
+#include "server/source/stop.h"
+#include "unwind/frame.h"
+
+enum frame_role { ROLE_CALL, ROLE_INLINE, ROLE_TAIL_CALL, ROLE_SIGNAL, ROLE_EXCEPTION, ROLE_COUNT };
+
+/* What frames at one address share, so that a deep recursion holds it once. */
+struct named_code {
+    size_t number; /* its own, and less than the backtrace's `code_limit` */
+    uint64_t pc;
+    enum frame_role role;
+    enum method method;
+    bool guess, has_sp;
+    const char *module;
+    uint64_t file_address; /* if there is a module */
+    const char *function;
+    const char **aliases; /* the other functions that this code may be */
+    size_t alias_count;
+    const char *symbol;
+    uint64_t offset; /* of pc from the symbol */
+    const char *file;
+    unsigned line, column;
+};
+
+struct named_cause {
+    const char *name, *message;
+    bool has_address;
+    uint64_t address;
+};
+
+struct named_register {
+    const char *name;
+    uint64_t value;
+};
+
+struct named_frame {
+    const struct named_code *code;
+    uint64_t sp;                            /* if the code has_sp */
+    const struct named_cause *cause;        /* of a signal or an exception; otherwise NULL */
+    const struct named_register *registers; /* up to one with no name; NULL unless asked for */
+};
+
+struct named_stack {
+    int64_t id;
+    const char *name;
+    bool unstable;
+    const struct named_frame *frames; /* innermost first */
+    size_t count;
+    enum end_reason end;
+    const char *end_message; /* never NULL */
+};
+
+struct backtrace {
+    const struct arch *arch; /* NULL if it is a server's, and unknown to us */
+    struct stop stop;
+    json_t *warnings;
+    struct named_stack *threads; /* the one that caused the stop first */
+    size_t count;
+    size_t code_limit;
+    struct named_frame *frames; /* of one thread after another */
+    size_t frame_count, frame_capacity;
+    struct arena arena;
+};
+
+/* For those who make one: its threads are zeroed, and it has no list of warnings yet. NULL and
+ * false mean that memory ran out. */
+struct backtrace *backtrace_new(size_t thread_count);
+struct named_code *backtrace_add_code(struct backtrace *backtrace);
+/* Threads get their frames in order. */
+bool backtrace_add_frame(struct backtrace *backtrace, struct named_stack *stack,
+                         struct named_frame frame);
+/* Gives it, ready to be read, if it is `complete` and its arena never failed. Otherwise it frees it
+ * and gives NULL. */
+struct backtrace *backtrace_finish(struct backtrace *backtrace, bool complete);
+
+void backtrace_free(struct backtrace *backtrace); /* takes NULL */
+
+/* The `kind` of a frame in the RPC interface. */
+const char *role_name(enum frame_role role);
+
+/* What people are shown in place of a frame that has a cause. */
+const char *boundary_label(enum frame_role role);
+
+enum { ALIASES_TEXT_SIZE = 256 };
+
+/* " (or b, c and 5 more)" for code that has aliases, and otherwise "". */
+const char *aliases_text(const struct named_code *code, char text[ALIASES_TEXT_SIZE]);
+
+#endif
