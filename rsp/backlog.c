@@ -79,6 +79,14 @@ static enum rsp_urgency urgency_of(struct rsp_client *client, const char *reply)
     return stop.signal == RSP_SIGTRAP ? RSP_HELD_BREAKPOINT : RSP_HELD_SIGNAL;
 }
 
+bool rsp_backlog_has_trap(struct rsp_client *client)
+{
+    for (char *reply = NULL; (reply = next_held(client, reply));)
+        if (urgency_of(client, reply) == RSP_HELD_OTHER_TRAP)
+            return true;
+    return false;
+}
+
 enum rsp_urgency rsp_backlog_choose(struct rsp_client *client, char **chosen)
 {
     enum rsp_urgency highest = RSP_HELD_NOT_NOW;

@@ -24,6 +24,8 @@ enum rsp_urgency {
 bool rsp_backlog_add(struct rsp_client *client, struct rsp_packet reply, struct rsp_error *error);
 /* An exec or the end of the process counts for every thread. */
 bool rsp_backlog_has_thread(struct rsp_client *client, int64_t thread);
+/* Whether one is a SIGTRAP that a thread was sent. */
+bool rsp_backlog_has_trap(struct rsp_client *client);
 /* Finds the most urgent. With RSP_HELD_NOT_NOW, `*chosen` stays as it was. */
 enum rsp_urgency rsp_backlog_choose(struct rsp_client *client, char **chosen);
 /* Drops `reported`, which may be NULL; those at a breakpoint, since their threads will meet it

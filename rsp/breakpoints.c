@@ -139,7 +139,10 @@ bool rsp_remove_breakpoint(struct rsp_client *client, uint64_t address, struct r
     struct rsp_point *breakpoint = find(&client->run.breakpoints, address);
     if (!breakpoint)
         return true;
-    if (!rsp_ask_for_point(client, false, *breakpoint, error))
+    /* qemu-user takes it from each thread in turn, and complains of one that is still being made.
+     * That is the last, and will copy its parent's. */
+    if (!rsp_ask_for_point(client, false, *breakpoint, error) &&
+        !(client->quirks->threads_share_link && error->kind == RSP_REFUSED))
         return false;
     forget(&client->run.breakpoints, breakpoint);
     return true;

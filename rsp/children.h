@@ -34,4 +34,7 @@ bool rsp_children_adopt(struct rsp_client *client, int64_t process, int64_t thre
  * process's memory, or 0. */
 bool rsp_children_release(struct rsp_client *client, int64_t *vforker, struct rsp_error *error);
 
+/* In stuck_vfork.c. Ahead of the first `?`, where a client was killed with breakpoints in. */
+bool rsp_end_stuck_vforks(struct rsp_client *client, struct rsp_error *error);
+
 #endif

@@ -63,6 +63,7 @@ struct rsp_stop {
     /* It is the trap of a breakpoint or watchpoint, but perhaps of one that has been removed: the
      * stub keeps those that threads meet while it halts them, and reports them in later runs. */
     bool may_be_late;
+    bool is_rewound; /* the stub has put pc back on the instruction that trapped */
 };
 
 /* What the caller must know of this kind of stub. */

@@ -54,6 +54,7 @@ static bool learn_features(struct rsp_client *client, struct rsp_error *error)
         return false;
     client->packet_size = announced_packet_size(client->features);
     client->exchange.threads_share_link = client->quirks->threads_share_link;
+    client->exchange.wire.leads_with_ack = client->quirks->traits.has_own_monitor;
     rsp_memory_configure(client);
     return true;
 }

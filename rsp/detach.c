@@ -1,4 +1,5 @@
 /* Leaving a stub, so that its target runs on or stays halted and is otherwise as we found it. */
+#include "rsp/backlog.h"
 #include "rsp/file.h"
 #include "rsp/session.h"
 
@@ -71,14 +72,16 @@ struct parting {
     int64_t thread;
     int signal;
     bool may_hide_child; /* gdbserver keeps back a fork that meets a halt, breakpoints and all */
+    bool owes_trap;      /* of a step of ours */
     bool hangs_up;       /* rather than send `D` */
 };
 
 /* gdbserver's `D` passes on the signal of each thread's last stop, but for SIGTRAP. */
-static bool needs_run(const struct rsp_client *client, const struct parting *parting)
+static bool needs_run(struct rsp_client *client, const struct parting *parting)
 {
     const struct rsp_stop *stop = &client->run.stop;
-    if (client->run.may_owe_sigstop)
+    if (client->run.may_owe_sigstop || client->threads.signal_actions.size > 0 ||
+        rsp_backlog_has_trap(client))
         return true;
     if (parting->hangs_up)
         return parting->signal || parting->may_hide_child || client->nonstop.backlog.size > 0;
@@ -95,10 +98,12 @@ static bool run_briefly(struct rsp_client *client, struct parting *parting, stru
     struct rsp_run *run = &client->run;
     bool stopped;
     struct rsp_stop stop;
-    bool steps = client->quirks->traits.ignores_interrupt && client->exchange.stray_stops == 0;
-    double seconds = rsp_signal_is_crash(parting->signal) || steps ? FATE_SECONDS
-                     : run->may_owe_sigstop                        ? SIGSTOP_SECONDS
-                                                                   : 0;
+    bool steps = client->quirks->traits.ignores_interrupt && client->exchange.stray_stops == 0 &&
+                 !parting->owes_trap;
+    double seconds = (rsp_signal_is_crash(parting->signal) && !run->passes_crashes) || steps
+                         ? FATE_SECONDS
+                     : run->may_owe_sigstop ? SIGSTOP_SECONDS
+                                            : 0;
     run->may_owe_sigstop = false;
     if (!rsp_resume(client, steps, parting->thread, parting->signal, error) ||
         !rsp_poll(client, seconds, &stopped, &stop, error))
@@ -108,8 +113,13 @@ static bool run_briefly(struct rsp_client *client, struct parting *parting, stru
         !(rsp_interrupt(client, error) && rsp_poll(client, HALT_SECONDS, &stopped, &stop, error)))
         return false;
     int interrupt = client->quirks->has_own_signals ? RSP_SIGSTOP : RSP_SIGINT;
-    bool is_ours = run->stop.may_be_late || (run->interrupted && run->stop.signal == interrupt) ||
-                   (steps && run->stop.signal == RSP_SIGTRAP);
+    /* Another thread's stop may overtake the end of a step. */
+    parting->owes_trap |= steps;
+    run->has_had_points |= steps;
+    bool ends_step = parting->owes_trap && !run->running && run->stop.signal == RSP_SIGTRAP;
+    parting->owes_trap &= !ends_step;
+    bool is_ours = ends_step || run->stop.may_be_late || run->stop.is_rewound ||
+                   (run->interrupted && run->stop.signal == interrupt);
     parting->thread = run->stop.thread;
     parting->signal = is_ours ? 0 : run->stop.signal;
     parting->may_hide_child &= client->nonstop.was_notified || client->nonstop.is_due;
@@ -199,6 +209,10 @@ static bool leave_process(struct rsp_client *client, struct parting *parting, bo
             return false;
         if (runs == LAST_RUN_LIMIT || !needs_run(client, parting))
             break;
+        if (runs == 1) { /* or a program that handles many would never be at rest */
+            client->run.passes_crashes = true;
+            client->run.passes_signals = false;
+        }
         if (!run_briefly(client, parting, error))
             return false;
         if (!is_halted(run))

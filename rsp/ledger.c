@@ -109,7 +109,8 @@ bool rsp_ledger_expect_forks(struct rsp_client *client, struct rsp_error *error)
 {
     const struct rsp_ledger *ledger = &client->ledger;
     bool is_clean = !client->nonstop.is_used || (ledger->has_notes && ledger->text.size == 0);
-    return is_clean || rsp_children_watch(client, error);
+    return is_clean || (rsp_children_watch(client, error) &&
+                        (ledger->text.size == 0 || rsp_end_stuck_vforks(client, error)));
 }
 
 /* The entries stay, for the children that were forked meanwhile. */

@@ -76,6 +76,11 @@ static bool send_command(struct rsp_client *client, const char *command, struct 
     struct rsp_packet reply = {0};
     if (!rsp_run_command(client, command, &reply, error))
         return false;
+    /* After `cont`, the first byte would pause the machine, and spoil the request that it begins.
+     */
+    if (client->quirks->traits.has_own_monitor &&
+        !rsp_wire_send_break(&client->exchange.wire, error))
+        return false;
     const char *complaint = reply.size == 0 || rsp_is_error(reply)
                                 ? rsp_wire_console(&client->exchange.wire)
                                 : find_complaint(client, command);

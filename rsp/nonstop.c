@@ -360,9 +360,14 @@ static bool end_run(struct rsp_client *client, struct rsp_error *error)
     enum rsp_urgency urgency = rsp_backlog_choose(client, &chosen);
     if (chosen && urgency != RSP_HELD_EXIT && !select_thread_of(client, chosen, error))
         return false;
+    /* A signal that meets the stub's attach in any thread leaves its SIGSTOP behind. */
+    bool is_stubs = false;
+    if (chosen && urgency != RSP_HELD_EXIT && rsp_read_stop(client, chosen).signal == RSP_SIGSTOP &&
+        !rsp_is_stubs_signal(client, RSP_SIGSTOP, &is_stubs, error))
+        return false;
     char *text = chosen ? chosen : client->nonstop.halt.data;
     struct rsp_packet reply = {text, strlen(text)};
-    if (!chosen && !rsp_is_exit(reply)) /* `?` repeats some earlier stop */
+    if (is_stubs || (!chosen && !rsp_is_exit(reply))) /* `?` repeats some earlier stop */
         rsp_change_signal(reply, client->run.interrupted ? RSP_SIGINT : 0);
     client->run.is_errand =
         client->nonstop.has_run_errand && urgency == RSP_HELD_NO_SIGNAL && !client->run.interrupted;

@@ -30,6 +30,12 @@ enum rsp_datum rsp_peek_executable(struct rsp_client *client, const char **path)
     if (datum != RSP_PRESENT)
         return datum;
     *path = transfer->contents.data;
+    /* Asked before we knew a living thread, gdbserver gives the link that it could not follow. */
+    if (strncmp(*path, "/proc/", strlen("/proc/")) == 0 && !client->objects.has_asked_twice) {
+        client->objects.has_asked_twice = true;
+        rsp_transfer_reset(transfer);
+        return rsp_transfer_peek(client, transfer, &object, process);
+    }
     return **path ? RSP_PRESENT : RSP_UNAVAILABLE;
 }
 

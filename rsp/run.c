@@ -27,8 +27,8 @@ void rsp_plan_passing_signals(struct rsp_client *client, struct rsp_batch *batch
     int interrupt =
         client->quirks->has_own_signals || client->nonstop.is_used ? RSP_SIGSTOP : RSP_SIGINT;
     for (int signal = 1; signal <= RSP_LAST_SIGNAL; signal++)
-        if (signal != interrupt && !rsp_signal_is_crash(signal) && rsp_signal_name(signal) &&
-            rsp_signal_for_stub(client, signal))
+        if (signal != interrupt && (client->run.passes_crashes || !rsp_signal_is_crash(signal)) &&
+            rsp_signal_name(signal) && rsp_signal_for_stub(client, signal))
             size += (size_t)snprintf(list + size, sizeof list - size, ";%x",
                                      rsp_signal_for_stub(client, signal));
     if (size + sizeof "$QPassSignals#00" <= client->packet_size)
@@ -85,6 +85,27 @@ static bool choose_command(struct rsp_client *client, int signal, char command[C
     return true;
 }
 
+/* lldb-server tells of one thread's stop, and drops the signals of others unless we name them. */
+static bool add_signals_of_others(struct rsp_client *client, const char **command,
+                                  struct rsp_error *error)
+{
+    const struct rsp_buffer *actions = &client->threads.signal_actions;
+    if (!client->quirks->has_stop_info || client->run.stepping)
+        return true;
+    if (!rsp_threads_read(client, NULL, error))
+        return false;
+    if (actions->size == 0)
+        return true;
+    const char *own = strchr(*command, ';');
+    size_t size = sizeof "vCont;c" + actions->size + strlen(*command);
+    char *whole = rsp_arena_take(&client->this_stop, size);
+    if (!whole)
+        return rsp_fail_no_memory(error);
+    snprintf(whole, size, "vCont%s%s", (const char *)actions->data, own ? own : ";c");
+    *command = whole;
+    return true;
+}
+
 /* Other threads would pass the breakpoints that a vfork has lifted, so if possible they wait. */
 static bool see_to_children(struct rsp_client *client, struct rsp_error *error)
 {
@@ -111,7 +132,8 @@ bool rsp_resume(struct rsp_client *client, bool step, int64_t thread, int signal
     bool prepared = client->relay.active || client->relay.awaits_file
                         ? rsp_relay_prepare_run(client, &command, error)
                         : rsp_run_batch(client, rsp_plan_passing_signals, error) &&
-                              choose_command(client, signal, own, error);
+                              choose_command(client, signal, own, error) &&
+                              add_signals_of_others(client, &command, error);
     if (!prepared ||
         !(client->nonstop.is_used ? rsp_nonstop_launch(client, command, error)
                                   : rsp_exchange_launch(&client->exchange, command, error)))

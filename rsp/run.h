@@ -23,6 +23,7 @@ struct rsp_run {
     bool may_owe_sigstop;
     bool is_confined; /* Hc has picked one thread */
     bool passes_signals;
+    bool passes_crashes; /* too, once the stub has been told anew */
     enum { RSP_VCONT_UNKNOWN, RSP_VCONT_PRESENT, RSP_VCONT_ABSENT } vcont;
     struct rsp_buffer breakpoints;
     bool doubts_breakpoint; /* the request for one that is not listed went unanswered */
@@ -38,7 +39,11 @@ bool rsp_take_stop(struct rsp_client *client, struct rsp_packet reply, struct rs
 /* Gives the last stop, asking for its thread if the stub has not named it. */
 bool rsp_complete_stop(struct rsp_client *client, struct rsp_stop *stop, struct rsp_error *error);
 
-/* In first_stop.c. Clears the signal of the opening's stop if it was never the program's. */
+/* In sender.c. Whether the stub has sent the signal that the selected thread has stopped for, as
+ * for a debugger's interrupt. Where nothing tells, it has. */
+bool rsp_is_stubs_signal(struct rsp_client *client, int signal, bool *is_stubs,
+                         struct rsp_error *error);
+/* Clears the signal of the opening's stop if it was never the program's. */
 bool rsp_judge_first_stop(struct rsp_client *client, struct rsp_error *error);
 
 /* In breakpoints.c. Lists ours and then a debugger's; false past the last. */

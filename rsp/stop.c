@@ -99,6 +99,7 @@ bool rsp_take_stop(struct rsp_client *client, struct rsp_packet reply, struct rs
         return true;
     int64_t thread = stop->thread;
     stop->may_be_late = rsp_may_trap_late(client) && rsp_tells_of_point(reply.text);
+    stop->is_rewound = client->quirks->keeps_traps && strstr(reply.text, "swbreak:");
     if (stop->is_exec)
         forget_program(client);
     if (thread)

@@ -101,6 +101,18 @@ static bool take_ids(struct rsp_client *client, const struct rsp_request *reques
     return true;
 }
 
+static bool note_signal(struct rsp_client *client, int64_t thread, int signal,
+                        struct rsp_error *error)
+{
+    struct rsp_buffer *actions = &client->threads.signal_actions;
+    char action[sizeof(struct rsp_thread_text) + sizeof ";C00:"];
+    size_t size =
+        (size_t)snprintf(action, sizeof action, ";C%02x:%s", rsp_signal_for_stub(client, signal),
+                         rsp_spell_thread(client, thread).text);
+    return (actions->size > 0 && rsp_lists(actions->data, action + 1, size - 1)) ||
+           rsp_buffer_add(actions, action, size) || rsp_fail_no_memory(error);
+}
+
 /* lldb-server spells a name in hex where it holds characters of the protocol. */
 static bool take_name(struct rsp_client *client, const struct rsp_request *request,
                       struct rsp_packet reply, struct rsp_error *error)
@@ -112,7 +124,9 @@ static bool take_name(struct rsp_client *client, const struct rsp_request *reque
         int signal = rsp_read_stop(client, reply.text).signal;
         client->run.may_owe_sigstop |=
             rsp_tells_of_child(reply.text) || (signal != 0 && signal != RSP_SIGSTOP);
-        if (!rsp_children_note(client, reply.text, error))
+        if (!rsp_children_note(client, reply.text, error) ||
+            (signal != 0 && signal != RSP_SIGSTOP && strstr(reply.text, "reason:signal") &&
+             !note_signal(client, thread->id, signal, error)))
             return false;
     }
     for (size_t size; rsp_scan_item(&fields, ";", &field, &size);) {
@@ -229,6 +243,7 @@ void rsp_threads_drop_wishes(struct rsp_threads *threads)
 void rsp_threads_forget(struct rsp_threads *threads)
 {
     rsp_buffer_free(&threads->list);
+    rsp_buffer_free(&threads->signal_actions);
     rsp_transfer_reset(&threads->transfer);
     rsp_threads_restart(threads);
     threads->complete = threads->has_names = false;

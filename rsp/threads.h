@@ -12,6 +12,8 @@ struct rsp_threads {
     bool has_none;   /* the stub knows nothing of threads */
 
     struct rsp_buffer list; /* of struct rsp_thread */
+    /* For vCont, as ";C0b:1f": the signals that threads have stopped for, besides the one told. */
+    struct rsp_buffer signal_actions;
     struct rsp_transfer transfer;
     bool wanted;    /* the next part of the plain list */
     size_t replies; /* since qfThreadInfo */

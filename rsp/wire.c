@@ -49,7 +49,7 @@ bool rsp_wire_queue(struct rsp_wire *wire, const char *text, size_t size, struct
 {
     if (wire->queued++ == 0)
         wire->output.size = 0;
-    while (wire->output.size < wire->padding)
+    while (wire->output.size < wire->padding + wire->leads_with_ack)
         if (!rsp_wire_queue_ack(wire, error))
             return false;
     if (!rsp_encode_bytes(&wire->output, text, size))

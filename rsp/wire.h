@@ -17,6 +17,8 @@ struct rsp_wire {
     unsigned resends;  /* in either direction, since the last write */
     size_t queued;     /* packets in `output` that await rsp_wire_flush() */
     size_t padding;    /* spare acks to send ahead of each write */
+    /* If QEMU's monitor has resumed the machine, the first byte pauses it and is lost. */
+    bool leads_with_ack;
     /* With padding: one of the stub's threads may still wait for an ack that another has taken, as
      * a refusal shows; and the last write must not meet such a thread. */
     bool may_owe_ack, needs_all_acked;

@@ -108,6 +108,7 @@ struct arch {
     /* Optional, where those bits mean different sets in different files: the number by which the
      * decoder and choose_breakpoint_kind know the set. */
     uint8_t (*isa_in_file)(uint8_t isa, uint32_t elf_flags);
+    uint8_t trap_advance; /* bytes by which a trap instruction leaves pc past itself */
     /* The kind for a Z0 packet. Where it depends on the instruction, give the function instead. */
     uint8_t breakpoint_kind;
     unsigned (*choose_breakpoint_kind)(uint8_t isa, const uint8_t *code);

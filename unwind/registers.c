@@ -11,8 +11,7 @@ void registers_of_thread(struct registers *registers, const struct arch *arch)
 
 static bool read_from_thread(struct attempt *attempt, uint8_t slot, uint64_t *value)
 {
-    const struct register_info *info = &attempt->arch->registers[slot];
-    return attempt_read_register(attempt, info->stub_names ? info->stub_names : info->name,
+    return attempt_read_register(attempt, arch_register_names(attempt->arch, slot),
                                  arch_register_size(attempt->arch, slot), value);
 }
 

@@ -62,6 +62,7 @@ const struct arch arch_s390x = {
     .link = S390_LINK,
     .preserved = SLOT_RANGE(6, 13) | SLOT_RANGE(24, 31),
     .cfa_bias = SAVE_AREA_SIZE,
+    .trap_advance = 2,
     .breakpoint_kind = 2,
     .chain_row = chain_row,
     .signals = &s390x_signals,

@@ -46,6 +46,15 @@ bool rsp_relay_select(struct rsp_client *client, struct rsp_packet request, stru
     struct rsp_relay *relay = &client->relay;
     bool is_for_runs = request.text[1] == 'c';
     struct rsp_packet reply;
+    const char *id = request.text + 2;
+    int64_t process = 0, thread;
+    /* For any thread, the stub would take one of its first cluster. */
+    if (!is_for_runs && rsp_has_clusters(&client->clusters) &&
+        rsp_scan_thread(&id, &process, &thread) && thread <= 0) {
+        rsp_relay_select_stopped(client);
+        relay->packets_seen = 0;
+        return rsp_relay_answer(client, "OK");
+    }
     if (request.size >= RSP_SELECTION_SIZE)
         return rsp_fail(error, RSP_PROTOCOL, "the debugger's thread id is too long");
     char unconfine[RSP_SELECTION_SIZE];

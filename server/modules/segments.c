@@ -23,6 +23,7 @@ bool modules_next_segment(const void *context, const struct arch *arch, struct k
         const struct segment *segment = &contents->segments[known->next++];
         known->is_checked = module->open;
         known->writable = segment->writable;
+        known->executable = segment->executable;
         known->range.start = arch_wrap(arch, segment->address + module->place.bias);
         known->range.end = known->range.start + segment->size;
         /* A mirror has only its code there. */

@@ -4,7 +4,7 @@
 #include <string.h>
 
 /* How far a direct call reaches: on microcontrollers, and on most other processors. */
-enum { SMALL_REACH = 16 << 20, REACH = 32 << 20 };
+enum { SMALL_REACH = 16 << 20, REACH = 32 << 20, BOOT_ROM_SIZE = 1 << 20 };
 /* The default map of a processor that has one: code, then RAM, then peripherals. Its system space
  * is never memory, whereas boards do put RAM among the external devices. */
 static const uint64_t default_ram = 0x20000000, system_space = 0xe0000000;
@@ -111,10 +111,10 @@ static bool may_hold_code(const struct memory_policy *policy, const struct arch 
         return true;
     /* A microcontroller starts from address 0, and with no file nothing tells where its flash is.
      */
-    if (is_on_chip(arch, address) && (address < reach || !has_images))
+    if (is_on_chip(arch, address) && (address < BOOT_ROM_SIZE || !has_images))
         return true;
     for (struct known_segment known = {0}; next_segment(policy, arch, &known);) {
-        if (is_within(reach, address, known.range))
+        if (known.executable && is_within(reach, address, known.range))
             return true;
     }
     return is_near_landmark(policy, reach, address);

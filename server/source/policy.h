@@ -19,7 +19,7 @@ struct known_segment {
     size_t module, next;
     struct address_range range; /* in the target */
     bool is_checked;            /* its file has been compared with the target */
-    bool writable;
+    bool writable, executable;
 };
 
 enum { LANDMARK_LIMIT = 16 };

@@ -187,9 +187,7 @@ enum reading source_read_named_register(struct source *source, int64_t thread, c
 enum reading source_read_register(struct source *source, int64_t thread, uint8_t slot,
                                   uint64_t *value, struct error *error)
 {
-    const struct register_info *info = &source->arch->registers[slot];
-    return source_read_named_register(source, thread,
-                                      info->stub_names ? info->stub_names : info->name,
+    return source_read_named_register(source, thread, arch_register_names(source->arch, slot),
                                       arch_register_size(source->arch, slot), value, error);
 }
 
@@ -219,6 +217,15 @@ enum reading source_read_auxv(struct source *source, uint64_t type, uint64_t *va
         if (found == type)
             return READ_OK;
     }
+}
+
+bool source_write_register(struct source *source, int64_t thread, const char *names, uint64_t value,
+                           struct error *error)
+{
+    uint8_t bytes[sizeof value];
+    struct span word = {.bytes = bytes, .size = source->arch->word_size};
+    uint_to_bytes(bytes, word.size, source->arch->big_endian, value);
+    return source->methods->write_register(source, thread, names, word, error);
 }
 
 bool source_read_threads(struct source *source, const struct source_thread **threads, size_t *count,

@@ -154,6 +154,10 @@ enum reading source_read_whole_auxv(struct source *source, struct span *auxv, st
 enum reading source_read_auxv(struct source *source, uint64_t type, uint64_t *value,
                               struct error *error);
 
+/* A whole word. The source must have the method. */
+bool source_write_register(struct source *source, int64_t thread, const char *names, uint64_t value,
+                           struct error *error);
+
 bool source_read_threads(struct source *source, const struct source_thread **threads, size_t *count,
                          struct error *error);
 /* Fails with ERROR_NO_THREAD unless there is this thread. */

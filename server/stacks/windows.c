@@ -27,12 +27,6 @@ static size_t callers_limit(const struct arch *arch)
     return arch->windows->count - 2u;
 }
 
-static void put_word(const struct arch *arch, uint8_t *bytes, uint64_t value)
-{
-    for (size_t i = 0; i < arch->word_size; i++, value >>= 8)
-        bytes[arch->big_endian ? arch->word_size - 1 - i : i] = (uint8_t)value;
-}
-
 /* Nothing tells how many windows are live. But one that was spilled and used again holds a deeper
  * call's frame pointer, which cannot lie above this frame's stack pointer. */
 static bool is_frame(uint64_t sp, uint64_t fp)
@@ -67,7 +61,8 @@ static bool copy_window(struct source *source, int64_t thread, uint64_t *fp, str
         uint64_t value;
         if (source_read_register(source, thread, slot, &value, &ignored) != READ_OK)
             return false;
-        put_word(arch, area->bytes + (size_t)i * arch->word_size, value);
+        uint_to_bytes(area->bytes + (size_t)i * arch->word_size, arch->word_size, arch->big_endian,
+                      value);
         if (slot == arch->windows->frame_pointer)
             *fp = value;
     }
@@ -81,11 +76,7 @@ static bool select_window(struct source *source, int64_t thread, uint64_t select
     uint64_t number = selector & layout->selector_mask;
     if (back > 0)
         selector += (number + layout->count - back) % layout->count - number;
-    uint8_t bytes[sizeof selector];
-    put_word(source->arch, bytes, selector);
-    return source->methods->write_register(
-        source, thread, layout->selector,
-        (struct span){.bytes = bytes, .size = source->arch->word_size}, error);
+    return source_write_register(source, thread, layout->selector, selector, error);
 }
 
 static bool visit_windows(struct windows *windows, struct source *source, int64_t thread,

@@ -208,6 +208,21 @@ static bool take_signal(struct stub *stub, int signal, struct error *error)
     return !rsp_signal_is_crash(signal) || announce_stop(stub, STOP_SIGNAL, signal, NULL, error);
 }
 
+/* The stub has taken the program's own trap for a breakpoint. Its handler would return to it. */
+static bool undo_rewind(struct source *source, struct error *error)
+{
+    const struct arch *arch = source->arch;
+    uint64_t pc;
+    enum reading reading = arch->trap_advance ? source_read_register(source, source->stopped_thread,
+                                                                     arch->pc, &pc, error)
+                                              : READ_ABSENT;
+    if (reading != READ_OK)
+        return reading != READ_FAILED;
+    return source_write_register(source, source->stopped_thread,
+                                 arch_register_names(arch, arch->pc), pc + arch->trap_advance,
+                                 error);
+}
+
 /* Afterwards the target is halted or gone. If clients still see it as running, the stop was none of
  * their business, and the caller either uses the halt or restores. */
 static bool take_event(struct stub *stub, const struct rsp_stop *event, struct error *error)
@@ -238,7 +253,9 @@ static bool take_event(struct stub *stub, const struct rsp_stop *event, struct e
     if (explained)
         return true;
     if (!may_be_ours)
-        return take_signal(stub, event->signal, error);
+        return (!event->is_rewound || event->signal != RSP_SIGTRAP ||
+                undo_rewind(&stub->source, error)) &&
+               take_signal(stub, event->signal, error);
     control->interrupt = INTERRUPT_NONE;
     return true;
 }

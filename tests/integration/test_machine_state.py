@@ -73,6 +73,11 @@ def test_reset_by_command_is_no_pause_of_the_users(bt, machine, image):
     wait_for_progress(machine, image)
 
 
+def test_command_that_resumes_it(bt, unstarted, image):
+    bt(unstarted, "--monitor", "cont")
+    wait_for_progress(unstarted, image)
+
+
 def test_detach_lets_it_run(client, unstarted, image):
     assert client.call("attach", endpoint=unstarted.endpoint)["foundHalted"]
     client.call("detach")
@@ -126,6 +131,17 @@ def test_making_sure_costs_one_packet(client, stubs, machine, image):
     assert client.call("backtrace") == first
     # The server also looks by itself now and then.
     assert len([text for text in relay.requests[sent:] if text != "qAttached"]) == 1
+
+
+def test_resume_in_the_middle_of_a_look(farstack, stubs, machine, image):
+    def resume_once(packet):
+        if packet.is_request and packet.text.startswith("m") and not resumed:
+            resumed.append(machine.monitor("cont"))
+
+    resumed = []
+    result = farstack.bt(stubs.relay(machine, resume_once), image)
+    assert resumed and functions(result["threads"][0])[:4] == list(CHAIN)
+    wait_for_progress(machine, image)
 
 
 def test_resume_behind_a_debuggers_back(client, machine, image, door):
@@ -197,6 +213,15 @@ def test_cluster_of_another_architecture(farstack, stubs, arch, shown, other):
     assert [thread["id"] for thread in result["threads"]] == shown
     [warning] = [found for found in result["warnings"] if found["kind"] == "otherCluster"]
     assert f"({other})" in warning["message"] and machine.is_running()
+
+
+def test_debugger_gets_the_chosen_cluster(client, stubs, door):
+    board = Board("zcu102", PROCESSORS["aarch64"], ("-M", "xlnx-zcu102", "-smp", "6"), ())
+    image = build("clusters.c", "aarch64", *BARE_FLAGS, "-mno-outline-atomics")
+    client.call("attach", endpoint=stubs.qemu_system(image, board).endpoint, arch="arm", share=door)
+    debugger = RawDebugger(f"unix:{door}")
+    assert debugger.ask("Hg0") == "OK"
+    assert "<architecture>arm<" in debugger.ask("qXfer:features:read:target.xml:0,400")
 
 
 def test_fault_registers_are_those_of_the_faulting_cluster(farstack, stubs):

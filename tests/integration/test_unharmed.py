@@ -90,6 +90,20 @@ def test_vector_registers_outlast_a_profile(farstack, stubs, flag, verdict):
     assert not any("xmlRegisters" in request for request in relay.requests)
 
 
+@pytest.mark.parametrize("kind, number", [
+    ("gdbserver", 0), ("gdbserver", signal.SIGSEGV), ("lldb-server", signal.SIGSEGV)])
+def test_handled_crash_signals_come_once(farstack, stubs, processes, flag, kind, number):
+    guest = build("trapper.c", HOST, "-pthread")
+    late = ["late"] * (kind == "lldb-server" or not number)  # these are lost as a stub attaches
+    process = processes.start([guest, int(number), flag, *late])
+    wait_for(process.output, "the program to start")
+    stub = (stubs.gdbserver_attached(process) if kind == "gdbserver"
+            else stubs.lldb_server("--attach", process.pid))
+    farstack.run("profile", stub.endpoint, guest, "--duration", 0.3, status=None)
+    flag.touch()
+    assert process.status() == 0, process.output()
+
+
 class Obedient:
     def __init__(self, folder, processor=HOST):
         self.guest = build("obedient.c", processor, "-pthread")
@@ -194,6 +208,17 @@ def test_next_visit_removes_what_a_killed_one_left(farstack, stubs, lasting, pro
     program.do("rfq")
 
 
+def test_next_visit_ends_a_vfork_that_waits(farstack, stubs, lasting, program):
+    command = start_waiting(farstack, stubs, lasting, program, "--until", "execve")
+    command.kill()
+    lasting.process.wait_for_output("reopen")
+    program.tell("s")
+    wait_for(lambda: ") D " in Path(f"/proc/{program.pid}/stat").read_text(), "the vfork")
+    farstack.bt(lasting, program.guest)
+    program.printer.wait_for_output("[s 0]")
+    program.do("rfsq")
+
+
 def test_next_visit_removes_the_breakpoint_that_it_stands_on(farstack, lasting, program):
     program.tell("r")
     result = farstack.bt(lasting, program.guest, "--until", "rare", "--stay")
@@ -215,7 +240,7 @@ def test_leaving_after_the_first_thread_has_ended(farstack, stubs, lasting, prog
     command.status()
     assert "warning" not in command.output()
     program.do("rfu")
-    assert "obey" in functions(farstack.bt(lasting, program.guest)["threads"][0])
+    assert "obey" in functions(farstack.run("bt", lasting.endpoint, "--json").json["threads"][0])
     program.do("rsq")
     assert lasting.process.status() == 0
 

@@ -1,8 +1,9 @@
-/* Whether the signal that a process is found stopped for is its own. */
+/* Whether a signal that a process has stopped for is its own, or the stub's. */
 #include "rsp/file.h"
 #include "rsp/session.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* In Linux's siginfo_t, the sender follows three ints, and their padding if words have 64 bits. */
 static bool names_sender(struct rsp_packet siginfo, uint32_t sender)
@@ -19,8 +20,15 @@ static bool names_sender(struct rsp_packet siginfo, uint32_t sender)
     return false;
 }
 
-/* A debugger's interrupt is a SIGINT from the stub. Where nothing tells, it is taken to be that. */
-static bool is_stubs_interrupt(struct rsp_client *client, bool *is_stubs, struct rsp_error *error)
+/* The SIGSTOP of an attach has the code SI_KERNEL, and no sender. */
+static bool is_from_kernel(struct rsp_packet siginfo)
+{
+    return siginfo.size >= 12 && (memcmp(siginfo.text + 8, "\x80\0\0\0", 4) == 0 ||
+                                  memcmp(siginfo.text + 8, "\0\0\0\x80", 4) == 0);
+}
+
+bool rsp_is_stubs_signal(struct rsp_client *client, int signal, bool *is_stubs,
+                         struct rsp_error *error)
 {
     struct rsp_file status = {0};
     struct rsp_packet reply;
@@ -29,9 +37,12 @@ static bool is_stubs_interrupt(struct rsp_client *client, bool *is_stubs, struct
         return true;
     bool asked = rsp_file_read_own(client, "/proc/self/stat", &status, error) &&
                  rsp_ask(client, "qXfer:siginfo:read::0,20", &reply, error);
-    if (asked && status.size > 0 && reply.size > 1 && !rsp_is_error(reply) && rsp_unescape(&reply))
-        *is_stubs = names_sender((struct rsp_packet){reply.text + 1, reply.size - 1},
-                                 (uint32_t)strtoul((char *)status.bytes, NULL, 10));
+    if (asked && status.size > 0 && reply.size > 1 && !rsp_is_error(reply) &&
+        rsp_unescape(&reply)) {
+        struct rsp_packet siginfo = {reply.text + 1, reply.size - 1};
+        *is_stubs = names_sender(siginfo, (uint32_t)strtoul((char *)status.bytes, NULL, 10)) ||
+                    (signal == RSP_SIGSTOP && is_from_kernel(siginfo));
+    }
     free(status.bytes);
     return asked;
 }
@@ -43,7 +54,7 @@ bool rsp_judge_first_stop(struct rsp_client *client, struct rsp_error *error)
     if (!client->quirks->traits.is_process || client->run.stop.kind != RSP_STOPPED)
         return true;
     if (*signal == RSP_SIGINT &&
-        !(is_stubs_interrupt(client, &is_stubs, error) &&
+        !(rsp_is_stubs_signal(client, RSP_SIGINT, &is_stubs, error) &&
           (!is_stubs || rsp_withhold_at_detach(client, RSP_SIGINT, error))))
         return false;
     if (is_stubs)

@@ -1,0 +1,92 @@
+/* With its client gone, gdbserver holds the child of a vfork, and lets the parent wait for it. No
+ * signal stops a thread that waits so, and `?` would hang the stub for good. */
+#include "rsp/file.h"
+#include "rsp/session.h"
+#include "rsp/text.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { TEXT_SIZE = 80, REPLY_LIMIT = 1 << 14 };
+
+/* Gives the first character that follows the last `mark`, and the number that begins there. */
+static bool read_proc(struct rsp_client *client, int64_t thread, const char *name, const char *mark,
+                      char *letter, uint64_t *number, struct rsp_error *error)
+{
+    char path[TEXT_SIZE];
+    struct rsp_file file = {0};
+    snprintf(path, sizeof path, "/proc/%" PRId64 "/task/%" PRId64 "/%s", thread, thread, name);
+    bool read = rsp_file_read_own(client, path, &file, error);
+    const char *last = file.size ? (char *)file.bytes : "";
+    for (const char *next; (next = strstr(last, mark)) && next[strlen(mark)];)
+        last = next + strlen(mark);
+    *letter = *last;
+    *number = strtoull(last, NULL, 10);
+    free(file.bytes);
+    return read;
+}
+
+static bool ask_about(struct rsp_client *client, const char *verb, uint64_t child,
+                      struct rsp_packet *reply, struct rsp_error *error)
+{
+    char text[TEXT_SIZE];
+    struct rsp_request request = {.text = text, .expects_stop = true};
+    snprintf(text, sizeof text, "%sp%" PRIx64 ".%" PRIx64, verb, child, child);
+    rsp_arena_free(&client->last_reply);
+    bool asked =
+        rsp_exchange_run(&client->exchange, &request, 1, &client->last_reply, error) == RSP_DONE;
+    *reply = request.reply;
+    return asked;
+}
+
+/* The stub cannot let the child go while the parent waits. So it runs until it calls exec or ends.
+ */
+static bool free_thread(struct rsp_client *client, int64_t thread, struct rsp_error *error)
+{
+    char state, request[TEXT_SIZE];
+    uint64_t child;
+    struct rsp_packet reply;
+    if (!read_proc(client, thread, "stat", ") ", &state, &child, error))
+        return false;
+    if (state != 'D')
+        return true;
+    if (!read_proc(client, thread, "children", " ", &state, &child, error) ||
+        (child && !ask_about(client, "Hg", child, &reply, error)))
+        return false;
+    if (!child || !rsp_is_ok(reply))
+        return true;
+    snprintf(request, sizeof request, "D;%" PRIx64, child);
+    return rsp_ledger_remove_all(client, error) &&
+           ask_about(client, "vCont;c:", child, &reply, error) &&
+           rsp_ask(client, request, &reply, error);
+}
+
+static bool list_threads(struct rsp_client *client, struct rsp_buffer *ids, struct rsp_error *error)
+{
+    struct rsp_packet reply;
+    for (int i = 0; i < REPLY_LIMIT; i++) {
+        if (!rsp_ask(client, i ? "qsThreadInfo" : "qfThreadInfo", &reply, error))
+            return false;
+        const char *text = reply.text, *id;
+        if (!rsp_scan_prefix(&text, "m"))
+            break;
+        int64_t process = 0, thread;
+        for (size_t size; rsp_scan_item(&text, ",", &id, &size);)
+            if (rsp_scan_thread(&id, &process, &thread) &&
+                !rsp_buffer_add(ids, &thread, sizeof thread))
+                return rsp_fail_no_memory(error);
+    }
+    return true;
+}
+
+bool rsp_end_stuck_vforks(struct rsp_client *client, struct rsp_error *error)
+{
+    struct rsp_buffer ids = {0};
+    bool going = list_threads(client, &ids, error);
+    for (size_t i = 0; going && i < ids.size / sizeof(int64_t); i++)
+        going = free_thread(client, ((const int64_t *)ids.data)[i], error);
+    rsp_buffer_free(&ids);
+    return going;
+}
