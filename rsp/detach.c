@@ -115,7 +115,6 @@ static bool run_briefly(struct rsp_client *client, struct parting *parting, stru
     int interrupt = client->quirks->has_own_signals ? RSP_SIGSTOP : RSP_SIGINT;
     /* Another thread's stop may overtake the end of a step. */
     parting->owes_trap |= steps;
-    run->has_had_points |= steps;
     bool ends_step = parting->owes_trap && !run->running && run->stop.signal == RSP_SIGTRAP;
     parting->owes_trap &= !ends_step;
     bool is_ours = ends_step || run->stop.may_be_late || run->stop.is_rewound ||
@@ -128,11 +127,11 @@ static bool run_briefly(struct rsp_client *client, struct parting *parting, stru
 
 /* qemu-user's threads all read the one socket. Those that see it closed go on unharmed, but one
  * that waits for an ack, or comes too late, keeps its SIGTRAP. */
-static bool await_stragglers(struct rsp_client *client, struct rsp_error *error)
+static bool await_stragglers(struct rsp_client *client, bool owes_trap, struct rsp_error *error)
 {
     struct rsp_exchange *exchange = &client->exchange;
     size_t count = 0;
-    if (client->run.has_had_points && !rsp_threads_read(client, &count, error))
+    if ((client->run.has_had_points || owes_trap) && !rsp_threads_read(client, &count, error))
         return false;
     for (bool goes_on = count > 1; goes_on && !exchange->stray_exit[0];) {
         unsigned stray_stops = exchange->stray_stops;
@@ -224,7 +223,7 @@ static bool leave_process(struct rsp_client *client, struct parting *parting, bo
         return leave_to_gdbserver(client, must_return, error);
     /* After `D` it goes on reporting signals, and dies of SIGPIPE or loses one. */
     if (client->quirks->leaves_by_hang_up && !client->exchange.wire.link.baud)
-        return await_stragglers(client, error);
+        return await_stragglers(client, parting->owes_trap, error);
     /* A debugger's call ends with a fault that is not the program's. */
     if (!parting->signal && run->stop.signal == RSP_SIGSEGV &&
         !rsp_withhold_at_detach(client, RSP_SIGSEGV, error))

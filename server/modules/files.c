@@ -189,6 +189,12 @@ bool files_note_program(struct files *files, const struct image *program, struct
     return files->program_folder || error_no_memory(error);
 }
 
+bool module_is_expected_at(const struct target_module *module, uint64_t address)
+{
+    uint64_t in_file = module_address_in_file(module, module->given->image, address);
+    return contents_segment_at(image_contents(module->given->image), in_file) != NULL;
+}
+
 bool files_try(struct source *source, struct target_module *module, struct image *image,
                struct error *error)
 {

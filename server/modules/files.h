@@ -44,6 +44,9 @@ void files_warn(const struct files *files, json_t *warnings);
 
 bool files_note_program(struct files *files, const struct image *program, struct error *error);
 
+/* Whether the file that was given for a module has a segment there. */
+bool module_is_expected_at(const struct target_module *module, uint64_t address);
+
 /* Opens `module` with `image` if the target does not prove it different, and otherwise notes the
  * mismatch and leaves the module closed. */
 bool files_try(struct source *source, struct target_module *module, struct image *image,

@@ -1,15 +1,9 @@
 #include "server/modules/list.h"
 
 #include "server/base/array.h"
-#include "server/modules/jit.h"
-#include "server/modules/machine.h"
 #include "server/modules/match.h"
-#include "server/modules/process.h"
-#include "server/modules/program.h"
-#include "server/modules/relocation.h"
 #include "server/modules/residents.h"
 
-#include <elf.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -118,7 +112,7 @@ static struct target_module *closed_module_near(const struct module_list *list, 
         struct target_module *module = list->modules[i];
         uint64_t header = module->header_address;
         if (module->given) {
-            if (!module->open && machine_expects(module, address))
+            if (!module->open && module_is_expected_at(module, address))
                 return module;
             continue;
         }
@@ -146,25 +140,25 @@ enum presence modules_peek(const struct module_list *list, uint64_t address,
     return residents_peek(found, list->stop, address, module);
 }
 
-/* qemu-user reads the auxiliary vector from the guest's stack. A dynamic linker that is run as a
- * program moves it from there. */
-bool modules_note_start(struct source *source, struct error *error)
+bool modules_note_start(const struct module_list *list, struct source *source, struct error *error)
 {
-    uint64_t entry;
-    return !source->traits.stops_one_thread || auxv_read(source, AT_ENTRY, &entry, error);
+    const struct operating_system *system = list->system_of(source);
+    return !system->note_start || system->note_start(source, error);
 }
 
 void modules_anticipate(struct module_list *list, struct source *source)
 {
-    if (source->traits.is_process && !list->knows_loader)
-        process_anticipate(list, source);
+    const struct operating_system *system = list->system_of(source);
+    if (system->anticipate)
+        system->anticipate(list, source);
 }
 
 bool modules_place(struct module_list *list, struct source *source, struct error *error)
 {
+    const struct operating_system *system = list->system_of(source);
     if (list->placed)
         return true;
-    list->placed = !source->traits.is_process || process_place(list, source, error);
+    list->placed = !system->place || system->place(list, source, error);
     while (!list->placed && list->count > 0)
         modules_remove(list, list->count - 1);
     return list->placed;
@@ -173,18 +167,8 @@ bool modules_place(struct module_list *list, struct source *source, struct error
 static bool refresh(struct module_list *list, struct source *source, struct error *error)
 {
     if (!list->current)
-        list->current = source->traits.is_process ? process_refresh(list, source, error)
-                                                  : machine_refresh(list, source, error);
+        list->current = list->system_of(source)->refresh(list, source, error);
     return list->current;
-}
-
-static bool open_module(struct module_list *list, struct source *source,
-                        struct target_module *module, struct error *error)
-{
-    if (module->given)
-        return machine_open(source, module, error);
-    return module == list->modules[0] ? program_open(list, source, error)
-                                      : files_open(&list->files, source, module, error);
 }
 
 bool modules_replace(struct module_list *list, struct source *source, struct target_module *module,
@@ -201,7 +185,7 @@ bool modules_replace(struct module_list *list, struct source *source, struct tar
     fresh->replacements = suspect ? module->replacements + 1 : 0;
     fresh->suspect = suspect ? *suspect : 0;
     modules_exchange(list, module, fresh);
-    return open_module(list, source, fresh, error);
+    return list->system_of(source)->open(list, source, fresh, error);
 }
 
 /* A program that reloads a rebuilt plug-in gets the same name at the same address. */
@@ -222,9 +206,10 @@ static bool make_ready(struct module_list *list, struct source *source,
                        struct target_module *module, struct error *error)
 {
     if (module->unconfirmed)
-        return module->announced.entry ? jit_confirm(list, source, module, error)
-                                       : confirm(list, source, module, error);
-    return module->open || open_module(list, source, module, error);
+        return module->announced.entry
+                   ? list->system_of(source)->confirm_generated(list, source, module, error)
+                   : confirm(list, source, module, error);
+    return module->open || list->system_of(source)->open(list, source, module, error);
 }
 
 static struct target_module *module_near(const struct module_list *list, uint64_t address)
@@ -250,34 +235,18 @@ bool modules_resolve(struct module_list *list, struct source *source, uint64_t a
     return going;
 }
 
-static bool search_process(struct module_list *list, struct source *source, uint64_t address,
-                           struct error *error)
-{
-    uint8_t byte;
-    const struct module *module;
-    enum reading reading = source_read(source, address, &byte, 1, error);
-    if (reading != READ_OK)
-        return reading == READ_ABSENT;
-    if (!process_search(list, source, &address, error) ||
-        !modules_resolve(list, source, address, error))
-        return false;
-    list->generation += modules_peek(list, address, &module) == PRESENT;
-    return true;
-}
-
 bool modules_explain(struct module_list *list, struct source *source, uint64_t address,
                      struct error *error)
 {
-    /* Many frames may lie in one stretch of such code. */
-    uint64_t stretch = address / WINDOW_SIZE;
+    enum { STRETCH = 128 }; /* many frames may lie in one stretch of such code */
+    uint64_t stretch = address / STRETCH;
     struct unexplained *known = &list->unexplained[stretch % UNEXPLAINED_COUNT];
     const struct module *module;
     if ((known->stretch == stretch + 1 && known->stop == list->stop) ||
         modules_peek(list, address, &module) != ABSENT)
         return true;
     unsigned generation = list->generation;
-    if (!(source->traits.is_process ? search_process(list, source, address, error)
-                                    : machine_find_mirror(list, source, address, error)))
+    if (!list->system_of(source)->explain(list, source, address, error))
         return false;
     if (generation == list->generation)
         *known = (struct unexplained){stretch + 1, list->stop};
@@ -301,6 +270,7 @@ bool modules_open_all(struct module_list *list, struct source *source, struct er
     bool going = modules_place(list, source, error) && refresh(list, source, error);
     if (!going || !make_all_ready(list, source, error))
         return false;
-    return !source->traits.is_process ||
-           (process_search(list, source, NULL, error) && make_all_ready(list, source, error));
+    const struct operating_system *system = list->system_of(source);
+    return !system->complete ||
+           (system->complete(list, source, error) && make_all_ready(list, source, error));
 }

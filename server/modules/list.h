@@ -7,8 +7,33 @@
 
 enum { UNEXPLAINED_COUNT = 61 };
 
-/* Zero is empty. */
+struct module_list;
+
+/* What depends on the target's operating system. The first three are needed. */
+struct operating_system {
+    /* Brings the list up to date, opening as little as it can. */
+    bool (*refresh)(struct module_list *list, struct source *source, struct error *error);
+    /* Finds the file of a module that is closed. */
+    bool (*open)(struct module_list *list, struct source *source, struct target_module *module,
+                 struct error *error);
+    /* As modules_explain(). */
+    bool (*explain)(struct module_list *list, struct source *source, uint64_t address,
+                    struct error *error);
+
+    /* As the functions below that have these names. */
+    bool (*note_start)(struct source *source, struct error *error);
+    void (*anticipate)(const struct module_list *list, struct source *source);
+    bool (*place)(struct module_list *list, struct source *source, struct error *error);
+    /* Adds the modules that are too costly for a refresh. */
+    bool (*complete)(struct module_list *list, struct source *source, struct error *error);
+    /* Removes a module of generated code, unless it is still announced unchanged. */
+    bool (*confirm_generated)(struct module_list *list, struct source *source,
+                              struct target_module *module, struct error *error);
+};
+
+/* Its owner fills in the first, and zeroes the rest. */
 struct module_list {
+    const struct operating_system *(*system_of)(const struct source *source);
     struct files files;
     struct target_module **modules;
     size_t count, capacity;
@@ -46,7 +71,7 @@ void modules_presume_unchanged(struct module_list *list);
 void modules_forget_program(struct module_list *list);
 
 /* For a target that has just been attached. */
-bool modules_note_start(struct source *source, struct error *error);
+bool modules_note_start(const struct module_list *list, struct source *source, struct error *error);
 
 /* Lets what the first look-up will need join the next fetch. It does not wait. */
 void modules_anticipate(struct module_list *list, struct source *source);

@@ -2,11 +2,20 @@
 #include "server/modules/list.h"
 
 /* NULL for the wrong file, which tells nothing about the target's memory. */
-static const struct contents *contents_of(const struct target_module *module)
+static const struct image *image_of(const struct target_module *module)
 {
-    if (module->open)
-        return module->image ? module->place.contents : NULL;
-    return module->given ? image_contents(module->given->image) : NULL;
+    return module->open || !module->given ? module->image : module->given->image;
+}
+
+/* The file's own contents leave out the code that its overlays share. */
+static bool has_overlay_in(const struct image *image, const struct segment *segment)
+{
+    const struct image_info *info = image_info(image);
+    for (size_t i = 0; i < info->overlay_count; i++) {
+        if (info->overlays[i].code.address - segment->address < segment->size)
+            return true;
+    }
+    return false;
 }
 
 bool modules_next_segment(const void *context, const struct arch *arch, struct known_segment *known)
@@ -14,7 +23,8 @@ bool modules_next_segment(const void *context, const struct arch *arch, struct k
     const struct module_list *list = context;
     while (known->module < list->count) {
         const struct target_module *module = list->modules[known->module];
-        const struct contents *contents = contents_of(module);
+        const struct image *image = image_of(module);
+        const struct contents *contents = image ? image_contents(image) : NULL;
         if (!contents || known->next >= contents->segment_count) {
             known->module++;
             known->next = 0;
@@ -23,7 +33,7 @@ bool modules_next_segment(const void *context, const struct arch *arch, struct k
         const struct segment *segment = &contents->segments[known->next++];
         known->is_checked = module->open;
         known->writable = segment->writable;
-        known->executable = segment->executable;
+        known->executable = segment->executable || has_overlay_in(image, segment);
         known->range.start = arch_wrap(arch, segment->address + module->place.bias);
         known->range.end = known->range.start + segment->size;
         /* A mirror has only its code there. */

@@ -2,6 +2,7 @@
 #include "server/base/json.h"
 #include "server/base/log.h"
 #include "server/base/warnings.h"
+#include "server/os/systems.h"
 #include "server/source/core.h"
 #include "server/target/internal.h"
 
@@ -29,6 +30,7 @@ bool target_prepare(struct target *target, const struct attach_options *options,
 {
     struct files *files = &target->modules.files;
     struct source *source = target->source;
+    target->modules.system_of = system_of;
     source->policy.next_segment = modules_next_segment;
     source->policy.images = &target->modules;
     target->walks = (struct walks){
@@ -65,7 +67,7 @@ static bool attach(struct target *target, const struct attach_options *options, 
     bool attached = connect_source(target, options, error) &&
                     overrides_check(&target->walks.overrides, source, source->stopped_thread,
                                     source->lasting_warnings, error) &&
-                    modules_note_start(source, error) &&
+                    modules_note_start(&target->modules, source, error) &&
                     (!task_cancelled() || error_cancelled(error)) &&
                     targets_publish(target, error) &&
                     (!target->stub || stub_start_sharing(target->stub, error));

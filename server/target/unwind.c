@@ -1,6 +1,6 @@
 /* A stack from a client's own bytes, on a target that lasts for one request and is never listed. */
 #include "server/base/warnings.h"
-#include "server/modules/relocation.h"
+#include "server/os/relocation.h"
 #include "server/target/internal.h"
 
 #include <stdlib.h>

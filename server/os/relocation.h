@@ -1,6 +1,6 @@
 /* Finds where in a file some code of the target comes from. */
-#ifndef SERVER_MODULES_RELOCATION_H
-#define SERVER_MODULES_RELOCATION_H
+#ifndef SERVER_OS_RELOCATION_H
+#define SERVER_OS_RELOCATION_H
 
 #include "server/source/source.h"
 #include "unwind/elf/image.h"

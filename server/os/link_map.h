@@ -1,6 +1,6 @@
 /* The libraries of a process: from the stub's list, or else from the dynamic linker's own. */
-#ifndef SERVER_MODULES_LINK_MAP_H
-#define SERVER_MODULES_LINK_MAP_H
+#ifndef SERVER_OS_LINK_MAP_H
+#define SERVER_OS_LINK_MAP_H
 
 #include "server/modules/module.h"
 #include "server/source/source.h"

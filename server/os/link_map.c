@@ -1,4 +1,4 @@
-#include "server/modules/link_map.h"
+#include "server/os/link_map.h"
 
 #include <elf.h>
 

@@ -1,8 +1,8 @@
-#include "server/modules/machine.h"
-
+/* The modules of a bare machine. */
 #include "server/base/warnings.h"
 #include "server/modules/match.h"
-#include "server/modules/relocation.h"
+#include "server/os/relocation.h"
+#include "server/os/systems.h"
 #include "unwind/attempt.h"
 
 #include <inttypes.h>
@@ -16,13 +16,7 @@ static const char *path_of(const struct given_file *file)
     return image_info(file->image)->path;
 }
 
-bool machine_expects(const struct target_module *module, uint64_t address)
-{
-    uint64_t in_file = module_address_in_file(module, module->given->image, address);
-    return contents_segment_at(image_contents(module->given->image), in_file) != NULL;
-}
-
-bool machine_open(struct source *source, struct target_module *module, struct error *error)
+static bool open_given(struct source *source, struct target_module *module, struct error *error)
 {
     if (!files_try(source, module, module->given->image, error))
         return false;
@@ -96,10 +90,11 @@ static bool account_for(struct module_list *list, struct source *source, uint64_
     *accounted = false;
     for (size_t i = 0; i < list->count && !*accounted; i++) {
         struct target_module *module = list->modules[i];
-        if (module->is_mirror ? !module_holds(module, address) : !machine_expects(module, address))
+        if (module->is_mirror ? !module_holds(module, address)
+                              : !module_is_expected_at(module, address))
             continue;
         module->running_at = address;
-        if (!module->open && !machine_open(source, module, error))
+        if (!module->open && !open_given(source, module, error))
             return false;
         *accounted = module->image != NULL;
     }
@@ -137,7 +132,7 @@ static bool find_place(const struct module_list *list, struct source *source,
             return error_no_memory(error);
         module->running_at = address;
         module->is_mirror = kind == MOVE_MIRROR && module_from(list, file)->permanent;
-        bool checked = !machine_expects(module, address) || machine_open(source, module, error);
+        bool checked = !module_is_expected_at(module, address) || open_given(source, module, error);
         if (checked && module->permanent &&
             module_has_code_at(source->arch, &module->place, address))
             *found = module;
@@ -185,8 +180,9 @@ static void make_mirror(const struct arch *arch, struct target_module *module)
     module->place.end = module->place.start + segment->size;
 }
 
-bool machine_find_mirror(struct module_list *list, struct source *source, uint64_t address,
-                         struct error *error)
+/* Adds a further place of a file, if the code at `address` is a mirror or a copy of it. */
+static bool find_mirror(struct module_list *list, struct source *source, uint64_t address,
+                        struct error *error)
 {
     struct window window;
     enum reading reading =
@@ -289,7 +285,7 @@ static bool locate_threads(struct module_list *list, struct source *source, bool
 static bool open_absent_program(struct target_module *program, struct source *source,
                                 struct error *error)
 {
-    if (!machine_open(source, program, error))
+    if (!open_given(source, program, error))
         return false;
     if (program->match == MATCH_UNKNOWN)
         warn(program->warnings, "mismatch",
@@ -298,7 +294,9 @@ static bool open_absent_program(struct target_module *program, struct source *so
     return true;
 }
 
-bool machine_refresh(struct module_list *list, struct source *source, struct error *error)
+/* Expects each file that has not been found yet at its link address, and looks for it elsewhere if
+ * a processor runs code that no file accounts for. */
+static bool refresh(struct module_list *list, struct source *source, struct error *error)
 {
     struct survey privileged = {0}, user = {0};
     if (list->files.given_count == 0)
@@ -316,3 +314,16 @@ bool machine_refresh(struct module_list *list, struct source *source, struct err
     return privileged.found || privileged.asked == 0 || user.found || list->program->open ||
            open_absent_program(list->program, source, error);
 }
+
+static bool open_module(struct module_list *list, struct source *source,
+                        struct target_module *module, struct error *error)
+{
+    (void)list;
+    return open_given(source, module, error);
+}
+
+const struct operating_system machine_system = {
+    .refresh = refresh,
+    .open = open_module,
+    .explain = find_mirror,
+};

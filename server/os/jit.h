@@ -1,7 +1,7 @@
 /* Code that a JIT compiler announces through GDB's interface: a list, in the process, of ELF files
  * in its memory. Call these from a task. */
-#ifndef SERVER_MODULES_JIT_H
-#define SERVER_MODULES_JIT_H
+#ifndef SERVER_OS_JIT_H
+#define SERVER_OS_JIT_H
 
 #include "server/modules/list.h"
 

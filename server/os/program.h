@@ -1,7 +1,7 @@
 /* The file that a process was started from: its program, or else the dynamic linker that was given
  * the program as an argument. Call these from a task. */
-#ifndef SERVER_MODULES_PROGRAM_H
-#define SERVER_MODULES_PROGRAM_H
+#ifndef SERVER_OS_PROGRAM_H
+#define SERVER_OS_PROGRAM_H
 
 #include "server/modules/list.h"
 

@@ -1,4 +1,4 @@
-#include "server/modules/jit.h"
+#include "server/os/jit.h"
 
 #include "server/base/warnings.h"
 #include "server/loop/pool.h"

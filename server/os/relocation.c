@@ -1,4 +1,4 @@
-#include "server/modules/relocation.h"
+#include "server/os/relocation.h"
 
 #include "server/loop/pool.h"
 #include "server/modules/match.h"

@@ -1,9 +1,9 @@
-#include "server/modules/process.h"
-
+/* The modules of a process. */
 #include "server/base/warnings.h"
-#include "server/modules/jit.h"
-#include "server/modules/link_map.h"
-#include "server/modules/program.h"
+#include "server/os/jit.h"
+#include "server/os/link_map.h"
+#include "server/os/program.h"
+#include "server/os/systems.h"
 
 #include <elf.h>
 #include <string.h>
@@ -15,13 +15,15 @@ static bool is_dynamic(const struct image *image)
     return image_info(image)->interpreter != NULL;
 }
 
-void process_anticipate(const struct module_list *list, struct source *source)
+static void anticipate(const struct module_list *list, struct source *source)
 {
     struct span auxv;
     const struct source_library *libraries;
     const char *path;
     size_t count;
     const struct image *given = list->files.given_count ? list->files.given[0].image : NULL;
+    if (list->knows_loader)
+        return;
     source_peek_auxv(source, &auxv);
     if (!given)
         source_peek_executable(source, &path);
@@ -29,7 +31,8 @@ void process_anticipate(const struct module_list *list, struct source *source)
         source_peek_libraries(source, &libraries, &count);
 }
 
-bool process_place(struct module_list *list, struct source *source, struct error *error)
+/* Adds the program, and the user's other files whose places are known. */
+static bool place(struct module_list *list, struct source *source, struct error *error)
 {
     struct target_module *program = module_new("", 0);
     if (!modules_add(list, program, error))
@@ -149,7 +152,7 @@ static bool merge_library(void *context, const struct source_library *library, s
     return true;
 }
 
-bool process_refresh(struct module_list *list, struct source *source, struct error *error)
+static bool refresh(struct module_list *list, struct source *source, struct error *error)
 {
     if (!list->knows_loader && !add_loader_and_vdso(list, source, error))
         return false;
@@ -181,7 +184,7 @@ static bool list_by_symbol(struct module_list *list, struct source *source, stru
         !link_map_find_record(source, keeper, &list->debug_record, error))
         return false;
     list->has_sought_record = true;
-    return !list->debug_record || process_refresh(list, source, error);
+    return !list->debug_record || refresh(list, source, error);
 }
 
 /* A compiler's own library need not be on the stack. Files that are not on this host are costly. */
@@ -208,8 +211,11 @@ static bool is_unknown(const struct module_list *list, const uint64_t *address)
     return !address || modules_peek(list, *address, &module) == ABSENT;
 }
 
-bool process_search(struct module_list *list, struct source *source, const uint64_t *address,
-                    struct error *error)
+/* Looks for modules in the ways that cost more: in a list of libraries that only a symbol leads to,
+ * and in those of JIT compilers. If `address` is not NULL, it opens libraries as it must to find a
+ * module there. */
+static bool search(struct module_list *list, struct source *source, const uint64_t *address,
+                   struct error *error)
 {
     list->files.spares_memory = false;
     if (!list_by_symbol(list, source, error) ||
@@ -223,3 +229,48 @@ bool process_search(struct module_list *list, struct source *source, const uint6
              "each as FILE@BIAS");
     return open_libraries(list, source, error) && jit_list(list, source, error);
 }
+
+static bool explain(struct module_list *list, struct source *source, uint64_t address,
+                    struct error *error)
+{
+    uint8_t byte;
+    const struct module *module;
+    enum reading reading = source_read(source, address, &byte, 1, error);
+    if (reading != READ_OK)
+        return reading == READ_ABSENT;
+    if (!search(list, source, &address, error) || !modules_resolve(list, source, address, error))
+        return false;
+    list->generation += modules_peek(list, address, &module) == PRESENT;
+    return true;
+}
+
+static bool complete(struct module_list *list, struct source *source, struct error *error)
+{
+    return search(list, source, NULL, error);
+}
+
+static bool open_module(struct module_list *list, struct source *source,
+                        struct target_module *module, struct error *error)
+{
+    return module == list->modules[0] ? program_open(list, source, error)
+                                      : files_open(&list->files, source, module, error);
+}
+
+/* qemu-user reads the auxiliary vector from the guest's stack. A dynamic linker that is run as a
+ * program moves it from there. */
+static bool note_start(struct source *source, struct error *error)
+{
+    uint64_t entry;
+    return !source->traits.stops_one_thread || auxv_read(source, AT_ENTRY, &entry, error);
+}
+
+const struct operating_system process_system = {
+    .refresh = refresh,
+    .open = open_module,
+    .explain = explain,
+    .note_start = note_start,
+    .anticipate = anticipate,
+    .place = place,
+    .complete = complete,
+    .confirm_generated = jit_confirm,
+};

@@ -1,4 +1,4 @@
-#include "server/modules/program.h"
+#include "server/os/program.h"
 
 #include "server/base/warnings.h"
 
