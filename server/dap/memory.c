@@ -3,75 +3,80 @@
 
 #include "server/base/json.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { PAGE_SIZE = 4096 };
 
-static json_t *module_entry(const json_t *module)
+static json_t *module_entry(const struct listed_module *module)
 {
-    const char *name = param_text(module, "name"), *start = param_text(module, "start");
-    const char *end = param_text(module, "end"), *path = param_text(module, "path");
-    bool differs = json_is_false(param_value(module, "matches"));
-    json_t *entry = json_pack("{ss ss ss* ss* ss*}", "id", name, "name", name, "path", path,
-                              "version", param_text(module, "buildId"), "symbolStatus",
-                              differs ? "The file does not match the target"
-                              : path  ? NULL
-                                      : "No file was found");
-    return json_finish(entry,
-                       !start || !end ||
-                           json_put(entry, "addressRange", json_sprintf("%s-%s", start, end)));
+    struct span id = module->build_id;
+    const char *status = module->match == MATCH_DIFFERENT ? "The file does not match the target"
+                         : module->path                   ? NULL
+                                                          : "No file was found";
+    json_t *entry =
+        json_pack("{ss ss ss*}", "id", module->name, "name", module->name, "path", module->path);
+    return json_finish(
+        entry, (!id.size || json_put(entry, "version", json_hex(id.bytes, id.size))) &&
+                   json_put_text(entry, "symbolStatus", status) &&
+                   (!module->has_image || json_put(entry, "addressRange",
+                                                   json_sprintf("0x%" PRIx64 "-0x%" PRIx64,
+                                                                module->start, module->end))));
+}
+
+static json_t *modules_to_body(const struct module_listing *listing, size_t first, size_t most)
+{
+    json_t *list = json_array();
+    bool complete = true;
+    for (size_t i = first; complete && i < listing->count && (!most || i - first < most); i++)
+        complete = json_push(list, module_entry(&listing->modules[i]));
+    json_t *body = json_wrap("modules", json_finish(list, complete));
+    return json_finish(body,
+                       json_put(body, "totalModules", json_integer((json_int_t)listing->count)));
 }
 
 json_t *dap_modules(struct session *session, json_t *arguments, struct error *error)
 {
-    json_t *result = target_modules(session->target, error);
-    if (!result)
-        return NULL;
-    const json_t *modules = json_object_get(result, "modules");
-    size_t total = json_array_size(modules), most = (size_t)param_integer(arguments, "moduleCount");
-    json_t *body = json_pack("{s[] sI}", "modules", "totalModules", (json_int_t)total);
-    json_t *list = json_object_get(body, "modules");
-    bool complete = true;
-    for (size_t i = (size_t)param_integer(arguments, "startModule");
-         complete && i < total && (!most || json_array_size(list) < most); i++)
-        complete = json_push(list, module_entry(json_array_get(modules, i)));
-    json_decref(result);
-    return json_finish(body, complete);
+    struct module_listing listing;
+    json_t *body = target_modules(session->target, &listing, error)
+                       ? modules_to_body(&listing, (size_t)param_integer(arguments, "startModule"),
+                                         (size_t)param_integer(arguments, "moduleCount"))
+                       : NULL;
+    arena_free(&listing.arena);
+    return body;
 }
 
-/* Three hex digits are two of base 64. */
-static json_t *base64_of_hex(const char *hex, size_t size)
+/* RFC 4648: each three bytes are four digits, and "=" stands for a digit that has no bits. */
+static json_t *base64_of(const uint8_t *bytes, size_t size)
 {
-    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    char *text = malloc(size + 4), *end = text;
+    static const char digits[] =
+        "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/=";
+    char *text = malloc(size / 3 * 4 + 4), *end = text;
     if (!text)
         return NULL;
     for (size_t i = 0; i < size; i += 3) {
-        char group[] = "000";
-        memcpy(group, hex + i, size - i < 3 ? size - i : 3);
-        unsigned long bits = strtoul(group, NULL, 16);
-        *end++ = digits[bits >> 6];
-        if (size - i > 1)
-            *end++ = digits[bits & 63];
+        uint32_t bits = 0;
+        for (size_t j = i; j < i + 3; j++)
+            bits = bits << 8 | (j < size ? bytes[j] : 0);
+        for (size_t j = 0; j < 4; j++)
+            *end++ = digits[j <= size - i ? bits >> (18 - 6 * j) & 63 : 64];
     }
-    while ((end - text) % 4 != 0)
-        *end++ = '=';
     json_t *result = json_stringn(text, (size_t)(end - text));
     free(text);
     return result;
 }
 
 /* Reads up to the first page that cannot be read. Adds to `*done` how far it came. */
-static bool read_pages(struct target *target, uint64_t address, size_t count, char *hex,
+static bool read_pages(struct target *target, uint64_t address, size_t count, uint8_t *bytes,
                        size_t *done, struct error *error)
 {
     for (size_t size = count; *done < count;) {
-        json_t *result = target_read_memory(target, address + *done, size, false, error);
+        uint8_t *part = target_read_memory(target, address + *done, size, false, error);
         size_t in_page = PAGE_SIZE - (size_t)((address + *done) % PAGE_SIZE);
-        if (result) {
-            memcpy(hex + 2 * *done, param_text(result, "data"), 2 * size);
-            json_decref(result);
+        if (part) {
+            memcpy(bytes + *done, part, size);
+            free(part);
             *done += size;
             in_page = PAGE_SIZE;
         } else if (error->kind != ERROR_UNREADABLE || size <= in_page) {
@@ -93,18 +98,18 @@ json_t *dap_read_memory(struct session *session, json_t *arguments, struct error
         return NULL;
     }
     size_t count = (size_t)wanted, done = 0;
-    char *hex = malloc(2 * count + 1);
+    uint8_t *bytes = malloc(count + 1);
     json_t *body = NULL;
-    if (hex && read_pages(session->target, address, count, hex, &done, error)) {
+    if (bytes && read_pages(session->target, address, count, bytes, &done, error)) {
         size_t in_page = PAGE_SIZE - (size_t)((address + done) % PAGE_SIZE);
         size_t unreadable = count - done < in_page ? count - done : in_page;
         error_no_memory(error);
         body = json_wrap("address", json_address(address));
         body =
-            json_finish(body, json_put(body, "data", base64_of_hex(hex, 2 * done)) &&
+            json_finish(body, json_put(body, "data", base64_of(bytes, done)) &&
                                   (!unreadable || json_put(body, "unreadableBytes",
                                                            json_integer((json_int_t)unreadable))));
     }
-    free(hex);
+    free(bytes);
     return body;
 }

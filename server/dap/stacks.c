@@ -25,23 +25,22 @@ void session_warn(struct session *session, const json_t *warnings)
     }
 }
 
-static json_t *thread_entry(const json_t *thread)
+static json_t *thread_entry(const struct source_thread *thread)
 {
-    json_int_t id = param_integer(thread, "id");
-    const char *name = param_text(thread, "name");
     char numbered[32];
-    snprintf(numbered, sizeof numbered, "Thread %" JSON_INTEGER_FORMAT, id);
-    return json_pack("{sI ss}", "id", id, "name", name ? name : numbered);
+    snprintf(numbered, sizeof numbered, "Thread %" PRId64, thread->id);
+    return json_pack("{sI ss}", "id", (json_int_t)thread->id, "name",
+                     thread->name ? thread->name : numbered);
 }
 
 static bool refresh_threads(struct session *session, struct error *error)
 {
-    json_t *result = target_threads(session->target, error), *list = json_array();
-    const json_t *threads = json_object_get(result, "threads");
-    bool complete = result && list;
-    for (size_t i = 0; complete && i < json_array_size(threads); i++)
-        complete = json_push(list, thread_entry(json_array_get(threads, i)));
-    json_decref(result);
+    struct thread_listing listing;
+    json_t *list = json_array();
+    bool complete = target_threads(session->target, &listing, error) && list;
+    for (size_t i = 0; complete && i < listing.count; i++)
+        complete = json_push(list, thread_entry(&listing.threads[i]));
+    arena_free(&listing.arena);
     json_decref(session->threads);
     session->threads = json_finish(list, complete);
     return complete;

@@ -1,6 +1,5 @@
 #include "server/modules/module.h"
 
-#include "server/base/json.h"
 #include "server/base/path.h"
 #include "server/base/warnings.h"
 #include "server/loop/pool.h"
@@ -139,25 +138,4 @@ void module_note_damage(struct target_module *module, const struct damage *damag
 const char *module_name(const struct target_module *module)
 {
     return path_base_name(module->target_path);
-}
-
-static bool put_image(json_t *entry, const struct target_module *module)
-{
-    struct span id = image_info(module->image)->build_id;
-    return json_put(entry, "start", json_address(module->place.start)) &&
-           json_put(entry, "end", json_address(module->place.end)) &&
-           (id.size == 0 || json_put(entry, "buildId", json_hex(id.bytes, id.size)));
-}
-
-json_t *module_to_json(const struct target_module *module)
-{
-    const char *path = module->image ? image_info(module->image)->path : NULL;
-    json_t *entry = json_object();
-    return json_finish(entry,
-                       json_put_text(entry, "name", module_name(module)) &&
-                           json_put_text(entry, "path", path ? path : module->rejected_path) &&
-                           (!module->image || put_image(entry, module)) &&
-                           json_put(entry, "bias", json_address(module->place.bias)) &&
-                           (module->match == MATCH_UNKNOWN ||
-                            json_put(entry, "matches", json_boolean(module->match == MATCH_SAME))));
 }

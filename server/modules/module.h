@@ -109,7 +109,4 @@ void module_note_damage(struct target_module *module, const struct damage *damag
 
 const char *module_name(const struct target_module *module);
 
-/* An entry of the `modules` result; NULL when out of memory. */
-json_t *module_to_json(const struct target_module *module);
-
 #endif

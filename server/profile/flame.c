@@ -90,7 +90,7 @@ static void put_box(FILE *stream, const struct layout *layout, const struct box 
 {
     const struct chart *chart = layout->chart;
     uint64_t total = chart->profile->stack_total;
-    struct profile_frame frame = box->depth ? profile_frame_at(chart->profile, box->frame)
+    struct profile_frame frame = box->depth ? chart->profile->frames[box->frame]
                                             : (struct profile_frame){.name = "all", .kind = "all"};
     const char *label = box->depth ? chart_label(chart, box->frame) : frame.name;
     double x = MARGIN + percent(box->start, total) / 100 * (WIDTH - 2 * MARGIN);

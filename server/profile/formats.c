@@ -55,7 +55,7 @@ static char *printable(const char *text, const char *suffix)
 
 static bool find_function(struct chart *chart, json_t *numbers, size_t number)
 {
-    struct profile_frame frame = profile_frame_at(chart->profile, number);
+    struct profile_frame frame = chart->profile->frames[number];
     json_t *identity = json_pack("[s s? s? b]", frame.name, frame.module, frame.file, frame.guess);
     char *key = identity ? json_write(identity, 0) : NULL;
     json_decref(identity);
@@ -75,7 +75,7 @@ static bool find_function(struct chart *chart, json_t *numbers, size_t number)
 
 static bool find_functions(struct chart *chart)
 {
-    size_t count = json_array_size(chart->profile->frames);
+    size_t count = chart->profile->frame_count;
     json_t *numbers = json_object();
     chart->functions = calloc(count + 1, sizeof *chart->functions);
     chart->function_of = calloc(count + 1, sizeof *chart->function_of);

@@ -10,16 +10,15 @@
 
 bool profile_init(struct profile *profile)
 {
-    *profile = (struct profile){.frames = json_array(),
-                                .frame_numbers = json_object(),
-                                .stacks = json_object(),
-                                .warnings = json_array()};
-    return profile->frames && profile->frame_numbers && profile->stacks && profile->warnings;
+    *profile = (struct profile){
+        .frame_numbers = json_object(), .stacks = json_object(), .warnings = json_array()};
+    return profile->frame_numbers && profile->stacks && profile->warnings;
 }
 
 void profile_free(struct profile *profile)
 {
-    json_decref(profile->frames);
+    free(profile->frames);
+    arena_free(&profile->texts);
     json_decref(profile->frame_numbers);
     json_decref(profile->stacks);
     json_decref(profile->warnings);
@@ -48,9 +47,22 @@ static struct profile_frame frame_from_json(const json_t *object)
     };
 }
 
-struct profile_frame profile_frame_at(const struct profile *profile, size_t number)
+static bool add_frame(struct profile *profile, const struct profile_frame *frame)
 {
-    return frame_from_json(json_array_get(profile->frames, number));
+    struct profile_frame *frames = array_with_room(profile->frames, profile->frame_count,
+                                                   &profile->frame_capacity, sizeof *frames);
+    if (!frames)
+        return false;
+    profile->frames = frames;
+    frames[profile->frame_count] = (struct profile_frame){
+        .name = arena_text(&profile->texts, frame->name),
+        .kind = arena_text(&profile->texts, frame->kind),
+        .module = arena_text(&profile->texts, frame->module),
+        .file = arena_text(&profile->texts, frame->file),
+        .guess = frame->guess,
+    };
+    profile->frame_count += !profile->texts.failed;
+    return !profile->texts.failed;
 }
 
 bool profile_intern(struct profile *profile, const struct profile_frame *frame, uint32_t *number)
@@ -58,9 +70,8 @@ bool profile_intern(struct profile *profile, const struct profile_frame *frame, 
     json_t *object = frame_to_json(frame);
     char *key = object ? json_write(object, 0) : NULL;
     const json_t *known = key ? json_object_get(profile->frame_numbers, key) : NULL;
-    *number =
-        (uint32_t)(known ? (size_t)json_integer_value(known) : json_array_size(profile->frames));
-    bool found = known || (key && json_push(profile->frames, json_incref(object)) &&
+    *number = (uint32_t)(known ? (size_t)json_integer_value(known) : profile->frame_count);
+    bool found = known || (key && add_frame(profile, frame) &&
                            tally_add(profile->frame_numbers, key, strlen(key), *number));
     free(key);
     json_decref(object);
@@ -90,27 +101,43 @@ bool profile_close_stack(struct profile *profile, json_int_t count)
 
 static json_t *stack_to_json(void *entry)
 {
-    json_t *stack = json_pack("{s[] sI}", "frames", "count", tally_count(entry));
-    bool complete = stack != NULL;
+    json_t *frames = json_array();
+    bool complete = true;
     for (size_t i = 0; complete && i < tally_key_length(entry); i++)
-        complete =
-            json_push(json_object_get(stack, "frames"), json_integer(tally_key_at(entry, i)));
-    return json_finish(stack, complete);
+        complete = json_push(frames, json_integer(tally_key_at(entry, i)));
+    json_t *stack = json_wrap("frames", json_finish(frames, complete));
+    return json_finish(stack, json_put(stack, "count", json_integer(tally_count(entry))));
+}
+
+static json_t *stacks_to_json(json_t *stacks)
+{
+    json_t *list = json_array();
+    bool complete = true;
+    for (void *entry = json_object_iter(stacks); complete && entry;
+         entry = json_object_iter_next(stacks, entry))
+        complete = json_push(list, stack_to_json(entry));
+    return json_finish(list, complete);
+}
+
+static json_t *frames_to_json(const struct profile *profile)
+{
+    json_t *list = json_array();
+    bool complete = true;
+    for (size_t i = 0; complete && i < profile->frame_count; i++)
+        complete = json_push(list, frame_to_json(&profile->frames[i]));
+    return json_finish(list, complete);
 }
 
 json_t *profile_to_json(const struct profile *profile)
 {
     const struct profile_totals *totals = &profile->totals;
     json_t *result =
-        json_pack("{sI sf sf sf sO sO s[]}", "samples", (json_int_t)totals->samples, "durationMs",
+        json_pack("{sI sf sf sf}", "samples", (json_int_t)totals->samples, "durationMs",
                   totals->seconds * 1e3, "haltedMs", totals->halted_seconds * 1e3, "samplingMs",
-                  totals->sampling_seconds * 1e3, "warnings", profile->warnings, "frames",
-                  profile->frames, "stacks");
-    bool complete = result != NULL;
-    for (void *entry = json_object_iter(profile->stacks); complete && entry;
-         entry = json_object_iter_next(profile->stacks, entry))
-        complete = json_push(json_object_get(result, "stacks"), stack_to_json(entry));
-    return json_finish(result, complete);
+                  totals->sampling_seconds * 1e3);
+    return json_finish(result, json_put(result, "warnings", json_incref(profile->warnings)) &&
+                                   json_put(result, "frames", frames_to_json(profile)) &&
+                                   json_put(result, "stacks", stacks_to_json(profile->stacks)));
 }
 
 static bool refuse(struct error *error)

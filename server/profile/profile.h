@@ -2,6 +2,7 @@
 #ifndef SERVER_PROFILE_PROFILE_H
 #define SERVER_PROFILE_PROFILE_H
 
+#include "server/base/arena.h"
 #include "server/base/error.h"
 
 #include <jansson.h>
@@ -23,7 +24,10 @@ struct profile_frame {
 
 struct profile {
     struct profile_totals totals;
-    json_t *frames, *frame_numbers;
+    struct profile_frame *frames; /* by number */
+    size_t frame_count, frame_capacity;
+    struct arena texts; /* of those */
+    json_t *frame_numbers;
     json_t *stacks; /* a tally of arrays of frame numbers, outermost first */
     uint64_t stack_total;
     json_t *warnings;
@@ -39,9 +43,6 @@ bool profile_intern(struct profile *profile, const struct profile_frame *frame, 
 /* A stack is added frame by frame, outermost first, and then closed. */
 bool profile_push(struct profile *profile, uint32_t frame);
 bool profile_close_stack(struct profile *profile, json_int_t count);
-
-/* The texts are borrowed. */
-struct profile_frame profile_frame_at(const struct profile *profile, size_t number);
 
 json_t *profile_to_json(const struct profile *profile);
 /* Adds a result of profile_to_json(), which need not be trusted. */

@@ -10,6 +10,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 static json_t *list_architectures(void)
@@ -62,12 +63,20 @@ static json_t *run_targets(const struct call *call, struct error *error)
 
 static json_t *run_threads(const struct call *call, struct error *error)
 {
-    return target_threads(call->target, error);
+    struct thread_listing listing;
+    json_t *result =
+        target_threads(call->target, &listing, error) ? thread_listing_to_json(&listing) : NULL;
+    arena_free(&listing.arena);
+    return result;
 }
 
 static json_t *run_modules(const struct call *call, struct error *error)
 {
-    return target_modules(call->target, error);
+    struct module_listing listing;
+    json_t *result =
+        target_modules(call->target, &listing, error) ? module_listing_to_json(&listing) : NULL;
+    arena_free(&listing.arena);
+    return result;
 }
 
 static json_t *run_backtrace(const struct call *call, struct error *error)
@@ -154,9 +163,12 @@ static json_t *run_step(const struct call *call, struct error *error)
 
 static json_t *run_read_memory(const struct call *call, struct error *error)
 {
-    return target_read_memory(call->target, param_address(call->params, "address"),
-                              (size_t)param_integer(call->params, "length"),
-                              param_flag(call->params, "device"), error);
+    size_t length = (size_t)param_integer(call->params, "length");
+    uint8_t *bytes = target_read_memory(call->target, param_address(call->params, "address"),
+                                        length, param_flag(call->params, "device"), error);
+    json_t *result = bytes ? json_wrap("data", json_hex(bytes, length)) : NULL;
+    free(bytes);
+    return result;
 }
 
 static json_t *run_stats(const struct call *call, struct error *error)

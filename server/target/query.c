@@ -5,64 +5,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-static json_t *or_no_memory(json_t *result, struct error *error)
-{
-    if (!result)
-        error_no_memory(error);
-    return result;
-}
-
-static json_t *thread_to_json(const struct source_thread *thread)
-{
-    json_t *entry = json_object();
-    return json_finish(entry, json_put(entry, "id", json_integer(thread->id)) &&
-                                  json_put_text(entry, "name", thread->name));
-}
-
-static json_t *list_threads(struct target *target, struct error *error)
-{
-    const struct source_thread *threads;
-    size_t count;
-    if (!source_read_threads(target->source, &threads, &count, error))
-        return NULL;
-    json_t *list = json_array();
-    bool complete = true;
-    for (size_t i = 0; complete && i < count; i++)
-        complete = json_push(list, thread_to_json(&threads[i]));
-    return or_no_memory(json_wrap("threads", json_finish(list, complete)), error);
-}
-
-static json_t *list_modules(struct target *target, struct error *error)
-{
-    if (!modules_open_all(&target->modules, target->source, error))
-        return NULL;
-    json_t *list = json_array();
-    bool complete = true;
-    for (size_t i = 0; complete && i < target->modules.count; i++)
-        complete = json_push(list, module_to_json(target->modules.modules[i]));
-    return or_no_memory(json_wrap("modules", json_finish(list, complete)), error);
-}
-
-static json_t *while_held(struct target *target, json_t *(*ask)(struct target *, struct error *),
-                          struct error *error)
-{
-    if (!target_hold(target, error))
-        return NULL;
-    json_t *result = ask(target, error);
-    target_let_go(target);
-    return result;
-}
-
-json_t *target_threads(struct target *target, struct error *error)
-{
-    return while_held(target, list_threads, error);
-}
-
-json_t *target_modules(struct target *target, struct error *error)
-{
-    return while_held(target, list_modules, error);
-}
-
 static bool read_memory(struct target *target, uint64_t address, uint8_t *bytes, size_t length,
                         bool device, struct error *error)
 {
@@ -90,8 +32,8 @@ static bool read_memory(struct target *target, uint64_t address, uint8_t *bytes,
     return reading == READ_OK;
 }
 
-json_t *target_read_memory(struct target *target, uint64_t address, size_t length, bool device,
-                           struct error *error)
+uint8_t *target_read_memory(struct target *target, uint64_t address, size_t length, bool device,
+                            struct error *error)
 {
     if (length > READ_MEMORY_LIMIT) {
         error_set(error, ERROR_LIMIT, "at most %d bytes are read at once; ask for fewer",
@@ -99,13 +41,10 @@ json_t *target_read_memory(struct target *target, uint64_t address, size_t lengt
         return NULL;
     }
     uint8_t *bytes = malloc(length + 1);
-    json_t *result = NULL;
-    if (!bytes)
-        error_no_memory(error);
-    else if (read_memory(target, address, bytes, length, device, error))
-        result = or_no_memory(json_wrap("data", json_hex(bytes, length)), error);
+    if (bytes ? read_memory(target, address, bytes, length, device, error) : error_no_memory(error))
+        return bytes;
     free(bytes);
-    return result;
+    return NULL;
 }
 
 struct stacks *target_collect(struct target *target, const struct backtrace_options *options,

@@ -8,6 +8,7 @@
 
 #include "server/source/client.h"
 #include "server/stacks/stacks.h"
+#include "server/target/listing.h"
 
 enum { TARGET_LIMIT = 256, READ_MEMORY_LIMIT = 1 << 20 };
 
@@ -62,12 +63,10 @@ bool target_can_be_interrupted(const struct target *target);
 /* The stub has shown that the machine was halted before we came, and it has not run since. */
 bool target_was_found_halted(const struct target *target);
 
-/* On a running target these halt it briefly. */
-json_t *target_threads(struct target *target, struct error *error);
-json_t *target_modules(struct target *target, struct error *error);
-/* With `device`, the bytes are read anywhere, afresh and just once. */
-json_t *target_read_memory(struct target *target, uint64_t address, size_t length, bool device,
-                           struct error *error);
+/* Halts a running target briefly. The bytes are the caller's. With `device`, they are read
+ * anywhere, afresh and just once. */
+uint8_t *target_read_memory(struct target *target, uint64_t address, size_t length, bool device,
+                            struct error *error);
 
 /* Runs until a crash signal, and passes on all others. `stop` is the state at return. A target
  * that is running already just gets the options. */

@@ -1,0 +1,112 @@
+#include "server/target/listing.h"
+
+#include "server/base/json.h"
+#include "server/target/internal.h"
+
+#include <string.h>
+
+static void copy_threads(const struct source_thread *threads, size_t count,
+                         struct thread_listing *listing)
+{
+    listing->threads = arena_array(&listing->arena, count, sizeof *listing->threads);
+    for (size_t i = 0; listing->threads && i < count; i++)
+        listing->threads[listing->count++] = (struct source_thread){
+            .id = threads[i].id, .name = arena_text(&listing->arena, threads[i].name)};
+}
+
+bool target_threads(struct target *target, struct thread_listing *listing, struct error *error)
+{
+    const struct source_thread *threads;
+    size_t count;
+    *listing = (struct thread_listing){0};
+    if (!target_hold(target, error))
+        return false;
+    bool read = source_read_threads(target->source, &threads, &count, error);
+    if (read)
+        copy_threads(threads, count, listing);
+    target_let_go(target);
+    return read && (!listing->arena.failed || error_no_memory(error));
+}
+
+static struct listed_module copy_module(const struct target_module *module, struct arena *arena)
+{
+    const char *path = module->image ? image_info(module->image)->path : NULL;
+    struct listed_module listed = {
+        .name = arena_text(arena, module_name(module)),
+        .path = arena_text(arena, path ? path : module->rejected_path),
+        .bias = module->place.bias,
+        .match = module->match,
+        .has_image = module->image != NULL,
+        .start = module->place.start,
+        .end = module->place.end,
+    };
+    struct span id = module->image ? image_info(module->image)->build_id : (struct span){0};
+    uint8_t *copy = id.size ? arena_array(arena, id.size, 1) : NULL;
+    if (copy)
+        listed.build_id = (struct span){.bytes = memcpy(copy, id.bytes, id.size), .size = id.size};
+    return listed;
+}
+
+static void copy_modules(const struct module_list *list, struct module_listing *listing)
+{
+    listing->modules = arena_array(&listing->arena, list->count, sizeof *listing->modules);
+    for (size_t i = 0; listing->modules && i < list->count; i++)
+        listing->modules[listing->count++] = copy_module(list->modules[i], &listing->arena);
+}
+
+bool target_modules(struct target *target, struct module_listing *listing, struct error *error)
+{
+    *listing = (struct module_listing){0};
+    if (!target_hold(target, error))
+        return false;
+    bool opened = modules_open_all(&target->modules, target->source, error);
+    if (opened)
+        copy_modules(&target->modules, listing);
+    target_let_go(target);
+    return opened && (!listing->arena.failed || error_no_memory(error));
+}
+
+static json_t *thread_to_json(const struct source_thread *thread)
+{
+    json_t *entry = json_object();
+    return json_finish(entry, json_put(entry, "id", json_integer(thread->id)) &&
+                                  json_put_text(entry, "name", thread->name));
+}
+
+json_t *thread_listing_to_json(const struct thread_listing *listing)
+{
+    json_t *list = json_array();
+    bool complete = true;
+    for (size_t i = 0; complete && i < listing->count; i++)
+        complete = json_push(list, thread_to_json(&listing->threads[i]));
+    return json_wrap("threads", json_finish(list, complete));
+}
+
+static bool put_image(json_t *entry, const struct listed_module *module)
+{
+    struct span id = module->build_id;
+    return json_put(entry, "start", json_address(module->start)) &&
+           json_put(entry, "end", json_address(module->end)) &&
+           (id.size == 0 || json_put(entry, "buildId", json_hex(id.bytes, id.size)));
+}
+
+static json_t *module_to_json(const struct listed_module *module)
+{
+    json_t *entry = json_object();
+    return json_finish(entry,
+                       json_put_text(entry, "name", module->name) &&
+                           json_put_text(entry, "path", module->path) &&
+                           (!module->has_image || put_image(entry, module)) &&
+                           json_put(entry, "bias", json_address(module->bias)) &&
+                           (module->match == MATCH_UNKNOWN ||
+                            json_put(entry, "matches", json_boolean(module->match == MATCH_SAME))));
+}
+
+json_t *module_listing_to_json(const struct module_listing *listing)
+{
+    json_t *list = json_array();
+    bool complete = true;
+    for (size_t i = 0; complete && i < listing->count; i++)
+        complete = json_push(list, module_to_json(&listing->modules[i]));
+    return json_wrap("modules", json_finish(list, complete));
+}
