@@ -222,8 +222,11 @@ bool frame_may_begin_coroutine(struct attempt *attempt, const struct frame *fram
                                const struct frame *caller)
 {
     const struct symbol *symbol = symbol_of(attempt, frame);
-    return frame->module && caller->has_sp && !(symbol && strcmp(symbol->name, "main") == 0) &&
-           !routine_is_called(attempt, frame) && !has_frames_above(attempt, caller);
+    struct code code = code_around(attempt, frame);
+    /* Without the code, neither calls nor return addresses can be seen. */
+    return code_is_in_file(&code, frame_lookup_address(frame)) && caller->has_sp &&
+           !(symbol && strcmp(symbol->name, "main") == 0) && !routine_is_called(attempt, frame) &&
+           !has_frames_above(attempt, caller);
 }
 
 static bool makes_frame(struct attempt *attempt, const struct frame *start)
