@@ -15,15 +15,16 @@ ELF_LIBRARIES = "dwarf.h elfutils/ gelf.h libelf.h libiberty/ lzma.h zlib.h zstd
 # it may include, and of those that it may not all the same; * stands for any system header.
 LAYERS = {
     "rsp/": ("rsp/ expat.h signal.h", ""),
-    "unwind/elf/": (f"unwind/ elf.h {ELF_LIBRARIES} {FILES}", ""),
-    "unwind/": ("unwind/ elf.h dwarf.h", "unwind/elf/"),
-    "arch/": ("arch/ unwind/ elf.h Zydis/", "unwind/elf/"),
+    "unwind/elf/": (f"unwind/ elf.h {ELF_LIBRARIES} {FILES}", "unwind/debuginfo/"),
+    "unwind/debuginfo/": (f"unwind/ elf.h {ELF_LIBRARIES} {FILES}", ""),
+    "unwind/": ("unwind/ elf.h dwarf.h", "unwind/elf/ unwind/debuginfo/"),
+    "arch/": ("arch/ unwind/ elf.h Zydis/", "unwind/elf/ unwind/debuginfo/"),
 }
 
 # Each of the server's folders may use those before it.
 SERVER = "base loop net source stub modules os stacks target launch profile rpc dap cli".split()
 # How tables and packets are encoded is no business of the server's.
-HIDDEN_FROM_SERVER = f"expat.h Zydis/ unwind/dwarf/ {ELF_LIBRARIES}"
+HIDDEN_FROM_SERVER = f"expat.h Zydis/ unwind/tables/ {ELF_LIBRARIES}"
 # Only a target knows that its source may be a stub.
 WITHOUT_STUB = ("modules", "os", "stacks")
 

@@ -1,6 +1,6 @@
 #include "unwind/evaluate.h"
 
-#include "unwind/dwarf/expression.h"
+#include "unwind/tables/dwarf/expression.h"
 
 struct evaluation {
     struct attempt *attempt;

@@ -5,7 +5,7 @@
 #include "unwind/follow.h"
 #include "unwind/judge.h"
 #include "unwind/ram.h"
-#include "unwind/tables.h"
+#include "unwind/tables/tables.h"
 
 enum { JUDGED_LIMIT = 4096, DEPTH_LIMIT = 48, LEAST_DEPTH = 2 };
 

@@ -2,14 +2,14 @@
 
 #include "unwind/analysis/analysis.h"
 #include "unwind/analysis/outlined.h"
-#include "unwind/dwarf/expression.h"
 #include "unwind/follow.h"
 #include "unwind/go.h"
 #include "unwind/outermost.h"
 #include "unwind/precedent.h"
 #include "unwind/row_cache.h"
 #include "unwind/signal.h"
-#include "unwind/tables.h"
+#include "unwind/tables/dwarf/expression.h"
+#include "unwind/tables/tables.h"
 
 enum doubt {
     DOUBT_NONE,

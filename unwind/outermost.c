@@ -8,7 +8,7 @@
 #include "unwind/go.h"
 #include "unwind/row_cache.h"
 #include "unwind/signal.h"
-#include "unwind/tables.h"
+#include "unwind/tables/tables.h"
 
 #include <string.h>
 

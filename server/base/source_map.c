@@ -1,7 +1,7 @@
 #include "server/base/source_map.h"
 
 #include "server/base/json.h"
-#include "unwind/elf/source_path.h"
+#include "unwind/debuginfo/source_path.h"
 
 #include <string.h>
 #include <strings.h>

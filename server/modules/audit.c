@@ -1,6 +1,5 @@
 #include "server/modules/audit.h"
 
-#include "server/base/array.h"
 #include "server/base/warnings.h"
 #include "server/modules/match.h"
 #include "unwind/array.h"

@@ -1,8 +1,8 @@
 #include "server/modules/list.h"
 
-#include "server/base/array.h"
 #include "server/modules/match.h"
 #include "server/modules/residents.h"
+#include "unwind/array.h"
 
 #include <stdlib.h>
 #include <string.h>

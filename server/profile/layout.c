@@ -1,7 +1,7 @@
 #include "server/profile/layout.h"
 
-#include "server/base/array.h"
 #include "server/profile/tally.h"
+#include "unwind/array.h"
 
 /* Narrower boxes are left out, or a long profile would be too large for a browser. */
 static const double least_share = 1e-4;

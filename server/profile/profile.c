@@ -1,10 +1,10 @@
 #include "server/profile/profile.h"
 
-#include "server/base/array.h"
 #include "server/base/json.h"
 #include "server/base/json_writer.h"
 #include "server/base/warnings.h"
 #include "server/profile/tally.h"
+#include "unwind/array.h"
 
 #include <stdlib.h>
 

@@ -1,8 +1,8 @@
 #include "server/profile/samples.h"
 
-#include "server/base/array.h"
 #include "server/modules/module.h"
 #include "server/profile/tally.h"
+#include "unwind/array.h"
 
 #include <stdlib.h>
 #include <string.h>

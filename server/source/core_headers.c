@@ -1,8 +1,8 @@
 /* A core's ELF header and segments. */
 #include "arch/registry.h"
-#include "server/base/array.h"
 #include "server/base/warnings.h"
 #include "server/source/core.h"
+#include "unwind/array.h"
 
 #include <elf.h>
 #include <inttypes.h>

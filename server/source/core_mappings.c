@@ -1,7 +1,7 @@
 /* The program and its libraries, from a core's list of mapped files. That survives where the
  * dynamic linker's own list is overwritten or cut off, and its paths are absolute. */
-#include "server/base/array.h"
 #include "server/source/core.h"
+#include "unwind/array.h"
 
 #include <elf.h>
 #include <string.h>

@@ -1,5 +1,4 @@
 /* A core's notes, and the threads and the signal that they tell of. */
-#include "server/base/array.h"
 #include "server/source/core.h"
 #include "unwind/array.h"
 #include "unwind/core_layout.h"

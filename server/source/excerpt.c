@@ -1,6 +1,5 @@
 #include "server/source/excerpt.h"
 
-#include "server/base/array.h"
 #include "unwind/arch.h"
 #include "unwind/array.h"
 

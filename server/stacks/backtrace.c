@@ -1,6 +1,6 @@
 #include "server/stacks/backtrace.h"
 
-#include "server/base/array.h"
+#include "unwind/array.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,13 +1,13 @@
 /* Names the frames of collected stacks. */
-#include "server/base/array.h"
 #include "server/base/warnings.h"
 #include "server/loop/pool.h"
 #include "server/modules/module.h"
 #include "server/stacks/result.h"
 #include "server/stacks/stacks.h"
+#include "unwind/array.h"
 #include "unwind/attempt.h"
-#include "unwind/elf/names.h"
-#include "unwind/elf/tail_calls.h"
+#include "unwind/debuginfo/names.h"
+#include "unwind/debuginfo/tail_calls.h"
 
 #include <stdlib.h>
 

@@ -3,11 +3,11 @@
  * Input: whether it is a file or a copy of a target's memory; the bytes. */
 #include "arch/registry.h"
 #include "tests/fuzz/support/fuzz.h"
+#include "unwind/debuginfo/names.h"
+#include "unwind/debuginfo/tail_calls.h"
 #include "unwind/elf/compare.h"
-#include "unwind/elf/names.h"
 #include "unwind/elf/overlays.h"
-#include "unwind/elf/tail_calls.h"
-#include "unwind/tables.h"
+#include "unwind/tables/tables.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -4,11 +4,11 @@
  * (.eh_frame_hdr or .ARM.extab); the code's size and the companion's; the companion; the table. */
 #include "tests/fuzz/support/fuzz.h"
 #include "unwind/analysis/instruction.h"
-#include "unwind/dwarf/cfi.h"
-#include "unwind/dwarf/expression.h"
-#include "unwind/exidx.h"
-#include "unwind/pdr.h"
-#include "unwind/sframe.h"
+#include "unwind/tables/dwarf/cfi.h"
+#include "unwind/tables/dwarf/expression.h"
+#include "unwind/tables/exidx.h"
+#include "unwind/tables/pdr.h"
+#include "unwind/tables/sframe.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -6,8 +6,8 @@
 #include "tests/unit/support/row_text.h"
 #include "unwind/analysis/entry.h"
 #include "unwind/analysis/exits.h"
-#include "unwind/dwarf/cfi.h"
 #include "unwind/elf/image.h"
+#include "unwind/tables/dwarf/cfi.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -12,8 +12,8 @@
  *   warnings
  */
 #include "arch/registry.h"
-#include "unwind/dwarf/cfi.h"
-#include "unwind/elf/names.h"
+#include "unwind/debuginfo/names.h"
+#include "unwind/tables/dwarf/cfi.h"
 
 #include <jansson.h>
 #include <stdio.h>

@@ -2,11 +2,11 @@
  * each hex address on standard input. TABLE is a section's name. */
 #include "arch/registry.h"
 #include "tests/unit/support/row_text.h"
-#include "unwind/dwarf/cfi.h"
 #include "unwind/elf/image.h"
-#include "unwind/exidx.h"
-#include "unwind/pdr.h"
-#include "unwind/sframe.h"
+#include "unwind/tables/dwarf/cfi.h"
+#include "unwind/tables/exidx.h"
+#include "unwind/tables/pdr.h"
+#include "unwind/tables/sframe.h"
 
 #include <stdio.h>
 #include <stdlib.h>

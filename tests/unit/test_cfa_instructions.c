@@ -4,7 +4,7 @@
 #include "tests/unit/support/assembler.h"
 #include "tests/unit/support/row_text.h"
 #include "tests/unit/support/unit.h"
-#include "unwind/dwarf/program.h"
+#include "unwind/tables/dwarf/program.h"
 
 #include <stdio.h>
 #include <string.h>

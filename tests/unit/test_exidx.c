@@ -2,7 +2,7 @@
 #include "tests/unit/support/assembler.h"
 #include "tests/unit/support/row_text.h"
 #include "tests/unit/support/unit.h"
-#include "unwind/exidx.h"
+#include "unwind/tables/exidx.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "tests/unit/support/assembler.h"
 #include "tests/unit/support/unit.h"
-#include "unwind/dwarf/expression.h"
+#include "unwind/tables/dwarf/expression.h"
 
 #include <inttypes.h>
 #include <stdio.h>

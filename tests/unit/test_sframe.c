@@ -5,7 +5,7 @@
 #include "tests/unit/support/assembler.h"
 #include "tests/unit/support/row_text.h"
 #include "tests/unit/support/unit.h"
-#include "unwind/sframe.h"
+#include "unwind/tables/sframe.h"
 
 #include <elf.h>
 

@@ -4,7 +4,7 @@
 #include "unwind/analysis/paths.h"
 #include "unwind/analysis/routine.h"
 #include "unwind/analysis/starts.h"
-#include "unwind/tables.h"
+#include "unwind/tables/tables.h"
 
 enum { SCAN_WORDS = 1024, NEAR = 32 << 10, TRIED_LIMIT = 24, SECONDING_LIMIT = 3 };
 

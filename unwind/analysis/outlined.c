@@ -1,7 +1,7 @@
 #include "unwind/analysis/outlined.h"
 
 #include "unwind/analysis/derive.h"
-#include "unwind/tables.h"
+#include "unwind/tables/tables.h"
 
 enum { LONGEST_INSTRUCTION = 4, LONGEST_PROLOGUE = 16 };
 

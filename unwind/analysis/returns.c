@@ -5,7 +5,7 @@
 #include "unwind/follow.h"
 #include "unwind/row_cache.h"
 #include "unwind/signal.h"
-#include "unwind/tables.h"
+#include "unwind/tables/tables.h"
 
 #include <string.h>
 

@@ -5,7 +5,7 @@
 #include "unwind/analysis/starts.h"
 #include "unwind/analysis/trace.h"
 #include "unwind/row_cache.h"
-#include "unwind/tables.h"
+#include "unwind/tables/tables.h"
 
 enum { LONGEST_HOOK = 256 };
 /* Bytes that calls from the same module may skip. */

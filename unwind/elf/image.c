@@ -2,8 +2,8 @@
 #include "unwind/elf/attributes.h"
 #include "unwind/elf/private.h"
 
-#include "unwind/dwarf/cfi.h"
 #include "unwind/elf/failure.h"
+#include "unwind/tables/dwarf/cfi.h"
 
 #include <stdarg.h>
 #include <stdio.h>

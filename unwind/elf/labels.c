@@ -1,8 +1,8 @@
 #include "unwind/elf/labels.h"
 
 #include "unwind/analysis/instruction.h"
-#include "unwind/dwarf/cfi.h"
 #include "unwind/elf/private.h"
+#include "unwind/tables/dwarf/cfi.h"
 
 enum { BRANCH_LIMIT = 256, INSTRUCTION_BUDGET = 1 << 20 };
 

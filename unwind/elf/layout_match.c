@@ -1,7 +1,7 @@
 #include "unwind/elf/layout_match.h"
 
-#include "unwind/dwarf/cfi.h"
 #include "unwind/elf/private.h"
+#include "unwind/tables/dwarf/cfi.h"
 
 #include <string.h>
 

@@ -1,9 +1,9 @@
 /* Images of modules that have no file, from a target's memory. */
-#include "unwind/dwarf/cfi.h"
 #include "unwind/elf/failure.h"
 #include "unwind/elf/private.h"
-#include "unwind/exidx.h"
-#include "unwind/sframe.h"
+#include "unwind/tables/dwarf/cfi.h"
+#include "unwind/tables/exidx.h"
+#include "unwind/tables/sframe.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,10 +1,10 @@
 /* Images from files, and the registry through which they are shared. */
-#include "unwind/dwarf/cfi.h"
 #include "unwind/elf/failure.h"
 #include "unwind/elf/generated.h"
 #include "unwind/elf/overlays.h"
 #include "unwind/elf/private.h"
-#include "unwind/sframe.h"
+#include "unwind/tables/dwarf/cfi.h"
+#include "unwind/tables/sframe.h"
 
 #include <stdlib.h>
 #include <string.h>

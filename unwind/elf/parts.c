@@ -1,9 +1,9 @@
 /* The parts of an image's contents, each made when it is first asked for. */
 #include "unwind/array.h"
-#include "unwind/dwarf/cfi.h"
 #include "unwind/elf/private.h"
 #include "unwind/elf/symbols.h"
-#include "unwind/pdr.h"
+#include "unwind/tables/dwarf/cfi.h"
+#include "unwind/tables/pdr.h"
 
 #include <string.h>
 

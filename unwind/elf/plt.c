@@ -22,10 +22,10 @@ struct survey {
     const struct contents *known;
     const struct plt_form *form;
     uint64_t table_base;
-    struct vector stubs;
+    struct array stubs;
     struct ranges slots; /* to stubs */
     size_t unnamed;
-    struct vector *symbols;
+    struct array *symbols;
     bool out_of_memory;
 };
 
@@ -63,7 +63,7 @@ static void add_symbol(struct survey *survey, uint64_t address, uint64_t size, u
     struct symbol symbol = {.address = address, .size = size, .isa = isa, .sized = true};
     if (size && *callee)
         survey->out_of_memory |= !name_after(survey->image, &symbol, callee) ||
-                                 !vector_push(survey->symbols, &symbol, sizeof symbol);
+                                 !array_push(survey->symbols, &symbol, sizeof symbol);
 }
 
 static bool match_at(const struct survey *survey, struct span code, size_t offset,
@@ -83,7 +83,7 @@ static bool match_at(const struct survey *survey, struct span code, size_t offse
 
 static void add_stub(struct survey *survey, const struct found_stub *found)
 {
-    survey->out_of_memory |= !vector_push(&survey->stubs, found, sizeof *found);
+    survey->out_of_memory |= !array_push(&survey->stubs, found, sizeof *found);
 }
 
 static void scan_section(struct survey *survey, const char *name, size_t gap_limit)
@@ -213,7 +213,7 @@ static uint64_t table_base(const struct elf_file *file, const struct plt_form *f
     return section ? section->sh_addr + form->base_offset : 0;
 }
 
-bool plt_find_stubs(struct image *image, const struct contents *known, struct vector *symbols)
+bool plt_find_stubs(struct image *image, const struct contents *known, struct array *symbols)
 {
     static const char *const own_sections[] = {".plt", ".plt.sec", ".plt.got", ".iplt"};
     const struct plt_form *form = plt_form_find(image->info.machine);

@@ -2,10 +2,10 @@
 #ifndef UNWIND_ELF_PRIVATE_H
 #define UNWIND_ELF_PRIVATE_H
 
+#include "unwind/array.h"
 #include "unwind/elf/abi.h"
 #include "unwind/elf/section.h"
 #include "unwind/elf/symbol_table.h"
-#include "unwind/elf/vector.h"
 
 #include <pthread.h>
 
@@ -46,7 +46,7 @@ struct image {
     struct pdr_table *pdr_table;
     struct section debug_frame;
     struct symbol *symbols;
-    struct vector twins; /* of struct symbol, by address */
+    struct array twins; /* of struct symbol, by address */
 
     pthread_mutex_t debug_file_lock;
     atomic_bool debug_file_sought;

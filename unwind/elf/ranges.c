@@ -12,7 +12,7 @@ struct range {
 bool ranges_add(struct ranges *ranges, uint64_t start, uint64_t end, uint64_t value)
 {
     struct range range = {.start = start, .end = end, .value = value};
-    return start >= end || vector_push(&ranges->vector, &range, sizeof range);
+    return start >= end || array_push(&ranges->vector, &range, sizeof range);
 }
 
 static int compare_ranges(const void *left, const void *right)

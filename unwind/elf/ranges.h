@@ -2,13 +2,13 @@
 #ifndef UNWIND_ELF_RANGES_H
 #define UNWIND_ELF_RANGES_H
 
-#include "unwind/elf/vector.h"
+#include "unwind/array.h"
 
 #include <stdint.h>
 
 /* Starts zeroed. */
 struct ranges {
-    struct vector vector;
+    struct array vector;
 };
 
 /* Add all, then sort, then find. An empty range is left out. False when out of memory. */

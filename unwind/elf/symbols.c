@@ -283,7 +283,7 @@ static bool merge_stubs(struct builder *builder, struct symbol *stubs, size_t st
 static bool add_stubs(struct builder *builder)
 {
     struct contents known = {.symbols = builder->symbols, .symbol_count = builder->count};
-    struct vector stubs = {0};
+    struct array stubs = {0};
     bool added = plt_find_stubs(builder->image, &known, &stubs) &&
                  (!stubs.count || merge_stubs(builder, stubs.items, stubs.count));
     free(stubs.items);

@@ -118,7 +118,7 @@ bool twins_offer(struct image *image, const struct symbol_entry *entry, struct s
     const char *version = strchr(symbol.name, '@');
     if (version)
         symbol.name = image_copy_string(image, symbol.name, (size_t)(version - symbol.name));
-    return symbol.name && vector_push(&image->twins, &symbol, sizeof symbol);
+    return symbol.name && array_push(&image->twins, &symbol, sizeof symbol);
 }
 
 void twins_close_group(struct image *image, uint64_t address)

@@ -1,7 +1,7 @@
 #include "tests/fuzz/support/scene.h"
 
-#include "unwind/dwarf/cfi.h"
 #include "unwind/signal.h"
+#include "unwind/tables/dwarf/cfi.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 #ifndef TESTS_UNIT_SUPPORT_ASSEMBLER_H
 #define TESTS_UNIT_SUPPORT_ASSEMBLER_H
 
-#include "unwind/dwarf/cfi.h"
+#include "unwind/tables/dwarf/cfi.h"
 
 struct section {
     uint8_t bytes[4096];

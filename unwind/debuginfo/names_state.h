@@ -1,0 +1,32 @@
+/* What an image keeps of its debug information, under its lock for names. */
+#ifndef UNWIND_DEBUGINFO_NAMES_STATE_H
+#define UNWIND_DEBUGINFO_NAMES_STATE_H
+
+#include "unwind/debuginfo/names.h"
+#include "unwind/debuginfo/units.h"
+
+enum { RECENT_COUNT = 509 };
+
+struct names_state {
+    struct debug_info info;
+    struct units units;
+    /* Threads, recursion and repeated samples ask for the same few addresses. */
+    struct recent_names {
+        uint64_t address;
+        const char *twin;
+        struct names names; /* with no places until it is used */
+    } recent[RECENT_COUNT];
+    struct recent_call {
+        uint64_t pc; /* 0 until it is used */
+        const char *twin;
+        bool found, is_of_twin;
+        Dwarf_Die site;
+    } recent_calls[RECENT_COUNT];
+};
+
+/* Slow. Calls `work` under the lock, as debug_info_run() does, with the image's symbols ready; but
+ * not if the file has been rewritten. False when out of memory. */
+bool names_state_run(struct image *image, void (*work)(struct names_state *state, void *context),
+                     void *context);
+
+#endif
