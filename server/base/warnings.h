@@ -1,5 +1,4 @@
-/* The `warnings` of a result: a JSON array of {kind, message}, each said once. A warning that
- * cannot be stored is dropped. */
+/* The `warnings` of a result, each said once. One that cannot be stored is dropped. */
 #ifndef SERVER_BASE_WARNINGS_H
 #define SERVER_BASE_WARNINGS_H
 
@@ -7,12 +6,31 @@
 
 #include <jansson.h>
 
-PRINTF_LIKE(3) void warn(json_t *warnings, const char *kind, const char *format, ...);
+/* Both are UTF-8. */
+struct warning {
+    char *kind, *message;
+};
+
+/* It is empty when zeroed. */
+struct warnings {
+    struct warning *items;
+    size_t count;
+};
+
+PRINTF_LIKE(3) void warn(struct warnings *warnings, const char *kind, const char *format, ...);
 
 /* Copies, so that the two lists may then be used on different threads. */
-void warnings_append(json_t *warnings, const json_t *more);
+void warnings_append(struct warnings *warnings, const struct warnings *more);
 
-/* To standard error. It takes NULL. */
-void warnings_print(const json_t *warnings);
+/* Frees them, and leaves the list empty. */
+void warnings_clear(struct warnings *warnings);
+
+/* To standard error. */
+void warnings_print(const struct warnings *warnings);
+
+/* NULL when out of memory. */
+json_t *warnings_to_json(const struct warnings *warnings);
+/* Adds those of a server's result, which need not be trusted, and may be NULL. */
+void warnings_from_reply(struct warnings *warnings, const json_t *reply);
 
 #endif

@@ -44,14 +44,14 @@ static bool take_stacks(const struct options *options, double deadline, struct b
     enum leaving leaving =
         options->stay || options->resume ? leaving_for(options->stay) : LEAVE_AS_FOUND;
     results->stays_paused = leaving == LEAVE_AS_FOUND && target_was_found_halted(target);
-    results->detach = target_detach(target, leaving, stacks ? error : &later_error);
-    if (options->stats)
-        results->stats = target_stats(target);
+    bool left =
+        target_detach(target, leaving, &results->leaving_warnings, stacks ? error : &later_error);
+    results->figures = (struct figures){options->stats, target_stats(target)};
     target_release(target);
     if (stacks)
         results->backtrace = stacks_name(stacks, error);
     stacks_free(stacks);
-    return results->backtrace && results->detach;
+    return results->backtrace && left;
 }
 
 /* Where there is no run to bound, --timeout bounds the wait for the stub. */
@@ -114,11 +114,10 @@ int command_bt(const struct options *options)
         done = false;
     if (results.stays_paused && !options->json)
         report("the machine was found halted, and stays so; --resume lets it run");
-    report_warnings(results.detach);
-    report_stats(results.stats);
+    warnings_print(&results.leaving_warnings);
+    report_figures(&results.figures);
     backtrace_free(results.backtrace);
     json_decref(results.reply);
-    json_decref(results.detach);
-    json_decref(results.stats);
+    warnings_clear(&results.leaving_warnings);
     return done ? STATUS_DONE : command_failed(&error);
 }

@@ -3,13 +3,15 @@
 #define SERVER_CLI_BT_H
 
 #include "server/cli/options.h"
+#include "server/cli/report.h"
 #include "server/stacks/backtrace.h"
 
-/* Each is the caller's, and is NULL if things did not get that far. */
+/* Each is the caller's, and is NULL or empty if things did not get that far. */
 struct bt_results {
     struct backtrace *backtrace;
     json_t *reply; /* the server's, which --json passes on as it came */
-    json_t *detach, *stats;
+    struct warnings leaving_warnings;
+    struct figures figures;
     bool timed_out, stays_paused;
 };
 

@@ -58,14 +58,12 @@ bool bt_ask_server(const struct options *options, struct bt_results *results, st
     struct error later_error, *leaving_error = results->backtrace ? error : &later_error;
     task_shield();
     if (options->stats)
-        results->stats = remote_call(&remote, "stats", json_object(), &later_error);
+        results->figures = remote_figures(&remote);
     /* A place that does not exist is refused before anything runs. */
     results->stays_paused = remote.was_found_halted && !options->stay && !options->resume &&
                             (!has_run || (!stopped && error->kind == ERROR_NO_SYMBOL));
-    if (remote.ours)
-        results->detach =
-            remote_detach(&remote, options->stay || results->stays_paused, leaving_error);
-    bool left = remote.ours ? results->detach != NULL
+    bool left = remote.ours ? remote_detach(&remote, options->stay || results->stays_paused,
+                                            &results->leaving_warnings, leaving_error)
                             : !(has_run || options->resume) ||
                                   restore_state(&remote, options, stopped, leaving_error);
     task_unshield();

@@ -242,6 +242,6 @@ bool output_backtrace(const struct output *output, const struct backtrace *backt
     }
     bool written = stream_backtrace(output, backtrace, options, error);
     if (!options->json)
-        warnings_print(backtrace->warnings);
+        warnings_print(&backtrace->warnings);
     return written;
 }

@@ -1,6 +1,5 @@
 #include "server/cli/profile.h"
 
-#include "server/base/json.h"
 #include "server/base/path.h"
 #include "server/cli/commands.h"
 #include "server/cli/operands.h"
@@ -35,20 +34,16 @@ void profile_show_progress(const struct profile_totals *totals)
         fprintf(stderr, "\r%-79s\r", totals ? profile_summary(totals).text : "");
 }
 
-bool profile_explain_end(const json_t *stop, struct error *error)
+bool profile_explain_end(const struct stop *stop, struct error *error)
 {
-    const char *signal = json_text_at(stop, "signal");
-    const json_t *exit_code = json_object_get(stop, "exitCode");
-    if (exit_code && signal)
-        return error_set(error, ERROR_EXITED, "the program died of %s", signal);
-    if (exit_code)
-        return error_set(error, ERROR_EXITED,
-                         "the program exited with status %" JSON_INTEGER_FORMAT,
-                         json_integer_value(exit_code));
-    if (json_text_is(stop, "state", "stopped"))
+    if (stop->state == TARGET_EXITED && *stop->signal)
+        return error_set(error, ERROR_EXITED, "the program died of %s", stop->signal);
+    if (stop->state == TARGET_EXITED)
+        return error_set(error, ERROR_EXITED, "the program exited with status %d", stop->exit_code);
+    if (stop->state == TARGET_STOPPED)
         return error_set(error, ERROR_UNSUPPORTED,
-                         "the target is stopped%s%s; resume it to sample it", signal ? " by " : "",
-                         signal ? signal : "");
+                         "the target is stopped%s%s; resume it to sample it",
+                         *stop->signal ? " by " : "", stop->signal);
     return error_set(error, ERROR_DISCONNECTED, "the link to the target was lost");
 }
 
@@ -61,9 +56,7 @@ bool profile_output(const struct profile *profile, const struct options *options
         return error_no_memory(error);
     bool written = output_write(&(struct output){path, STDOUT_FILENO}, text, size, error);
     free(text);
-    json_t *result = json_pack("{sO}", "warnings", profile->warnings);
-    report_warnings(result);
-    json_decref(result);
+    warnings_print(&profile->warnings);
     const struct profile_totals *totals = &profile->totals;
     if (written && path && (options->stats || isatty(STDERR_FILENO)))
         report("%s: %s", path, profile_summary(totals).text);
@@ -81,10 +74,7 @@ static bool keep_running(struct target *target, struct error *error)
         return true;
     if (stop.reason == STOP_ATTACH || (stop.reason == STOP_SIGNAL && target_is_process(target)))
         return target_resume(target, &(struct resume_options){0}, &stop, error);
-    json_t *ending = stop_to_json(&stop);
-    profile_explain_end(ending, error);
-    json_decref(ending);
-    return false;
+    return profile_explain_end(&stop, error);
 }
 
 static bool sample(struct target *target, struct recorder *recorder, const struct options *options,
@@ -115,15 +105,15 @@ static bool check_thread(struct target *target, const struct options *options, s
 static void leave(struct target *target, const struct options *options)
 {
     struct error error;
-    json_t *result = target_detach(target, leaving_for(options->stay), &error);
-    if (!result)
+    struct warnings warnings = {0};
+    if (!target_detach(target, leaving_for(options->stay), &warnings, &error))
         report("warning: %s", error.message);
-    report_warnings(result);
-    json_decref(result);
+    warnings_print(&warnings);
+    warnings_clear(&warnings);
 }
 
-static bool ask_stub(const struct options *options, struct profile *profile, json_t **stats,
-                     struct error *error)
+static bool ask_stub(const struct options *options, struct profile *profile,
+                     struct figures *figures, struct error *error)
 {
     struct target *target = operands_attach(options, 0, true, error);
     if (!target)
@@ -134,7 +124,7 @@ static bool ask_stub(const struct options *options, struct profile *profile, jso
                 sample(target, recorder, options, error);
     profile_show_progress(NULL);
     leave(target, options);
-    *stats = options->stats ? target_stats(target) : NULL;
+    *figures = (struct figures){options->stats, target_stats(target)};
     if (recorder && !recorder_finish(recorder, profile, error))
         done = false;
     recorder_free(recorder);
@@ -179,14 +169,13 @@ int command_profile(const struct options *options)
     if (!output_check(&(struct output){.path = options->output}, &error))
         return command_failed(&error);
     struct profile profile;
-    json_t *stats = NULL;
+    struct figures figures = {0};
     bool done =
         profile_init(&profile)
-            ? (options->socket ? profile_ask_server : ask_stub)(options, &profile, &stats, &error)
+            ? (options->socket ? profile_ask_server : ask_stub)(options, &profile, &figures, &error)
             : error_no_memory(&error);
     int status = conclude(options, &profile, done ? NULL : &error);
-    report_stats(stats);
-    json_decref(stats);
+    report_figures(&figures);
     profile_free(&profile);
     return status;
 }

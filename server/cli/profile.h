@@ -3,6 +3,7 @@
 #define SERVER_CLI_PROFILE_H
 
 #include "server/cli/options.h"
+#include "server/cli/report.h"
 #include "server/profile/recorder.h"
 
 struct recorder_options profile_options(const struct options *options);
@@ -13,12 +14,12 @@ double profile_next_slice(const struct options *options, const struct profile_to
 /* Rewrites one line on a terminal. NULL clears it. */
 void profile_show_progress(const struct profile_totals *totals);
 
-/* Tells why the sampling ended early, from `state`, `signal` and `exitCode`. Always false. */
-bool profile_explain_end(const json_t *stop, struct error *error);
+/* Tells why the sampling ended early. Always false. */
+bool profile_explain_end(const struct stop *stop, struct error *error);
 
-/* Asks the server at --socket. A failure may still leave samples; `*stats` is the caller's. */
-bool profile_ask_server(const struct options *options, struct profile *profile, json_t **stats,
-                        struct error *error);
+/* Asks the server at --socket. A failure may still leave samples. */
+bool profile_ask_server(const struct options *options, struct profile *profile,
+                        struct figures *figures, struct error *error);
 
 /* Writes the file, or with no `path` the table, and reports the warnings and --stats. */
 bool profile_output(const struct profile *profile, const struct options *options, const char *title,

@@ -4,6 +4,7 @@
 
 #include "server/base/json.h"
 #include "server/cli/remote.h"
+#include "server/cli/reply.h"
 #include "server/cli/report.h"
 #include "server/loop/task.h"
 
@@ -22,9 +23,9 @@ static bool take_slice(struct remote *remote, json_t *params, struct profile *pr
     task_shield(); /* so that Ctrl-C keeps this slice too */
     json_t *result = remote_call(remote, "profile", params, error);
     task_unshield();
-
+    struct stop stop = stop_from_reply(result);
     bool going = result && profile_merge(profile, result, error) &&
-                 (json_text_is(result, "state", "running") || profile_explain_end(result, error));
+                 (stop.state == TARGET_RUNNING || profile_explain_end(&stop, error));
     json_decref(result);
     return going && (!task_cancelled() || error_cancelled(error));
 }
@@ -47,25 +48,25 @@ static void leave(struct remote *remote, const struct options *options)
     struct error error;
     if (!remote->ours && !options->stay)
         return;
-    json_t *result = remote->ours ? remote_detach(remote, options->stay, &error)
-                                  : remote_call(remote, "interrupt", json_object(), &error);
-    if (!result)
+    struct warnings warnings = {0};
+    if (!(remote->ours ? remote_detach(remote, options->stay, &warnings, &error)
+                       : remote_tell(remote, "interrupt", &error)))
         report("warning: %s", error.message);
-    report_warnings(result);
-    json_decref(result);
+    warnings_print(&warnings);
+    warnings_clear(&warnings);
 }
 
-bool profile_ask_server(const struct options *options, struct profile *profile, json_t **stats,
-                        struct error *error)
+bool profile_ask_server(const struct options *options, struct profile *profile,
+                        struct figures *figures, struct error *error)
 {
     struct remote remote;
-    struct error ignored;
     if (!remote_open(options, &remote, error))
         return false;
     bool done = sample(&remote, options, profile, error);
     profile_show_progress(NULL);
     task_shield();
-    *stats = options->stats ? remote_call(&remote, "stats", json_object(), &ignored) : NULL;
+    if (options->stats)
+        *figures = remote_figures(&remote);
     leave(&remote, options);
     task_unshield();
     return done;

@@ -2,6 +2,7 @@
 
 #include "server/base/json.h"
 #include "server/cli/operands.h"
+#include "server/cli/reply.h"
 #include "server/cli/report.h"
 #include "server/loop/task.h"
 #include "server/net/endpoint.h"
@@ -260,9 +261,21 @@ bool remote_tell(struct remote *remote, const char *method, struct error *error)
     return result != NULL;
 }
 
-json_t *remote_detach(struct remote *remote, bool stay, struct error *error)
+bool remote_detach(struct remote *remote, bool stay, struct warnings *warnings, struct error *error)
 {
-    return remote_call(remote, "detach", json_pack("{sb}", "stay", stay), error);
+    json_t *result = remote_call(remote, "detach", json_pack("{sb}", "stay", stay), error);
+    warnings_from_reply(warnings, result);
+    json_decref(result);
+    return result != NULL;
+}
+
+struct figures remote_figures(struct remote *remote)
+{
+    struct error ignored;
+    json_t *result = remote_call(remote, "stats", json_object(), &ignored);
+    struct figures figures = figures_from_reply(result);
+    json_decref(result);
+    return figures;
 }
 
 json_t *remote_walk_params(json_t *params, const struct options *options)

@@ -3,6 +3,7 @@
 #define SERVER_CLI_REMOTE_H
 
 #include "server/cli/options.h"
+#include "server/cli/report.h"
 #include "server/rpc/client.h"
 
 struct remote {
@@ -24,7 +25,10 @@ json_t *remote_call(struct remote *remote, const char *method, json_t *params, s
 
 /* A call with no other parameter, whose result is of no interest. */
 bool remote_tell(struct remote *remote, const char *method, struct error *error);
-json_t *remote_detach(struct remote *remote, bool stay, struct error *error);
+bool remote_detach(struct remote *remote, bool stay, struct warnings *warnings,
+                   struct error *error);
+/* A failure only leaves them untaken. */
+struct figures remote_figures(struct remote *remote);
 
 /* Adds what --thread and --max-frames ask for. It takes over `params`, and gives it or NULL. */
 json_t *remote_walk_params(json_t *params, const struct options *options);

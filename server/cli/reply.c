@@ -116,12 +116,27 @@ static bool read_thread(struct backtrace *backtrace, const json_t *thread,
     return complete;
 }
 
-static void read_outcome(const json_t *reply, struct stop *stop)
+struct stop stop_from_reply(const json_t *reply)
 {
+    struct stop stop = {.exit_code = (int)number_at(reply, "exitCode")};
     const char *signal = json_text_at(reply, "signal");
-    snprintf(stop->signal, sizeof stop->signal, "%s", signal ? signal : "");
-    stop->state = json_object_get(reply, "exitCode") ? TARGET_EXITED : TARGET_STOPPED;
-    stop->exit_code = (int)number_at(reply, "exitCode");
+    snprintf(stop.signal, sizeof stop.signal, "%s", signal ? signal : "");
+    stop.state = json_object_get(reply, "exitCode")        ? TARGET_EXITED
+                 : json_text_is(reply, "state", "running") ? TARGET_RUNNING
+                 : json_text_is(reply, "state", "stopped") ? TARGET_STOPPED
+                                                           : TARGET_DISCONNECTED;
+    return stop;
+}
+
+struct figures figures_from_reply(const json_t *reply)
+{
+    struct stub_stats stats = {
+        .packets = (uint64_t)number_at(reply, "packets"),
+        .round_trips = (uint64_t)number_at(reply, "roundTrips"),
+        .bytes = (uint64_t)number_at(reply, "bytes"),
+        .halted_seconds = json_number_value(json_object_get(reply, "haltedMs")) / 1e3,
+    };
+    return (struct figures){reply != NULL, stats};
 }
 
 struct backtrace *backtrace_from_reply(const json_t *reply)
@@ -132,8 +147,8 @@ struct backtrace *backtrace_from_reply(const json_t *reply)
     if (!backtrace)
         return NULL;
     backtrace->arch = arch ? arch_by_name(arch) : NULL;
-    backtrace->warnings = json_incref(json_object_get(reply, "warnings"));
-    read_outcome(reply, &backtrace->stop);
+    backtrace->stop = stop_from_reply(reply);
+    warnings_from_reply(&backtrace->warnings, reply);
     bool complete = true;
     for (size_t i = 0; complete && i < backtrace->count; i++)
         complete = read_thread(backtrace, json_array_get(threads, i), &backtrace->threads[i]);

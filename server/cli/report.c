@@ -1,6 +1,6 @@
 #include "server/cli/report.h"
 
-#include "server/base/warnings.h"
+#include <inttypes.h>
 
 void report_error(const struct error *error)
 {
@@ -8,20 +8,11 @@ void report_error(const struct error *error)
         report("%s", error->message);
 }
 
-void report_warnings(const json_t *result)
+void report_figures(const struct figures *figures)
 {
-    warnings_print(json_object_get(result, "warnings"));
-}
-
-static double figure(const json_t *stats, const char *name)
-{
-    return json_number_value(json_object_get(stats, name));
-}
-
-void report_stats(const json_t *stats)
-{
-    if (stats)
-        report("%.0f packets, %.0f round trips, %.0f bytes, halted for %.1f ms",
-               figure(stats, "packets"), figure(stats, "roundTrips"), figure(stats, "bytes"),
-               figure(stats, "haltedMs"));
+    const struct stub_stats *stats = &figures->stats;
+    if (figures->are_taken)
+        report("%" PRIu64 " packets, %" PRIu64 " round trips, %" PRIu64
+               " bytes, halted for %.1f ms",
+               stats->packets, stats->round_trips, stats->bytes, stats->halted_seconds * 1e3);
 }

@@ -3,14 +3,18 @@
 #define SERVER_CLI_REPORT_H
 
 #include "server/base/log.h"
+#include "server/stub/stats.h"
 
-#include <jansson.h>
+/* What --stats asks for. */
+struct figures {
+    bool are_taken;
+    struct stub_stats stats;
+};
 
 /* Says nothing of a cancellation, which the user asked for. */
 void report_error(const struct error *error);
 
-/* The `warnings` of a result, and the result of `stats`. Both take NULL. */
-void report_warnings(const json_t *result);
-void report_stats(const json_t *stats);
+/* Says nothing if they were not taken. */
+void report_figures(const struct figures *figures);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "server/cli/output.h"
 #include "server/cli/profile.h"
+#include "server/cli/report.h"
 #include "server/cli/signals.h"
 #include "server/launch/launch.h"
 #include "server/loop/task.h"
@@ -75,7 +76,7 @@ static void abandon_stub(struct run *run, const struct error *loss)
     report("warning: lost QEMU's stub, as happens when threads take signals at the same moment; "
            "the program runs on without it (%s)",
            loss->message);
-    json_decref(target_detach(run->target, LEAVE_HALTED, &ignored));
+    target_detach(run->target, LEAVE_HALTED, NULL, &ignored);
     run->abandoned = true;
 }
 
@@ -167,12 +168,11 @@ static int supervise(struct run *run, const struct output *output)
         follow(run);
     run_profile_stop(run->profile);
     signals_forward_to(0);
-    json_t *stats = run->options->stats ? target_stats(run->target) : NULL;
+    struct figures figures = {run->options->stats, target_stats(run->target)};
     int status = conclude(run, launch_end(run->launch), output);
     if (!run_profile_finish(run->profile) && status == STATUS_DONE)
         status = STATUS_RUN_FAILED;
-    report_stats(stats);
-    json_decref(stats);
+    report_figures(&figures);
     stacks_free(run->stacks);
     return status;
 }

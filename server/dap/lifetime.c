@@ -186,10 +186,10 @@ bool session_let_go(struct session *session, bool stay, struct error *error)
     if (session->launch) {
         launch_end(session->launch);
     } else if (session->target) {
-        json_t *result = target_detach(session->target, leaving_for(stay), error);
-        left = result != NULL;
-        session_warn(session, json_object_get(result, "warnings"));
-        json_decref(result);
+        struct warnings warnings = {0};
+        left = target_detach(session->target, leaving_for(stay), &warnings, error);
+        session_warn(session, &warnings);
+        warnings_clear(&warnings);
     }
     console_close(&session->console);
     target_release(session->target);

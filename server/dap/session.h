@@ -81,8 +81,8 @@ void breakpoints_review(struct session *session);
 
 handler dap_threads, dap_stack_trace, dap_scopes, dap_variables, dap_exception_info;
 void frames_forget(struct session *session);
-/* Shows those warnings that are new. Takes NULL. */
-void session_warn(struct session *session, const json_t *warnings);
+/* Shows those warnings that are new. */
+void session_warn(struct session *session, const struct warnings *warnings);
 
 /* In memory.c. */
 

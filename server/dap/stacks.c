@@ -13,11 +13,10 @@ enum {
     CAUSE_DEPTH = 64,     /* how far a fault's handler may be from its boundary */
 };
 
-void session_warn(struct session *session, const json_t *warnings)
+void session_warn(struct session *session, const struct warnings *warnings)
 {
-    for (size_t i = 0; i < json_array_size(warnings); i++) {
-        const char *message = param_text(json_array_get(warnings, i), "message");
-        const char *kind = param_text(json_array_get(warnings, i), "kind");
+    for (size_t i = 0; i < warnings->count; i++) {
+        const char *kind = warnings->items[i].kind, *message = warnings->items[i].message;
         /* That one is a hint about the command line. */
         if (strcmp(kind, "notStarted") != 0 && !json_object_get(session->warned, message) &&
             json_put(session->warned, message, json_true()))
@@ -68,7 +67,7 @@ static struct backtrace *backtrace_of(struct session *session, int64_t thread,
     stacks_free(stacks);
     if (!backtrace)
         return NULL;
-    session_warn(session, backtrace->warnings);
+    session_warn(session, &backtrace->warnings);
     if (backtrace->count > 0)
         return backtrace;
     backtrace_free(backtrace);

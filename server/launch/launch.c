@@ -185,7 +185,7 @@ static void drop_target(struct launch *launch)
     if (!launch->ended)
         kill(launch->emulator, SIGKILL);
     launch_wait(launch, FOREVER);
-    json_decref(target_detach(launch->target, LEAVE_HALTED, &ignored));
+    target_detach(launch->target, LEAVE_HALTED, NULL, &ignored);
     target_release(launch->target);
 }
 

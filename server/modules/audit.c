@@ -57,7 +57,7 @@ static bool note(struct audited *done, size_t index, uint64_t start)
 static void doubt(struct target_module *module, uint64_t address)
 {
     if (!module->is_doubted)
-        warn(module->warnings, "mismatch",
+        warn(&module->warnings, "mismatch",
              "%s is not what the target holds near 0x%" PRIx64 ", so its names are guesses; give "
              "the file from the same build, unless that code has been overwritten",
              image_info(module->image)->path, address);

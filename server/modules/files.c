@@ -166,7 +166,7 @@ static bool is_debug_file(const struct files *files, size_t index)
     return false;
 }
 
-void files_warn(const struct files *files, json_t *warnings)
+void files_warn(const struct files *files, struct warnings *warnings)
 {
     if (files->absent_debug_dir)
         warn(warnings, "missingFile",
@@ -310,12 +310,12 @@ static void warn_of_missing_file(const struct files *files, const struct arch *a
     if (!files->sysroot && arch->triplet && is_folder(usual))
         snprintf(example, sizeof example, ", perhaps %s", usual);
     if (module->rejected_path)
-        warn(module->warnings, "mismatch",
+        warn(&module->warnings, "mismatch",
              "%s is not the %s that the target runs; give the matching file, or its root with "
              "--sysroot%s",
              module->rejected_path, module_name(module), example);
     else
-        warn(module->warnings, "missingFile",
+        warn(&module->warnings, "missingFile",
              "cannot find %s; give the file, or the target's root with --sysroot%s",
              module->target_path, example);
 }

@@ -2,6 +2,7 @@
 #ifndef SERVER_MODULES_FILES_H
 #define SERVER_MODULES_FILES_H
 
+#include "server/base/warnings.h"
 #include "server/modules/module.h"
 #include "server/source/options.h"
 #include "server/source/source.h"
@@ -40,7 +41,7 @@ void files_renew(const struct files *files, struct given_file *file);
 struct image_search files_search(const struct files *files);
 
 /* Adds the warnings about what the user gave. */
-void files_warn(const struct files *files, json_t *warnings);
+void files_warn(const struct files *files, struct warnings *warnings);
 
 bool files_note_program(struct files *files, const struct image *program, struct error *error);
 

@@ -18,8 +18,7 @@ struct target_module *module_new(const char *target_path, uint64_t bias)
     module->references = 1;
     module->place.bias = bias;
     module->target_path = strdup(target_path);
-    module->warnings = json_array();
-    if (module->target_path && module->warnings)
+    if (module->target_path)
         return module;
     module_release(module);
     return NULL;
@@ -41,7 +40,7 @@ void module_release(struct target_module *module)
     free(module->residents);
     free(module->audited.starts);
     image_release(module->image);
-    json_decref(module->warnings);
+    warnings_clear(&module->warnings);
     free(module->target_path);
     free(module->rejected_path);
     free(module);
@@ -125,12 +124,11 @@ void module_note_damage(struct target_module *module, const struct damage *damag
     const char *path = image_info(module->image)->path;
     char lead[1024];
     snprintf(lead, sizeof lead, "%s: %s ", path ? path : module->target_path, damage->section);
-    for (size_t i = 0; i < json_array_size(module->warnings); i++) {
-        const json_t *message = json_object_get(json_array_get(module->warnings, i), "message");
-        if (strncmp(json_string_value(message), lead, strlen(lead)) == 0)
+    for (size_t i = 0; i < module->warnings.count; i++) {
+        if (strncmp(module->warnings.items[i].message, lead, strlen(lead)) == 0)
             return;
     }
-    warn(module->warnings, "badTable",
+    warn(&module->warnings, "badTable",
          "%scannot be used at offset 0x%" PRIx64 ": %s; other methods stand in for it", lead,
          damage->offset, damage->problem);
 }

@@ -4,6 +4,7 @@
 #define SERVER_MODULES_MODULE_H
 
 #include "server/base/error.h"
+#include "server/base/warnings.h"
 #include "unwind/arch.h"
 #include "unwind/elf/image.h"
 #include "unwind/view.h"
@@ -66,7 +67,7 @@ struct target_module {
     bool is_overlay;
     struct audited audited;
     struct resident *residents; /* NULL, or one for each overlay of its image */
-    json_t *warnings;           /* for stacks that pass through it */
+    struct warnings warnings;   /* for stacks that pass through it */
 };
 
 /* NULL when out of memory. */

@@ -118,7 +118,7 @@ bool residents_find(struct target_module *whole, unsigned stop, struct source *s
         resident->stop = stop;
         if (resident->is_present && left > 1) {
             resident->module->is_doubted = true;
-            warn(resident->module->warnings, "ambiguous",
+            warn(&resident->module->warnings, "ambiguous",
                  "%s has overlays at 0x%" PRIx64 " that cannot be told apart, so their names are "
                  "guesses",
                  whole->target_path, resident->module->place.start);

@@ -129,7 +129,7 @@ static bool add_object(struct module_list *list, struct source *source,
     }
     module_adopt(module, source->arch, job.image);
     if (!job.image)
-        warn(module->warnings, "badFile",
+        warn(&module->warnings, "badFile",
              "a JIT compiler describes its code in a form other than ELF for this processor, so "
              "that code has no names");
     return true;
@@ -166,7 +166,7 @@ static bool walk_entries(struct module_list *list, struct source *source, struct
             known = find_object(list, &entry.announced, &held);
         }
         if (!known && (held >= OBJECT_LIMIT || entry.announced.size > budget)) {
-            warn(list->program->warnings, "limit",
+            warn(&list->program->warnings, "limit",
                  "a JIT compiler announces more than %d objects or %d MiB; the older ones have no "
                  "names",
                  OBJECT_LIMIT, SIZE_LIMIT >> 20);

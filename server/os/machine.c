@@ -24,7 +24,7 @@ static bool open_given(struct source *source, struct target_module *module, stru
     if (module->open)
         return true;
     module_adopt(module, source->arch, NULL);
-    warn(module->warnings, "mismatch",
+    warn(&module->warnings, "mismatch",
          "%s is not what the target holds, so its names are not used; give the file from the same "
          "build%s",
          path_of(module->given), module->given->has_bias ? ", and check its bias" : "");
@@ -111,7 +111,7 @@ static bool move(struct module_list *list, struct target_module *moved, struct e
         else if (old->given == moved->given)
             modules_remove(list, i);
     }
-    warn(moved->warnings, "relocated", "%s has moved; its bias is 0x%" PRIx64,
+    warn(&moved->warnings, "relocated", "%s has moved; its bias is 0x%" PRIx64,
          path_of(moved->given), moved->place.bias);
     return modules_add(list, moved, error);
 }
@@ -201,7 +201,7 @@ static bool find_mirror(struct module_list *list, struct source *source, uint64_
         bool is_home = mirror->place.bias == 0 && first->permanent && !file->has_bias &&
                        module_has_code_at(source->arch, &first->place, first->running_at);
         if (is_home)
-            json_array_clear(first->warnings);
+            warnings_clear(&first->warnings);
         mirror->is_mirror = false;
         make_mirror(source->arch, is_home ? first : mirror);
         list->program = is_home && list->program == first ? mirror : list->program;
@@ -288,7 +288,7 @@ static bool open_absent_program(struct target_module *program, struct source *so
     if (!open_given(source, program, error))
         return false;
     if (program->match == MATCH_UNKNOWN)
-        warn(program->warnings, "mismatch",
+        warn(&program->warnings, "mismatch",
              "%s was not found in the target, which runs other code; give the file that it runs%s",
              path_of(program->given), program->given->has_bias ? ", and check its bias" : "");
     return true;

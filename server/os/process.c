@@ -126,7 +126,7 @@ static bool merge_library(void *context, const struct source_library *library, s
     struct module_list *list = merge->list;
     size_t index = merge->kept;
     if (index > LIBRARY_LIMIT) {
-        warn(list->program->warnings, "limit",
+        warn(&list->program->warnings, "limit",
              "the target lists more than %d libraries; the later ones are ignored", LIBRARY_LIMIT);
         return true;
     }
@@ -224,7 +224,7 @@ static bool search(struct module_list *list, struct source *source, const uint64
     if (!address || !is_unknown(list, address))
         return true;
     if (list->lists_nothing && list->interpreter)
-        warn(list->program->warnings, "noLibraries",
+        warn(&list->program->warnings, "noLibraries",
              "the target's list of libraries is empty or damaged, so their code has no names; give "
              "each as FILE@BIAS");
     return open_libraries(list, source, error) && jit_list(list, source, error);

@@ -98,7 +98,7 @@ static bool open_given_program(struct module_list *list, struct source *source, 
         return open_unnamed_program(list, source, program, error);
     }
     if (fits_entry && bias != loaded_bias && program->match != MATCH_SAME)
-        warn(program->warnings, "mismatch",
+        warn(&program->warnings, "mismatch",
              "%s seems to be loaded with the bias 0x%" PRIx64 ", not 0x%" PRIx64
              "; leave the bias out, and it is found",
              info->path, loaded_bias, bias);
@@ -114,7 +114,7 @@ static bool open_given_program(struct module_list *list, struct source *source, 
                                error) == READ_FAILED)
         return false;
     module_adopt(program, source->arch, image);
-    warn(program->warnings, "mismatch",
+    warn(&program->warnings, "mismatch",
          "%s is not the program that the target runs, so its names are not used; give the file "
          "from the same build",
          info->path);

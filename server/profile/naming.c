@@ -92,7 +92,7 @@ static bool name_batch(struct naming *naming, const struct site **sites, size_t 
     bool named = true;
     for (size_t i = 0; named && i < count; i++)
         named = take_frames(naming, sites[i], &backtrace->threads[i]) || error_no_memory(error);
-    warnings_append(naming->profile->warnings, backtrace->warnings);
+    warnings_append(&naming->profile->warnings, &backtrace->warnings);
     backtrace_free(backtrace);
     return named;
 }
@@ -189,7 +189,7 @@ bool samples_name(const struct samples *samples, const struct stacks *setting,
         .order = calloc(samples->site_count + 1, sizeof(const struct site *)),
         .batch = calloc(SITES_PER_BATCH, sizeof *naming.batch),
     };
-    warnings_append(profile->warnings, setting->warnings);
+    warnings_append(&profile->warnings, &setting->warnings);
     bool named = naming.named && naming.order && naming.batch
                      ? name_sites(&naming, error) && add_stacks(&naming, error)
                      : error_no_memory(error);

@@ -10,9 +10,8 @@
 
 bool profile_init(struct profile *profile)
 {
-    *profile = (struct profile){
-        .frame_numbers = json_object(), .stacks = json_object(), .warnings = json_array()};
-    return profile->frame_numbers && profile->stacks && profile->warnings;
+    *profile = (struct profile){.frame_numbers = json_object(), .stacks = json_object()};
+    return profile->frame_numbers && profile->stacks;
 }
 
 void profile_free(struct profile *profile)
@@ -21,7 +20,7 @@ void profile_free(struct profile *profile)
     arena_free(&profile->texts);
     json_decref(profile->frame_numbers);
     json_decref(profile->stacks);
-    json_decref(profile->warnings);
+    warnings_clear(&profile->warnings);
     free(profile->path);
     *profile = (struct profile){0};
 }
@@ -135,7 +134,7 @@ json_t *profile_to_json(const struct profile *profile)
         json_pack("{sI sf sf sf}", "samples", (json_int_t)totals->samples, "durationMs",
                   totals->seconds * 1e3, "haltedMs", totals->halted_seconds * 1e3, "samplingMs",
                   totals->sampling_seconds * 1e3);
-    return json_finish(result, json_put(result, "warnings", json_incref(profile->warnings)) &&
+    return json_finish(result, json_put(result, "warnings", warnings_to_json(&profile->warnings)) &&
                                    json_put(result, "frames", frames_to_json(profile)) &&
                                    json_put(result, "stacks", stacks_to_json(profile->stacks)));
 }
@@ -179,12 +178,12 @@ static bool merge_stack(struct profile *profile, const json_t *stack, const uint
 
 bool profile_merge(struct profile *profile, json_t *result, struct error *error)
 {
-    json_t *frames, *stacks, *warnings;
+    json_t *frames, *stacks;
     json_int_t samples;
     double duration, halted, sampling;
-    if (json_unpack(result, "{sI sF sF sF so so so}", "samples", &samples, "durationMs", &duration,
-                    "haltedMs", &halted, "samplingMs", &sampling, "warnings", &warnings, "frames",
-                    &frames, "stacks", &stacks) != 0)
+    if (json_unpack(result, "{sI sF sF sF so so}", "samples", &samples, "durationMs", &duration,
+                    "haltedMs", &halted, "samplingMs", &sampling, "frames", &frames, "stacks",
+                    &stacks) != 0)
         return refuse(error);
     size_t frame_count = json_array_size(frames);
     uint32_t *numbers = calloc(frame_count + 1, sizeof *numbers);
@@ -194,7 +193,7 @@ bool profile_merge(struct profile *profile, json_t *result, struct error *error)
     for (size_t i = 0; merged && i < json_array_size(stacks); i++)
         merged = merge_stack(profile, json_array_get(stacks, i), numbers, frame_count, error);
     free(numbers);
-    warnings_append(profile->warnings, warnings);
+    warnings_from_reply(&profile->warnings, result);
     profile->totals.samples += (uint64_t)samples;
     profile->totals.seconds += duration / 1e3;
     profile->totals.halted_seconds += halted / 1e3;

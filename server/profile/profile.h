@@ -4,6 +4,7 @@
 
 #include "server/base/arena.h"
 #include "server/base/error.h"
+#include "server/base/warnings.h"
 
 #include <jansson.h>
 #include <stdint.h>
@@ -30,7 +31,7 @@ struct profile {
     json_t *frame_numbers;
     json_t *stacks; /* a tally of arrays of frame numbers, outermost first */
     uint64_t stack_total;
-    json_t *warnings;
+    struct warnings warnings;
     uint32_t *path; /* the stack that is being added */
     size_t path_length, path_capacity;
 };

@@ -97,11 +97,11 @@ static bool is_running(const struct recorder *recorder)
 static bool take_sample(struct recorder *recorder, struct error *error)
 {
     size_t stacks;
-    double start = task_now(), halted = target_halted_seconds(recorder->target);
+    double start = task_now(), halted = target_stats(recorder->target).halted_seconds;
     bool taken = sampler_take(recorder->sampler, &stacks, error);
     recorder->totals.samples += stacks > 0;
     recorder->totals.sampling_seconds += task_now() - start;
-    recorder->totals.halted_seconds += target_halted_seconds(recorder->target) - halted;
+    recorder->totals.halted_seconds += target_stats(recorder->target).halted_seconds - halted;
     recorder->due = schedule_next(&recorder->schedule, task_now());
     if (taken)
         return true;
@@ -143,7 +143,7 @@ static bool record(struct recorder *recorder, double seconds, struct profile *pr
     if (!recorder_run(recorder, seconds, error)) {
         if (error->kind == ERROR_CANCELLED || recorder->totals.samples == 0)
             return false;
-        warn(profile->warnings, error_kind_name(error->kind), "%s", error->message);
+        warn(&profile->warnings, error_kind_name(error->kind), "%s", error->message);
     }
     return recorder_finish(recorder, profile, error);
 }

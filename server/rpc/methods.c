@@ -52,7 +52,16 @@ static json_t *run_detach(const struct call *call, struct error *error)
 {
     if (!target_check_unshared(call->target, error))
         return NULL;
-    return target_detach(call->target, leaving_for(param_flag(call->params, "stay")), error);
+    struct warnings warnings = {0};
+    if (!target_detach(call->target, leaving_for(param_flag(call->params, "stay")), &warnings,
+                       error))
+        return NULL;
+    json_t *result =
+        warnings.count ? json_wrap("warnings", warnings_to_json(&warnings)) : json_object();
+    warnings_clear(&warnings);
+    if (!result)
+        error_no_memory(error);
+    return result;
 }
 
 static json_t *run_targets(const struct call *call, struct error *error)
@@ -174,7 +183,11 @@ static json_t *run_read_memory(const struct call *call, struct error *error)
 static json_t *run_stats(const struct call *call, struct error *error)
 {
     (void)error;
-    return target_stats(call->target);
+    struct stub_stats stats = target_stats(call->target);
+    return json_pack("{sI sI sI sI sI sf}", "packets", (json_int_t)stats.packets, "roundTrips",
+                     (json_int_t)stats.round_trips, "bytes", (json_int_t)stats.bytes, "cacheHits",
+                     (json_int_t)stats.cache_hits, "cacheMisses", (json_int_t)stats.cache_misses,
+                     "haltedMs", round(stats.halted_seconds * 1e6) / 1e3);
 }
 
 static json_t *run_cancel(const struct call *call, struct error *error)

@@ -170,11 +170,11 @@ static const struct source_methods methods = {
 struct source *client_new(struct error *error)
 {
     struct client *client = calloc(1, sizeof *client);
-    if (!client || !source_init(&client->source, &methods, "the client")) {
-        source_free(client ? &client->source : NULL);
+    if (!client) {
         error_no_memory(error);
         return NULL;
     }
+    source_init(&client->source, &methods, "the client");
     client->source.stop = (struct stop){.state = TARGET_STOPPED, .count = 1, .thread = THREAD};
     client->source.stopped_thread = THREAD;
     return &client->source;

@@ -147,7 +147,7 @@ const struct source_methods core_methods = {
 
 void core_note_damage(struct core *core, const char *part)
 {
-    warn(core->source.lasting_warnings, "badFile",
+    warn(&core->source.lasting_warnings, "badFile",
          "%s has damage in its %s, so threads or frames may be missing", core->source.name, part);
 }
 
@@ -174,9 +174,8 @@ struct core *core_open(const char *path, struct error *error)
     core->file.fd = -1;
     struct source *source = &core->source;
     struct parsing job = {.core = core, .error = error};
-    if (!source_init(source, &core_methods, path))
-        error_no_memory(error);
-    else if (core_file_open(&core->file, path, source->lasting_warnings, error))
+    source_init(source, &core_methods, path);
+    if (core_file_open(&core->file, path, &source->lasting_warnings, error))
         pool_run(parse, &job);
     if (!job.done) {
         source_free(source);

@@ -108,7 +108,7 @@ static bool fill_spool(struct spool *spool, const char *path, struct error *erro
 }
 
 static bool unpack(struct core_file *file, const struct packing *packing, const char *path,
-                   json_t *warnings, struct error *error)
+                   struct warnings *warnings, struct error *error)
 {
     if (!packing->codec)
         return error_set(error, ERROR_BAD_FILE,
@@ -137,7 +137,8 @@ static bool unpack(struct core_file *file, const struct packing *packing, const 
     return filled;
 }
 
-bool core_file_open(struct core_file *file, const char *path, json_t *warnings, struct error *error)
+bool core_file_open(struct core_file *file, const char *path, struct warnings *warnings,
+                    struct error *error)
 {
     struct stat status;
     uint8_t start[8];

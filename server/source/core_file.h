@@ -4,6 +4,7 @@
 #define SERVER_SOURCE_CORE_FILE_H
 
 #include "server/base/error.h"
+#include "server/base/warnings.h"
 
 #include <jansson.h>
 #include <stddef.h>
@@ -23,7 +24,7 @@ struct core_file {
 
 /* A compressed file is unpacked into a temporary one that has no name; what survives damage is
  * kept, with a warning. Call it from a task. Call core_file_close() also after a failure. */
-bool core_file_open(struct core_file *file, const char *path, json_t *warnings,
+bool core_file_open(struct core_file *file, const char *path, struct warnings *warnings,
                     struct error *error);
 void core_file_close(struct core_file *file);
 

@@ -166,7 +166,7 @@ static bool tell_of_cut(struct core *core, struct error *error)
                          "%s is cut short at %" PRIu64 " bytes, before any thread's registers; "
                          "check 'ulimit -c' and the free space where it was written",
                          core->source.name, core->file.size);
-    warn(core->source.lasting_warnings, "badFile",
+    warn(&core->source.lasting_warnings, "badFile",
          "%s is cut short at %" PRIu64 " bytes, so stacks may end early; check 'ulimit -c' and the "
          "free space where it was written",
          core->source.name, core->file.size);

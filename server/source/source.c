@@ -5,14 +5,11 @@
 #include <inttypes.h>
 #include <string.h>
 
-bool source_init(struct source *source, const struct source_methods *methods, const char *name)
+void source_init(struct source *source, const struct source_methods *methods, const char *name)
 {
     source->methods = methods;
     source->name = name;
     source->stop.state = TARGET_DISCONNECTED;
-    source->warnings = json_array();
-    source->lasting_warnings = json_array();
-    return source->warnings && source->lasting_warnings;
 }
 
 void source_free(struct source *source)
@@ -20,8 +17,8 @@ void source_free(struct source *source)
     if (!source)
         return;
     policy_free(&source->policy);
-    json_decref(source->warnings);
-    json_decref(source->lasting_warnings);
+    warnings_clear(&source->warnings);
+    warnings_clear(&source->lasting_warnings);
     source->methods->free(source);
 }
 

@@ -8,6 +8,7 @@
 #define SERVER_SOURCE_SOURCE_H
 
 #include "server/base/error.h"
+#include "server/base/warnings.h"
 #include "server/loop/task.h"
 #include "server/source/policy.h"
 #include "server/source/stop.h"
@@ -94,14 +95,14 @@ struct source {
     struct memory_policy policy;
 
     struct task_lock lock;
-    struct stop stop;         /* what clients see; a brief halt does not change it */
-    int64_t stopped_thread;   /* the last, also of a brief halt */
-    json_t *warnings;         /* for the stacks of this stop */
-    json_t *lasting_warnings; /* for those of every stop */
+    struct stop stop;                 /* what clients see; a brief halt does not change it */
+    int64_t stopped_thread;           /* the last, also of a brief halt */
+    struct warnings warnings;         /* for the stacks of this stop */
+    struct warnings lasting_warnings; /* for those of every stop */
 };
 
-/* For makers of sources, on zeroed memory. False when out of memory; then call source_free(). */
-bool source_init(struct source *source, const struct source_methods *methods, const char *name);
+/* For makers of sources, on zeroed memory. */
+void source_init(struct source *source, const struct source_methods *methods, const char *name);
 void source_free(struct source *source); /* takes NULL */
 
 static inline bool source_is_alive(const struct source *source)

@@ -58,7 +58,7 @@ void backtrace_free(struct backtrace *backtrace)
 {
     if (!backtrace)
         return;
-    json_decref(backtrace->warnings);
+    warnings_clear(&backtrace->warnings);
     free(backtrace->frames);
     arena_free(&backtrace->arena);
     free(backtrace);

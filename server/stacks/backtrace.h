@@ -5,6 +5,7 @@
 #define SERVER_STACKS_BACKTRACE_H
 
 #include "server/base/arena.h"
+#include "server/base/warnings.h"
 #include "server/source/stop.h"
 #include "unwind/frame.h"
 
@@ -59,7 +60,7 @@ struct named_stack {
 struct backtrace {
     const struct arch *arch; /* NULL if it is a server's, and unknown to us */
     struct stop stop;
-    json_t *warnings;
+    struct warnings warnings;
     struct named_stack *threads; /* the one that caused the stop first */
     size_t count;
     size_t code_limit;
@@ -68,8 +69,7 @@ struct backtrace {
     struct arena arena;
 };
 
-/* For those who make one: its threads are zeroed, and it has no list of warnings yet. NULL and
- * false mean that memory ran out. */
+/* For those who make one: its threads are zeroed. NULL and false mean that memory ran out. */
 struct backtrace *backtrace_new(size_t thread_count);
 struct named_code *backtrace_add_code(struct backtrace *backtrace);
 /* Threads get their frames in order. */

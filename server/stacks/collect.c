@@ -20,7 +20,7 @@ void stacks_free(struct stacks *stacks)
         free(stack->name);
     }
     free(stacks->threads);
-    json_decref(stacks->warnings);
+    warnings_clear(&stacks->warnings);
     json_decref(stacks->source_map);
     free(stacks);
 }
@@ -59,7 +59,7 @@ static bool copy_stack(struct walks *walks, const struct source_thread *thread,
         const struct module *place = stack->frames[stack->count].module;
         const struct target_module *module = place ? module_retain(place) : NULL;
         if (module && place != last)
-            warnings_append(stacks->warnings, module->warnings);
+            warnings_append(&stacks->warnings, &module->warnings);
         last = place;
     }
     return true;
@@ -77,14 +77,14 @@ static void add_warnings(const struct walks *walks, struct stacks *stacks)
     for (size_t i = 0; i < list->count; i++) {
         const struct target_module *module = list->modules[i];
         if (module == list->program || (module->open && !module->image))
-            warnings_append(stacks->warnings, module->warnings);
+            warnings_append(&stacks->warnings, &module->warnings);
     }
-    files_warn(&list->files, stacks->warnings);
+    files_warn(&list->files, &stacks->warnings);
     const struct thread_stack *first = &stacks->threads[0];
     if (walks->source->stop.reason == STOP_ATTACH && first->count > 0 &&
         (is_entry_of(list->program, stacks->arch, first->frames[0].pc) ||
          is_entry_of(list->interpreter, stacks->arch, first->frames[0].pc)))
-        warn(stacks->warnings, "notStarted",
+        warn(&stacks->warnings, "notStarted",
              "the program is at its first instruction; use --continue to run it until it crashes");
 }
 
@@ -149,7 +149,7 @@ bool stacks_collect(struct stacks *stacks, struct walks *walks,
         (options->registers && !walks_fetch_registers(walks, frames_needed(stacks), error))) {
         if (error->kind == ERROR_CANCELLED || !has_frames(walks))
             return false;
-        warn(stacks->warnings, error_kind_name(error->kind), "%s", error->message);
+        warn(&stacks->warnings, error_kind_name(error->kind), "%s", error->message);
     }
     return copy_stacks(walks, threads, stacks) || error_no_memory(error);
 }
@@ -165,8 +165,7 @@ struct stacks *stacks_new(const struct walks *walks, const struct backtrace_opti
     }
     const json_t *source_map = walks->modules->files.source_map;
     struct stacks *stacks = calloc(1, sizeof *stacks);
-    if (!stacks || !(stacks->warnings = json_array()) ||
-        (source_map && !(stacks->source_map = json_deep_copy(source_map)))) {
+    if (!stacks || (source_map && !(stacks->source_map = json_deep_copy(source_map)))) {
         stacks_free(stacks);
         error_no_memory(error);
         return NULL;
@@ -181,6 +180,6 @@ struct stacks *stacks_new(const struct walks *walks, const struct backtrace_opti
 void stacks_note_stop(struct stacks *stacks, const struct source *source)
 {
     stacks->stop = source->stop;
-    warnings_append(stacks->warnings, source->warnings);
-    warnings_append(stacks->warnings, source->lasting_warnings);
+    warnings_append(&stacks->warnings, &source->warnings);
+    warnings_append(&stacks->warnings, &source->lasting_warnings);
 }

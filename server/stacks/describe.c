@@ -103,7 +103,7 @@ static bool add_named_codes(struct description *description, const struct frame 
     names_free(&names);
     const char *warning;
     for (size_t i = 0; (warning = image_warning(image, i)); i++)
-        warn(description->backtrace->warnings, "badFile", "%s", warning);
+        warn(&description->backtrace->warnings, "badFile", "%s", warning);
     return complete;
 }
 
@@ -360,8 +360,8 @@ static struct backtrace *name_stacks(const struct stacks *stacks)
         .stacks = stacks, .backtrace = backtrace, .runs = json_object()};
     backtrace->arch = stacks->arch;
     backtrace->stop = stacks->stop;
-    backtrace->warnings = json_deep_copy(stacks->warnings);
-    bool complete = backtrace->warnings != NULL;
+    warnings_append(&backtrace->warnings, &stacks->warnings);
+    bool complete = true;
     for (size_t i = 0; complete && i < stacks->count; i++)
         complete = name_stack(&description, &stacks->threads[i], &backtrace->threads[i]);
     json_decref(description.runs);

@@ -31,7 +31,7 @@ void overrides_free(struct overrides *overrides)
 }
 
 bool overrides_check(const struct overrides *overrides, struct source *source, int64_t thread,
-                     json_t *warnings, struct error *error)
+                     struct warnings *warnings, struct error *error)
 {
     const struct arch *arch = source->arch;
     for (size_t i = 0; i < overrides->count; i++) {

@@ -3,6 +3,7 @@
 #ifndef SERVER_STACKS_OVERRIDES_H
 #define SERVER_STACKS_OVERRIDES_H
 
+#include "server/base/warnings.h"
 #include "server/source/options.h"
 #include "server/source/source.h"
 
@@ -19,7 +20,7 @@ void overrides_free(struct overrides *overrides);
 
 /* Warns of each name that neither the processor nor the stub has. False if the stub fails. */
 bool overrides_check(const struct overrides *overrides, struct source *source, int64_t thread,
-                     json_t *warnings, struct error *error);
+                     struct warnings *warnings, struct error *error);
 
 /* The low `size` bytes of the last value given for any of `names`, which has spaces between. */
 bool overrides_find(const struct overrides *overrides, const char *names, size_t size,

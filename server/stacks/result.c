@@ -104,10 +104,11 @@ static json_t *thread_heading(const struct named_stack *stack)
 static json_t *result_heading(const struct backtrace *backtrace)
 {
     json_t *result = json_object();
-    return json_finish(result, json_put_text(result, "arch", backtrace->arch->name) &&
-                                   put_number(result, "stop", backtrace->stop.count) &&
-                                   stop_put_outcome(result, &backtrace->stop) &&
-                                   json_put(result, "warnings", json_incref(backtrace->warnings)));
+    return json_finish(result,
+                       json_put_text(result, "arch", backtrace->arch->name) &&
+                           put_number(result, "stop", backtrace->stop.count) &&
+                           stop_put_outcome(result, &backtrace->stop) &&
+                           json_put(result, "warnings", warnings_to_json(&backtrace->warnings)));
 }
 
 static bool spelling_begin(struct spelling *spelling)

@@ -42,7 +42,7 @@ struct stacks {
     bool shows_registers;
     struct thread_stack *threads; /* the one that caused the stop first */
     size_t count;
-    json_t *warnings;
+    struct warnings warnings;
     json_t *source_map; /* {from: to}; may be NULL */
 };
 

@@ -68,7 +68,7 @@ static void set_signal(struct stop *stop, int signal)
 
 void announce_running(struct stub *stub)
 {
-    json_array_clear(stub->source.warnings);
+    warnings_clear(&stub->source.warnings);
     set_state(stub, TARGET_RUNNING, STOP_NONE);
     stub_tell(stub, NEWS_OF_STATE);
 }
@@ -79,7 +79,7 @@ bool announce_stop(struct stub *stub, enum stop_reason reason, int signal,
     if (!control_end_run(stub, !failure, error)) {
         if (rsp_broken(stub->rsp))
             return false;
-        warn(stub->source.warnings, "breakpoint", "a breakpoint may be left in the target: %s",
+        warn(&stub->source.warnings, "breakpoint", "a breakpoint may be left in the target: %s",
              error->message);
     }
     set_state(stub, TARGET_STOPPED, reason);

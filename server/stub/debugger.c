@@ -43,7 +43,7 @@ static void clean_up(struct stub *stub)
     struct rsp_error failure;
     stub->debugger.state = DEBUGGER_ABSENT;
     if (!rsp_relay_end(stub->rsp, &failure))
-        warn(stub->source.warnings, "breakpoint",
+        warn(&stub->source.warnings, "breakpoint",
              "a breakpoint of the debugger's may be left in the target: %s", failure.message);
 }
 

@@ -125,7 +125,7 @@ bool identify_cluster(struct stub *stub, struct expectation expected, struct rsp
         return stub_fail(stub, &failure, error);
     for (size_t i = 0; rsp_cluster_at(stub->rsp, i, &kind); i++) {
         if (kind.is_hidden)
-            warn(stub->source.lasting_warnings, "otherCluster",
+            warn(&stub->source.lasting_warnings, "otherCluster",
                  "cluster %zu has another architecture (%s), so its CPUs are not shown; "
                  "to see them, give its ELF file or --arch",
                  i + 1, *kind.architecture ? kind.architecture : kind.core_feature);

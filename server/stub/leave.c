@@ -55,7 +55,8 @@ static bool stays(const struct stub *stub, enum leaving leaving)
     return leaving == LEAVE_HALTED || (leaving == LEAVE_AS_FOUND && stub_was_found_halted(stub));
 }
 
-static bool leave(struct stub *stub, enum leaving leaving, json_t *warnings, struct error *error)
+static bool leave(struct stub *stub, enum leaving leaving, struct warnings *warnings,
+                  struct error *error)
 {
     const struct rsp_traits *traits = stub_traits(stub);
     struct rsp_error failure;
@@ -87,7 +88,7 @@ static bool leave(struct stub *stub, enum leaving leaving, json_t *warnings, str
     return rsp_leave_halted(stub->rsp, &failure) || stub_fail(stub, &failure, error);
 }
 
-static void warn_of_harm(const struct stub *stub, bool stay, json_t *warnings)
+static void warn_of_harm(const struct stub *stub, bool stay, struct warnings *warnings)
 {
     /* An emulator that we have started ends with us. */
     if (!stub->rsp || stub->emulator || stub->source.stop.state == TARGET_EXITED)
@@ -104,7 +105,8 @@ static void warn_of_harm(const struct stub *stub, bool stay, json_t *warnings)
              stub->source.name);
 }
 
-bool stub_leave(struct stub *stub, enum leaving leaving, json_t *warnings, struct error *error)
+bool stub_leave(struct stub *stub, enum leaving leaving, struct warnings *warnings,
+                struct error *error)
 {
     bool left = !stub_is_alive(stub) || leave(stub, leaving, warnings, error);
     if (!left && stub_is_alive(stub))

@@ -7,17 +7,16 @@ struct stub *stub_new(const char *name, struct endpoint *endpoint, const struct 
                       void *context, struct error *error)
 {
     struct stub *stub = calloc(1, sizeof *stub);
-    if (stub) {
-        stub->endpoint = endpoint;
-        stub->owner = owner;
-        stub->context = context;
-        stub->link.fd = -1;
-        if (source_init(&stub->source, &stub_methods, name))
-            return stub;
-        source_free(&stub->source);
+    if (!stub) {
+        error_no_memory(error);
+        return NULL;
     }
-    error_no_memory(error);
-    return NULL;
+    stub->endpoint = endpoint;
+    stub->owner = owner;
+    stub->context = context;
+    stub->link.fd = -1;
+    source_init(&stub->source, &stub_methods, name);
+    return stub;
 }
 
 struct source *stub_source(struct stub *stub)

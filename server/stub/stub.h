@@ -5,9 +5,11 @@
 #ifndef SERVER_STUB_STUB_H
 #define SERVER_STUB_STUB_H
 
+#include "server/base/warnings.h"
 #include "server/net/endpoint.h"
 #include "server/source/options.h"
 #include "server/source/source.h"
+#include "server/stub/stats.h"
 
 struct stub;
 
@@ -60,7 +62,8 @@ bool stub_start_sharing(struct stub *stub, struct error *error);
 
 /* With the lock held: removes our breakpoints and leaves the stub. A failure has no result to carry
  * `warnings`, so then they go to standard error. */
-bool stub_leave(struct stub *stub, enum leaving leaving, json_t *warnings, struct error *error);
+bool stub_leave(struct stub *stub, enum leaving leaving, struct warnings *warnings,
+                struct error *error);
 
 /* Halts a running target without telling clients. It fails on a dead one. After success the caller
  * has the lock, until stub_let_go() puts the target back as clients know it. */
@@ -79,11 +82,6 @@ bool stub_interrupt(struct stub *stub, struct stop *stop, struct error *error);
 bool stub_step(struct stub *stub, const int64_t *thread, struct stop *stop, struct error *error);
 
 /* The rest neither waits nor needs the lock. */
-
-struct stub_stats {
-    uint64_t packets, round_trips, bytes, cache_hits, cache_misses;
-    double halted_seconds;
-};
 
 struct stub_stats stub_stats(const struct stub *stub);
 bool stub_check_unshared(const struct stub *stub, struct error *error);

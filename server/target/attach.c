@@ -66,7 +66,7 @@ static bool attach(struct target *target, const struct attach_options *options, 
     struct source *source = target->source;
     bool attached = connect_source(target, options, error) &&
                     overrides_check(&target->walks.overrides, source, source->stopped_thread,
-                                    source->lasting_warnings, error) &&
+                                    &source->lasting_warnings, error) &&
                     modules_note_start(&target->modules, source, error) &&
                     (!task_cancelled() || error_cancelled(error)) &&
                     targets_publish(target, error) &&
@@ -89,28 +89,27 @@ struct target *target_attach(const struct attach_options *options, struct error 
     return NULL;
 }
 
-json_t *target_detach(struct target *target, enum leaving leaving, struct error *error)
+bool target_detach(struct target *target, enum leaving leaving, struct warnings *warnings,
+                   struct error *error)
 {
-    json_t *warnings = json_array();
+    struct warnings found = {0};
     task_shield();
     task_lock(&target->source->lock);
-    bool left = !target->stub || stub_leave(target->stub, leaving, warnings, error);
+    bool left = !target->stub || stub_leave(target->stub, leaving, &found, error);
     task_unlock(&target->source->lock);
     task_unshield();
     targets_remove(target);
-
-    json_t *result = NULL;
-    if (left && !(result = json_array_size(warnings) ? json_wrap("warnings", json_incref(warnings))
-                                                     : json_object()))
-        error_no_memory(error);
-    json_decref(warnings);
-    return result;
+    if (left && warnings)
+        warnings_append(warnings, &found);
+    warnings_clear(&found);
+    return left;
 }
 
 void target_abandon(struct target *target, enum leaving leaving)
 {
     struct error ignored;
-    json_t *result = target_detach(target, leaving, &ignored);
-    warnings_print(json_object_get(result, "warnings"));
-    json_decref(result);
+    struct warnings warnings = {0};
+    target_detach(target, leaving, &warnings, &ignored);
+    warnings_print(&warnings);
+    warnings_clear(&warnings);
 }

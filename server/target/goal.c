@@ -299,7 +299,7 @@ void goal_end_run(void *context, bool is_in_order)
 {
     struct target *target = context;
     if (is_in_order && target->goal.pending && !breakpoints_have_goal(target->stub))
-        warn(target->source->warnings, "noSymbol",
+        warn(&target->source->warnings, "noSymbol",
              "no library with a function named %s was loaded; check the name and --sysroot",
              target->goal.function);
     forget(&target->goal);

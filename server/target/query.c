@@ -1,5 +1,4 @@
 /* What clients ask about a target. */
-#include "server/base/json.h"
 #include "server/target/internal.h"
 
 #include <inttypes.h>
@@ -65,18 +64,9 @@ struct stacks *target_collect(struct target *target, const struct backtrace_opti
     return NULL;
 }
 
-static struct stub_stats stats_of(const struct target *target)
+struct stub_stats target_stats(const struct target *target)
 {
     return target->stub ? stub_stats(target->stub) : (struct stub_stats){0};
-}
-
-json_t *target_stats(const struct target *target)
-{
-    struct stub_stats stats = stats_of(target);
-    return json_pack("{sI sI sI sI sI sf}", "packets", (json_int_t)stats.packets, "roundTrips",
-                     (json_int_t)stats.round_trips, "bytes", (json_int_t)stats.bytes, "cacheHits",
-                     (json_int_t)stats.cache_hits, "cacheMisses", (json_int_t)stats.cache_misses,
-                     "haltedMs", round(stats.halted_seconds * 1e6) / 1e3);
 }
 
 struct stop target_status(const struct target *target)
@@ -87,11 +77,6 @@ struct stop target_status(const struct target *target)
 bool target_is_alive(const struct target *target)
 {
     return source_is_alive(target->source);
-}
-
-double target_halted_seconds(const struct target *target)
-{
-    return stats_of(target).halted_seconds;
 }
 
 bool target_is_process(const struct target *target)

@@ -49,7 +49,7 @@ struct sampler *sampler_new(struct target *target, const struct sampler_options 
         return NULL;
     }
     struct sampler *sampler = calloc(1, sizeof *sampler);
-    if (!sampler || !(sampler->setting.warnings = json_array()) ||
+    if (!sampler ||
         (target->modules.files.source_map &&
          !(sampler->setting.source_map = json_deep_copy(target->modules.files.source_map)))) {
         sampler_free(sampler);
@@ -69,7 +69,7 @@ void sampler_free(struct sampler *sampler)
 {
     if (!sampler)
         return;
-    json_decref(sampler->setting.warnings);
+    warnings_clear(&sampler->setting.warnings);
     json_decref(sampler->setting.source_map);
     free(sampler->roster);
     free(sampler);
@@ -78,10 +78,10 @@ void sampler_free(struct sampler *sampler)
 const struct stacks *sampler_setting(struct sampler *sampler)
 {
     const struct module_list *list = &sampler->target->modules;
-    warnings_append(sampler->setting.warnings, sampler->target->source->lasting_warnings);
+    warnings_append(&sampler->setting.warnings, &sampler->target->source->lasting_warnings);
     for (size_t i = 0; i < list->count; i++) {
         if (list->modules[i]->open)
-            warnings_append(sampler->setting.warnings, list->modules[i]->warnings);
+            warnings_append(&sampler->setting.warnings, &list->modules[i]->warnings);
     }
     return &sampler->setting;
 }

@@ -8,6 +8,7 @@
 
 #include "server/source/client.h"
 #include "server/stacks/stacks.h"
+#include "server/stub/stats.h"
 #include "server/target/listing.h"
 
 enum { TARGET_LIMIT = 256, READ_MEMORY_LIMIT = 1 << 20 };
@@ -23,8 +24,9 @@ struct target *target_retain(struct target *target);
 void target_release(struct target *target); /* takes NULL */
 
 /* Removes our breakpoints, leaves the stub, and takes the target off the list, also when it fails.
- * It cannot be cancelled. The result may hold `warnings`. */
-json_t *target_detach(struct target *target, enum leaving leaving, struct error *error);
+ * It cannot be cancelled. If it succeeds it may add to `warnings`, unless that is NULL. */
+bool target_detach(struct target *target, enum leaving leaving, struct warnings *warnings,
+                   struct error *error);
 /* The same where nobody awaits a result: the warnings go to standard error. */
 void target_abandon(struct target *target, enum leaving leaving);
 
@@ -54,9 +56,8 @@ void targets_unwatch(struct state_watcher *watcher);
 /* These do not wait. */
 json_t *targets_list(void);
 json_t *target_summary(const struct target *target); /* target, endpoint, path, arch, state */
-json_t *target_stats(const struct target *target);
+struct stub_stats target_stats(const struct target *target);
 struct stop target_status(const struct target *target);
-double target_halted_seconds(const struct target *target);
 bool target_is_alive(const struct target *target);   /* running or stopped */
 bool target_is_process(const struct target *target); /* rather than a machine */
 bool target_can_be_interrupted(const struct target *target);

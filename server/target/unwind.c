@@ -65,7 +65,7 @@ static bool find_bias(struct source *source, struct given_file *program, struct 
         program->bias = program->has_bias ? arch_wrap(source->arch, found.biases[0]) : 0;
     }
     if (!program->has_bias)
-        warn(source->warnings, "mismatch",
+        warn(&source->warnings, "mismatch",
              "cannot tell where %s is loaded; give its 'bias', or the process's 'auxv'",
              image_info(program->image)->path);
     return true;
@@ -103,7 +103,7 @@ static void keep_certain(struct stacks *stacks)
     while (stack->count > certain)
         module_release(module_of(stack->frames[--stack->count].module));
     ending_set(&stack->end, END_UNREADABLE, "more memory is needed");
-    json_array_clear(stacks->warnings);
+    warnings_clear(&stacks->warnings);
 }
 
 /* Even the first frame may need bytes. */
