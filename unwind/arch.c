@@ -54,3 +54,13 @@ bool word_list_has(const char *list, const char *word)
     }
     return false;
 }
+
+const char *word_list_next(const char *list, char *word, size_t size)
+{
+    if (!list || !*list)
+        return NULL;
+    size_t length = strcspn(list, " "), kept = length < size ? length : size - 1;
+    memcpy(word, list, kept);
+    word[kept] = '\0';
+    return list + length + (list[length] == ' ');
+}

@@ -125,6 +125,8 @@ struct arch {
     /* Optional: registers without a slot that find_trap asks for, with spaces between. The user may
      * give these even where the stub lacks them. */
     const char *trap_registers;
+    /* Optional: the addresses of those in memory that tell a fault's cause. Ends with 0. */
+    const uint32_t *fault_registers;
     /* Optional, on bare machines: whether the processor runs without privileges. */
     struct register_test user_mode;
     /* Optional, on bare machines: a register whose lowest bit is set while the processor is
@@ -204,5 +206,7 @@ void arch_entry_row(const struct arch *arch, struct row *row);
 
 /* Whether `list`, words with single spaces between, holds `word`. `list` may be NULL. */
 bool word_list_has(const char *list, const char *word);
+/* Copies the list's first word, and gives the rest; or NULL if there is none. */
+const char *word_list_next(const char *list, char *word, size_t size);
 
 #endif

@@ -132,6 +132,7 @@ static bool chain_row(struct attempt *attempt, const struct frame *frame,
                  .ambient = SLOT_RANGE(ARM_IPSR, ARM_LAST_STACK), .stopped_isa = always_thumb, \
                  .device_ranges = cortex_m_devices, .find_trap = cortex_m_find_trap,           \
                  .decoder = &thumb_decoder, .trap_registers = cortex_m_trap_registers,         \
+                 .fault_registers = cortex_m_fault_registers,                                  \
                  .is_magic_address = cortex_m_is_magic, .strip_return = cortex_m_strip_return
 
 static const struct arch cortex_m = {CORTEX_M, .name = "arm"};

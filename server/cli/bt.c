@@ -3,6 +3,7 @@
 #include "server/cli/commands.h"
 #include "server/cli/operands.h"
 #include "server/cli/output.h"
+#include "server/cli/save.h"
 #include "server/loop/task.h"
 
 #include <unistd.h>
@@ -48,6 +49,7 @@ static bool take_stacks(const struct options *options, double deadline, struct b
         target_detach(target, leaving, &results->leaving_warnings, stacks ? error : &later_error);
     results->figures = (struct figures){options->stats, target_stats(target)};
     target_release(target);
+    results->is_unsaved = stacks && !save_stacks(options, stacks, &results->save_error);
     if (stacks)
         results->backtrace = stacks_name(stacks, error);
     stacks_free(stacks);
@@ -105,7 +107,7 @@ int command_bt(const struct options *options)
     }
     struct output output = output_of(options, STDOUT_FILENO);
     struct error error;
-    if (!output_check(&output, &error))
+    if (!output_check(&output, &error) || !save_check(options, &error))
         return command_failed(&error);
 
     struct bt_results results = {0};
@@ -119,5 +121,9 @@ int command_bt(const struct options *options)
     backtrace_free(results.backtrace);
     json_decref(results.reply);
     warnings_clear(&results.leaving_warnings);
+    if (done && results.is_unsaved)
+        return command_failed(&results.save_error);
+    if (results.is_unsaved)
+        report_error(&results.save_error);
     return done ? STATUS_DONE : command_failed(&error);
 }

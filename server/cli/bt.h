@@ -12,7 +12,8 @@ struct bt_results {
     json_t *reply; /* the server's, which --json passes on as it came */
     struct warnings leaving_warnings;
     struct figures figures;
-    bool timed_out, stays_paused;
+    bool timed_out, stays_paused, is_unsaved;
+    struct error save_error;
 };
 
 static inline bool bt_runs_first(const struct options *options)

@@ -3,6 +3,7 @@
 #include "server/base/json.h"
 #include "server/cli/remote.h"
 #include "server/cli/reply.h"
+#include "server/cli/save.h"
 #include "server/loop/task.h"
 
 static json_t *resume_params(const struct options *options)
@@ -16,7 +17,9 @@ static json_t *resume_params(const struct options *options)
 
 static json_t *backtrace_params(const struct options *options)
 {
-    return remote_walk_params(json_pack("{sb}", "registers", options->registers), options);
+    json_t *params = json_pack("{sb}", "registers", options->registers);
+    params = json_finish(params, !options->save || json_put(params, "snapshot", json_true()));
+    return remote_walk_params(params, options);
 }
 
 static bool reach_stop(struct remote *remote, const struct options *options, bool *timed_out,
@@ -67,5 +70,7 @@ bool bt_ask_server(const struct options *options, struct bt_results *results, st
                             : !(has_run || options->resume) ||
                                   restore_state(&remote, options, stopped, leaving_error);
     task_unshield();
+    results->is_unsaved =
+        results->reply && !save_result(options, results->reply, &results->save_error);
     return results->backtrace && left;
 }

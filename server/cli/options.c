@@ -199,6 +199,8 @@ static const struct option_row table[] = {
      "write the result to this file; - is standard output"},
     {"output", 'o', "FILE", FOR_PROFILE, read_profile_path, FIELD(output),
      "write a .svg, .folded or .json file, not a table"},
+    {"save", 0, "FILE", FOR_STACKS, read_text, FIELD(save),
+     "also write a snapshot, which bt reads later"},
     {"profile", 0, "FILE", FOR_RUN, read_profile_path, FIELD(profile),
      "sample it, and write a .svg, .folded or .json file"},
     {"rate", 0, "HZ", FOR_PROFILE | FOR_RUN, read_rate, FIELD(rate),
@@ -406,5 +408,6 @@ struct backtrace_options options_for_backtrace(const struct options *options)
         .thread = options->thread.given ? &options->thread.value : NULL,
         .max_frames = options->max_frames,
         .registers = options->registers,
+        .snapshot = options->save != NULL,
     };
 }

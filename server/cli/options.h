@@ -49,7 +49,7 @@ struct options {
     double timeout;
     bool stay, resume;
     bool json;
-    const char *output;
+    const char *output, *save;
     struct optional_id thread;
     size_t max_frames;
     bool registers, no_fold;

@@ -40,8 +40,8 @@ static bool fail(const struct output *output, int cause, struct error *error)
         return error_no_memory(error);
     if (!output->path)
         return error_set(error, ERROR_BAD_FILE, "cannot write the result: %s", strerror(cause));
-    return error_set(error, ERROR_BAD_FILE, "cannot write %s: %s; give -o another file",
-                     output->path, strerror(cause));
+    return error_set(error, ERROR_BAD_FILE, "cannot write %s: %s; give %s another file",
+                     output->path, strerror(cause), output->is_snapshot ? "--save" : "-o");
 }
 
 /* Creates a file in the folder of `path`, and gives its descriptor or -1. */
@@ -58,19 +58,20 @@ struct output output_of(const struct options *options, int usual_fd)
 {
     if (options->output && strcmp(options->output, "-") == 0)
         return (struct output){.fd = STDOUT_FILENO};
-    return (struct output){options->output, usual_fd};
+    return (struct output){.path = options->output, .fd = usual_fd};
 }
 
 /* No result of ours is one, so it is an operand, or a file that was meant as one. */
-static bool is_elf(const char *path)
+static bool is_elf(const char *path, bool may_be_core)
 {
-    char magic[SELFMAG];
+    uint8_t header[EI_NIDENT + sizeof(Elf64_Half)] = {0};
     int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (fd < 0)
         return false;
-    bool matches = read(fd, magic, SELFMAG) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0;
+    bool matches = read(fd, header, sizeof header) > 0 && memcmp(header, ELFMAG, SELFMAG) == 0;
     close(fd);
-    return matches;
+    uint64_t type = bytes_to_uint(header + EI_NIDENT, 2, header[EI_DATA] == ELFDATA2MSB);
+    return matches && !(may_be_core && type == ET_CORE);
 }
 
 bool output_check(const struct output *output, struct error *error)
@@ -81,7 +82,7 @@ bool output_check(const struct output *output, struct error *error)
     if (stat(output->path, &status) == 0) {
         if (S_ISDIR(status.st_mode))
             return fail(output, EISDIR, error);
-        if (S_ISREG(status.st_mode) && is_elf(output->path))
+        if (S_ISREG(status.st_mode) && is_elf(output->path, output->is_snapshot))
             return error_set(
                 error, ERROR_BAD_FILE,
                 "%s is an ELF file, and the result would destroy it; write to another file",
@@ -138,13 +139,27 @@ static int open_file(const char *path, char neighbour[PATH_MAX])
     return open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOCTTY | O_CLOEXEC, NEW_FILE_MODE);
 }
 
+/* Only a device or a pipe is written in place. A neighbour has mode 600 from the start. */
+static int open_snapshot(const char *path, char neighbour[PATH_MAX])
+{
+    struct stat status;
+    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+        return open(path, O_WRONLY | O_NOCTTY | O_CLOEXEC);
+    int fd = create_neighbour(path, neighbour);
+    if (fd < 0)
+        *neighbour = '\0';
+    return fd;
+}
+
 static ssize_t sink_write(void *cookie, const char *bytes, size_t size)
 {
     struct sink *sink = cookie;
     const struct output *output = sink->output;
     if (sink->cause)
         return 0;
-    if (sink->fd < 0)
+    if (sink->fd < 0 && output->is_snapshot)
+        sink->fd = open_snapshot(output->path, sink->neighbour);
+    else if (sink->fd < 0)
         sink->fd = output->path ? open_file(output->path, sink->neighbour) : output->fd;
     sink->cause = sink->fd < 0 ? errno : write_all(sink->fd, bytes, size);
     return sink->cause ? 0 : (ssize_t)size;

@@ -8,6 +8,7 @@
 struct output {
     const char *path; /* NULL for `fd` */
     int fd;
+    bool is_snapshot; /* it is for its owner alone, and may replace a core */
 };
 
 /* What -o asks for, where "-" is standard output. It borrows from `options`. */

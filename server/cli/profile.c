@@ -54,7 +54,8 @@ bool profile_output(const struct profile *profile, const struct options *options
     char *text = profile_render(profile, title, profile_writer_for(path), &size);
     if (!text)
         return error_no_memory(error);
-    bool written = output_write(&(struct output){path, STDOUT_FILENO}, text, size, error);
+    bool written =
+        output_write(&(struct output){.path = path, .fd = STDOUT_FILENO}, text, size, error);
     free(text);
     warnings_print(&profile->warnings);
     const struct profile_totals *totals = &profile->totals;

@@ -3,6 +3,7 @@
 #include "server/cli/output.h"
 #include "server/cli/profile.h"
 #include "server/cli/report.h"
+#include "server/cli/save.h"
 #include "server/cli/signals.h"
 #include "server/launch/launch.h"
 #include "server/loop/task.h"
@@ -113,6 +114,8 @@ static void print_stacks(struct run *run, const struct output *output)
     if (!backtrace || !output_backtrace(output, backtrace, run->options, &error))
         report_error(&error);
     backtrace_free(backtrace);
+    if (!save_stacks(run->options, run->stacks, &error))
+        report_error(&error);
 }
 
 static bool is_crash_on_host(int number)
@@ -190,7 +193,7 @@ int command_run(const struct options *options)
         report("--rate needs --profile FILE; see 'farstack run --help'");
         return STATUS_USAGE;
     }
-    if (!output_check(&output, &error) ||
+    if (!output_check(&output, &error) || !save_check(options, &error) ||
         !output_check(&(struct output){.path = options->profile}, &error) ||
         !(run.launch = launch_start(&launch_options, &error))) {
         report_error(&error);

@@ -1,6 +1,7 @@
 /* The target's address space: its modules and its bytes. */
 #include "server/dap/session.h"
 
+#include "server/base/base64.h"
 #include "server/base/json.h"
 
 #include <inttypes.h>
@@ -48,25 +49,6 @@ json_t *dap_modules(struct session *session, json_t *arguments, struct error *er
 }
 
 /* RFC 4648: each three bytes are four digits, and "=" stands for a digit that has no bits. */
-static json_t *base64_of(const uint8_t *bytes, size_t size)
-{
-    static const char digits[] =
-        "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/=";
-    char *text = malloc(size / 3 * 4 + 4), *end = text;
-    if (!text)
-        return NULL;
-    for (size_t i = 0; i < size; i += 3) {
-        uint32_t bits = 0;
-        for (size_t j = i; j < i + 3; j++)
-            bits = bits << 8 | (j < size ? bytes[j] : 0);
-        for (size_t j = 0; j < 4; j++)
-            *end++ = digits[j <= size - i ? bits >> (18 - 6 * j) & 63 : 64];
-    }
-    json_t *result = json_stringn(text, (size_t)(end - text));
-    free(text);
-    return result;
-}
-
 /* Reads up to the first page that cannot be read. Adds to `*done` how far it came. */
 static bool read_pages(struct target *target, uint64_t address, size_t count, uint8_t *bytes,
                        size_t *done, struct error *error)
@@ -106,7 +88,7 @@ json_t *dap_read_memory(struct session *session, json_t *arguments, struct error
         error_no_memory(error);
         body = json_wrap("address", json_address(address));
         body =
-            json_finish(body, json_put(body, "data", base64_of(bytes, done)) &&
+            json_finish(body, json_put(body, "data", json_base64(bytes, done)) &&
                                   (!unreadable || json_put(body, "unreadableBytes",
                                                            json_integer((json_int_t)unreadable))));
     }

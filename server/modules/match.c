@@ -138,6 +138,8 @@ static bool compare_beginning(struct source *source, const struct target_module 
     if (*match != MATCH_SAME || piece.code.size == 0)
         return true;
     enum reading reading = match_piece(source, module, image, piece, &count, error);
+    if (reading == READ_ABSENT && source->traits.is_excerpt)
+        return true;
     bool is_seen = reading == READ_OK && count != BLANK;
     /* A short vector table may be all that has stayed, and no loader picks so odd a place. */
     size_t stamps = module->place.bias % IMAGE_ALIGNMENT == 0 ? STAMPS : 0;
@@ -171,6 +173,13 @@ static bool compare_code(struct source *source, const struct target_module *modu
                            error))
             return false;
     }
+    uint64_t near = running_at - running_at % SAMPLE_SIZE - code.address;
+    near = near > running_at - code.address ? 0 : near;
+    if (*match == MATCH_UNKNOWN && source->traits.is_excerpt && module->running_at &&
+        running_at - code.address < code.size &&
+        !compare_piece(source, module, image, sample_at(image, code, (size_t)near), is_strict,
+                       match, error))
+        return false;
     if (module->given && bias != 0 && !module->is_mirror &&
         !compare_beginning(source, module, image, match, error))
         return false;
@@ -180,14 +189,23 @@ static bool compare_code(struct source *source, const struct target_module *modu
             compare_piece(source, module, image, suspect, false, match, error));
 }
 
+static bool is_known_as_other_build(struct source *source, const struct target_module *module,
+                                    const struct image_info *info)
+{
+    uint64_t start = arch_wrap(source->arch, info->start + module->place.bias);
+    return source->methods->had_other_build && info->build_id.size &&
+           source->methods->had_other_build(source, start, info->build_id);
+}
+
 bool match_image(struct source *source, struct target_module *module, struct image *image,
                  enum match *match, struct error *error)
 {
     const struct image_info *info = image_info(image);
     uint64_t bias = module->place.bias;
     *match = MATCH_UNKNOWN;
-    if (module->dynamic_address &&
-        module->dynamic_address != arch_wrap(source->arch, info->dynamic_address + bias)) {
+    if ((module->dynamic_address &&
+         module->dynamic_address != arch_wrap(source->arch, info->dynamic_address + bias)) ||
+        is_known_as_other_build(source, module, info)) {
         *match = MATCH_DIFFERENT;
         return true;
     }

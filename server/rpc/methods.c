@@ -1,6 +1,7 @@
 #include "server/rpc/methods.h"
 
 #include "arch/registry.h"
+#include "server/base/base64.h"
 #include "server/base/json.h"
 #include "server/loop/task.h"
 #include "server/profile/recorder.h"
@@ -96,6 +97,11 @@ static json_t *run_backtrace(const struct call *call, struct error *error)
     struct stacks *stacks = target_collect(call->target, &request.options, error);
     backtrace_request_free(&request);
     json_t *result = stacks ? stacks_describe(stacks, error) : NULL;
+    if (result && stacks->snapshot) {
+        json_t *snapshot = json_base64(stacks->snapshot, stacks->snapshot_size);
+        if (!(result = json_finish(result, json_put(result, "snapshot", snapshot))))
+            error_no_memory(error);
+    }
     stacks_free(stacks);
     return result;
 }

@@ -45,6 +45,7 @@ const struct param backtrace_params[] = {
     {"maxFrames", PARAM_INTEGER, "the most frames to give for each thread", .least = 1,
      .most = FRAME_LIMIT},
     {"registers", PARAM_BOOLEAN, .summary = "give each frame's recovered registers"},
+    {"snapshot", PARAM_BOOLEAN, .summary = "also give a snapshot of all threads"},
     {"from", PARAM_MAP, "registers to start from, in place of the thread's",
      .parts = &address_item},
     {0},
@@ -192,6 +193,7 @@ bool backtrace_request_read(struct backtrace_request *request, const json_t *par
         .start = (size_t)param_integer(params, "start"),
         .max_frames = (size_t)param_integer(params, "maxFrames"),
         .registers = param_flag(params, "registers"),
+        .snapshot = param_flag(params, "snapshot"),
     };
     if (json_object_size(param_value(params, "from")) == 0)
         return true;

@@ -141,6 +141,7 @@ const struct field backtrace_result[] = {
     EXIT_CODE,
     {"warnings", FIELD_LIST, "what may make the stacks worse", .parts = &warning},
     {"threads", FIELD_LIST, "the one that caused the stop first", .parts = &stack},
+    {"snapshot", FIELD_TEXT, "a file's bytes in base64, if it was asked for", OPTIONAL},
     {0},
 };
 

@@ -3,7 +3,6 @@
 #include "unwind/arch.h"
 #include "unwind/array.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -95,6 +94,17 @@ bool excerpt_add_memory(struct excerpt *excerpt, struct span memory)
     return true;
 }
 
+bool excerpt_replace_memory(struct excerpt *excerpt, struct span memory)
+{
+    if (!excerpt_add_memory(excerpt, memory))
+        return false;
+    for (size_t i = 0; i < memory.size && memory.address + i < UINT64_MAX; i++) {
+        struct span *piece = &excerpt->pieces[pieces_starting_by(excerpt, memory.address + i) - 1];
+        ((uint8_t *)piece->bytes)[memory.address + i - piece->address] = memory.bytes[i];
+    }
+    return true;
+}
+
 /* Ids may be negative, and any order will do. */
 static uint64_t thread_of_register(const void *registers, size_t index)
 {
@@ -109,13 +119,10 @@ static size_t registers_up_to(const struct excerpt *excerpt, int64_t thread)
 
 static bool have_common_word(const char *words, const char *others)
 {
-    while (*words) {
-        char word[64];
-        size_t length = strcspn(words, " ");
-        snprintf(word, sizeof word, "%.*s", (int)length, words);
-        if (length > 0 && word_list_has(others, word))
+    char word[64];
+    while ((words = word_list_next(words, word, sizeof word))) {
+        if (*word && word_list_has(others, word))
             return true;
-        words += length + (words[length] == ' ');
     }
     return false;
 }

@@ -22,6 +22,7 @@ void excerpt_free(struct excerpt *excerpt);
 
 /* These copy, and give false when out of memory. The last byte of all addresses is never kept. */
 bool excerpt_add_memory(struct excerpt *excerpt, struct span memory);
+bool excerpt_replace_memory(struct excerpt *excerpt, struct span memory); /* and what is held */
 bool excerpt_add_register(struct excerpt *excerpt, int64_t thread, const char *names,
                           struct span value);
 

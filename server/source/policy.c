@@ -100,6 +100,15 @@ bool policy_is_ram(const struct memory_policy *policy, const struct arch *arch, 
            (is_on_chip(arch, address) && address >= default_ram);
 }
 
+bool policy_ram_start(const struct memory_policy *policy, const struct arch *arch, uint64_t address,
+                      uint64_t *start)
+{
+    const struct address_range *declared =
+        declared_ram_at(policy, (struct fence){address, address});
+    *start = declared ? declared->start : default_ram;
+    return policy_is_ram(policy, arch, address);
+}
+
 /* A return address may be junk, so code that no file covers is read only where known code can call
  * it: in a ROM, a mirror or a kernel's module. */
 static bool may_hold_code(const struct memory_policy *policy, const struct arch *arch,

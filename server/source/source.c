@@ -1,6 +1,7 @@
 #include "server/source/source.h"
 
 #include "arch/registry.h"
+#include "server/source/recording.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -51,7 +52,20 @@ enum presence source_peek_memory(struct source *source, uint64_t address, void *
     if (verdict.refusal)
         return ABSENT;
     bool ahead = use == MEMORY_STACK && verdict.is_known;
-    return source->methods->peek_memory(source, address, bytes, size, verdict.fence, ahead);
+    enum presence presence =
+        source->methods->peek_memory(source, address, bytes, size, verdict.fence, ahead);
+    if (presence == PRESENT && source->recording)
+        recording_note_memory(source->recording, (struct span){bytes, size, address});
+    return presence;
+}
+
+static enum presence peek_whole_register(struct source *source, int64_t thread, const char *names,
+                                         struct span *held)
+{
+    enum presence presence = source->methods->peek_register(source, thread, names, held);
+    if (presence == PRESENT && source->recording)
+        recording_note_register(source->recording, thread, names, *held);
+    return presence;
 }
 
 /* The order that a thread runs in, where the processor can change it. */
@@ -61,8 +75,7 @@ static enum presence peek_byte_order(struct source *source, int64_t thread, bool
     struct span held;
     if (!arch->order_register || source->traits.is_process)
         return ABSENT;
-    enum presence presence =
-        source->methods->peek_register(source, thread, arch->order_register, &held);
+    enum presence presence = peek_whole_register(source, thread, arch->order_register, &held);
     if (presence == PRESENT)
         *big_endian = !(held.bytes[0] & 1);
     return presence;
@@ -105,6 +118,8 @@ enum presence source_peek_libraries(struct source *source, const struct source_l
                                     size_t *count)
 {
     const struct source_methods *methods = source->methods;
+    if (source->recording && source->recording->hides_libraries)
+        return ABSENT;
     return methods->peek_libraries ? methods->peek_libraries(source, libraries, count) : ABSENT;
 }
 
@@ -112,7 +127,7 @@ enum presence source_peek_register(struct source *source, int64_t thread, const 
                                    size_t size, uint64_t *value)
 {
     struct span held;
-    enum presence presence = source->methods->peek_register(source, thread, names, &held);
+    enum presence presence = peek_whole_register(source, thread, names, &held);
     if (presence != PRESENT)
         return presence;
     bool big_endian = source->arch->big_endian;

@@ -15,6 +15,7 @@
 #include "unwind/arch.h"
 #include "unwind/view.h"
 
+struct recording;
 struct source;
 
 /* What a read that waits comes to. Only READ_FAILED sets the error. */
@@ -77,12 +78,17 @@ struct source_methods {
     bool (*read_through)(struct source *source, int64_t thread);
     /* Later peeks see memory as this thread's cluster does; for 0, as the main one does. */
     void (*view_as)(struct source *source, int64_t thread);
+    /* Whether this thread's register windows are known to be on its stack. */
+    bool (*has_flushed_windows)(struct source *source, int64_t thread);
+    /* Whether the module that starts there is known to have had another build id. */
+    bool (*had_other_build)(struct source *source, uint64_t start, struct span build_id);
 };
 
 struct source_traits {
     bool is_process;       /* a program under an operating system, rather than a machine */
     bool emulates_kernel;  /* so a stop leaves the processor as it is, as on a machine */
     bool stops_one_thread; /* the others run on during a stop */
+    bool is_excerpt;       /* it holds little code besides that around its frames */
 };
 
 /* The first member of each kind of source. */
@@ -93,6 +99,7 @@ struct source {
     const struct arch *arch; /* NULL until it is known */
     bool arch_is_inferred;   /* from the source alone, with no file and no option */
     struct memory_policy policy;
+    struct recording *recording; /* borrowed, and NULL but while a snapshot is taken */
 
     struct task_lock lock;
     struct stop stop;                 /* what clients see; a brief halt does not change it */

@@ -2,6 +2,8 @@
 
 #include "server/base/json.h"
 
+#include <string.h>
+
 const char *target_state_name(enum target_state state)
 {
     static const char *const names[] = {[TARGET_RUNNING] = "running",
@@ -18,13 +20,27 @@ bool stop_put_outcome(json_t *object, const struct stop *stop)
             json_put(object, "exitCode", json_integer(stop->exit_code)));
 }
 
+static const char *const reasons[] = {[STOP_NONE] = NULL,         [STOP_ATTACH] = "attach",
+                                      [STOP_SIGNAL] = "signal",   [STOP_BREAKPOINT] = "breakpoint",
+                                      [STOP_STEP] = "step",       [STOP_INTERRUPT] = "interrupt",
+                                      [STOP_TIMEOUT] = "timeout", [STOP_EXIT] = "exit"};
+
+const char *stop_reason_name(enum stop_reason reason)
+{
+    return reasons[reason];
+}
+
+enum stop_reason stop_reason_named(const char *name)
+{
+    for (size_t i = STOP_NONE + 1; i < sizeof reasons / sizeof *reasons; i++) {
+        if (strcmp(reasons[i], name) == 0)
+            return (enum stop_reason)i;
+    }
+    return STOP_NONE;
+}
+
 json_t *stop_to_json(const struct stop *stop)
 {
-    static const char *const reasons[] = {
-        [STOP_NONE] = NULL,         [STOP_ATTACH] = "attach",
-        [STOP_SIGNAL] = "signal",   [STOP_BREAKPOINT] = "breakpoint",
-        [STOP_STEP] = "step",       [STOP_INTERRUPT] = "interrupt",
-        [STOP_TIMEOUT] = "timeout", [STOP_EXIT] = "exit"};
     json_t *object = json_object();
     return json_finish(object,
                        json_put(object, "target", json_integer(stop->target)) &&

@@ -21,6 +21,7 @@ void stacks_free(struct stacks *stacks)
     }
     free(stacks->threads);
     warnings_clear(&stacks->warnings);
+    free(stacks->snapshot);
     json_decref(stacks->source_map);
     free(stacks);
 }

@@ -17,6 +17,7 @@ struct backtrace_options {
     size_t start;          /* frames to leave out, inlined ones counted */
     size_t max_frames;     /* 0 for the default */
     bool registers;
+    bool snapshot; /* of all threads, whatever the other options say */
     /* Only for the last look at a target: main's callers are not worth a module's tables from
      * target memory, and such a module stays without them. */
     bool main_suffices;
@@ -43,6 +44,8 @@ struct stacks {
     struct thread_stack *threads; /* the one that caused the stop first */
     size_t count;
     struct warnings warnings;
+    uint8_t *snapshot; /* NULL unless it was asked for, and could be taken */
+    size_t snapshot_size;
     json_t *source_map; /* {from: to}; may be NULL */
 };
 

@@ -139,7 +139,9 @@ bool windows_read(struct windows *windows, struct source *source, int64_t thread
         return true;
     uint64_t sp, selector;
     enum reading reading = READ_ABSENT;
-    if (arch->windows && (!traits->is_process || traits->emulates_kernel))
+    if (arch->windows && (!traits->is_process || traits->emulates_kernel) &&
+        !(source->methods->has_flushed_windows &&
+          source->methods->has_flushed_windows(source, thread)))
         reading = source_read_register(source, thread, arch->windows->frame_pointer, &sp, error);
     if (reading == READ_FAILED)
         return false;
@@ -170,6 +172,12 @@ enum presence windows_peek_memory(const struct windows *windows, struct source *
         }
     }
     return source_peek_memory(source, address, bytes, size, use);
+}
+
+struct span windows_area(const struct windows *windows, const struct arch *arch, size_t index)
+{
+    return (struct span){windows->areas[index].bytes, area_size(arch),
+                         windows->areas[index].address};
 }
 
 void windows_qualify(const struct windows *windows, const struct arch *arch, struct walk *walk)

@@ -33,6 +33,9 @@ bool windows_read(struct windows *windows, struct source *source, int64_t thread
 enum presence windows_peek_memory(const struct windows *windows, struct source *source,
                                   uint64_t address, void *bytes, size_t size, enum memory_use use);
 
+/* What a flush would write for one of the `count`. */
+struct span windows_area(const struct windows *windows, const struct arch *arch, size_t index);
+
 /* Marks the frames that rest on a doubtful save area, or explains an end at a hidden one. */
 void windows_qualify(const struct windows *windows, const struct arch *arch, struct walk *walk);
 

@@ -4,14 +4,19 @@
 #include "server/base/warnings.h"
 #include "server/os/systems.h"
 #include "server/source/core.h"
+#include "server/source/snapshot.h"
 #include "server/target/internal.h"
+
+#include <unistd.h>
 
 static bool open_file(struct target *target, const struct attach_options *options,
                       struct error *error)
 {
     struct core *core = core_open(target->endpoint.place, error);
     target->source = core ? &core->source : NULL;
-    return core &&
+    if (core && core->own_note_count > 0)
+        target->source = snapshot_open(core, error);
+    return target->source &&
            ((!options->share && !options->monitor_count) || target_check_live(target, error));
 }
 
@@ -53,15 +58,41 @@ static bool connect_source(struct target *target, const struct attach_options *o
                                        image_info(files->given[0].image)->for_microcontroller};
     if (target->stub)
         return stub_connect(target->stub, options, expected, error);
+    if (target->source->traits.is_excerpt)
+        return snapshot_settle(target->source, target->source->arch, expected.is_microcontroller,
+                               expected.origin, error);
     return core_agree_on_arch((struct core *)target->source, target->source->arch,
                               expected.is_microcontroller, expected.origin, error);
 }
 
-static bool attach(struct target *target, const struct attach_options *options, struct error *error)
+/* With no file given, a snapshot is read with those that it was taken with, if they are here. A
+ * process's are searched for otherwise. */
+static void recall_operands(struct source *source, struct attach_options *options)
 {
+    size_t count;
+    const struct elf_operand *operands = snapshot_operands(source, &count);
+    for (size_t i = 0; i < count; i++) {
+        if (access(operands[i].path, R_OK) == 0)
+            continue;
+        if (!source->traits.is_process)
+            warn(&source->lasting_warnings, "missingFile",
+                 "cannot find %s, which the snapshot was taken with; give the file",
+                 operands[i].path);
+        return;
+    }
+    options->elf = operands;
+    options->elf_count = count;
+}
+
+static bool attach(struct target *target, struct attach_options *options, struct error *error)
+{
+    if (!make_source(target, options, error))
+        return task_cancelled() ? error_cancelled(error) : false;
+    if (target->source->traits.is_excerpt && options->elf_count == 0)
+        recall_operands(target->source, options);
     /* Preparing comes first, so that a wrong file or option does not disturb the target. */
-    if (!make_source(target, options, error) || !target_prepare(target, options, error) ||
-        !targets_reserve(target, error) || !task_lock(&target->source->lock))
+    if (!target_prepare(target, options, error) || !targets_reserve(target, error) ||
+        !task_lock(&target->source->lock))
         return task_cancelled() ? error_cancelled(error) : false;
     struct source *source = target->source;
     bool attached = connect_source(target, options, error) &&
@@ -78,7 +109,8 @@ static bool attach(struct target *target, const struct attach_options *options, 
 struct target *target_attach(const struct attach_options *options, struct error *error)
 {
     struct target *target = target_new(options->endpoint, error);
-    if (!target || attach(target, options, error))
+    struct attach_options completed = *options;
+    if (!target || attach(target, &completed, error))
         return target;
     if (target->source)
         target_abandon(target, LEAVE_AS_FOUND);

@@ -1,4 +1,5 @@
 /* What clients ask about a target. */
+#include "server/stacks/capture.h"
 #include "server/target/internal.h"
 
 #include <inttypes.h>
@@ -56,6 +57,8 @@ struct stacks *target_collect(struct target *target, const struct backtrace_opti
     stacks_note_stop(stacks, target->source);
     bool collected =
         held ? stacks_collect(stacks, &target->walks, options, error) : error->kind == ERROR_EXITED;
+    if (held && collected && options->snapshot)
+        collected = capture_snapshot(stacks, &target->walks, options, error);
     if (held)
         target_let_go(target);
     if (collected)

@@ -23,4 +23,6 @@ uint64_t cortex_m_strip_return(struct attempt *attempt, uint64_t address);
 bool cortex_m_find_trap(struct attempt *attempt, const struct position *position,
                         struct boundary *boundary);
 
+extern const uint32_t cortex_m_fault_registers[];
+
 #endif

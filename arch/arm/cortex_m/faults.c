@@ -14,6 +14,8 @@
 #define SFSR UINT32_C(0xe000ede4)
 #define SFAR UINT32_C(0xe000ede8)
 
+const uint32_t cortex_m_fault_registers[] = {CFSR, HFSR, MMFAR, BFAR, SFSR, SFAR, 0};
+
 enum { HFSR_VECTTBL = 1 << 1, HFSR_FORCED = 1 << 30, HFSR_DEBUGEVT_BIT = 31 };
 
 static const struct flag {
