@@ -105,7 +105,7 @@ bool policy_ram_start(const struct memory_policy *policy, const struct arch *arc
 {
     const struct address_range *declared =
         declared_ram_at(policy, (struct fence){address, address});
-    *start = declared ? declared->start : default_ram;
+    *start = declared ? declared->start : address - address % SMALL_REACH;
     return policy_is_ram(policy, arch, address);
 }
 

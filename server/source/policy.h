@@ -52,7 +52,8 @@ void policy_note_code(struct memory_policy *policy, uint64_t pc);
 /* Whether the user or the processor's own map says that this is RAM. */
 bool policy_is_ram(const struct memory_policy *policy, const struct arch *arch, uint64_t address);
 
-/* Where the RAM that holds this address begins. False unless policy_is_ram(). */
+/* Where the RAM that holds this address begins, by the user or at a round address. False unless
+ * policy_is_ram(). */
 bool policy_ram_start(const struct memory_policy *policy, const struct arch *arch, uint64_t address,
                       uint64_t *start);
 

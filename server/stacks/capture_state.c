@@ -5,6 +5,7 @@
 #include "server/source/recording.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     LINE = 256,     /* a read is widened to this, for releases that read a little more */
@@ -98,10 +99,11 @@ static bool has_file(const struct module *place)
 
 static bool keep_frames(struct keeper *keeper, const struct walk *walk, uint64_t reach)
 {
-    for (size_t i = 0; i < walk->count && (i == 0 || !walk->frames[i].guess); i++) {
+    for (size_t i = 0; i < walk->count; i++) {
         const struct frame *frame = &walk->frames[i], *next = frame + 1;
-        bool goes_on = i + 1 < walk->count && frame->kind == FRAME_CALL && !next->guess &&
-                       next->has_sp && next->sp >= frame->sp;
+        bool goes_on = i + 1 < walk->count && frame->kind == FRAME_CALL && next->has_sp &&
+                       next->sp >= frame->sp &&
+                       (!next->guess || next->sp - frame->sp <= MACHINE_REACH);
         uint64_t size = goes_on ? next->sp - frame->sp : reach;
         if ((frame->has_sp &&
              !keep_stack(keeper, frame->sp, size < FRAME_REACH ? size : FRAME_REACH)) ||
@@ -124,6 +126,15 @@ static bool keep_ram(struct keeper *keeper, uint64_t sp)
            keep(keeper, sp - below, below, MEMORY_STACK);
 }
 
+/* A banked stack pointer that was never set holds anything, so it must lie near what is known. */
+static bool may_point_to_stack(const struct source *source, const char *name, uint64_t value)
+{
+    const char *sp = source->arch->registers[source->arch->sp].name;
+    bool is_banked = strncmp(name, sp, strlen(sp)) == 0 && name[strlen(sp)] == '_';
+    return policy_is_ram(&source->policy, source->arch, value) ||
+           (is_banked && value != 0 && !source_refusal(source, value, 1, MEMORY_OTHER));
+}
+
 static bool keep_other_stacks(struct keeper *keeper, int64_t thread)
 {
     struct source *source = keeper->source;
@@ -133,8 +144,7 @@ static bool keep_other_stacks(struct keeper *keeper, int64_t thread)
          (rest = word_list_next(rest, name, sizeof name));) {
         uint64_t value;
         if (source_peek_register(source, thread, name, arch->word_size, &value) == PRESENT &&
-            policy_is_ram(&source->policy, arch, value) &&
-            !keep_stack(keeper, value, MACHINE_REACH))
+            may_point_to_stack(source, name, value) && !keep_stack(keeper, value, MACHINE_REACH))
             return false;
     }
     return true;

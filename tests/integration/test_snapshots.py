@@ -103,7 +103,7 @@ def faulted(stubs, core):
     return image, machine
 
 
-@pytest.mark.parametrize("core", ["cortex-m0", "cortex-m4"])
+@pytest.mark.parametrize("core", ["cortex-m0", "cortex-m4", "cortex-m33"])
 def test_a_fault_on_the_process_stack(farstack, stubs, saved, core):
     image, machine = faulted(stubs, core)
     live = bt(farstack, machine.endpoint, image, "--stay", "--save", saved)
