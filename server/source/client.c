@@ -12,13 +12,15 @@
 enum { PAGE = 4096, SMALL_BLOCK = 1024 };
 /* A stack is asked for in growing stretches, while the next request has room for them in hex. */
 enum { LEAST_AHEAD = 16 << 10, GROWTH = 3, AHEAD_BUDGET = 384 << 10 };
+/* Past this nothing is asked for, since no request could carry it. */
+enum { MEMORY_BUDGET = 448 << 10 };
 enum { THREAD = 1 };
 
 struct client {
     struct source source;
     struct excerpt held;
     struct excerpt refused; /* a byte at each address that the client could not read */
-    size_t held_size;
+    size_t held_size, needed_size;
     uint8_t *auxv;
     size_t auxv_size;
     struct address_range needs[NEED_LIMIT];
@@ -57,11 +59,14 @@ static void add_need(struct client *client, struct address_range need)
         if (other.start < need.end && need.start < other.end) {
             need.start = lesser(need.start, other.start);
             need.end = greater(need.end, other.end);
+            client->needed_size -= other.end - other.start;
             client->needs[i] = client->needs[--client->need_count];
         }
     }
-    if (client->need_count < NEED_LIMIT)
+    if (client->need_count < NEED_LIMIT) {
         client->needs[client->need_count++] = need;
+        client->needed_size += need.end - need.start;
+    }
 }
 
 /* A refusal stands for the rest of its need: up to the next byte that is held, within the page. */
@@ -81,7 +86,8 @@ static bool want(struct client *client, uint64_t first, uint64_t last, uint64_t 
         address += excerpt_read(&client->held, address, NULL, last - address + 1);
         if (address > last)
             break;
-        if (address < fence.first || address > fence.last || is_refused(client, address, fence))
+        if (address < fence.first || address > fence.last || is_refused(client, address, fence) ||
+            client->held_size + client->needed_size + (last - address) > MEMORY_BUDGET)
             return false;
         struct address_range need = excerpt_gap_at(&client->held, address);
         need.start = greater(greater(need.start, address - address % block), fence.first);

@@ -3,6 +3,7 @@
 #include "server/os/relocation.h"
 #include "server/target/internal.h"
 
+#include <elf.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -45,6 +46,24 @@ static void choose_kind(struct source *source, const struct unwind_request *requ
         source->arch = small;
 }
 
+/* The first thread's stack begins with the auxiliary vector, which holds the entry point. */
+static void find_entry_on_stack(struct source *source, struct given_file *program, uint64_t sp)
+{
+    const struct arch *arch = source->arch;
+    size_t word = arch->word_size;
+    uint8_t pair[2 * sizeof(uint64_t)];
+    for (uint64_t at = sp + -sp % word;
+         !program->has_bias &&
+         source_peek_memory(source, at, pair, 2 * word, MEMORY_STACK) == PRESENT;
+         at += word) {
+        uint64_t bias = bytes_to_uint(pair + word, word, arch->big_endian) -
+                        image_info(program->image)->header_entry;
+        program->has_bias =
+            bytes_to_uint(pair, word, arch->big_endian) == AT_ENTRY && bias % PAGE == 0;
+        program->bias = program->has_bias ? arch_wrap(arch, bias) : 0;
+    }
+}
+
 /* With no word of the bias, the code that the thread runs or returns to may tell it. */
 static bool find_bias(struct source *source, struct given_file *program, struct error *error)
 {
@@ -64,6 +83,10 @@ static bool find_bias(struct source *source, struct given_file *program, struct 
         program->has_bias = found.count > 0 && found.biases[0] % PAGE == 0;
         program->bias = program->has_bias ? arch_wrap(source->arch, found.biases[0]) : 0;
     }
+    uint64_t sp;
+    if (source_read_register(source, source->stopped_thread, source->arch->sp, &sp, error) ==
+        READ_OK)
+        find_entry_on_stack(source, program, sp + (uint64_t)source->arch->cfa_bias);
     if (!program->has_bias)
         warn(&source->warnings, "mismatch",
              "cannot tell where %s is loaded; give its 'bias', or the process's 'auxv'",

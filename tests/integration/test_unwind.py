@@ -81,6 +81,22 @@ def test_through_a_library(client, processes, stubs):
     check_qsort(results[-1]["threads"][0], guest)
 
 
+def test_a_program_is_found_from_deep_in_a_library(client, processes, stubs):
+    guest = build("crash.c", "aarch64")
+    debugged = crashed(processes, stubs, guest, "abort")
+    result = debugged.answers(client, sysroot=str(guest.processor.sysroot))[-1]
+    assert chain(result["threads"][0])[-1:] == guest.chain("main.abort")
+    assert result["warnings"] == []
+
+
+def test_a_long_stack_ends_before_requests_grow_too_large(client):
+    guest = build("crash.c", "aarch64", "-static")
+    registers = {"pc": guest.symbol("first") + 8, "sp": "0x7000", "x29": "0x7000"}
+    result = client.call("unwind", elf=[str(guest)], registers=registers,
+                         memory=[{"address": "0x10000000", "data": "00" * (449 << 10)}])
+    assert "needs" not in result and result["threads"][0]["end"]["reason"] == "unreadable"
+
+
 def test_a_fault_in_firmware(client, farstack, processes, stubs):
     image = build_bare("firmware/cortex_m.c", "cortex-m4")
     machine = stubs.qemu_system(image, "cortex-m4")
@@ -117,8 +133,9 @@ def test_bad_requests(client, change, words):
     assert error.kind == "invalidParams" and words in str(error)
 
 
-def test_the_guides_script(farstack, stubs, folder):
-    guest = build("crash.c", "thumb")
+@pytest.mark.parametrize("name", ["thumb", "mips"])
+def test_the_guides_script(farstack, stubs, folder, name):
+    guest = build("crash.c", name)
     (folder / "farstack.gdb").write_text(listing("plugins.md", "gdb"))
     commands = ["set auto-connect-native-target off", "set debuginfod enabled off",
                 f"set sysroot {guest.processor.sysroot}", f"file {guest}",
@@ -126,4 +143,4 @@ def test_the_guides_script(farstack, stubs, folder):
                 "continue", "source farstack.gdb", "kill"]
     output = run_client(farstack, "gdb-multiarch", "-nx", "-batch",
                         *(word for command in commands for word in ("-ex", command)))
-    assert "".join(f"{name} {line}\n" for name, line in guest.chain(*DEEP)) in output
+    assert "".join(f"{at} {line}\n" for at, line in guest.chain(*DEEP)) in output
