@@ -3,6 +3,7 @@
 #include "server/cli/commands.h"
 #include "server/cli/operands.h"
 #include "server/cli/output.h"
+#include "server/cli/reply.h"
 #include "server/cli/save.h"
 #include "server/loop/task.h"
 
@@ -77,22 +78,22 @@ static bool print_results(const struct output *output, const struct options *opt
 {
     if (results->timed_out && !options->json)
         report("interrupted the target after %g s", options->timeout);
-    if (!(options->json && results->reply
-              ? output_json(output, results->reply, error)
-              : output_backtrace(output, results->backtrace, options, error)))
+    if (!(results->backtrace ? output_backtrace(output, results->backtrace, options, error)
+                             : output_json(output, results->reply, error)))
         return false;
-    const struct stop *stop = &results->backtrace->stop;
-    if (stop->state != TARGET_EXITED)
+    struct stop stop =
+        results->backtrace ? results->backtrace->stop : stop_from_reply(results->reply);
+    if (stop.state != TARGET_EXITED)
         return true;
-    if (*stop->signal)
+    if (*stop.signal)
         return error_set(error, ERROR_EXITED,
                          "the program was killed by %s, so there is no stack; --until FUNCTION "
                          "stops it earlier",
-                         stop->signal);
+                         stop.signal);
     return error_set(error, ERROR_EXITED,
                      "the program exited with status %d, so there is no stack; --until FUNCTION "
                      "stops it earlier",
-                     stop->exit_code);
+                     stop.exit_code);
 }
 
 int command_bt(const struct options *options)
@@ -112,7 +113,8 @@ int command_bt(const struct options *options)
 
     struct bt_results results = {0};
     bool done = (options->socket ? bt_ask_server : ask_stub)(options, &results, &error);
-    if (results.backtrace && !print_results(&output, options, &results, &error))
+    bool has_result = results.backtrace || (options->json && results.reply);
+    if (has_result && !print_results(&output, options, &results, &error))
         done = false;
     if (results.stays_paused && !options->json)
         report("the machine was found halted, and stays so; --resume lets it run");

@@ -9,7 +9,7 @@
 /* Each is the caller's, and is NULL or empty if things did not get that far. */
 struct bt_results {
     struct backtrace *backtrace;
-    json_t *reply; /* the server's, which --json passes on as it came */
+    json_t *reply; /* the server's, which --json prints in place of a backtrace */
     struct warnings leaving_warnings;
     struct figures figures;
     bool timed_out, stays_paused, is_unsaved;

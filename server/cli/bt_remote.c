@@ -45,6 +45,15 @@ static bool restore_state(struct remote *remote, const struct options *options, 
            remote_tell(remote, "resume", error) || error->kind == ERROR_EXITED;
 }
 
+static bool ask_for_backtrace(struct remote *remote, const struct options *options,
+                              struct bt_results *results, struct error *error)
+{
+    if (!(results->reply = remote_call(remote, "backtrace", backtrace_params(options), error)))
+        return false;
+    return options->json || (results->backtrace = backtrace_from_reply(results->reply)) ||
+           error_no_memory(error);
+}
+
 bool bt_ask_server(const struct options *options, struct bt_results *results, struct error *error)
 {
     struct remote remote;
@@ -53,12 +62,9 @@ bool bt_ask_server(const struct options *options, struct bt_results *results, st
     bool stopped = reach_stop(&remote, options, &results->timed_out, error);
     /* The server refuses to resume what a debugger controls, and then we have changed nothing. */
     bool has_run = bt_runs_first(options) && (stopped || error->kind != ERROR_BUSY);
-    if (stopped)
-        results->reply = remote_call(&remote, "backtrace", backtrace_params(options), error);
-    if (results->reply && !(results->backtrace = backtrace_from_reply(results->reply)))
-        error_no_memory(error);
+    bool answered = stopped && ask_for_backtrace(&remote, options, results, error);
 
-    struct error later_error, *leaving_error = results->backtrace ? error : &later_error;
+    struct error later_error, *leaving_error = answered ? error : &later_error;
     task_shield();
     if (options->stats)
         results->figures = remote_figures(&remote);
@@ -72,5 +78,5 @@ bool bt_ask_server(const struct options *options, struct bt_results *results, st
     task_unshield();
     results->is_unsaved =
         results->reply && !save_result(options, results->reply, &results->save_error);
-    return results->backtrace && left;
+    return answered && left;
 }

@@ -10,11 +10,6 @@ static json_int_t number_at(const json_t *object, const char *key)
     return json_integer_value(json_object_get(object, key));
 }
 
-static const char *text_at(struct arena *arena, const json_t *object, const char *key)
-{
-    return arena_text(arena, json_text_at(object, key));
-}
-
 static uint64_t address_of(const json_t *value)
 {
     uint64_t address;
@@ -26,7 +21,7 @@ static void read_aliases(struct arena *arena, const json_t *list, struct named_c
     code->aliases = arena_array(arena, json_array_size(list), sizeof *code->aliases);
     for (; code->aliases && code->alias_count < json_array_size(list); code->alias_count++)
         code->aliases[code->alias_count] =
-            arena_text(arena, json_string_value(json_array_get(list, code->alias_count)));
+            json_string_value(json_array_get(list, code->alias_count));
 }
 
 static enum frame_role role_of(const json_t *frame)
@@ -43,13 +38,13 @@ static void read_code(struct arena *arena, const json_t *frame, struct named_cod
     code->pc = address_of(json_object_get(frame, "pc"));
     code->role = role_of(frame);
     code->guess = json_is_true(json_object_get(frame, "guess"));
-    code->module = text_at(arena, frame, "module");
+    code->module = json_text_at(frame, "module");
     code->file_address = address_of(json_object_get(frame, "fileAddress"));
-    code->function = text_at(arena, frame, "function");
+    code->function = json_text_at(frame, "function");
     read_aliases(arena, json_object_get(frame, "aliases"), code);
-    code->symbol = text_at(arena, frame, "symbol");
+    code->symbol = json_text_at(frame, "symbol");
     code->offset = (uint64_t)number_at(frame, "offset");
-    code->file = text_at(arena, frame, "file");
+    code->file = json_text_at(frame, "file");
     code->line = (unsigned)number_at(frame, "line");
 }
 
@@ -58,8 +53,8 @@ static const struct named_cause *read_cause(struct arena *arena, const json_t *o
     struct named_cause *cause = arena_array(arena, 1, sizeof *cause);
     if (cause)
         *cause = (struct named_cause){
-            .name = text_at(arena, object, "name"),
-            .message = text_at(arena, object, "message"),
+            .name = json_text_at(object, "name"),
+            .message = json_text_at(object, "message"),
             .has_address = json_text_at(object, "address") != NULL,
             .address = address_of(json_object_get(object, "address")),
         };
@@ -72,7 +67,7 @@ static const struct named_register *read_registers(struct arena *arena, json_t *
         object ? arena_array(arena, json_object_size(object) + 1, sizeof *registers) : NULL;
     struct named_register *next = registers;
     for (void *at = json_object_iter(object); next && at; at = json_object_iter_next(object, at))
-        *next++ = (struct named_register){arena_text(arena, json_object_iter_key(at)),
+        *next++ = (struct named_register){json_object_iter_key(at),
                                           address_of(json_object_iter_value(at))};
     return registers;
 }
@@ -92,14 +87,14 @@ static bool read_frame(struct backtrace *backtrace, const json_t *object, struct
 }
 
 /* A reason that we do not know is no true end either, and its message still tells. */
-static void read_ending(struct arena *arena, const json_t *end, struct named_stack *stack)
+static void read_ending(const json_t *end, struct named_stack *stack)
 {
     const char *reason = json_text_at(end, "reason"), *message = json_text_at(end, "message");
     stack->end = END_OUTERMOST;
     while (reason && stack->end < END_CORRUPT &&
            !json_text_is(end, "reason", end_reason_name(stack->end)))
         stack->end++;
-    stack->end_message = message || reason ? arena_text(arena, message ? message : reason) : "";
+    stack->end_message = message ? message : reason ? reason : "";
 }
 
 static bool read_thread(struct backtrace *backtrace, const json_t *thread,
@@ -107,9 +102,9 @@ static bool read_thread(struct backtrace *backtrace, const json_t *thread,
 {
     const json_t *frames = json_object_get(thread, "frames");
     stack->id = number_at(thread, "id");
-    stack->name = text_at(&backtrace->arena, thread, "name");
+    stack->name = json_text_at(thread, "name");
     stack->unstable = json_is_true(json_object_get(thread, "unstable"));
-    read_ending(&backtrace->arena, json_object_get(thread, "end"), stack);
+    read_ending(json_object_get(thread, "end"), stack);
     bool complete = true;
     for (size_t i = 0; complete && i < json_array_size(frames); i++)
         complete = read_frame(backtrace, json_array_get(frames, i), stack);

@@ -6,8 +6,8 @@
 #include "server/cli/report.h"
 #include "server/stacks/backtrace.h"
 
-/* Takes what text shows, which leaves out methods, stack pointers and columns. NULL when out of
- * memory. */
+/* Takes what text shows, which leaves out methods, stack pointers and columns. It borrows the
+ * reply's texts. NULL when out of memory. */
 struct backtrace *backtrace_from_reply(const json_t *reply);
 
 /* Takes the state, the signal and the exit code. */

@@ -1,6 +1,6 @@
-/* Stacks with names: what text, JSON, the adapter and the profiler are each made from. A backtrace
- * owns all that it points to. Its texts are UTF-8, but not to be trusted; NULL, and 0 for a line or
- * a column, stand for what is not known. */
+/* Stacks with names: what text, JSON, the adapter and the profiler are each made from. Its texts
+ * are UTF-8, but not to be trusted; NULL, and 0 for a line or a column, stand for what is not
+ * known. */
 #ifndef SERVER_STACKS_BACKTRACE_H
 #define SERVER_STACKS_BACKTRACE_H
 
