@@ -199,7 +199,7 @@ def version_1(client, stubs, guest, version=1, build_id=None):
     client.attach(stubs.qemu_user(guest, "deep"), guest)
     client.call("resume", wait=True)
     frames = client.call("backtrace", registers=True)["threads"][0]["frames"]
-    [module] = client.call("modules")["modules"]
+    module = client.call("modules")["modules"][0]
     sp = int(frames[0]["sp"], 16)
     stack = client.call("readMemory", address=sp, length=int(frames[-1]["sp"], 16) - sp + 16)
     notes = [note(1, version, "9.9", 1, 7, "signal", "SIGSEGV", "/gone/crash", "later"),
