@@ -80,13 +80,13 @@ struct parting {
 static bool needs_run(struct rsp_client *client, const struct parting *parting)
 {
     const struct rsp_stop *stop = &client->run.stop;
-    if (client->run.may_owe_sigstop || client->threads.signal_actions.size > 0 ||
-        rsp_backlog_has_trap(client))
+    if (parting->may_hide_child || client->run.may_owe_sigstop ||
+        client->threads.signal_actions.size > 0 || rsp_backlog_has_trap(client))
         return true;
     if (parting->hangs_up)
-        return parting->signal || parting->may_hide_child || client->nonstop.backlog.size > 0;
+        return parting->signal || client->nonstop.backlog.size > 0;
     if (!parting->signal)
-        return parting->may_hide_child;
+        return false;
     return !client->quirks->detach_delivers || parting->thread != stop->thread ||
            parting->signal != stop->signal || parting->signal == RSP_SIGTRAP;
 }
@@ -105,7 +105,10 @@ static bool run_briefly(struct rsp_client *client, struct parting *parting, stru
                      : run->may_owe_sigstop ? SIGSTOP_SECONDS
                                             : 0;
     run->may_owe_sigstop = false;
-    if (!rsp_resume(client, steps, parting->thread, parting->signal, error) ||
+    size_t threads = 0;
+    if ((parting->may_hide_child && !rsp_threads_read(client, &threads, error)) ||
+        !rsp_resume(client, steps, parting->thread, parting->signal, error) ||
+        (threads && !client->nonstop.is_due && !rsp_nonstop_draw_out(client, threads, error)) ||
         !rsp_poll(client, seconds, &stopped, &stop, error))
         return false;
     bool halts_harmlessly = client->nonstop.is_used || client->quirks->has_own_signals;
@@ -114,8 +117,8 @@ static bool run_briefly(struct rsp_client *client, struct parting *parting, stru
         return false;
     int interrupt = client->quirks->has_own_signals ? RSP_SIGSTOP : RSP_SIGINT;
     /* Another thread's stop may overtake the end of a step. */
-    parting->owes_trap |= steps;
-    bool ends_step = parting->owes_trap && !run->running && run->stop.signal == RSP_SIGTRAP;
+    parting->owes_trap |= steps && (run->running || run->stop.thread != parting->thread);
+    bool ends_step = (steps || parting->owes_trap) && !run->running && run->stop.signal == RSP_SIGTRAP;
     parting->owes_trap &= !ends_step;
     bool is_ours = ends_step || run->stop.may_be_late || run->stop.is_rewound ||
                    (run->interrupted && run->stop.signal == interrupt);

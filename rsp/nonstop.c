@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { COMMAND_SIZE = 64 };
+enum { COMMAND_SIZE = 64, TURNS_PER_BATCH = 16 };
 
 /* The wait for a stop that is due at once. It may never come, as from a thread that has ended. */
 static const double DUE_SECONDS = 0.5;
@@ -390,6 +390,24 @@ bool rsp_nonstop_launch(struct rsp_client *client, const char *command, struct r
     rsp_backlog_strike(client, NULL);
     rsp_forget_stop(client);
     return false;
+}
+
+static void plan_turns(struct rsp_client *client, struct rsp_batch *batch)
+{
+    (void)client;
+    for (int i = 0; i < TURNS_PER_BATCH; i++) /* in two kinds, since equal replies need a seal */
+        rsp_batch_add(batch, rsp_take_anything, NULL, "%s", i % 2 ? SPACER : "vCont?");
+}
+
+bool rsp_nonstop_draw_out(struct rsp_client *client, size_t threads, struct rsp_error *error)
+{
+    bool going = true;
+    client->run.running = false; /* in this mode the stub takes requests all the same */
+    for (size_t turns = 0; going && turns <= 2 * threads && !client->exchange.wire.notified;
+         turns += TURNS_PER_BATCH)
+        going = rsp_run_batch(client, plan_turns, error);
+    client->run.running = true;
+    return going;
 }
 
 bool rsp_nonstop_await(struct rsp_client *client, double seconds, struct rsp_error *error)

@@ -47,6 +47,11 @@ bool rsp_nonstop_launch(struct rsp_client *client, const char *command, struct r
  * follow. */
 bool rsp_nonstop_run_alone(struct rsp_client *client, int64_t thread, struct rsp_error *error);
 
+/* During a run: makes sure that the stub has got round to the stops that so many threads had
+ * pending. It deals with one between two requests, and a signal that it passes on takes a turn too.
+ */
+bool rsp_nonstop_draw_out(struct rsp_client *client, size_t threads, struct rsp_error *error);
+
 /* Ends the run and takes in its stop, if a thread stops within `seconds` or an interrupt is wanted.
  * That one is told as a SIGINT, though the process gets no signal. */
 bool rsp_nonstop_await(struct rsp_client *client, double seconds, struct rsp_error *error);
