@@ -255,9 +255,8 @@ static bool select_thread_of(struct rsp_client *client, const char *stop, struct
            rsp_ask(client, request, &reply, error);
 }
 
-/* Without a notification in time, it succeeds all the same. */
-static bool await_notice(struct rsp_client *client, struct rsp_deadline *deadline,
-                         struct rsp_error *error)
+bool rsp_nonstop_await_notice(struct rsp_client *client, struct rsp_deadline *deadline,
+                              struct rsp_error *error)
 {
     struct rsp_wire *wire = &client->exchange.wire;
     deadline->ends_at_notice = true;
@@ -288,7 +287,7 @@ static bool settle_step(struct rsp_client *client, struct rsp_error *error)
         return false;
     struct rsp_deadline deadline = rsp_deadline_in(wire, DUE_SECONDS, DUE_SECONDS);
     for (bool waits = rsp_is_ok(reply); waits && !rsp_backlog_has_thread(client, thread);) {
-        if (!await_notice(client, &deadline, error))
+        if (!rsp_nonstop_await_notice(client, &deadline, error))
             return false;
         waits = wire->notified;
         if (!collect(client, error))
@@ -303,7 +302,7 @@ static bool run_to_due_stop(struct rsp_client *client, const char *command, stru
         return false;
     struct rsp_deadline deadline =
         rsp_deadline_in(&client->exchange.wire, DUE_SECONDS, DUE_SECONDS);
-    return await_notice(client, &deadline, error) && enter_all_stop(client, error);
+    return rsp_nonstop_await_notice(client, &deadline, error) && enter_all_stop(client, error);
 }
 
 bool rsp_nonstop_run_alone(struct rsp_client *client, int64_t thread, struct rsp_error *error)
@@ -416,5 +415,6 @@ bool rsp_nonstop_await(struct rsp_client *client, double seconds, struct rsp_err
     struct rsp_deadline deadline = rsp_deadline_in(wire, seconds, seconds);
     if (client->run.interrupted || client->nonstop.is_due)
         return end_run(client, error);
-    return await_notice(client, &deadline, error) && (!wire->notified || end_run(client, error));
+    return rsp_nonstop_await_notice(client, &deadline, error) &&
+           (!wire->notified || end_run(client, error));
 }

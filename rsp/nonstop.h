@@ -47,6 +47,10 @@ bool rsp_nonstop_launch(struct rsp_client *client, const char *command, struct r
  * follow. */
 bool rsp_nonstop_run_alone(struct rsp_client *client, int64_t thread, struct rsp_error *error);
 
+/* Without a notification in time, it succeeds all the same. */
+bool rsp_nonstop_await_notice(struct rsp_client *client, struct rsp_deadline *deadline,
+                              struct rsp_error *error);
+
 /* During a run: makes sure that the stub has got round to the stops that so many threads had
  * pending. It deals with one between two requests, and a signal that it passes on takes a turn too.
  */

@@ -11,6 +11,8 @@
 
 enum { TEXT_SIZE = 80, REPLY_LIMIT = 1 << 14 };
 
+static const double CHILD_SECONDS = 5;
+
 /* Gives the first character that follows the last `mark`, and the number that begins there. */
 static bool read_proc(struct rsp_client *client, int64_t thread, const char *name, const char *mark,
                       char *letter, uint64_t *number, struct rsp_error *error)
@@ -32,17 +34,54 @@ static bool ask_about(struct rsp_client *client, const char *verb, uint64_t chil
                       struct rsp_packet *reply, struct rsp_error *error)
 {
     char text[TEXT_SIZE];
-    struct rsp_request request = {.text = text, .expects_stop = true};
     snprintf(text, sizeof text, "%sp%" PRIx64 ".%" PRIx64, verb, child, child);
-    rsp_arena_free(&client->last_reply);
-    bool asked =
-        rsp_exchange_run(&client->exchange, &request, 1, &client->last_reply, error) == RSP_DONE;
-    *reply = request.reply;
-    return asked;
+    return rsp_ask(client, text, reply, error);
 }
 
-/* The stub cannot let the child go while the parent waits. So it runs until it calls exec or ends.
- */
+static bool is_about(const char *stop, uint64_t child)
+{
+    const char *id = strstr(stop, "thread:p"), *ended = strstr(stop, "process:");
+    uint64_t process;
+    id = id ? id + strlen("thread:p") : ended ? ended + strlen("process:") : "";
+    return rsp_scan_hex(&id, &process) && process == child;
+}
+
+/* The stops themselves are of no use: `?` will tell what is left of them. */
+static bool drain_stops(struct rsp_client *client, uint64_t child, bool *has_seen,
+                        struct rsp_error *error)
+{
+    struct rsp_wire *wire = &client->exchange.wire;
+    struct rsp_request next = {.text = "vStopped", .expects_stop = true};
+    *has_seen |= wire->notice.size > 0 && is_about(wire->notice.data, child);
+    wire->notified = false;
+    wire->notice.size = 0;
+    for (int i = 0; i < REPLY_LIMIT && (i == 0 || rsp_is_stop(next.reply)); i++) {
+        rsp_arena_free(&client->last_reply);
+        if (rsp_exchange_run(&client->exchange, &next, 1, &client->last_reply, error) != RSP_DONE)
+            return false;
+        *has_seen |= is_about(next.reply.text, child);
+    }
+    return true;
+}
+
+/* The stub cannot let the child go while the parent waits, so it runs until it calls exec or ends.
+ * In all-stop mode the parent's stop would send it a SIGSTOP, which the exec leaves pending. */
+static bool run_child(struct rsp_client *client, uint64_t child, struct rsp_error *error)
+{
+    struct rsp_wire *wire = &client->exchange.wire;
+    struct rsp_deadline deadline = rsp_deadline_in(wire, CHILD_SECONDS, CHILD_SECONDS);
+    struct rsp_packet reply;
+    bool going = rsp_ask(client, "QNonStop:1", &reply, error) &&
+                 ask_about(client, "vCont;c:", child, &reply, error);
+    for (bool has_seen = false; going && !has_seen;) {
+        going = rsp_nonstop_await_notice(client, &deadline, error);
+        if (!wire->notified)
+            break;
+        going = going && drain_stops(client, child, &has_seen, error);
+    }
+    return going && rsp_ask(client, "QNonStop:0", &reply, error);
+}
+
 static bool free_thread(struct rsp_client *client, int64_t thread, struct rsp_error *error)
 {
     char state, request[TEXT_SIZE];
@@ -58,8 +97,7 @@ static bool free_thread(struct rsp_client *client, int64_t thread, struct rsp_er
     if (!child || !rsp_is_ok(reply))
         return true;
     snprintf(request, sizeof request, "D;%" PRIx64, child);
-    return rsp_ledger_remove_all(client, error) &&
-           ask_about(client, "vCont;c:", child, &reply, error) &&
+    return rsp_ledger_remove_all(client, error) && run_child(client, child, error) &&
            rsp_ask(client, request, &reply, error);
 }
 
