@@ -118,7 +118,8 @@ static bool run_briefly(struct rsp_client *client, struct parting *parting, stru
     int interrupt = client->quirks->has_own_signals ? RSP_SIGSTOP : RSP_SIGINT;
     /* Another thread's stop may overtake the end of a step. */
     parting->owes_trap |= steps && (run->running || run->stop.thread != parting->thread);
-    bool ends_step = (steps || parting->owes_trap) && !run->running && run->stop.signal == RSP_SIGTRAP;
+    bool ends_step =
+        (steps || parting->owes_trap) && !run->running && run->stop.signal == RSP_SIGTRAP;
     parting->owes_trap &= !ends_step;
     bool is_ours = ends_step || run->stop.may_be_late || run->stop.is_rewound ||
                    (run->interrupted && run->stop.signal == interrupt);

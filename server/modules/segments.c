@@ -25,19 +25,25 @@ bool modules_next_segment(const void *context, const struct arch *arch, struct k
         const struct target_module *module = list->modules[known->module];
         const struct image *image = image_of(module);
         const struct contents *contents = image ? image_contents(image) : NULL;
-        if (!contents || known->next >= contents->segment_count) {
+        size_t count = contents ? contents->segment_count : 0;
+        /* The code of a file that has moved is still where it was started, as in a boot ROM. */
+        bool has_moved = module->given && module->place.bias != module->given->bias;
+        if (known->next >= (has_moved ? 2 * count : count)) {
             known->module++;
             known->next = 0;
             continue;
         }
-        const struct segment *segment = &contents->segments[known->next++];
-        known->is_checked = module->open;
-        known->writable = segment->writable;
+        bool is_left_behind = known->next >= count;
+        const struct segment *segment = &contents->segments[known->next++ % count];
+        uint64_t bias = is_left_behind ? module->given->bias : module->place.bias;
+        known->is_checked = module->open && !is_left_behind;
+        known->writable = segment->writable && !is_left_behind;
         known->executable = segment->executable || has_overlay_in(image, segment);
-        known->range.start = arch_wrap(arch, segment->address + module->place.bias);
+        known->range.start = arch_wrap(arch, segment->address + bias);
         known->range.end = known->range.start + segment->size;
         /* A mirror has only its code there. */
-        if (!module->is_mirror || module_holds(module, known->range.start))
+        if (is_left_behind ? known->executable && !module->is_mirror
+                           : !module->is_mirror || module_holds(module, known->range.start))
             return true;
     }
     return false;

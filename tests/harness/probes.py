@@ -80,7 +80,8 @@ def black_magic(snapshot, scan="swd_scan", has_target=True):
         "qSupported.*": "PacketSize=400;qXfer:memory-map:read+;qXfer:features:read+;"
                         "vContSupported+;QStartNoAckMode+",
         "QStartNoAckMode": "OK", command(scan): run_scan, "vAttach;1": attach, "D": detach,
-        command("tpwr enable"): output("Target already powered (3.3V)\n") + final_output("Failed\n"),
+        command("tpwr enable"):
+            output("Target already powered (3.3V)\n") + final_output("Failed\n"),
         r"\?": once_attached("T05thread:1;", "W00"), "qfThreadInfo": "m1", "qsThreadInfo": "l",
         **{pattern: once_attached(reply)
            for pattern, reply in cortex_m(snapshot, "arm", 512).items()}}

@@ -120,7 +120,8 @@ def test_run_that_is_over_gives_a_new_stop(served, unstarted, image):
     result = served.call("backtrace")
     assert chain(result["threads"][0]) == image.chain(*CHAIN) and result["stop"] > before
     ticks = served.call("readMemory", address=image.symbol("ticks"), length=4)["data"]
-    assert int.from_bytes(bytes.fromhex(ticks), "little") == unstarted.word_at(image.symbol("ticks"))
+    truth = unstarted.word_at(image.symbol("ticks"))
+    assert int.from_bytes(bytes.fromhex(ticks), "little") == truth
     assert not unstarted.is_running()
 
 

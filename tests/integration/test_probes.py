@@ -89,7 +89,8 @@ def test_openocd_reads_a_device_register_once(client, stubs, image, snapshot):
             == value.hex()
     assert [address for address in openocd.core.loads if address >> 28 == 4] == list(registers)
     assert client.call("readMemory", address=0x40001006, length=2, device=True)["data"] == "0304"
-    assert client.error("readMemory", address=0x40002000, length=4, device=True).kind == "unreadable"
+    refusal = client.error("readMemory", address=0x40002000, length=4, device=True)
+    assert refusal.kind == "unreadable"
 
 
 def test_openocd_lists_rtos_tasks(farstack, stubs, image, snapshot):

@@ -76,3 +76,10 @@ def test_arm(farstack, stubs):
     assert pcs(frames)[0] == number(text, r"\npc : \[<(\w+)>")
     assert int(frames[0]["sp"], 16) == number(text, r"sp : (\w+)")
     assert len(frames) > 8
+
+
+def test_callers_in_the_rom_that_it_has_moved_from(farstack, stubs):
+    frames = UBoot(stubs, "i386", "pc", "qemu-x86", "u-boot.rom").frames(farstack)
+    in_rom = [frame for frame in frames if int(frame["pc"], 16) >= 0xfff00000]
+    assert len(in_rom) >= 2 and in_rom == frames[-len(in_rom):] != frames
+    assert all(frame["fileAddress"] == frame["pc"] for frame in in_rom)

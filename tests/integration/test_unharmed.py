@@ -285,7 +285,7 @@ def test_stopped_process_stays_stopped(farstack, stubs, processes, program):
 
 @pytest.mark.parametrize("options, first", [([], ""), (["--until", "rare"], "r"),
                                             (["--continue"], "h")])
-def test_qemu_user_takes_signals_after_we_have_left(farstack, stubs, folder, cleanup, options, first):
+def test_qemu_user_takes_signals_once_we_are_gone(farstack, stubs, folder, cleanup, options, first):
     program = Obedient(folder, "aarch64")
     cleanup.callback(os.close, program.pipe)
     stub = stubs.qemu_user(program.guest, program.fifo)
