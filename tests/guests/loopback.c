@@ -3,6 +3,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): those are reserved */
 int bind(int socket, const struct sockaddr *address, socklen_t size)
 {
     struct sockaddr_in narrowed = *(const struct sockaddr_in *)address;

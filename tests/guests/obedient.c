@@ -55,7 +55,7 @@ static void *obey(void *unused)
         if (command == 'f')
             status = fork_worker();
         if (command == 's')
-            status = system("true");
+            status = system("true"); /* NOLINT(cert-env33-c): for its vfork */
         if (command == 'h' || command == 'u')
             status = survive(command == 'h' ? SIGSEGV : SIGUSR1);
         if (command == 'l')

@@ -15,8 +15,10 @@ __asm__(".globl _start; .type _start, %function\n"
 
 FRAME void panic(void)
 {
+    /* NOLINTBEGIN(performance-no-int-to-ptr) */
     *(volatile unsigned *)(CONFIGURATION + BAR) = WINDOW;
     *(volatile unsigned short *)(CONFIGURATION + COMMAND) = MEMORY_ENABLED;
     for (;;)
         *(volatile unsigned char *)WINDOW = PANICKED;
+    /* NOLINTEND(performance-no-int-to-ptr) */
 }

@@ -61,9 +61,9 @@ static void *check_threads(void *unused)
     while (!ending) {
         pthread_t thread;
         void *result = NULL;
-        if (pthread_create(&thread, NULL, visit, &thread) == 0)
+        if (pthread_create(&thread, NULL, visit, &result) == 0)
             pthread_join(thread, &result);
-        expect(result == &thread, "a thread's result", 0);
+        expect(result == &result, "a thread's result", 0);
         usleep(2000);
     }
     return unused;

@@ -22,7 +22,9 @@ FRAME void task(void)
 
 FRAME void reset(void)
 {
+#if defined(__arm__)
     __asm__ volatile("mov lr, %0; bx %1" : : "r"(JUNK), "r"(task) : "lr");
+#endif
 }
 
 __attribute__((section(".vectors"), used)) void *const vectors[] = {stack + 256, reset};

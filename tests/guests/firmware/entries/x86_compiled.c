@@ -1,11 +1,12 @@
 /* The entry of x86.S, as the compiler makes it. */
+#define ENTRY __attribute__((interrupt, target("general-regs-only")))
+
 void handler(void);
 
 #if defined(NO_ERROR_CODE) || defined(INTERRUPT)
-__attribute__((interrupt)) void entry(__attribute__((unused)) void *frame)
+ENTRY void entry(__attribute__((unused)) void *frame)
 #else
-__attribute__((interrupt)) void entry(__attribute__((unused)) void *frame,
-                                      __attribute__((unused)) unsigned long error)
+ENTRY void entry(__attribute__((unused)) void *frame, __attribute__((unused)) unsigned long error)
 #endif
 {
     handler();
