@@ -1,5 +1,7 @@
 #include "unwind/attempt.h"
 
+#include "unwind/frame.h"
+
 #include <string.h>
 
 static bool is_present(struct attempt *attempt, enum presence presence)
@@ -70,6 +72,13 @@ const struct module *attempt_module(struct attempt *attempt, uint64_t address)
 bool attempt_has_code_at(struct attempt *attempt, uint64_t address)
 {
     return module_has_code_at(attempt->arch, attempt_module(attempt, address), address);
+}
+
+enum lost_code attempt_lost_code(const struct attempt *attempt, const struct frame *frame)
+{
+    const struct view *view = attempt->view;
+    return view->lost_code_at && !frame->module ? view->lost_code_at(view->context, frame->pc)
+                                                : LOST_NOTHING;
 }
 
 const struct contents *attempt_contents(struct attempt *attempt, const struct module *module,

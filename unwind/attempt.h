@@ -46,6 +46,8 @@ bool attempt_read_register(struct attempt *attempt, const char *names, size_t si
 const struct module *attempt_module(struct attempt *attempt, uint64_t address);
 /* Whether any module has an executable segment there. */
 bool attempt_has_code_at(struct attempt *attempt, uint64_t address);
+/* For a frame whose code neither a file nor the target gives. */
+enum lost_code attempt_lost_code(const struct attempt *attempt, const struct frame *frame);
 /* The module's contents, with `parts` ready. `module` may be NULL. */
 const struct contents *attempt_contents(struct attempt *attempt, const struct module *module,
                                         unsigned parts);

@@ -221,6 +221,8 @@ static struct ruling weigh_caller(struct attempt *attempt, const struct position
             return refute(OBJECTION_NO_CALL, frame->pc);
         fit = CALL_FITS;
     }
+    if (fit == CALL_ABSENT && attempt_lost_code(attempt, frame) == LOST_CODE)
+        fit = CALL_UNSEEN;
     /* A hook stands for a function that we do not know. */
     if ((fit == CALL_ELSEWHERE && position->planted) ||
         (fit <= CALL_ELSEWHERE && basis == BASIS_SURE &&

@@ -79,10 +79,16 @@ static bool next_match(struct attempt *attempt, const struct frame *returning, s
     return false;
 }
 
+/* The vDSO calls nothing outside itself, so only a handler returns there. */
+static bool returns_to_lost_vdso(const struct attempt *attempt, const struct frame *frame)
+{
+    return !frame->exact && attempt_lost_code(attempt, frame) == LOST_VDSO;
+}
+
 bool signal_is_trampoline(struct attempt *attempt, const struct frame *frame)
 {
     struct match match = {0};
-    return next_match(attempt, frame, &match);
+    return returns_to_lost_vdso(attempt, frame) || next_match(attempt, frame, &match);
 }
 
 bool signal_is_system_call(struct attempt *attempt, const struct frame *frame, uint64_t address)
@@ -132,6 +138,38 @@ static void locate_registers(const struct arch *arch, uint64_t context, struct r
     }
 }
 
+/* How many of the saved pc and stack pointer make sense. */
+static unsigned rate_place(struct attempt *attempt, const struct signal_place *place)
+{
+    enum { NEAR = 1 << 16 };
+    const struct arch *arch = attempt->arch;
+    struct registers saved = {0};
+    uint64_t pc, sp;
+    locate_registers(arch, place->context, &saved);
+    if (!registers_get(attempt, &saved, arch->pc, &pc) ||
+        !registers_get(attempt, &saved, arch->sp, &sp))
+        return 0;
+    return (unsigned)attempt_has_code_at(attempt, pc) +
+           (sp > place->context && sp - place->context < NEAR);
+}
+
+/* Without the trampoline's code, the frame itself must tell its layout. */
+static bool infer_place(struct attempt *attempt, const struct frame *frame,
+                        struct signal_place *best)
+{
+    unsigned best_rating = 0;
+    for (const struct signal_frame *layout = attempt->arch->signals->frames;
+         layout->code.unit_count > 0; layout++) {
+        struct signal_place place = {.layout = layout, .base = frame->sp};
+        unsigned rating = find_context(attempt, &place) ? rate_place(attempt, &place) : 0;
+        if (rating > best_rating) {
+            best_rating = rating;
+            *best = place;
+        }
+    }
+    return best_rating > 0;
+}
+
 static bool find_place(struct attempt *attempt, const struct position *trampoline,
                        struct signal_place *place, struct ending *end)
 {
@@ -144,7 +182,8 @@ static bool find_place(struct attempt *attempt, const struct position *trampolin
         if (find_context(attempt, place))
             return true;
     }
-    return ending_set(end, END_CORRUPT, "the signal frame at 0x%" PRIx64 " is damaged", frame->sp);
+    return (returns_to_lost_vdso(attempt, frame) && infer_place(attempt, frame, place)) ||
+           ending_set(end, END_CORRUPT, "the signal frame at 0x%" PRIx64 " is damaged", frame->sp);
 }
 
 void signal_cross(struct attempt *attempt, const struct position *trampoline,

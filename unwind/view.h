@@ -28,6 +28,9 @@ enum memory_use {
     MEMORY_REQUESTED, /* by a client: just these bytes */
 };
 
+/* Of an address that cannot be read: whether code was mapped there, which a core has left out. */
+enum lost_code { LOST_NOTHING, LOST_CODE, LOST_VDSO };
+
 struct view {
     void *context;
     enum presence (*read)(void *context, uint64_t address, void *bytes, size_t size,
@@ -42,6 +45,7 @@ struct view {
     /* Lists the RAM of a bare machine that may be searched: what the user declared, or else the
      * writable segments of the images, once a module has been looked up. False past the last. */
     bool (*ram_at)(void *context, size_t index, struct address_range *range);
+    enum lost_code (*lost_code_at)(void *context, uint64_t address); /* may be NULL */
     bool is_process; /* rather than a bare machine */
 };
 

@@ -199,6 +199,9 @@ bool files_try(struct source *source, struct target_module *module, struct image
                struct error *error)
 {
     enum match match;
+    if (module->entry_address)
+        module->place.bias =
+            arch_wrap(source->arch, module->entry_address - image_info(image)->header_entry);
     if (!match_image(source, module, image, &match, error))
         return false;
     if (match != MATCH_DIFFERENT) {

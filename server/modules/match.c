@@ -203,7 +203,8 @@ bool match_image(struct source *source, struct target_module *module, struct ima
     const struct image_info *info = image_info(image);
     uint64_t bias = module->place.bias;
     *match = MATCH_UNKNOWN;
-    if ((module->dynamic_address &&
+    if ((module->entry_address && (info->movable ? bias % PAGE : bias) != 0) ||
+        (module->dynamic_address &&
          module->dynamic_address != arch_wrap(source->arch, info->dynamic_address + bias)) ||
         is_known_as_other_build(source, module, info)) {
         *match = MATCH_DIFFERENT;
@@ -213,5 +214,8 @@ bool match_image(struct source *source, struct target_module *module, struct ima
         !compare_build_id(source, image, bias, match, error))
         return false;
     module->is_identified = *match == MATCH_SAME || !info->path;
-    return *match != MATCH_UNKNOWN || compare_code(source, module, image, match, error);
+    if (*match == MATCH_UNKNOWN && !compare_code(source, module, image, match, error))
+        return false;
+    return *match != MATCH_UNKNOWN || !source->traits.is_process ||
+           !source->methods->lost_code_at || match_data(source, module, image, match, error);
 }

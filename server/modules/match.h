@@ -32,4 +32,9 @@ bool match_is_other_code(struct piece piece, size_t count);
 
 bool bytes_are_blank(const uint8_t *bytes, size_t size);
 
+/* In match_data.c. For a process of which only the data can be seen: sets `match` to
+ * MATCH_DIFFERENT if that refutes the file. It reads much, a little at a time. */
+bool match_data(struct source *source, const struct target_module *module,
+                const struct image *image, enum match *match, struct error *error);
+
 #endif

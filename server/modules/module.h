@@ -43,6 +43,7 @@ struct target_module {
     char *target_path;        /* as the target names it, or else the user */
     uint64_t header_address;  /* where its ELF header should be, or 0 */
     uint64_t dynamic_address; /* 0 if not known */
+    uint64_t entry_address;   /* if not 0, the bias is that which puts a file's entry point here */
     bool permanent;           /* it cannot be unloaded */
     bool unconfirmed;         /* since it was matched, another build may have taken its place */
     bool has_no_file;         /* the vDSO, or generated code */
@@ -90,6 +91,10 @@ static inline uint64_t module_address_in_file(const struct target_module *module
 
 /* Whether the module is open, and has a segment there. */
 bool module_holds(const struct target_module *module, uint64_t address);
+
+/* What the file of a module that has one says of memory that is never written. All, or false. */
+bool module_read_constant(const struct target_module *module, uint64_t address, void *bytes,
+                          size_t size);
 
 /* Opens it with `image`, which may be NULL and whose reference it takes over. */
 void module_adopt(struct target_module *module, const struct arch *arch, struct image *image);

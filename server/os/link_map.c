@@ -30,6 +30,21 @@ static uint64_t first_likely_entry(const struct arch *arch, const struct target_
     }
 }
 
+/* A core leaves out a dynamic section that is read-only, and then the file's is as good. */
+static enum reading read_dynamic_entry(struct source *source, const struct target_module *program,
+                                       uint64_t address, uint64_t entry[2], struct error *error)
+{
+    const struct arch *arch = source->arch;
+    enum reading reading = source_read_words(source, address, entry, 2, error);
+    uint8_t bytes[2 * sizeof(uint64_t)];
+    if (reading != READ_ABSENT ||
+        !module_read_constant(program, address, bytes, 2 * (size_t)arch->word_size))
+        return reading;
+    for (size_t i = 0; i < 2; i++)
+        entry[i] = bytes_to_uint(bytes + i * arch->word_size, arch->word_size, arch->big_endian);
+    return READ_OK;
+}
+
 static enum reading find_debug_record(struct source *source, const struct target_module *program,
                                       uint64_t *record, struct error *error)
 {
@@ -39,7 +54,7 @@ static enum reading find_debug_record(struct source *source, const struct target
     for (uint64_t i = first_likely_entry(source->arch, program);
          i < count && i < DYNAMIC_ENTRY_LIMIT; i++) {
         uint64_t entry[2], address = info->dynamic_address + program->place.bias + i * entry_size;
-        enum reading reading = source_read_words(source, address, entry, 2, error);
+        enum reading reading = read_dynamic_entry(source, program, address, entry, error);
         if (reading != READ_OK || entry[0] == DT_NULL)
             return reading == READ_FAILED ? READ_FAILED : READ_ABSENT;
         if (!leads_to_record(source->arch, entry[0]))

@@ -236,7 +236,8 @@ static bool explain(struct module_list *list, struct source *source, uint64_t ad
     uint8_t byte;
     const struct module *module;
     enum reading reading = source_read(source, address, &byte, 1, error);
-    if (reading != READ_OK)
+    if (reading == READ_FAILED ||
+        (reading == READ_ABSENT && source_lost_code_at(source, address) != LOST_CODE))
         return reading == READ_ABSENT;
     if (!search(list, source, &address, error) || !modules_resolve(list, source, address, error))
         return false;

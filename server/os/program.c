@@ -54,6 +54,8 @@ static bool locate_program(struct target_module *program, struct source *source,
                 : READ_ABSENT;
     if (reading == READ_OK)
         program->place.bias = arch_wrap(source->arch, entry - linked_entry);
+    else
+        program->entry_address = entry;
     return reading != READ_FAILED;
 }
 

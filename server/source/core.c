@@ -5,6 +5,7 @@
 #include "unwind/array.h"
 #include "unwind/core_layout.h"
 
+#include <elf.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -135,6 +136,19 @@ static enum presence peek_libraries(struct source *source, const struct source_l
     return *count ? PRESENT : ABSENT;
 }
 
+static enum lost_code lost_code_at(struct source *source, uint64_t address)
+{
+    const struct core_segment *segment = core_segment_at(core_of(source), address);
+    if (!segment || !segment->is_executable || address - segment->address < segment->held)
+        return LOST_NOTHING;
+    uint64_t vdso;
+    struct error ignored;
+    return source_read_auxv(source, AT_SYSINFO_EHDR, &vdso, &ignored) == READ_OK &&
+                   vdso == segment->address
+               ? LOST_VDSO
+               : LOST_CODE;
+}
+
 const struct source_methods core_methods = {
     .free = free_core,
     .peek_memory = peek_memory,
@@ -143,6 +157,7 @@ const struct source_methods core_methods = {
     .peek_auxv = peek_auxv,
     .peek_executable = peek_executable,
     .peek_libraries = peek_libraries,
+    .lost_code_at = lost_code_at,
 };
 
 void core_note_damage(struct core *core, const char *part)

@@ -37,10 +37,22 @@ static bool load(struct core *core, struct place place, struct core_note *note, 
     return true;
 }
 
+/* A GDB for several processors may cut the registers to the size of its host's. A word follows
+ * them. */
+static bool holds_slot(const struct arch *arch, size_t size, uint8_t slot)
+{
+    const struct saved_run *run = arch->core->status;
+    while (slot < run->slot || slot >= run->slot + run->count)
+        run++;
+    size_t cell = run->cell + (size_t)(slot - run->slot) * run->step;
+    return status_registers_at(arch) + (cell + 2) * arch->word_size <= size;
+}
+
 static bool add_thread(struct core *core, struct place place, struct error *error)
 {
     const struct arch *arch = core->arch;
-    if (place.size != arch->core->status_size) {
+    if (place.size > arch->core->status_size || !holds_slot(arch, place.size, arch->pc) ||
+        !holds_slot(arch, place.size, arch->sp)) {
         core_note_damage(core, "notes");
         return true;
     }
@@ -54,6 +66,7 @@ static bool add_thread(struct core *core, struct place place, struct error *erro
         return false;
     const uint8_t *status = thread.status.bytes;
     if (status) {
+        thread.status.size -= arch->word_size;
         thread.id = (int64_t)bytes_to_uint(status + status_thread_at(arch), 4, arch->big_endian);
         thread.signal = (unsigned)bytes_to_uint(status + STATUS_SIGNAL_AT, 2, arch->big_endian);
         threads[core->thread_count++] = thread;

@@ -123,6 +123,12 @@ enum presence source_peek_libraries(struct source *source, const struct source_l
     return methods->peek_libraries ? methods->peek_libraries(source, libraries, count) : ABSENT;
 }
 
+enum lost_code source_lost_code_at(struct source *source, uint64_t address)
+{
+    const struct source_methods *methods = source->methods;
+    return methods->lost_code_at ? methods->lost_code_at(source, address) : LOST_NOTHING;
+}
+
 enum presence source_peek_register(struct source *source, int64_t thread, const char *names,
                                    size_t size, uint64_t *value)
 {

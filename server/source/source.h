@@ -65,6 +65,7 @@ struct source_methods {
     /* A list of its own, without the main program. */
     enum presence (*peek_libraries)(struct source *source, const struct source_library **libraries,
                                     size_t *count);
+    enum lost_code (*lost_code_at)(struct source *source, uint64_t address);
     bool (*read_file)(struct source *source, struct source_file *file, struct error *error);
     /* Exactly these bytes, afresh, and with `device` just once. Otherwise peeks serve. */
     enum reading (*read_exactly)(struct source *source, uint64_t address, uint8_t *bytes,
@@ -135,6 +136,7 @@ enum presence source_peek_auxv(struct source *source, struct span *auxv);
 enum presence source_peek_executable(struct source *source, const char **path);
 enum presence source_peek_libraries(struct source *source, const struct source_library **libraries,
                                     size_t *count);
+enum lost_code source_lost_code_at(struct source *source, uint64_t address);
 /* Lets exactly these bytes join the next fetch, if they are few. Both ends must be places that a
  * walk has read, so that no other page is touched. */
 void source_anticipate_stack(struct source *source, struct address_range range);

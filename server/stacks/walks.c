@@ -78,6 +78,11 @@ static bool ram_at(void *context, size_t index, struct address_range *range)
     return !source->traits.is_process && policy_ram_at(&source->policy, source->arch, index, range);
 }
 
+static enum lost_code lost_code_at(void *context, uint64_t address)
+{
+    return source_lost_code_at(((const struct lookout *)context)->walks->source, address);
+}
+
 static bool read_context(const struct arch *arch, const struct backtrace_options *options,
                          struct registers *first, struct error *error)
 {
@@ -159,6 +164,7 @@ static struct view view_of(struct walks *walks, struct lookout *lookout)
                          .want_parts = want_parts,
                          .report_damage = report_damage,
                          .ram_at = ram_at,
+                         .lost_code_at = lost_code_at,
                          .is_process = walks->source->traits.is_process};
 }
 

@@ -5,6 +5,19 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+/* A core leaves out what the files have. */
+static enum reading read_from_file(struct target *target, uint64_t address, uint8_t *bytes,
+                                   size_t length, struct error *error)
+{
+    const struct module *place;
+    if (!modules_resolve(&target->modules, target->source, address, error))
+        return READ_FAILED;
+    return modules_peek(&target->modules, address, &place) == PRESENT &&
+                   module_read_constant(module_of(place), address, bytes, length)
+               ? READ_OK
+               : READ_ABSENT;
+}
+
 static bool read_memory(struct target *target, uint64_t address, uint8_t *bytes, size_t length,
                         bool device, struct error *error)
 {
@@ -19,6 +32,8 @@ static bool read_memory(struct target *target, uint64_t address, uint8_t *bytes,
         reading = source->methods->read_exactly
                       ? source->methods->read_exactly(source, address, bytes, length, device, error)
                       : source_read_for(source, address, bytes, length, MEMORY_REQUESTED, error);
+    if (reading == READ_ABSENT && !target->stub)
+        reading = read_from_file(target, address, bytes, length, error);
     target_let_go(target);
     const char *refusal = source_refusal(target->source, address, length, MEMORY_REQUESTED);
     if (reading == READ_ABSENT && refusal && !device)

@@ -5,10 +5,11 @@ import re
 import resource
 import sys
 
-from . import core, crashes, growth, kernel, profiler
+from . import core, crashes, dumps, growth, kernel, profiler
 from .report import Table
 
-CASES = {**crashes.CASES, **kernel.CASES, **core.CASES, **growth.CASES, **profiler.CASES}
+CASES = {**crashes.CASES, **dumps.CASES, **kernel.CASES, **core.CASES, **growth.CASES,
+         **profiler.CASES}
 
 
 def main():
@@ -26,7 +27,7 @@ def main():
     if options.rounds < 1:
         parser.error("--rounds must be at least 1")
 
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
     table = Table(options.markdown)
     for name in chosen:
         table.add(name, CASES[name](options))

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from . import conversations, seeds
 
-LONGEST_INPUT = {"stub": 16384, "tables": 2048, "unwind": 8192, "module": 32768, "framing": 10000}
+LONGEST_INPUT = {"stub": 16384, "tables": 2048, "unwind": 8192, "module": 32768, "framing": 10000,
+                 "core": 65536}
 
 
 def last_number(pattern, log):

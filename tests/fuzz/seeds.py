@@ -1,12 +1,17 @@
 """Seeds, made from our own builds. Each fuzzer's source gives the layout of its input."""
 
 import functools
+import gzip
 import json
+import lzma
 import re
 import struct
+import subprocess
+import tempfile
 
 from accuracy.elf import EM_ARM, PT_LOAD, Elf
-from harness import FREESTANDING, PROCESSORS, ROOT, build, build_bare
+from harness import FREESTANDING, HOST, PROCESSORS, ROOT, build, build_bare
+from harness.cores import host_core, qemu_core
 
 from . import conversations
 
@@ -145,8 +150,33 @@ def framing():
             yield head + b"Content-Type: x\r\nContent-Length: %d\r\n\r\n%s" % (len(text), text) * 2
 
 
+def abridged(path):
+    """A core with its notes, and only the beginning of each segment."""
+    elf = Elf(path)
+    word, table = ("Q", 64) if elf.is_wide else ("I", 52)
+    step, offset_at, size_at = (56, 8, 32) if elf.is_wide else (32, 4, 16)
+    data = bytearray(elf.data[:table + step * len(elf.segments)])
+    for number, segment in enumerate(elf.segments):
+        held = elf.data[segment.offset:segment.offset + segment.file_size]
+        if segment.type == PT_LOAD:
+            held = held[:768 if held.startswith(b"\x7fELF") else 16]
+        struct.pack_into(elf.order + word, data, table + step * number + offset_at, len(data))
+        struct.pack_into(elf.order + word, data, table + step * number + size_at, len(held))
+        data += held
+    return bytes(data)
+
+
+def core():
+    with tempfile.TemporaryDirectory() as folder:
+        yield abridged(host_core(folder, build("dumper.c", HOST, "-pthread")))
+        for name in ("arm", "mips", "s390x"):
+            yield (data := abridged(qemu_core(folder, build("dumper.c", name, "-pthread"))))
+    yield from (gzip.compress(data), lzma.compress(data, preset=0),
+                subprocess.run(["zstd"], input=data, capture_output=True, check=True).stdout)
+
+
 SEEDS = {"stub": conversations.scripted, "tables": tables, "unwind": unwind, "module": module,
-         "framing": framing}
+         "framing": framing, "core": core}
 
 
 def write(seeds, folder, prefix="seed"):

@@ -7,7 +7,8 @@ import pytest
 from fuzz import seeds
 from harness import FARSTACK, TIMEOUT
 
-COPIES = {"stub": 1500, "tables": 10000, "unwind": 1000, "module": 1000, "framing": 3000}
+COPIES = {"stub": 1500, "tables": 10000, "unwind": 1000, "module": 1000, "framing": 3000,
+          "core": 2000}
 
 
 @pytest.mark.parametrize("name", seeds.SEEDS)
