@@ -26,9 +26,10 @@ def run_to_death(folder, command, spares_host=False):
     return place
 
 
-def qemu_core(folder, guest, *arguments):
+def qemu_core(folder, guest, *arguments, options=()):
     command = [qemu(f"qemu-{guest.processor.arch}"), "-L", guest.processor.sysroot, "-s", "256k",
-               "-E", f"LD_LIBRARY_PATH={guest.processor.sysroot / 'lib'}", guest, *arguments]
+               "-E", f"LD_LIBRARY_PATH={guest.processor.sysroot / 'lib'}", *options, guest,
+               *arguments]
     [core] = run_to_death(folder, command, spares_host=True).glob("qemu_*.core")
     return core
 

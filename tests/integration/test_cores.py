@@ -107,9 +107,12 @@ def test_qemu_s_program_is_found_by_its_name(farstack, arm_core):
     check_threads(bt(farstack, arm_core, sysroot=guest.processor.sysroot), guest)
 
 
-def test_a_missing_library_is_no_damage(farstack, arm_core, folder):
+def test_a_missing_library_is_no_damage(farstack, folder):
     guest = dumper("aarch64")
-    result = bt(farstack, arm_core, guest, sysroot=folder)
+    library = shutil.copy(guest.processor.sysroot / "lib/libc.so.6", folder / "libgone.so")
+    core = qemu_core(folder, guest, options=["-E", f"LD_PRELOAD={library}"])
+    library.unlink()
+    result = bt(farstack, core, guest, sysroot=guest.processor.sysroot)
     assert "missingFile" in dict(warnings(result))
     assert chain(result["threads"][0], "crasher") == guest.chain("fault", "crasher")
     assert "corrupt" not in [thread["end"]["reason"] for thread in result["threads"]]
