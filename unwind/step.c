@@ -36,9 +36,11 @@ static bool follow_link(struct attempt *attempt, const struct position *callee,
         return false;
     struct row row;
     arch_entry_row(attempt->arch, &row);
-    enum basis basis = frame->pc < NULL_PAGE               ? BASIS_LIKELY
-                       : frame_may_be_code(attempt, frame) ? BASIS_WEAK
-                                                           : BASIS_PLAUSIBLE;
+    bool is_code = frame->pc >= NULL_PAGE && (frame_may_be_code(attempt, frame) ||
+                                              attempt_lost_code(attempt, frame) == LOST_CODE);
+    enum basis basis = frame->pc < NULL_PAGE ? BASIS_LIKELY
+                       : is_code             ? BASIS_WEAK
+                                             : BASIS_PLAUSIBLE;
     struct ruling link = judge_row(attempt, callee, &row, METHOD_LINK, basis, caller);
     if (ruling_gives_caller(link))
         *ruling = link;
