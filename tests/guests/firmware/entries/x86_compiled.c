@@ -3,6 +3,10 @@
 
 void handler(void);
 
+#ifdef __clang__
+#pragma clang diagnostic ignored "-Winterrupt-service-routine"
+#endif
+
 #if defined(NO_ERROR_CODE) || defined(INTERRUPT)
 ENTRY void entry(__attribute__((unused)) void *frame)
 #else
