@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from harness import HOST, build, build_bare, chain, wait_for
+from harness.cores import qemu_core
 from harness.scenes import DEEP, check_qsort, check_workers
 from harness.settings import TIMEOUT
 from test_u_boot import UBoot
@@ -78,6 +79,16 @@ def test_a_process_gets_its_file_later(farstack, stubs, folder, saved):
     later = bt(farstack, saved, guest, "--sysroot", guest.processor.sysroot)
     check_qsort(later["threads"][0], guest)
     assert later["warnings"] == []
+
+
+@pytest.mark.parametrize("name", ["aarch64", "mips"])
+def test_a_core_is_made_small(farstack, folder, saved, name):
+    guest = build("crash.c", name)
+    core, files = qemu_core(folder, guest, "qsort"), [guest, "--sysroot", guest.processor.sysroot]
+    whole = bt(farstack, core, *files, "--save", saved)
+    check_qsort(whole["threads"][0], guest)
+    assert bt(farstack, saved, *files) == whole
+    assert saved.stat().st_size < core.stat().st_size / 4
 
 
 def test_through_a_server(farstack, stubs, server, client, saved):
