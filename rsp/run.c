@@ -117,23 +117,55 @@ static bool see_to_children(struct rsp_client *client, struct rsp_error *error)
             rsp_children_release(client, &vforker, error));
 }
 
+/* From 8.1 on, QEMU reports no stop of a run that an answer began. So the answer asks it to stay
+ * halted, as after Ctrl-C, and a resume of its own has to follow. */
+static bool answers_apart(const struct rsp_client *client, const char *command)
+{
+    return client->quirks->traits.has_own_monitor && *command == 'F' && !strstr(command, ",C");
+}
+
+static bool answer_and_halt(struct rsp_client *client, const char *answer, struct rsp_packet *stop,
+                            struct rsp_error *error)
+{
+    char text[COMMAND_SIZE];
+    struct rsp_request request = {.text = text, .expects_stop = true};
+    snprintf(text, sizeof text, "%.48s%s,C", answer, strchr(answer, ',') ? "" : ",0");
+    rsp_arena_free(&client->last_reply);
+    rsp_exchange_note_stop(&client->exchange);
+    bool answered =
+        rsp_exchange_run(&client->exchange, &request, 1, &client->last_reply, error) == RSP_DONE;
+    *stop = request.reply;
+    return answered && (rsp_is_stop(*stop) || rsp_fail_reply(error, text, *stop));
+}
+
+static bool prepare_run(struct rsp_client *client, int signal, char own[COMMAND_SIZE],
+                        const char **command, struct rsp_error *error)
+{
+    if (client->relay.active || client->relay.awaits_file)
+        return rsp_relay_prepare_run(client, command, error);
+    *command = own;
+    return rsp_run_batch(client, rsp_plan_passing_signals, error) &&
+           choose_command(client, signal, own, error) &&
+           add_signals_of_others(client, command, error);
+}
+
 /* The command travels alone: whatever followed it would be lost, or would pause qemu-system. */
 bool rsp_resume(struct rsp_client *client, bool step, int64_t thread, int signal,
                 struct rsp_error *error)
 {
     char own[COMMAND_SIZE];
-    const char *command = own;
+    const char *command;
     if (!rsp_check_stopped(client, error))
         return false;
     client->run.stepping = step;
     client->run.thread = thread;
     if (!see_to_children(client, error))
         return false;
-    bool prepared = client->relay.active || client->relay.awaits_file
-                        ? rsp_relay_prepare_run(client, &command, error)
-                        : rsp_run_batch(client, rsp_plan_passing_signals, error) &&
-                              choose_command(client, signal, own, error) &&
-                              add_signals_of_others(client, &command, error);
+    bool prepared = prepare_run(client, signal, own, &command, error);
+    struct rsp_packet stop;
+    if (prepared && answers_apart(client, command))
+        prepared = answer_and_halt(client, command, &stop, error) &&
+                   prepare_run(client, signal, own, &command, error);
     if (!prepared ||
         !(client->nonstop.is_used ? rsp_nonstop_launch(client, command, error)
                                   : rsp_exchange_launch(&client->exchange, command, error)))
@@ -213,6 +245,22 @@ static bool take_nameless_stop(struct rsp_client *client, struct rsp_error *erro
            rsp_threads_read(client, NULL, error);
 }
 
+/* An interrupt that met the request was not heard, and this halt stands in for it. */
+static bool refuse_file(struct rsp_client *client, struct rsp_error *error)
+{
+    struct rsp_run *run = &client->run;
+    struct rsp_packet stop;
+    if (!answers_apart(client, RSP_NO_SUCH_FILE))
+        return rsp_wire_send(&client->exchange.wire, RSP_NO_SUCH_FILE, error);
+    if (!answer_and_halt(client, RSP_NO_SUCH_FILE, &stop, error))
+        return false;
+    if (run->interrupted)
+        return take_stop(client, stop, error);
+    run->running = false;
+    run->is_errand = true;
+    return true;
+}
+
 static bool take_packet(struct rsp_client *client, struct rsp_packet packet,
                         struct rsp_error *error)
 {
@@ -222,8 +270,7 @@ static bool take_packet(struct rsp_client *client, struct rsp_packet packet,
     if (is_nameless_stop(client, packet))
         return take_nameless_stop(client, error);
     if (packet.text[0] == 'F') /* semihosting */
-        return rsp_relay_pass_file_request(client, packet) ||
-               rsp_wire_send(&client->exchange.wire, RSP_NO_SUCH_FILE, error);
+        return rsp_relay_pass_file_request(client, packet) || refuse_file(client, error);
     if (rsp_is_ok(packet))
         return true;
     /* Anything else but a refusal leaves us unable to tell whether the target runs. */

@@ -17,7 +17,7 @@ struct rsp_run {
     bool stepping;        /* how the target was last resumed, and for which thread */
     int64_t thread;
     bool interrupted; /* we have asked this run to stop */
-    bool is_errand;   /* the last stop was only for a child's sake, and nobody is told of it */
+    bool is_errand;   /* the last stop was only for a child or a file, and nobody is told of it */
     /* lldb-server halts each thread with a SIGSTOP. That stays pending in one that stops for a
      * reason of its own just then, and would stop the process once it is left. */
     bool may_owe_sigstop;

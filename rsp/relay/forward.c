@@ -63,6 +63,17 @@ bool rsp_relay_read(struct rsp_client *client, struct rsp_packet request, struct
     return outcome == RSP_DONE && rsp_relay_pass_on(client, reply);
 }
 
+/* QEMU needs the process, which a debugger that knows of none leaves out. */
+bool rsp_relay_name_program(struct rsp_client *client, struct rsp_packet request,
+                            struct rsp_error *error)
+{
+    char text[SYMBOL_LIMIT];
+    int size = snprintf(text, sizeof text, "qXfer:exec-file:read:%" PRIx64 "%.64s",
+                        (uint64_t)client->threads.process, strstr(request.text, "::") + 1);
+    return rsp_relay_read(
+        client, client->threads.process ? (struct rsp_packet){text, (size_t)size} : request, error);
+}
+
 bool rsp_relay_act(struct rsp_client *client, struct rsp_packet request, struct rsp_error *error)
 {
     struct rsp_packet reply;

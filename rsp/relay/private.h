@@ -52,8 +52,8 @@ typedef bool rsp_service(struct rsp_client *client, struct rsp_packet request,
                          struct rsp_error *error);
 
 /* In forward.c. */
-rsp_service rsp_relay_read, rsp_relay_act, rsp_relay_write, rsp_relay_read_memory,
-    rsp_relay_run_monitor, rsp_relay_look_up;
+rsp_service rsp_relay_read, rsp_relay_act, rsp_relay_write, rsp_relay_name_program,
+    rsp_relay_read_memory, rsp_relay_run_monitor, rsp_relay_look_up;
 /* Sends a request once, for the debugger's thread. The reply lasts as that of rsp_ask() does. */
 bool rsp_relay_ask(struct rsp_client *client, struct rsp_packet request, struct rsp_packet *reply,
                    struct rsp_error *error);

@@ -143,6 +143,7 @@ static const struct service {
     {"T", rsp_relay_read},
     {"j", rsp_relay_read},
     {"qThread", rsp_relay_read},
+    {"qXfer:exec-file:read::", rsp_relay_name_program},
     {"qT", decline},
     {"q", rsp_relay_read},
     {"", decline},

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 enum {
     FILE_SIZE_LIMIT = 64 << 20,
@@ -95,10 +96,17 @@ static bool try_transferred(struct fetch *fetch, struct error *error)
     return done;
 }
 
+/* The stub may well run on this host, and opening a FIFO would hang it. */
+static bool is_special_here(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && !S_ISREG(status.st_mode);
+}
+
 bool fetch_module_file(struct files *files, struct source *source, struct target_module *module,
                        struct error *error)
 {
-    if (module->open || !source->methods->read_file)
+    if (module->open || !source->methods->read_file || is_special_here(module->target_path))
         return true;
     struct fetch fetch = {.file = {.path = module->target_path,
                                    .size_limit = FILE_SIZE_LIMIT,

@@ -1,6 +1,7 @@
 """A machine is left as it was found, and every CPU of it is seen. QEMU's monitor is the witness."""
 
 import re
+import subprocess
 
 import pytest
 
@@ -8,6 +9,7 @@ from harness import BOARDS, build, build_bare, chain, encode, functions, wait_fo
 from harness.debuggers import RawDebugger
 from harness.guests import BARE_FLAGS
 from harness.processors import PROCESSORS, Board
+from harness.settings import qemu
 from harness.snapshot import wait_for_progress
 
 CHAIN = ("third", "second", "first", "main")
@@ -76,6 +78,14 @@ def test_reset_by_command_is_no_pause_of_the_users(bt, machine, image):
 def test_command_that_resumes_it(bt, unstarted, image):
     bt(unstarted, "--monitor", "cont")
     wait_for_progress(unstarted, image)
+
+
+def test_stop_after_file_requests_is_heard(farstack, stubs):
+    image = build_bare("semihost.c", "arm-virt")
+    machine = stubs.qemu_system(image, "arm-virt", "-S",
+                                "-semihosting-config", "enable=on,target=gdb")
+    thread = farstack.bt(machine, image, "--until", "done")["threads"][0]
+    assert functions(thread)[:2] == ["done", "main"]
 
 
 def test_detach_lets_it_run(client, unstarted, image):
@@ -189,6 +199,16 @@ def test_qemu_is_known_whatever_it_announces(farstack, stubs, unstarted, image, 
     wait_for_progress(unstarted, image)
 
 
+def two_kinds(stubs):
+    """Four Cortex-A53 and two Cortex-R5. From 8.2 on, QEMU wants to be told where sound goes."""
+    machine = "xlnx-zcu102"
+    usage = subprocess.check_output([qemu("qemu-system-aarch64"), "-M", f"{machine},help"])
+    machine += ",audiodev=quiet" * (b"audiodev" in usage)
+    options = ("-M", machine, "-smp", "6", "-audiodev", "none,id=quiet")
+    image = build("clusters.c", "aarch64", *BARE_FLAGS, "-mno-outline-atomics")
+    return stubs.qemu_system(image, Board("zcu102", PROCESSORS["aarch64"], options, ()))
+
+
 def test_both_clusters_of_a_riscv_board(farstack, stubs):
     board = Board("sifive_u", PROCESSORS["riscv64"], ("-M", "sifive_u", "-smp", "5"),
                   BOARDS["riscv-virt"].flags)
@@ -207,9 +227,7 @@ def test_both_clusters_of_a_riscv_board(farstack, stubs):
 @pytest.mark.parametrize("arch, shown, other", [("aarch64", [1, 2, 3, 4], "arm"),
                                                 ("arm", [5, 6], "aarch64")])
 def test_cluster_of_another_architecture(farstack, stubs, arch, shown, other):
-    board = Board("zcu102", PROCESSORS["aarch64"], ("-M", "xlnx-zcu102", "-smp", "6"), ())
-    image = build("clusters.c", "aarch64", *BARE_FLAGS, "-mno-outline-atomics")
-    machine = stubs.qemu_system(image, board)
+    machine = two_kinds(stubs)
     result = farstack.run("bt", machine.endpoint, "--json", "--arch", arch).json
     assert [thread["id"] for thread in result["threads"]] == shown
     [warning] = [found for found in result["warnings"] if found["kind"] == "otherCluster"]
@@ -217,9 +235,7 @@ def test_cluster_of_another_architecture(farstack, stubs, arch, shown, other):
 
 
 def test_debugger_gets_the_chosen_cluster(client, stubs, door):
-    board = Board("zcu102", PROCESSORS["aarch64"], ("-M", "xlnx-zcu102", "-smp", "6"), ())
-    image = build("clusters.c", "aarch64", *BARE_FLAGS, "-mno-outline-atomics")
-    client.call("attach", endpoint=stubs.qemu_system(image, board).endpoint, arch="arm", share=door)
+    client.call("attach", endpoint=two_kinds(stubs).endpoint, arch="arm", share=door)
     debugger = RawDebugger(f"unix:{door}")
     assert debugger.ask("Hg0") == "OK"
     assert "<architecture>arm<" in debugger.ask("qXfer:features:read:target.xml:0,400")

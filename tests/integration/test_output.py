@@ -8,6 +8,8 @@ import pytest
 
 from harness import build, functions
 
+FIXED_ADDRESSES = ("-R", hex(1 << 40), "-seed", "1")  # or QEMU 10 lets the host choose
+
 
 @pytest.fixture
 def crash(stubs):
@@ -15,7 +17,7 @@ def crash(stubs):
     guest = build("crash.c", "aarch64", "-static")
 
     def arguments(depth):
-        stub = stubs.qemu_user(guest, "recurse", depth)
+        stub = stubs.qemu_user(guest, "recurse", depth, options=FIXED_ADDRESSES)
         return "bt", stub.endpoint, guest, "--continue", "--max-frames", 2 * depth
     return arguments
 

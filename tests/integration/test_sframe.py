@@ -1,11 +1,14 @@
 """SFrame as assemblers write it. Debian's write version 1; tests/fixtures has the later ones."""
 
+import struct
+
 import pytest
 
 from harness import PROCESSORS, ROOT, Guest, build, chain, functions, to_main
 from harness.rows import our_rows, rules_of
 from harness.sections import overwrite, sections
 
+PT_LOAD, PF_W = 1, 2
 CHAIN = ["leaf", "varying", "large", "huge", "main"]
 
 
@@ -23,10 +26,22 @@ def guest(request):
     return guest
 
 
+def loadable(guest):
+    """QEMU 10 refuses a segment that has no bytes in the file, as that of .far, unless it can be
+    written."""
+    data = guest.path.read_bytes()
+    start, count = struct.unpack_from("<Q16xH", data, 32)
+    for at in range(start, start + 56 * count, 56):
+        kind, flags, held = struct.unpack_from("<II24xQ", data, at)
+        if (kind, held) == (PT_LOAD, 0):
+            overwrite(guest, at + 4, bytes([flags | PF_W]))
+    return guest
+
+
 def only_sframe(guest, folder):
     copy = guest.copy(folder)
     copy.tool("objcopy", "-R", ".eh_frame", "-R", ".eh_frame_hdr")
-    return copy
+    return loadable(copy)
 
 
 def what_sframe_can_say(row):
@@ -68,7 +83,7 @@ def test_a_program_with_only_sframe(crash, folder, guest):
 
 
 def test_sframe_is_found_by_its_segment(crash, folder, guest):
-    expected = [frame["fileAddress"] for frame in to_main(crash(guest))]
+    expected = [frame["fileAddress"] for frame in to_main(crash(loadable(guest.copy(folder))))]
     bare = only_sframe(guest, folder)
     overwrite(bare, 0x28, bytes(8))  # e_shoff
     overwrite(bare, 0x3c, bytes(4))  # e_shnum, e_shstrndx
