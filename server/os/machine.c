@@ -119,12 +119,12 @@ static bool move(struct module_list *list, struct target_module *moved, struct e
 /* The file at the first bias where it matches the target and has code at `address`, or NULL.
  * Once a file has been found, a mirror of one segment needs only that to match. */
 static bool find_place(const struct module_list *list, struct source *source,
-                       const struct given_file *file, const struct window *window,
+                       const struct given_file *file, const struct snippet *snippet,
                        enum move_kind kind, uint64_t address, struct target_module **found,
                        struct error *error)
 {
     struct relocations candidates;
-    relocations_find(file->image, window, kind, &candidates);
+    relocations_find(file->image, snippet, kind, &candidates);
     *found = NULL;
     for (size_t i = 0; i < candidates.count && !*found; i++) {
         struct target_module *module = expect(file, arch_wrap(source->arch, candidates.biases[i]));
@@ -145,11 +145,11 @@ static bool find_place(const struct module_list *list, struct source *source,
 }
 
 static bool look_for(struct module_list *list, struct source *source, const struct given_file *file,
-                     const struct window *window, uint64_t address, bool *found,
+                     const struct snippet *snippet, uint64_t address, bool *found,
                      struct error *error)
 {
     struct target_module *module;
-    if (!find_place(list, source, file, window, MOVE_ANY, address, &module, error))
+    if (!find_place(list, source, file, snippet, MOVE_ANY, address, &module, error))
         return false;
     *found = module != NULL;
     return !module || move(list, module, error);
@@ -184,16 +184,16 @@ static void make_mirror(const struct arch *arch, struct target_module *module)
 static bool find_mirror(struct module_list *list, struct source *source, uint64_t address,
                         struct error *error)
 {
-    struct window window;
+    struct snippet snippet;
     enum reading reading =
         list->files.given_count
-            ? window_read(source, address - address % WINDOW_SIZE, &window, error)
+            ? snippet_read(source, address - address % SNIPPET_SIZE, &snippet, error)
             : READ_ABSENT;
     for (size_t i = 0; reading == READ_OK && i < list->files.given_count; i++) {
         const struct given_file *file = &list->files.given[i];
         struct target_module *mirror = NULL, *first = module_from(list, file);
         if (first && may_have_mirror(list, file) &&
-            !find_place(list, source, file, &window, MOVE_MIRROR, address, &mirror, error))
+            !find_place(list, source, file, &snippet, MOVE_MIRROR, address, &mirror, error))
             return false;
         if (!mirror)
             continue;
@@ -226,19 +226,20 @@ static enum reading locate(struct module_list *list, struct source *source, int6
                            uint8_t slot, bool *found, struct error *error)
 {
     uint64_t address;
-    struct window window;
+    struct snippet snippet;
     enum reading reading = source_read_register(source, thread, slot, &address, error);
     if (reading == READ_OK && !account_for(list, source, address, found, error))
         return READ_FAILED;
     /* The first stays inside a page, and the others serve at the ends of an image. */
-    const uint64_t starts[] = {address - address % WINDOW_SIZE, address + 4 - WINDOW_SIZE, address};
+    const uint64_t starts[] = {address - address % SNIPPET_SIZE, address + 4 - SNIPPET_SIZE,
+                               address};
     for (size_t i = 0; reading == READ_OK && i < list->files.given_count && !*found; i++) {
         const struct given_file *file = &list->files.given[i];
         size_t count = is_worth_search(list, file) ? sizeof starts / sizeof *starts : 0;
         for (size_t j = 0; j < count && !*found; j++) {
-            enum reading read = window_read(source, starts[j], &window, error);
+            enum reading read = snippet_read(source, starts[j], &snippet, error);
             if (read == READ_FAILED ||
-                (read == READ_OK && !look_for(list, source, file, &window, address, found, error)))
+                (read == READ_OK && !look_for(list, source, file, &snippet, address, found, error)))
                 return READ_FAILED;
             if (read == READ_ABSENT && j == 0)
                 return READ_ABSENT;

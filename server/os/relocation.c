@@ -10,31 +10,32 @@ enum { PAGE = 4 << 10, LARGEST_UNALIGNED = 4 << 20 };
 
 struct search {
     struct image *image;
-    const struct window *window;
+    const struct snippet *snippet;
     enum move_kind kind;
     struct relocations *found;
 };
 
-enum reading window_read(struct source *source, uint64_t address, struct window *window,
-                         struct error *error)
+enum reading snippet_read(struct source *source, uint64_t address, struct snippet *snippet,
+                          struct error *error)
 {
-    window->address = arch_wrap(source->arch, address - address % WORD);
-    enum reading reading = source_read(source, window->address, window->bytes, WINDOW_SIZE, error);
-    return reading == READ_OK && bytes_are_blank(window->bytes, WINDOW_SIZE) ? READ_ABSENT
-                                                                             : reading;
+    snippet->address = arch_wrap(source->arch, address - address % WORD);
+    enum reading reading =
+        source_read(source, snippet->address, snippet->bytes, SNIPPET_SIZE, error);
+    return reading == READ_OK && bytes_are_blank(snippet->bytes, SNIPPET_SIZE) ? READ_ABSENT
+                                                                               : reading;
 }
 
-/* Compares as much of the window as lies in `code`. It is quick and rough, for finding candidates.
+/* Compares as much of the snippet as lies in `code`. It is quick and rough, for finding candidates.
  */
-static bool window_holds(const struct search *search, struct span code, uint64_t bias)
+static bool snippet_holds(const struct search *search, struct span code, uint64_t bias)
 {
     bool big_endian = image_info(search->image)->big_endian;
-    uint64_t start = search->window->address - bias - code.address;
+    uint64_t start = search->snippet->address - bias - code.address;
     unsigned compared = 0, changed = 0, same = 0;
-    for (size_t i = 0; i < WINDOW_SIZE && changed <= PATCHES; i += WORD) {
+    for (size_t i = 0; i < SNIPPET_SIZE && changed <= PATCHES; i += WORD) {
         if (start + i > code.size - WORD)
             continue;
-        uint32_t found = (uint32_t)bytes_to_uint(search->window->bytes + i, WORD, big_endian);
+        uint32_t found = (uint32_t)bytes_to_uint(search->snippet->bytes + i, WORD, big_endian);
         uint32_t linked = (uint32_t)bytes_to_uint(code.bytes + (start + i), WORD, big_endian);
         compared++;
         same += found == linked;
@@ -43,16 +44,16 @@ static bool window_holds(const struct search *search, struct span code, uint64_t
     return changed <= PATCHES && same > 0 && 2 * same >= compared;
 }
 
-/* With a round step there are few places, so one will do where the window juts out of the code. */
+/* With a round step there are few places, so one will do where the snippet juts out of the code. */
 static void search_code(struct search *search, struct span code, uint64_t step)
 {
     struct relocations *found = search->found;
-    uint64_t jut = step >= PAGE ? WINDOW_SIZE - WORD : 0;
-    for (uint64_t offset = (search->window->address - code.address + jut) % step;
-         offset + WINDOW_SIZE <= code.size + 2 * jut && found->count < RELOCATION_LIMIT;
+    uint64_t jut = step >= PAGE ? SNIPPET_SIZE - WORD : 0;
+    for (uint64_t offset = (search->snippet->address - code.address + jut) % step;
+         offset + SNIPPET_SIZE <= code.size + 2 * jut && found->count < RELOCATION_LIMIT;
          offset += step) {
-        uint64_t bias = search->window->address - (code.address + offset - jut);
-        if ((bias != 0 || search->kind == MOVE_MIRROR) && window_holds(search, code, bias))
+        uint64_t bias = search->snippet->address - (code.address + offset - jut);
+        if ((bias != 0 || search->kind == MOVE_MIRROR) && snippet_holds(search, code, bias))
             found->biases[found->count++] = bias;
     }
 }
@@ -80,9 +81,9 @@ static void search_image(void *argument)
     }
 }
 
-void relocations_find(struct image *image, const struct window *window, enum move_kind kind,
+void relocations_find(struct image *image, const struct snippet *snippet, enum move_kind kind,
                       struct relocations *found)
 {
     found->count = 0;
-    pool_run(search_image, &(struct search){image, window, kind, found});
+    pool_run(search_image, &(struct search){image, snippet, kind, found});
 }

@@ -5,17 +5,17 @@
 #include "server/source/source.h"
 #include "unwind/elf/image.h"
 
-enum { WINDOW_SIZE = 128, RELOCATION_LIMIT = 4 };
+enum { SNIPPET_SIZE = 128, RELOCATION_LIMIT = 4 };
 
 /* The words around some address in the target. */
-struct window {
+struct snippet {
     uint64_t address;
-    uint8_t bytes[WINDOW_SIZE];
+    uint8_t bytes[SNIPPET_SIZE];
 };
 
 /* READ_ABSENT also for memory that is blank, and so tells nothing. */
-enum reading window_read(struct source *source, uint64_t address, struct window *window,
-                         struct error *error);
+enum reading snippet_read(struct source *source, uint64_t address, struct snippet *snippet,
+                          struct error *error);
 
 enum move_kind {
     MOVE_ANY,
@@ -28,7 +28,7 @@ struct relocations {
 };
 
 /* Searches on a worker. Call it from a task. */
-void relocations_find(struct image *image, const struct window *window, enum move_kind kind,
+void relocations_find(struct image *image, const struct snippet *snippet, enum move_kind kind,
                       struct relocations *found);
 
 #endif

@@ -70,16 +70,16 @@ static bool find_bias(struct source *source, struct given_file *program, struct 
     const uint8_t slots[] = {source->arch->pc, source->arch->link};
     for (size_t i = 0; i < sizeof slots && slots[i] != NO_SLOT && !program->has_bias; i++) {
         uint64_t address;
-        struct window window;
+        struct snippet snippet;
         struct relocations found = {0};
         enum reading reading =
             source_read_register(source, source->stopped_thread, slots[i], &address, error);
         if (reading == READ_OK)
-            reading = window_read(source, address - address % WINDOW_SIZE, &window, error);
+            reading = snippet_read(source, address - address % SNIPPET_SIZE, &snippet, error);
         if (reading == READ_FAILED)
             return false;
         if (reading == READ_OK)
-            relocations_find(program->image, &window, MOVE_MIRROR, &found);
+            relocations_find(program->image, &snippet, MOVE_MIRROR, &found);
         program->has_bias = found.count > 0 && found.biases[0] % PAGE == 0;
         program->bias = program->has_bias ? arch_wrap(source->arch, found.biases[0]) : 0;
     }
