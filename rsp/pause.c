@@ -40,8 +40,10 @@ static bool take_verdict(struct rsp_client *client, const struct rsp_request *re
     client->pause.is_judged = true;
     if (!rsp_scan_prefix(&text, "VM status: paused"))
         return true;
+    bool is_old = reports_pauses(text + strcspn(text, "\n"));
+    client->pause.is_reticent = !is_old;
     rsp_scan_prefix(&text, " (single step mode)");
-    bool would_have_heard = !wire->link.baud && !wire->has_had_damage && reports_pauses(text);
+    bool would_have_heard = !wire->link.baud && !wire->has_had_damage && is_old;
     client->pause.was_found = rsp_scan_prefix(&text, " (") || would_have_heard;
     return true;
 }

@@ -9,6 +9,7 @@
 struct rsp_pause {
     bool was_found;       /* and the machine has not run since */
     bool is_judged;       /* that has been settled */
+    bool is_reticent;     /* this QEMU reports only the stops that a resume has asked for */
     unsigned strays_seen; /* of the exchange's stray stops in this stop */
     bool has_fingerprint;
     uint64_t fingerprint; /* of all processors' registers */

@@ -121,7 +121,7 @@ static bool see_to_children(struct rsp_client *client, struct rsp_error *error)
  * halted, as after Ctrl-C, and a resume of its own has to follow. */
 static bool answers_apart(const struct rsp_client *client, const char *command)
 {
-    return client->quirks->traits.has_own_monitor && *command == 'F' && !strstr(command, ",C");
+    return client->pause.is_reticent && *command == 'F' && !strstr(command, ",C");
 }
 
 static bool answer_and_halt(struct rsp_client *client, const char *answer, struct rsp_packet *stop,
