@@ -53,6 +53,8 @@ static bool take_piece(struct rsp_client *client, const struct rsp_request *requ
                        struct rsp_packet reply, struct rsp_error *error)
 {
     struct rsp_transfer *transfer = request->subject;
+    if (!transfer->object) /* an exec, told earlier in this batch, has reset it */
+        return true;
     bool refused = reply.size == 0 || rsp_is_error(reply);
     transfer->unavailable = refused || !add_piece(client, request, reply, error);
     return refused || !transfer->unavailable;

@@ -33,6 +33,18 @@ static void gdbserver_is_ready_after_three_round_trips(void **state)
     assert_int_equal(rsp_stats(stub.client)->round_trips, 3);
 }
 
+static void a_first_stop_may_be_an_exec(void **state)
+{
+    const char *path = NULL;
+    stub_always("?", "T05exec:2f61;thread:p1.1;");
+    stub_always("qXfer:exec-file", "l/a");
+    stub_connect(GDBSERVER);
+    assert_int_equal(rsp_peek_executable(stub.client, &path), RSP_MISSING);
+    assert_true(rsp_fetch(stub.client, &stub.error));
+    assert_int_equal(rsp_peek_executable(stub.client, &path), RSP_PRESENT);
+    assert_string_equal(path, "/a");
+}
+
 static void an_unknown_stub_is_pipelined_only_without_acks(void **state)
 {
     assert_true(stub_try_connect("PacketSize=400;QStartNoAckMode+;qXfer:features:read-"));
@@ -271,6 +283,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         STUB_TEST(qemu_user_gets_one_request_at_a_time),
         STUB_TEST(gdbserver_is_ready_after_three_round_trips),
+        STUB_TEST(a_first_stop_may_be_an_exec),
         STUB_TEST(an_unknown_stub_is_pipelined_only_without_acks),
         STUB_TEST(the_pause_that_qemu_system_reports_is_skipped),
         STUB_TEST(replies_in_pieces_of_any_size_parse_alike),
