@@ -3,28 +3,30 @@
 #include "rsp/session.h"
 
 #include <stdlib.h>
-#include <string.h>
+
+/* In either byte order. */
+static bool holds_int(struct rsp_packet siginfo, size_t offset, uint32_t value)
+{
+    uint32_t little = 0, big = 0;
+    if (offset + 4 > siginfo.size)
+        return false;
+    for (size_t i = 0; i < 4; i++) {
+        little |= (uint32_t)(uint8_t)siginfo.text[offset + i] << 8 * i;
+        big = big << 8 | (uint8_t)siginfo.text[offset + i];
+    }
+    return little == value || big == value;
+}
 
 /* In Linux's siginfo_t, the sender follows three ints, and their padding if words have 64 bits. */
 static bool names_sender(struct rsp_packet siginfo, uint32_t sender)
 {
-    for (size_t offset = 12; offset <= 16 && offset + 4 <= siginfo.size; offset += 4) {
-        uint32_t little = 0, big = 0;
-        for (size_t i = 0; i < 4; i++) {
-            little |= (uint32_t)(uint8_t)siginfo.text[offset + i] << 8 * i;
-            big = big << 8 | (uint8_t)siginfo.text[offset + i];
-        }
-        if (little == sender || big == sender)
-            return true;
-    }
-    return false;
+    return holds_int(siginfo, 12, sender) || holds_int(siginfo, 16, sender);
 }
 
 /* The SIGSTOP of an attach has the code SI_KERNEL, and no sender. */
 static bool is_from_kernel(struct rsp_packet siginfo)
 {
-    return siginfo.size >= 12 && (memcmp(siginfo.text + 8, "\x80\0\0\0", 4) == 0 ||
-                                  memcmp(siginfo.text + 8, "\0\0\0\x80", 4) == 0);
+    return holds_int(siginfo, 8, 0x80);
 }
 
 bool rsp_is_stubs_signal(struct rsp_client *client, int signal, bool *is_stubs,

@@ -1,6 +1,7 @@
 #include "server/launch/plan.h"
 
 #include "arch/registry.h"
+#include "server/modules/files.h"
 #include "unwind/elf/image.h"
 
 #include <glob.h>
@@ -66,12 +67,6 @@ static struct image *open_image(const char *path, struct image_error *fault)
     return image_open(path, &(struct image_search){0}, fault);
 }
 
-static const struct arch *arch_of(const struct image *image)
-{
-    const struct image_info *info = image_info(image);
-    return arch_by_elf(info->machine, info->flags, info->word_size, info->big_endian);
-}
-
 /* Several processors give their interpreters one name, such as /lib/ld.so.1. */
 static bool holds_interpreter(const char *root, const struct image *program)
 {
@@ -80,7 +75,7 @@ static bool holds_interpreter(const char *root, const struct image *program)
     struct image *interpreter = set_path(path, "%s%s", root, image_info(program)->interpreter)
                                     ? open_image(path, &fault)
                                     : NULL;
-    bool fits = interpreter && arch_of(interpreter) == arch_of(program);
+    bool fits = interpreter && arch_of_image(interpreter) == arch_of_image(program);
     image_release(interpreter);
     return fits;
 }
@@ -109,7 +104,7 @@ static bool search_sysroots(const struct image *program, struct plan *plan)
         "/usr/*-linux-*/libc", "/usr/local/*-linux-*",    "/etc/qemu-binfmt/*",
         "/usr/gnemul/qemu-*",
     };
-    const char *triplet = arch_of(program)->triplet;
+    const char *triplet = arch_of_image(program)->triplet;
     char debian[PATH_MAX];
     if (triplet && set_path(debian, "/usr/%s", triplet) && try_root(debian, program, plan))
         return true;
@@ -134,7 +129,7 @@ static bool accept_sysroot(const char *root, const struct image *program, struct
     return !interpreter || holds_interpreter(root, program) || holds_interpreter("", program) ||
            error_set(error, ERROR_BAD_FILE,
                      "%s holds no %s for %s, which %s needs; give --sysroot a folder that does",
-                     root, interpreter, arch_of(program)->name, plan->program);
+                     root, interpreter, arch_of_image(program)->name, plan->program);
 }
 
 static bool find_sysroot(const char *chosen, const struct image *program, struct plan *plan,
@@ -151,13 +146,13 @@ static bool find_sysroot(const char *chosen, const struct image *program, struct
            error_set(error, ERROR_BAD_FILE,
                      "found no %s for %s, which %s needs; install that processor's C library, or "
                      "name the folder that holds it with --sysroot",
-                     interpreter, arch_of(program)->name, plan->program);
+                     interpreter, arch_of_image(program)->name, plan->program);
 }
 
 static bool check_program(const struct image *program, const char *path, struct error *error)
 {
     const struct image_info *info = image_info(program);
-    if (!arch_of(program))
+    if (!arch_of_image(program))
         return error_set(error, ERROR_UNSUPPORTED,
                          "%s is for an unknown processor (%s); 'farstack --version' "
                          "lists the known ones",
@@ -176,7 +171,7 @@ bool plan_make(const char *program, const char *sysroot, struct plan *plan, stru
     if (!image)
         return error_set(error, ERROR_BAD_FILE, "%s", fault.message);
     bool made = check_program(image, plan->program, error) &&
-                find_emulator(arch_of(image), plan, error) &&
+                find_emulator(arch_of_image(image), plan, error) &&
                 find_sysroot(sysroot, image, plan, error);
     image_release(image);
     return made;

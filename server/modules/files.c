@@ -87,7 +87,7 @@ bool files_init(struct files *files, const struct attach_options *options, struc
     return options->elf_count == 0 || files_note_program(files, files->given[0].image, error);
 }
 
-static const struct arch *arch_of(const struct image *image)
+const struct arch *arch_of_image(const struct image *image)
 {
     const struct image_info *info = image_info(image);
     return arch_by_elf(info->machine, info->flags, info->word_size, info->big_endian);
@@ -97,7 +97,7 @@ void files_renew(const struct files *files, struct given_file *file)
 {
     struct opening job = {.path = image_info(file->image)->path, .search = files_search(files)};
     pool_run(open_image, &job);
-    bool fits = job.image && arch_of(job.image) == arch_of(file->image);
+    bool fits = job.image && arch_of_image(job.image) == arch_of_image(file->image);
     image_release(fits ? file->image : job.image);
     if (fits)
         file->image = job.image;
@@ -121,8 +121,7 @@ bool files_identify(const struct files *files, const char *name, const struct ar
         return unknown_name(name, error);
     for (size_t i = 0; i < files->given_count; i++) {
         const struct image_info *info = image_info(files->given[i].image);
-        const struct arch *own =
-            arch_by_elf(info->machine, info->flags, info->word_size, info->big_endian);
+        const struct arch *own = arch_of_image(files->given[i].image);
         if (!own)
             return error_set(error, ERROR_ARCH_MISMATCH,
                              "%s is for a processor that farstack does not know (%s); give the "

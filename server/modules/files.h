@@ -31,6 +31,9 @@ struct files {
 bool files_init(struct files *files, const struct attach_options *options, struct error *error);
 void files_free(struct files *files);
 
+/* NULL for a processor that we do not know. */
+const struct arch *arch_of_image(const struct image *image);
+
 /* The processor that the files and `name` agree on. `name` may be NULL, and so may `*arch` be. */
 bool files_identify(const struct files *files, const char *name, const struct arch **arch,
                     struct error *error);
