@@ -12,12 +12,6 @@ static const char usual_names[] =
     "TERM STKFLT CHLD CONT STOP TSTP TTIN TTOU URG XCPU XFSZ VTALRM "
     "PROF WINCH IO PWR SYS";
 
-struct signal_info {
-    uint64_t number;
-    int32_t code;
-    uint64_t address;
-};
-
 bool signal_name(const struct signal_abi *abi, uint64_t number, struct cause *cause)
 {
     if (number < 1 || number > LAST_SIGNAL)

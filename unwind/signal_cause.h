@@ -4,6 +4,13 @@
 
 #include "unwind/signal.h"
 
+/* The start of Linux's siginfo_t. */
+struct signal_info {
+    uint64_t number;  /* as the target counts; 0 if a source does not know that */
+    int32_t code;     /* si_code: 1 to 127 for a fault, such as SEGV_MAPERR; 0 or less if sent */
+    uint64_t address; /* of a fault */
+};
+
 /* A signal frame on the stack. */
 struct signal_place {
     const struct signal_frame *layout;

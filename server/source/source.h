@@ -16,6 +16,7 @@
 #include "unwind/view.h"
 
 struct recording;
+struct signal_info;
 struct source;
 
 /* What a read that waits comes to. Only READ_FAILED sets the error. */
@@ -65,6 +66,8 @@ struct source_methods {
     /* A list of its own, without the main program. */
     enum presence (*peek_libraries)(struct source *source, const struct source_library **libraries,
                                     size_t *count);
+    /* What the system tells of the signal that stopped this thread. */
+    enum presence (*peek_signal)(struct source *source, int64_t thread, struct signal_info *info);
     enum lost_code (*lost_code_at)(struct source *source, uint64_t address);
     bool (*read_file)(struct source *source, struct source_file *file, struct error *error);
     /* Exactly these bytes, afresh, and with `device` just once. Otherwise peeks serve. */
