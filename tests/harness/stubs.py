@@ -119,11 +119,23 @@ class Stubs:
         port = wait_for(lambda: re.search(r"on port (\d+)\n", process.output()), "gdbserver")[1]
         return Started(f"127.0.0.1:{port}", process)
 
-    def lldb_server(self, *operands):
-        """Takes `"--", guest, arguments...` or `"--attach", pid`."""
+    def lldb_server(self, guest, *arguments):
         path = socket_path(self.folder)
-        command = ["lldb-server", "gdbserver", f"unix://{path}", *operands]
+        command = ["lldb-server", "gdbserver", f"unix://{path}", "--", guest, *arguments]
         return Started(f"unix:{path}", self.start_listening(command, path))
+
+    def lldb_server_attached(self, process):
+        """lldb-server gives up, before any client comes, if a thread ends just as it attaches."""
+        def attach():
+            assert process.poll() is None, f"the program has ended: {process.output()}"
+            wait_for(lambda: process.figure("TracerPid") == "0", "the last tracer to let go")
+            path = socket_path(self.folder)
+            server = self.processes.start(
+                ["lldb-server", "gdbserver", f"unix://{path}", "--attach", process.pid])
+            wait_for(lambda: path.exists() or server.poll() is not None, "lldb-server to listen")
+            return path.exists() and Started(f"unix:{path}", server)
+
+        return wait_for(attach, "lldb-server to attach")
 
     def openocd(self, snapshot, target_options=""):
         """The real OpenOCD, in front of a model of a Cortex-M3 that holds the snapshot."""

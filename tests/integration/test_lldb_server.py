@@ -12,13 +12,13 @@ from harness.scenes import check_scene, check_workers
 @pytest.mark.parametrize("scene", ["deep", "qsort"])
 def test_fault_gives_exact_chain_with_no_file_named(farstack, stubs, scene):
     guest = build("crash.c", HOST)
-    stub = stubs.lldb_server("--", guest, scene)
+    stub = stubs.lldb_server(guest, scene)
     check_scene(farstack.run("bt", stub.endpoint, "--continue", "--json").json, guest, scene)
 
 
 def test_until(farstack, stubs):
     guest = build("crash.c", HOST)
-    result = farstack.bt(stubs.lldb_server("--", guest, "deep"), guest, "--until", "second")
+    result = farstack.bt(stubs.lldb_server(guest, "deep"), guest, "--until", "second")
     assert chain(result["threads"][0])[1:] == guest.chain("first", "main.deep")
 
 
@@ -35,7 +35,7 @@ def process(processes, guest):
 
 
 def test_threads_have_names_and_run_on(client, stubs, guest, process):
-    client.call("attach", endpoint=stubs.lldb_server("--attach", process.pid).endpoint)
+    client.call("attach", endpoint=stubs.lldb_server_attached(process).endpoint)
     client.call("resume")
     result = client.call("backtrace")
     assert "signal" not in result
@@ -50,7 +50,7 @@ def test_threads_have_names_and_run_on(client, stubs, guest, process):
 @pytest.mark.parametrize("name", ["SIGBUS", "SIGSYS", "SIGUSR1"])
 def test_signals_keep_their_meaning(client, stubs, process, name):
     """lldb-server has Linux's numbers, where SIGUSR1 is GDB's SIGBUS."""
-    relay = stubs.relay(stubs.lldb_server("--attach", process.pid))
+    relay = stubs.relay(stubs.lldb_server_attached(process))
     client.call("attach", endpoint=relay.endpoint)
     waiting = client.send("resume", wait=True)
     wait_for(lambda: "c" in relay.requests, "the program to be resumed")

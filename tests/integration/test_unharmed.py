@@ -67,7 +67,7 @@ def test_hundreds_of_looks_leave_no_trace(farstack, stubs, processes, flag, verd
         def attach():
             wait_for(lambda: process.figure("TracerPid") == "0", "the last stub to let go")
             return (stubs.gdbserver_attached(process) if kind == "gdbserver"
-                    else stubs.lldb_server("--attach", process.pid))
+                    else stubs.lldb_server_attached(process))
 
         look_by_commands(farstack, attach, guest)
         stub = attach()
@@ -75,7 +75,7 @@ def test_hundreds_of_looks_leave_no_trace(farstack, stubs, processes, flag, verd
         stub = stubs.lasting_gdbserver(guest, flag, verdict)
         look_by_commands(farstack, lambda: stub, guest, "--stay")
     else:  # it serves one connection
-        stub = stubs.lldb_server("--", guest, flag, verdict)
+        stub = stubs.lldb_server(guest, flag, verdict)
     look_through_server(farstack, stub, guest)
     assert_unharmed(flag, verdict)
 
@@ -98,7 +98,7 @@ def test_handled_crash_signals_come_once(farstack, stubs, processes, flag, kind,
     process = processes.start([guest, int(number), flag, *late])
     wait_for(process.output, "the program to start")
     stub = (stubs.gdbserver_attached(process) if kind == "gdbserver"
-            else stubs.lldb_server("--attach", process.pid))
+            else stubs.lldb_server_attached(process))
     farstack.run("profile", stub.endpoint, guest, "--duration", 0.3, status=None)
     flag.touch()
     assert process.status() == 0, process.output()
