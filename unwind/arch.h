@@ -12,6 +12,7 @@ struct attempt;
 struct boundary;
 struct core_layout;
 struct decoder;
+struct elf_abi;
 struct frame;
 struct position;
 struct registers;
@@ -65,6 +66,7 @@ struct arch {
     const char *described_as; /* the <architecture> texts of stubs, with spaces between */
     uint16_t elf_machine;
     uint32_t elf_flags_mask, elf_flags; /* it fits only files whose e_flags have these bits */
+    const struct elf_abi *elf;
     uint8_t word_size;
     bool big_endian;
     bool code_is_little_endian;            /* even though the data is not */
@@ -100,8 +102,8 @@ struct arch {
     /* Where the dynamic section is read-only, the tags that take DT_DEBUG's place: each gives the
      * address of a word that points to r_debug, the second as a distance from its own entry. */
     uint32_t debug_pointer_tag, relative_debug_pointer_tag;
-    /* The bytes in which Go's signal handler saves the link, where that is more than a word. */
-    uint8_t go_link_area;
+    /* The bytes in which a runtime saves the link as it injects a call, if more than a word. */
+    uint8_t injected_link_area;
 
     /* The low bits of a code pointer that choose the instruction set. */
     uint8_t isa_mask;

@@ -3,10 +3,10 @@
 #include "unwind/analysis/analysis.h"
 #include "unwind/analysis/outlined.h"
 #include "unwind/follow.h"
-#include "unwind/go.h"
 #include "unwind/outermost.h"
 #include "unwind/precedent.h"
 #include "unwind/row_cache.h"
+#include "unwind/runtime.h"
 #include "unwind/signal.h"
 #include "unwind/tables/dwarf/expression.h"
 #include "unwind/tables/tables.h"
@@ -60,7 +60,7 @@ const struct lead *lead_find(struct attempt *attempt, const struct frame *frame,
         row_init(&room->row, NO_SLOT, 0, NO_SLOT);
     room->method = (uint8_t)method;
     room->is_new_thread = frame_is_cloned(attempt, frame);
-    room->go_role = (uint8_t)go_role_of(attempt, frame);
+    room->role = (uint8_t)runtime_role_of(attempt, frame, &room->runtime);
     room->doubt = (uint8_t)doubt_about_row(attempt->arch, &room->row, method);
     if (room->has_row && outlined_is_awaited(attempt, frame))
         room->doubt = DOUBT_ALWAYS;

@@ -6,8 +6,9 @@
 
 struct lead {
     bool is_trampoline, is_new_thread, has_row;
-    uint8_t method, doubt, go_role;
-    struct row row; /* only for reading */
+    uint8_t method, doubt;
+    uint8_t role, runtime; /* as runtime_role_of() gives them */
+    struct row row;        /* only for reading */
 };
 
 /* Gives `room`, or what the cache holds. */

@@ -5,34 +5,12 @@
 #include "unwind/analysis/returns.h"
 #include "unwind/analysis/routine.h"
 #include "unwind/analysis/starts.h"
-#include "unwind/go.h"
 #include "unwind/row_cache.h"
+#include "unwind/runtime.h"
 #include "unwind/signal.h"
 #include "unwind/tables/tables.h"
 
 #include <string.h>
-
-/* Where glibc and musl begin a thread, a coroutine or a dynamic program. Most have no table that
- * says so. */
-static const char thread_starters[] = "clone __clone clone3 __clone3 thread_start __thread_start "
-                                      "__start_context __startcontext _dl_start_user";
-
-/* Where Linux begins a task or a processor's idle task, and where some RTOS kernels begin one. */
-static const char task_starters[] =
-    "ret_from_fork ret_from_fork_asm ret_from_fork_scv ret_from_kernel_thread start_kernel_thread "
-    "ret_from_kernel_user_thread __primary_switched __secondary_switched start_here_common "
-    "start_secondary_prolog start_secondary_resume secondary_startup_64_no_verify "
-    "secondary_startup_64 common_startup_64 z_thread_entry _tx_thread_shell_entry nxtask_start";
-
-/* With musl, and with glibc on PowerPC, _start clears the link register and jumps to these. */
-static const char entered_in_musl[] = "_start_c libc_start_main_stage2";
-static const char entered_in_glibc[] =
-    "__libc_start_main __libc_start_main_impl generic_start_main";
-
-/* What a thread's or a coroutine's first function returns into, where no call has left that. */
-static const char thread_finishers[] =
-    "makecontext __makecontext __makecontext_ret __start_context __startcontext prvTaskExitError "
-    "osThreadExit rt_thread_exit _rt_thread_exit _thread_exit OS_TaskReturn";
 
 /* Without symbols: how far past the entry point its call to the C library may lie. */
 enum { ENTRY_CODE_SIZE = 256, UNSEEN_ENTRY_CODE_SIZE = 96 };
@@ -51,7 +29,7 @@ static const struct symbol *symbol_of(struct attempt *attempt, const struct fram
 bool frame_starts_task(struct attempt *attempt, const struct frame *frame)
 {
     const struct symbol *symbol = attempt->view->is_process ? NULL : symbol_of(attempt, frame);
-    return symbol && word_list_has(task_starters, symbol->name);
+    return is_landmark(symbol, BEGINS_TASK);
 }
 
 static uint64_t entry_point(const struct arch *arch, const struct module *module)
@@ -126,11 +104,10 @@ bool frame_starts_thread(struct attempt *attempt, const struct frame *frame)
         return true;
     /* A thread that is stopped inside clone() is more likely the parent. */
     if (symbol)
-        return symbol->address == entry ||
-               (!frame->exact && word_list_has(thread_starters, symbol->name));
+        return symbol->address == entry || (!frame->exact && is_landmark(symbol, BEGINS_THREAD));
     symbol = frame->exact ? NULL
                           : attempt_symbol(attempt, frame->module, frame->pc - CHILD_CODE_SIZE - 1);
-    if (symbol && word_list_has(thread_starters, symbol->name))
+    if (is_landmark(symbol, BEGINS_THREAD))
         return true;
     return is_in_entry_code(attempt, frame);
 }
@@ -158,9 +135,8 @@ bool frame_is_cloned(struct attempt *attempt, const struct frame *frame)
 bool frame_is_entered_by_jump(struct attempt *attempt, const struct frame *frame)
 {
     const struct symbol *symbol = symbol_of(attempt, frame);
-    if (symbol &&
-        (word_list_has(entered_in_musl, symbol->name) ||
-         (attempt->arch->chain_is_mandatory && word_list_has(entered_in_glibc, symbol->name))))
+    if (is_landmark(symbol, JUMPED_TO) ||
+        (attempt->arch->chain_is_mandatory && is_landmark(symbol, JUMPED_TO_CHAINED)))
         return true;
     return frame->module && is_reached_from_entry(attempt, frame) &&
            !routine_is_called(attempt, frame);
@@ -261,11 +237,10 @@ bool frame_ends_thread(struct attempt *attempt, const struct frame *callee,
     if (module_file_address(attempt->arch, module, there.pc) == module->contents->entry)
         return false;
     const struct symbol *symbol = symbol_of(attempt, &there);
-    if ((symbol && word_list_has(thread_finishers, symbol->name)) ||
-        frame_starts_task(attempt, &there) ||
+    if (is_landmark(symbol, FINISHES_THREAD) || frame_starts_task(attempt, &there) ||
         (routine_takes_context(attempt, &there) && !routine_is_called_at(attempt, &there)) ||
         (tables_find_row(attempt, &there, &row, &ignored) && row_is_outermost(&row)) ||
-        go_role_of(attempt, &there) == GO_ROOT)
+        runtime_role_of(attempt, &there, &(uint8_t){0}) == ROLE_ROOT)
         return true;
     /* A routine that is only ever returned to, and from which there is no way on. One that
      * is an ordinary function may be a stray pointer all the same. */

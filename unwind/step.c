@@ -2,10 +2,10 @@
 
 #include "unwind/analysis/analysis.h"
 #include "unwind/follow.h"
-#include "unwind/go.h"
 #include "unwind/hidden_stack.h"
 #include "unwind/lead.h"
 #include "unwind/outermost.h"
+#include "unwind/runtime.h"
 #include "unwind/scan.h"
 #include "unwind/signal.h"
 #include "unwind/user_mode.h"
@@ -145,14 +145,15 @@ static struct ruling find_caller(struct attempt *attempt, const struct position 
                                                : outermost;
     if (lead->is_new_thread)
         return outermost;
-    /* One of Go's routines that is stopped may not have left its stack yet. */
-    bool has_left = lead->go_role && (!callee->frame.exact || lead->go_role == GO_INJECTED);
+    /* A runtime's routine that is stopped may not have left its stack yet. */
+    bool has_left = lead->role && (!callee->frame.exact || lead->role == ROLE_INJECTED);
     struct ruling table =
         has_left ? (struct ruling){0} : lead_follow(attempt, callee, lead, caller);
     if (table.verdict != VERDICT_REFUTED || attempt->missed)
         return table;
-    if (lead->go_role)
-        return go_find_caller(attempt, callee, lead->go_role, &lead->row, caller);
+    if (lead->role)
+        return runtime_at(lead->runtime)
+            ->find_caller(attempt, callee, lead->role, &lead->row, caller);
     if (frame_starts_thread(attempt, &callee->frame))
         return outermost;
     return attempt->missed ? table : follow_code(attempt, callee, lead, table, caller);

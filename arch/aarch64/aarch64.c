@@ -64,8 +64,9 @@ const struct arch arch_aarch64 = {
     .find_trap = aarch64_find_trap,
     .trap_registers = trap_registers,
     .user_mode = {"cpsr", 0xf, 0}, /* EL0, in either state */
+    .elf = &aarch64_elf,
     .signals = &aarch64_signals,
     .core = &core,
-    .go_link_area = 16,
+    .injected_link_area = 16,
     .decoder = &aarch64_decoder,
 };

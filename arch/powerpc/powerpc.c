@@ -71,8 +71,8 @@ enum { MSR_PR = 1 << 14 };
 
 #define POWERPC_64                                                                        \
     POWERPC, .described_as = "powerpc:common64", .elf_machine = EM_PPC64, .word_size = 8, \
-             .layouts = layouts_64, .signals = &ppc64_signals, .core = &core_64,          \
-             .order_register = "msr", .go_link_area = 32
+             .layouts = layouts_64, .elf = &ppc64_elf, .signals = &ppc64_signals,         \
+             .core = &core_64, .order_register = "msr", .injected_link_area = 32
 
 const struct arch arch_ppc = {
     POWERPC,
@@ -83,6 +83,7 @@ const struct arch arch_ppc = {
     .word_size = 4,
     .big_endian = true,
     .layouts = layouts_32,
+    .elf = &ppc32_elf,
     .signals = &ppc32_signals,
     .core = &core_32,
 };

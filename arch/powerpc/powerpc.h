@@ -17,6 +17,7 @@ enum {
 
 extern const struct arch arch_ppc, arch_ppc64, arch_ppc64le;
 extern const struct decoder powerpc_decoder;
+extern const struct elf_abi ppc32_elf, ppc64_elf;
 extern const struct signal_abi ppc32_signals, ppc64_signals;
 
 bool powerpc_find_trap(struct attempt *attempt, const struct position *position,

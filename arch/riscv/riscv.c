@@ -62,6 +62,7 @@ const struct arch arch_riscv64 = {
     .described_as = "riscv:rv64",
     .word_size = 8,
     .layouts = layouts_64,
+    .elf = &riscv_elf,
     .signals = &riscv64_signals,
     .core = &core_64,
 };
@@ -72,6 +73,7 @@ const struct arch arch_riscv32 = {
     .described_as = "riscv:rv32",
     .word_size = 4,
     .layouts = layouts_32,
+    .elf = &riscv_elf,
     .signals = &riscv32_signals,
     .core = &core_32,
 };

@@ -65,6 +65,7 @@ const struct arch arch_s390x = {
     .trap_advance = 2,
     .breakpoint_kind = 2,
     .chain_row = chain_row,
+    .elf = &s390x_elf,
     .signals = &s390x_signals,
     .core = &core,
     .decoder = &s390_decoder,

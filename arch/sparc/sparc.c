@@ -74,6 +74,7 @@ const struct arch arch_sparc64 = {
     .chain_is_mandatory = true,
     .chain_row = chain_row,
     .windows = &windows,
+    .elf = &sparc64_elf,
     .signals = &sparc64_signals,
     .core = &core,
     .decoder = &sparc_decoder,

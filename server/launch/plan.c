@@ -64,7 +64,7 @@ static bool find_emulator(const struct arch *arch, struct plan *plan, struct err
 
 static struct image *open_image(const char *path, struct image_error *fault)
 {
-    return image_open(path, &(struct image_search){0}, fault);
+    return image_open(path, &(struct image_search){.find_arch = arch_by_elf}, fault);
 }
 
 /* Several processors give their interpreters one name, such as /lib/ld.so.1. */

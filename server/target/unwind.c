@@ -2,6 +2,7 @@
 #include "server/base/warnings.h"
 #include "server/os/relocation.h"
 #include "server/target/internal.h"
+#include "unwind/runtime.h"
 
 #include <elf.h>
 #include <stdlib.h>
@@ -27,9 +28,13 @@ static bool check_registers(struct source *source, struct error *error)
 static bool is_linked_for_process(const struct arch *arch, struct image *program)
 {
     const struct target_module module = {.image = program};
-    return image_info(program)->interpreter ||
-           module_find_symbol(&module, arch, "__libc_start_main") ||
-           module_find_symbol(&module, arch, "runtime.main");
+    bool is_marked = image_info(program)->interpreter != NULL;
+    const struct runtime *runtime;
+    for (size_t i = 0; !is_marked && (runtime = runtime_at(i)); i++) {
+        const char *name = runtime->landmarks[MARKS_PROCESS];
+        is_marked = name && module_find_symbol(&module, arch, name);
+    }
+    return is_marked;
 }
 
 static void choose_kind(struct source *source, const struct unwind_request *request,

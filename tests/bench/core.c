@@ -99,7 +99,8 @@ static int note_bias(struct dl_phdr_info *info, size_t size, void *unused)
 static void open_farstack(void)
 {
     struct image_error error;
-    struct image *image = image_open("/proc/self/exe", &(struct image_search){0}, &error);
+    struct image *image =
+        image_open("/proc/self/exe", &(struct image_search){.find_arch = arch_by_elf}, &error);
     require(image && image_prepare(image, PART_TABLES | PART_DEBUG_FRAME | PART_SYMBOLS | PART_PDR),
             "open the program");
     const struct image_info *info = image_info(image);

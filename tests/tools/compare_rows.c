@@ -174,7 +174,8 @@ int main(int argc, char **argv)
         return 2;
     }
     struct image_error error = {.message = "unknown processor, or out of memory"};
-    struct image *image = image_open(argv[optind], &(struct image_search){0}, &error);
+    struct image *image =
+        image_open(argv[optind], &(struct image_search){.find_arch = arch_by_elf}, &error);
     const struct image_info *info = image ? image_info(image) : NULL;
     arch = info ? arch_by_elf(info->machine, info->flags, info->word_size, info->big_endian) : NULL;
     bool ready = arch && image_prepare(image, PART_TABLES | PART_DEBUG_FRAME | PART_SYMBOLS);

@@ -59,7 +59,8 @@ int main(int argc, char **argv)
         return 2;
     }
     struct image_error error;
-    struct image *image = image_open(argv[2], &(struct image_search){0}, &error);
+    struct image *image =
+        image_open(argv[2], &(struct image_search){.find_arch = arch_by_elf}, &error);
     if (!image) {
         fprintf(stderr, "%s\n", error.message);
         return 1;

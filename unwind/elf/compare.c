@@ -49,7 +49,7 @@ struct piece piece_at(const struct image *image, uint64_t address)
 }
 
 struct comparison {
-    const struct abi *abi;
+    const struct elf_abi *abi;
     const struct arch *arch;
     struct span linked;
     const uint8_t *found;

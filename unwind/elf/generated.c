@@ -1,48 +1,16 @@
 #include "unwind/elf/generated.h"
 
-#include "unwind/array.h"
-#include "unwind/elf/symbol_table.h"
+#include "unwind/elf/private.h"
 
 #include <stdlib.h>
 
 enum { SECTION_LIMIT = 4096 };
 
-/* Those that debug information and unwind tables use. */
-static const struct relocation_form {
-    uint16_t machine;
-    uint32_t type;
-    uint8_t size;
-    bool is_relative;
-} forms[] = {
-    {EM_X86_64, R_X86_64_32, 4, false},
-    {EM_X86_64, R_X86_64_64, 8, false},
-    {EM_X86_64, R_X86_64_PC32, 4, true},
-    {EM_X86_64, R_X86_64_PC64, 8, true},
-    {EM_386, R_386_32, 4, false},
-    {EM_386, R_386_PC32, 4, true},
-    {EM_AARCH64, R_AARCH64_ABS32, 4, false},
-    {EM_AARCH64, R_AARCH64_ABS64, 8, false},
-    {EM_AARCH64, R_AARCH64_PREL32, 4, true},
-    {EM_AARCH64, R_AARCH64_PREL64, 8, true},
-    {EM_ARM, R_ARM_ABS32, 4, false},
-    {EM_ARM, R_ARM_REL32, 4, true},
-    {EM_PPC, R_PPC_ADDR32, 4, false},
-    {EM_PPC, R_PPC_REL32, 4, true},
-    {EM_PPC64, R_PPC64_ADDR32, 4, false},
-    {EM_PPC64, R_PPC64_ADDR64, 8, false},
-    {EM_PPC64, R_PPC64_REL32, 4, true},
-    {EM_PPC64, R_PPC64_REL64, 8, true},
-    {EM_S390, R_390_32, 4, false},
-    {EM_S390, R_390_64, 8, false},
-    {EM_S390, R_390_PC32, 4, true},
-    {EM_S390, R_390_PC64, 8, true},
-};
-
-static const struct relocation_form *form_of(const struct elf_file *file, uint64_t type)
+static const struct relocation_form *form_of(const struct elf_abi *abi, uint64_t type)
 {
-    for (size_t i = 0; i < COUNT_OF(forms); i++) {
-        if (forms[i].machine == file->header.e_machine && forms[i].type == type)
-            return &forms[i];
+    for (const struct relocation_form *form = abi->relocations; form && form->size; form++) {
+        if (form->type == type)
+            return form;
     }
     return NULL;
 }
@@ -54,8 +22,9 @@ static void store(uint8_t *bytes, size_t size, bool big_endian, uint64_t value)
 }
 
 /* False if an entry is damaged or of an unknown form. */
-static bool relocate(struct elf_file *file, const Elf64_Shdr *list, const Elf64_Shdr *section)
+static bool relocate(struct image *image, const Elf64_Shdr *list, const Elf64_Shdr *section)
 {
+    struct elf_file *file = &image->file;
     struct symbol_table symbols = symbol_table_by_section(file, SHT_SYMTAB);
     struct span stored = elf_file_section_bytes(file, list);
     struct cursor entries = cursor_over(stored.bytes, stored.size, file->big_endian);
@@ -65,7 +34,7 @@ static bool relocate(struct elf_file *file, const Elf64_Shdr *list, const Elf64_
         uint64_t offset = cursor_uint(&entries, file->word_size);
         uint64_t info = cursor_uint(&entries, file->word_size), symbol = info >> type_bits;
         uint64_t addend = list->sh_type == SHT_RELA ? cursor_uint(&entries, file->word_size) : 0;
-        const struct relocation_form *form = form_of(file, info - (symbol << type_bits));
+        const struct relocation_form *form = form_of(image->abi, info - (symbol << type_bits));
         if (entries.failed || !form || symbol >= symbol_table_count(&symbols) || offset > room ||
             form->size > room - offset)
             return false;
@@ -84,9 +53,11 @@ static bool is_placed_code(const Elf64_Shdr *section)
     return section->sh_flags & SHF_EXECINSTR && section->sh_addr && section->sh_size;
 }
 
-bool generated_link(struct elf_file *file)
+bool generated_link(struct image *image)
 {
     enum { LIST_LIMIT = 64 };
+    struct elf_file *file = &image->file;
+    image_identify(image);
     file->section_count = file->section_count < SECTION_LIMIT ? file->section_count : SECTION_LIMIT;
     free(file->segments);
     file->segment_count = 0;
@@ -105,7 +76,7 @@ bool generated_link(struct elf_file *file)
         /* A table that is only half relocated would give wrong answers. */
         Elf64_Shdr *table = &file->sections[section->sh_info];
         if (!(table->sh_flags & SHF_EXECINSTR) &&
-            (++lists > LIST_LIMIT || !relocate(file, section, table)))
+            (++lists > LIST_LIMIT || !relocate(image, section, table)))
             table->sh_size = 0;
     }
     return true;

@@ -1,5 +1,5 @@
 /* An image's memory, warnings and layout. */
-#include "unwind/elf/attributes.h"
+#include "unwind/arch.h"
 #include "unwind/elf/private.h"
 
 #include "unwind/elf/failure.h"
@@ -107,6 +107,30 @@ static void add_segment(struct image *image, const Elf64_Phdr *header)
         header->p_vaddr, header->p_memsz, bytes, header->p_flags & PF_X, header->p_flags & PF_W};
 }
 
+void image_identify(struct image *image)
+{
+    static const struct elf_abi plain;
+    const struct elf_file *file = &image->file;
+    uint32_t flags = file->header.e_flags;
+    if (image->search.find_arch)
+        image->arch = image->search.find_arch(file->header.e_machine, flags, file->word_size,
+                                              file->big_endian);
+    image->abi = image->arch ? image->arch->elf : &plain;
+    while ((flags & image->abi->flags_mask) != image->abi->flags)
+        image->abi = image->abi->otherwise;
+}
+
+static bool is_for_microcontroller(const struct image *image)
+{
+    const struct elf_file *file = &image->file;
+    if (!image->abi->attributes_section)
+        return false;
+    struct span section =
+        elf_file_section_bytes(file, elf_file_section(file, image->abi->attributes_section));
+    return image->abi->names_microcontroller(
+        cursor_over(section.bytes, section.size, file->big_endian));
+}
+
 bool image_lay_out(struct image *image, const char *name, struct image_error *error)
 {
     const struct elf_file *file = &image->file;
@@ -116,7 +140,7 @@ bool image_lay_out(struct image *image, const char *name, struct image_error *er
                           header->e_type == ET_REL    ? "an object file"
                           : header->e_type == ET_CORE ? "a core file"
                                                       : "an unknown kind of ELF file");
-    image->abi = abi_find(header->e_machine, header->e_flags);
+    image_identify(image);
     image->info = (struct image_info){.path = image->is_generated ? NULL : file->mapping.path,
                                       .machine = header->e_machine,
                                       .flags = header->e_flags,
@@ -125,7 +149,7 @@ bool image_lay_out(struct image *image, const char *name, struct image_error *er
                                       .big_endian = file->big_endian,
                                       .movable = header->e_type == ET_DYN,
                                       .header_entry = header->e_entry};
-    image->info.for_microcontroller = attributes_name_microcontroller(file);
+    image->info.for_microcontroller = is_for_microcontroller(image);
     image->contents.ready = image->abi->pdr ? 0 : PART_PDR; /* there is nothing to wait for */
     image->contents.big_endian = file->big_endian;
     image->contents.flags = header->e_flags;

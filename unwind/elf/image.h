@@ -16,7 +16,7 @@ struct image_search {
     const char *sysroot; /* may be NULL */
     const char *const *debug_dirs;
     size_t debug_dir_count;
-    /* The processor of a file, whose code tells where a label ends. May be NULL, and give NULL. */
+    /* The processor of a file. If this is NULL or gives NULL, the file is read as plain ELF. */
     const struct arch *(*find_arch)(uint16_t machine, uint32_t flags, uint8_t word_size,
                                     bool big_endian);
 };

@@ -123,11 +123,7 @@ static void trim(struct survey *survey, struct symbol *label)
 
 void labels_trim(const struct image *image, struct symbol *symbols, size_t count, bool names_all)
 {
-    const struct image_info *info = &image->info;
-    struct survey survey = {image, NULL, names_all, .budget = INSTRUCTION_BUDGET};
-    if (image->search.find_arch)
-        survey.arch =
-            image->search.find_arch(info->machine, info->flags, info->word_size, info->big_endian);
+    struct survey survey = {image, image->arch, names_all, .budget = INSTRUCTION_BUDGET};
     for (size_t i = 0; survey.arch && survey.arch->decoder && i < count; i++) {
         if (!symbols[i].sized && !symbols[i].is_stub)
             trim(&survey, &symbols[i]);

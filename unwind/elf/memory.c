@@ -113,7 +113,7 @@ static void fetch_eh_frame(struct loader *loader)
 static void fetch_exidx(struct loader *loader)
 {
     struct image *image = loader->image;
-    image->contents.exidx = fetch_segment(loader, PT_ARM_EXIDX);
+    image->contents.exidx = fetch_segment(loader, image->abi->exidx_type);
     uint64_t first, last;
     if (!exidx_extab_range(image->contents.exidx, image->file.big_endian, &first, &last))
         return;
@@ -171,7 +171,7 @@ static bool load(struct loader *loader, uint64_t header, struct image_error *err
     fetch_build_id(loader);
     fetch_eh_frame(loader);
     image->contents.sframe = fetch_segment(loader, SFRAME_SEGMENT_TYPE);
-    if (image->abi->exidx)
+    if (image->abi->exidx_type)
         fetch_exidx(loader);
     image->dynamic_symbols = symbol_table_by_segment(&image->file, loader->bias, fetch, loader);
     if (image->abi->descriptors)

@@ -39,9 +39,9 @@ static void locate_tables(struct image *image)
     if (!image->eh_frame.size && !file->section_names.size &&
         cfi_frames_address(image->eh_frame_header, file->word_size, file->big_endian, &address))
         image->eh_frame = contents_bytes_at(&image->contents, address);
-    if (image->abi->exidx)
-        image->contents.exidx =
-            find_table(file, elf_file_section_of_type(file, SHT_ARM_EXIDX), PT_ARM_EXIDX);
+    uint32_t exidx = image->abi->exidx_type;
+    if (exidx)
+        image->contents.exidx = find_table(file, elf_file_section_of_type(file, exidx), exidx);
     image->contents.sframe =
         find_table(file, elf_file_section(file, ".sframe"), SFRAME_SEGMENT_TYPE);
     if (image->abi->pdr)
@@ -125,7 +125,7 @@ static bool same_file(const struct stat *a, const struct stat *b)
 
 static bool same_search(const struct image_search *a, const struct image_search *b)
 {
-    if (a->debug_dir_count != b->debug_dir_count ||
+    if (a->find_arch != b->find_arch || a->debug_dir_count != b->debug_dir_count ||
         strcmp(a->sysroot ? a->sysroot : "", b->sysroot ? b->sysroot : "") != 0)
         return false;
     for (size_t i = 0; i < a->debug_dir_count; i++) {
@@ -212,7 +212,7 @@ static struct image *adopt(const char *name, uint8_t *bytes, size_t size, bool i
     }
     image->is_generated = is_generated;
     if (elf_file_adopt(&image->file, name, bytes, size, error) &&
-        (!is_generated || generated_link(&image->file) || fail_no_memory(error)) &&
+        (!is_generated || generated_link(image) || fail_no_memory(error)) &&
         load(image, name, error))
         return image;
     image_free(image);

@@ -118,6 +118,7 @@ struct image *image_open_overlay(struct image *whole, size_t index)
     image->whole = image_retain(whole);
     image->overlay_section = whole->info.overlays[index].section;
     image->file = whole->file;
+    image->arch = whole->arch;
     image->abi = whole->abi;
     image->info = whole->info;
     image->info.start = code.address;

@@ -2,7 +2,6 @@
 #include "unwind/elf/plt.h"
 
 #include "unwind/array.h"
-#include "unwind/elf/plt_forms.h"
 #include "unwind/elf/private.h"
 #include "unwind/elf/ranges.h"
 
@@ -156,9 +155,9 @@ static void apply_relocation(struct survey *survey, struct cursor *relocation)
         return;
     const char *callee = number ? symbol_table_entry(table, (size_t)number).name
                                 : resolver_name(survey, relocation, slot);
-    uint8_t thumb_size = found->stub.thumb_size;
-    add_symbol(survey, found->address, thumb_size, 1, callee);
-    add_symbol(survey, found->address + thumb_size, found->stub.size - thumb_size, 0, callee);
+    uint8_t first_size = found->stub.other_entry_size;
+    add_symbol(survey, found->address, first_size, 1, callee);
+    add_symbol(survey, found->address + first_size, found->stub.size - first_size, 0, callee);
     found->named = true;
     survey->unnamed--;
 }
@@ -190,16 +189,14 @@ static void name_stubs(struct survey *survey)
     }
 }
 
-/* MIPS has these besides: each is the value of an undefined symbol. */
 static void add_lazy_stubs(struct survey *survey)
 {
-    enum { LAZY_STUB_SIZE = 16 };
-    const Elf64_Shdr *section = elf_file_section(&survey->image->file, ".MIPS.stubs");
+    const Elf64_Shdr *section = elf_file_section(&survey->image->file, survey->form->lazy_section);
     const struct symbol_table *table = &survey->image->dynamic_symbols;
     for (size_t i = 0; section && i < symbol_table_count(table); i++) {
         struct symbol_entry entry = symbol_table_entry(table, i);
         if (!entry.defined && entry.value - section->sh_addr < section->sh_size)
-            add_symbol(survey, entry.value, LAZY_STUB_SIZE, 0, entry.name);
+            add_symbol(survey, entry.value, survey->form->lazy_size, 0, entry.name);
     }
 }
 
@@ -216,8 +213,8 @@ static uint64_t table_base(const struct elf_file *file, const struct plt_form *f
 bool plt_find_stubs(struct image *image, const struct contents *known, struct array *symbols)
 {
     static const char *const own_sections[] = {".plt", ".plt.sec", ".plt.got", ".iplt"};
-    const struct plt_form *form = plt_form_find(image->info.machine);
-    if (!form)
+    const struct plt_form *form = &image->abi->plt;
+    if (!form->match)
         return true;
     struct survey survey = {image, known, form, table_base(&image->file, form), .symbols = symbols};
     switch (form->place) {
@@ -233,7 +230,8 @@ bool plt_find_stubs(struct image *image, const struct contents *known, struct ar
         scan_before_lazy_entries(&survey);
     }
     name_stubs(&survey);
-    add_lazy_stubs(&survey);
+    if (form->lazy_section)
+        add_lazy_stubs(&survey);
     free(survey.stubs.items);
     ranges_free(&survey.slots);
     return !survey.out_of_memory;

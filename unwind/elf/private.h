@@ -3,9 +3,9 @@
 #define UNWIND_ELF_PRIVATE_H
 
 #include "unwind/array.h"
-#include "unwind/elf/abi.h"
 #include "unwind/elf/section.h"
 #include "unwind/elf/symbol_table.h"
+#include "unwind/elf_abi.h"
 
 #include <pthread.h>
 
@@ -14,9 +14,10 @@ enum { IMAGE_WARNING_LIMIT = 16 };
 struct image {
     /* Fixed once the image is made. */
     struct elf_file file;
-    bool is_generated;   /* by a JIT compiler */
-    bool may_drop_twins; /* its linker gives a local function that it folds no symbol */
-    const struct abi *abi;
+    bool is_generated;       /* by a JIT compiler */
+    bool may_drop_twins;     /* its linker gives a local function that it folds no symbol */
+    const struct arch *arch; /* NULL if it is none of ours */
+    const struct elf_abi *abi;
     struct image_info info;
     struct contents contents;
     struct segment *segments;
@@ -58,6 +59,9 @@ struct image {
 /* An image with one reference and no file yet, or NULL when out of memory. */
 struct image *image_new(const struct image_search *search);
 void image_free(struct image *image);
+
+/* Sets `arch` and `abi`, by the header of `image->file`. */
+void image_identify(struct image *image);
 
 /* Fills in what the headers of `image->file` tell. `name` is for messages. */
 bool image_lay_out(struct image *image, const char *name, struct image_error *error);

@@ -83,8 +83,8 @@ static bool locate(const struct image *image, const struct symbol_entry *entry,
     }
     if (entry->other & image->abi->isa_in_other)
         symbol->isa = 1;
-    if (image->abi->local_entries)
-        symbol->local_entry = (uint8_t)PPC64_LOCAL_ENTRY_OFFSET(entry->other);
+    if (image->abi->local_entry)
+        symbol->local_entry = image->abi->local_entry(entry->other);
     if (!symbol->sized)
         symbol->size = room_after(image, entry->section, symbol->address);
     return symbol->size != 0 && symbol->address + symbol->size > symbol->address;

@@ -1,8 +1,7 @@
 #include "unwind/tables/sframe.h"
 
 #include "unwind/array.h"
-
-#include <elf.h>
+#include "unwind/elf_abi.h"
 
 enum {
     MAGIC = 0xdee2,
@@ -20,27 +19,13 @@ enum {
     FUNCTION_SIGNAL = 0x80,
     TYPE_MASK = 0x1f,
     TYPE_FLEXIBLE = 1,
-    VERSION_1_REPEAT = 16, /* it has no field for this, and repeats only in the x86-64 PLT */
+    VERSION_1_REPEAT = 16, /* it has no field for this, and repeats only in a PLT */
 
     ROW_FROM_SP = 1,
 
     CONTROL_FROM_REGISTER = 1,
     CONTROL_LOADS = 2,
     CONTROL_REGISTER_SHIFT = 3,
-};
-
-/* What the format fixes for each ABI. Registers are DWARF numbers. */
-static const struct sframe_abi {
-    uint8_t id;
-    uint16_t machine;
-    uint8_t sp, fp, ra;
-    uint8_t cfa_scale, cfa_addend;
-    bool odd_words_are_registers; /* before version 3, which has flexible rows for that */
-} abis[] = {
-    {1, EM_AARCH64, 31, 29, 30, .cfa_scale = 1},
-    {2, EM_AARCH64, 31, 29, 30, .cfa_scale = 1},
-    {3, EM_X86_64, 7, 6, 16, .cfa_scale = 1},
-    {4, EM_S390, 15, 11, 14, .cfa_scale = 8, .cfa_addend = 160, .odd_words_are_registers = true},
 };
 
 static const uint8_t descriptor_sizes[NEWEST_VERSION + 1] = {0, 17, 20, 16};
@@ -82,15 +67,6 @@ static enum lookup damaged(const struct table *table, size_t offset, const char 
     return LOOKUP_DAMAGED;
 }
 
-static const struct sframe_abi *find_abi(uint8_t id, const struct arch *arch)
-{
-    for (size_t i = 0; i < COUNT_OF(abis); i++) {
-        if (abis[i].id == id && abis[i].machine == arch->elf_machine)
-            return &abis[i];
-    }
-    return NULL;
-}
-
 static struct cursor area_at(struct cursor body, uint32_t offset, uint64_t size)
 {
     cursor_skip(&body, offset);
@@ -112,8 +88,9 @@ static enum lookup read_header(struct table *table, const struct contents *conte
     table->flags = cursor_u8(&cursor);
     if (table->flags & ~HEADER_KNOWN_FLAGS)
         return damaged(table, FLAGS_OFFSET, "unknown flags");
-    table->abi = find_abi(cursor_u8(&cursor), table->arch);
-    if (!table->abi)
+    table->abi = &table->arch->elf->sframe;
+    uint8_t id = cursor_u8(&cursor);
+    if (!id || (id != table->abi->big_endian_id && id != table->abi->little_endian_id))
         return damaged(table, ABI_OFFSET, "the ABI is not this processor's");
     table->fixed_fp = cursor_int(&cursor, 1);
     table->fixed_ra = cursor_int(&cursor, 1);

@@ -1,7 +1,9 @@
-#include "unwind/go.h"
-
+/* The places where Go's runtime leaves what its tables describe: it begins stacks, moves between a
+ * goroutine's and its thread's, and makes a signal look like a call. */
 #include "unwind/array.h"
 #include "unwind/follow.h"
+#include "unwind/judge.h"
+#include "unwind/runtimes/runtimes.h"
 
 #include <string.h>
 
@@ -10,34 +12,34 @@
 enum { G_THREAD = 6, G_SAVED_SP, G_SAVED_PC, G_SAVED_SELF, G_SAVED_LINK = 11 /* or the next */ };
 enum { M_OWN_STACK = 0, M_SEARCHED = 48 };
 
-enum go_role go_role_of(struct attempt *attempt, const struct frame *frame)
+static enum routine_role role_of(struct attempt *attempt, const struct frame *frame)
 {
     static const char package[] = "runtime.";
     static const char *const names[] = {
-        [GO_ROOT] = "goexit mstart mcall clone rt0_go",
-        [GO_INJECTED] = "sigpanic asyncPreempt debugCallV2",
-        [GO_SWITCH] = "systemstack asmcgocall",
-        [GO_GROWTH] = "morestack",
+        [ROLE_ROOT] = "goexit mstart mcall clone rt0_go",
+        [ROLE_INJECTED] = "sigpanic asyncPreempt debugCallV2",
+        [ROLE_SWITCH] = "systemstack asmcgocall",
+        [ROLE_GROWTH] = "morestack",
     };
     /* Go's tables are in .debug_frame, which has been opened if it was asked about this frame. */
     const struct contents *contents = frame->module ? frame->module->contents : NULL;
     if (!attempt->view->is_process || !contents || !contents_ready(contents, PART_DEBUG_FRAME))
-        return GO_NONE;
+        return ROLE_NONE;
     const struct symbol *symbol =
         attempt_symbol(attempt, frame->module, frame_lookup_address(frame));
     if (!symbol || strncmp(symbol->name, package, sizeof package - 1) != 0)
-        return GO_NONE;
+        return ROLE_NONE;
     const char *rest = symbol->name + sizeof package - 1;
     char name[16] = {0};
     size_t length = strcspn(rest, ".");
     if (length >= sizeof name || (rest[length] && strcmp(rest + length, ".abi0") != 0))
-        return GO_NONE;
+        return ROLE_NONE;
     memcpy(name, rest, length);
-    for (size_t role = GO_ROOT; role < COUNT_OF(names); role++) {
+    for (size_t role = ROLE_ROOT; role < COUNT_OF(names); role++) {
         if (word_list_has(names[role], name))
-            return (enum go_role)role;
+            return (enum routine_role)role;
     }
-    return GO_NONE;
+    return ROLE_NONE;
 }
 
 static uint64_t word_at(struct attempt *attempt, uint64_t base, unsigned index)
@@ -99,7 +101,7 @@ static struct ruling undo_injection(struct attempt *attempt, const struct positi
     if (arch->link != NO_SLOT) {
         registers_set(&boundary.interrupted, arch->link, link);
         registers_set(&boundary.interrupted, arch->sp,
-                      sp + (arch->go_link_area ? arch->go_link_area : arch->word_size));
+                      sp + (arch->injected_link_area ? arch->injected_link_area : arch->word_size));
     }
     return resume(attempt, callee, &boundary, caller);
 }
@@ -120,22 +122,23 @@ static struct ruling leave_growth(struct attempt *attempt, const struct position
     return ruling;
 }
 
-struct ruling go_find_caller(struct attempt *attempt, const struct position *callee,
-                             enum go_role role, const struct row *row, struct position *caller)
+static struct ruling find_caller(struct attempt *attempt, const struct position *callee,
+                                 enum routine_role role, const struct row *row,
+                                 struct position *caller)
 {
     static const struct ruling lost = {.objection = OBJECTION_OTHER_STACK};
-    if (role == GO_ROOT)
+    if (role == ROLE_ROOT)
         return (struct ruling){.verdict = VERDICT_OUTERMOST};
-    if (role == GO_INJECTED)
+    if (role == ROLE_INJECTED)
         return undo_injection(attempt, callee, row, caller);
     /* On the thread's stack already, it has made an ordinary call. */
     struct ruling ruling = judge_row(attempt, callee, row, METHOD_CFI, BASIS_LIKELY, caller);
-    if (role == GO_SWITCH && ruling.verdict == VERDICT_CONFIRMED && ruling.fit == CALL_FITS)
+    if (role == ROLE_SWITCH && ruling.verdict == VERDICT_CONFIRMED && ruling.fit == CALL_FITS)
         return ruling;
     uint64_t g = find_goroutine(attempt, &callee->registers);
     if (!g || attempt->missed)
         return lost;
-    if (role == GO_GROWTH)
+    if (role == ROLE_GROWTH)
         return leave_growth(attempt, callee, g, caller);
     struct position before = *callee;
     before.frame.sp = word_at(attempt, g, G_SAVED_SP);
@@ -143,3 +146,9 @@ struct ruling go_find_caller(struct attempt *attempt, const struct position *cal
     ruling = judge_row(attempt, &before, row, METHOD_CFI, BASIS_SURE, caller);
     return ruling_gives_caller(ruling) ? ruling : lost;
 }
+
+const struct runtime go_runtime = {
+    .landmarks = {[MARKS_PROCESS] = "runtime.main"},
+    .role_of = role_of,
+    .find_caller = find_caller,
+};
