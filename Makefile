@@ -19,9 +19,9 @@ WARNINGS := -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wformat=2 -Wvla -Wun
 	-Wstrict-prototypes -Wmissing-prototypes -Wwrite-strings
 # Loading a library costs every run some start-up time, so a rarely used one is linked in.
 static = $(firstword $(wildcard $(shell $(CC) -print-file-name=lib$(1).a 2> /dev/null)) -l$(1))
-LIBS := -lev -ljansson -lexpat -ldw -lelf -liberty -lz -llzma $(call static,zstd) -lZydis -lm
-LIBRARY_HEADERS := ev.h jansson.h expat.h elfutils/libdw.h libiberty/demangle.h lzma.h zlib.h zstd.h \
-	Zydis/Zydis.h
+LIBS := -lev -ljansson -lexpat -ldw -lelf -liberty -lisal -llzma $(call static,zstd) -lZydis -lm
+LIBRARY_HEADERS := ev.h jansson.h expat.h elfutils/libdw.h libiberty/demangle.h lzma.h zstd.h \
+	isa-l/igzip_lib.h Zydis/Zydis.h
 
 LAYERS := rsp unwind arch server
 SOURCES := $(sort $(shell find $(LAYERS) -name '*.c'))

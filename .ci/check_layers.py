@@ -9,7 +9,7 @@ PLAIN_C = """assert.h ctype.h errno.h float.h inttypes.h limits.h math.h stdalig
              stdatomic.h stdbool.h stddef.h stdint.h stdio.h stdlib.h string.h strings.h""".split()
 FILES = """dirent.h fcntl.h pthread.h setjmp.h signal.h sys/mman.h sys/stat.h sys/types.h time.h
            unistd.h"""
-ELF_LIBRARIES = "dwarf.h elfutils/ gelf.h libelf.h libiberty/ lzma.h zlib.h zstd"
+ELF_LIBRARIES = "dwarf.h elfutils/ gelf.h libelf.h libiberty/ lzma.h isa-l/ zstd"
 
 # A file belongs to the first folder that it is in. Each maps to the beginnings of the names that
 # it may include, and of those that it may not all the same; * stands for any system header.

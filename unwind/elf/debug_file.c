@@ -4,9 +4,9 @@
 #include "unwind/elf/mini_debug.h"
 #include "unwind/elf/private.h"
 
+#include <isa-l/crc.h>
 #include <stdlib.h>
 #include <string.h>
-#include <zlib.h>
 
 struct debug_link {
     const char *name; /* "" if there is none */
@@ -48,8 +48,9 @@ static bool belongs(struct hunt *hunt, const struct elf_file *file)
         return id.size == info->build_id.size &&
                memcmp(id.bytes, info->build_id.bytes, id.size) == 0;
     const struct debug_link *link = hunt->context;
-    bool sound = *link->name ? crc32_z(0, file->mapping.bytes, file->mapping.size) == link->checksum
-                             : id.size == info->build_id.size && lies_alike(hunt, file);
+    bool sound = *link->name
+                     ? crc32_gzip_refl(0, file->mapping.bytes, file->mapping.size) == link->checksum
+                     : id.size == info->build_id.size && lies_alike(hunt, file);
     mapping_shed(&file->mapping);
     return sound;
 }

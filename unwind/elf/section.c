@@ -1,16 +1,11 @@
 #include "unwind/elf/section.h"
 
 #include "unwind/elf/private.h"
+#include "unwind/elf/unpack.h"
 
 #include <inttypes.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-
-#define ZLIB_CONST
-#include <zlib.h>
-#include <zstd.h>
-#include <zstd_errors.h>
 
 enum {
     NAME_SIZE = 32,
@@ -19,20 +14,19 @@ enum {
     RATIO_LIMIT = 64,
     ANY_RATIO_MIB = 64,
     SIZE_LIMIT_MIB = 2047,
-    FILL_STEP = 16 << 10, /* zlib copies its window on each call, so tiny steps are slow */
+    FILL_STEP = 16 << 10, /* the window is copied on each call, so tiny steps are slow */
 };
 
 struct inflater {
-    z_stream stream;
-    ZSTD_DStream *zstd; /* if so, `stream` is not used */
-    struct span input;  /* what is left */
+    struct unpacker *unpacker; /* NULL once it has finished */
+    struct span input;         /* what is left */
     struct image *image;
     const char *path;
     char name[NAME_SIZE];
     uint8_t output[];
 };
 
-struct packing {
+struct packed {
     uint32_t method;
     uint64_t size;
     struct cursor payload;
@@ -51,23 +45,23 @@ bool section_exists(const struct elf_file *file, const char *name)
     return elf_file_section(file, name) || find_renamed(file, name);
 }
 
-static struct packing read_gabi_packing(const struct elf_file *file, struct span stored)
+static struct packed read_gabi_header(const struct elf_file *file, struct span stored)
 {
-    struct packing packing = {.payload = cursor_over(stored.bytes, stored.size, file->big_endian)};
-    packing.method = cursor_u32(&packing.payload);
-    cursor_skip(&packing.payload, file->word_size - 4U);
-    packing.size = cursor_uint(&packing.payload, file->word_size);
-    cursor_skip(&packing.payload, file->word_size);
-    return packing;
+    struct packed packed = {.payload = cursor_over(stored.bytes, stored.size, file->big_endian)};
+    packed.method = cursor_u32(&packed.payload);
+    cursor_skip(&packed.payload, file->word_size - 4U);
+    packed.size = cursor_uint(&packed.payload, file->word_size);
+    cursor_skip(&packed.payload, file->word_size);
+    return packed;
 }
 
-static struct packing read_gnu_packing(struct span stored)
+static struct packed read_gnu_header(struct span stored)
 {
     enum { MAGIC = 0x5a4c4942 }; /* "ZLIB" */
-    struct packing packing = {.payload = cursor_over(stored.bytes, stored.size, true)};
-    packing.method = cursor_u32(&packing.payload) == MAGIC ? ELFCOMPRESS_ZLIB : 0;
-    packing.size = cursor_uint(&packing.payload, 8);
-    return packing;
+    struct packed packed = {.payload = cursor_over(stored.bytes, stored.size, true)};
+    packed.method = cursor_u32(&packed.payload) == MAGIC ? ELFCOMPRESS_ZLIB : 0;
+    packed.size = cursor_uint(&packed.payload, 8);
+    return packed;
 }
 
 static void warn_damaged(struct image *image, const char *path, const char *name)
@@ -82,10 +76,10 @@ static bool is_too_large(uint64_t size, size_t packed_size)
 }
 
 static bool start_inflating(struct section *section, struct image *image, const char *path,
-                            const char *name, struct packing packing)
+                            const char *name, struct packed packed)
 {
-    size_t packed_size = cursor_left(&packing.payload);
-    if (packed_size && packing.method != ELFCOMPRESS_ZLIB && packing.method != PACKED_BY_ZSTD) {
+    size_t packed_size = cursor_left(&packed.payload);
+    if (packed_size && packed.method != ELFCOMPRESS_ZLIB && packed.method != PACKED_BY_ZSTD) {
         image_warn(image,
                    "%s: debug sections are compressed by a method other than zlib and zstd; "
                    "convert them with objcopy --compress-debug-sections=zlib",
@@ -96,26 +90,24 @@ static bool start_inflating(struct section *section, struct image *image, const 
         warn_damaged(image, path, name);
         return true;
     }
-    if (is_too_large(packing.size, packed_size)) {
+    if (is_too_large(packed.size, packed_size)) {
         image_warn(image,
                    "%s: %s is damaged, or too large to unpack (%" PRIu64 " MiB); if the size is "
                    "right, unpack it with objcopy --decompress-debug-sections",
-                   path, name, packing.size >> 20);
+                   path, name, packed.size >> 20);
         return true;
     }
-    struct inflater *inflater = calloc(1, sizeof *inflater + (size_t)packing.size + 1);
-    if (inflater && packing.method == PACKED_BY_ZSTD)
-        inflater->zstd = ZSTD_createDStream();
-    if (!inflater || (packing.method == PACKED_BY_ZSTD ? !inflater->zstd
-                                                       : inflateInit(&inflater->stream) != Z_OK)) {
+    struct inflater *inflater = calloc(1, sizeof *inflater + (size_t)packed.size + 1);
+    const struct codec *codec = packed.method == PACKED_BY_ZSTD ? &zstd_codec : &zlib_codec;
+    if (!inflater || !(inflater->unpacker = unpacker_new(codec))) {
         free(inflater);
         return false;
     }
-    inflater->input = (struct span){packing.payload.bytes + packing.payload.offset, packed_size, 0};
+    inflater->input = (struct span){packed.payload.bytes + packed.payload.offset, packed_size, 0};
     inflater->image = image;
     inflater->path = path;
     snprintf(inflater->name, sizeof inflater->name, "%s", name);
-    *section = (struct section){{inflater->output, (size_t)packing.size, 0}, 0, inflater};
+    *section = (struct section){{inflater->output, (size_t)packed.size, 0}, 0, inflater};
     return true;
 }
 
@@ -132,63 +124,29 @@ bool section_open(struct section *section, struct image *image, const struct elf
     if (stored.size < header->sh_size)
         warn_damaged(image, path, name);
     if (header->sh_flags & SHF_COMPRESSED)
-        return start_inflating(section, image, path, name, read_gabi_packing(file, stored));
+        return start_inflating(section, image, path, name, read_gabi_header(file, stored));
     if (!plain)
-        return start_inflating(section, image, path, name, read_gnu_packing(stored));
+        return start_inflating(section, image, path, name, read_gnu_header(stored));
     *section = (struct section){.whole = stored, .filled = stored.size};
     return true;
 }
 
-static uInt clamp_to_zlib(size_t size)
-{
-    return size < UINT_MAX ? (uInt)size : UINT_MAX;
-}
-
-enum progress { PROGRESS_MADE, PROGRESS_STUCK, PROGRESS_NO_MEMORY };
-
-static void consume(struct inflater *inflater, size_t size)
-{
-    inflater->input.bytes += size;
-    inflater->input.size -= size;
-}
-
-static enum progress run_zlib(struct section *section, size_t goal)
+static enum unpacked advance(struct section *section, size_t goal)
 {
     struct inflater *inflater = section->inflater;
-    z_stream *stream = &inflater->stream;
-    stream->next_in = inflater->input.bytes;
-    stream->avail_in = clamp_to_zlib(inflater->input.size);
-    stream->next_out = inflater->output + section->filled;
-    stream->avail_out = clamp_to_zlib(goal - section->filled);
-    int status = inflate(stream, Z_NO_FLUSH);
-    consume(inflater, (size_t)(stream->next_in - inflater->input.bytes));
-    section->filled = (size_t)(stream->next_out - inflater->output);
-    if (status == Z_MEM_ERROR)
-        return PROGRESS_NO_MEMORY;
-    return status == Z_OK || (status == Z_STREAM_END && section->filled == section->whole.size)
-               ? PROGRESS_MADE
-               : PROGRESS_STUCK;
+    struct unpacking flow = {inflater->input.bytes, inflater->input.size,
+                             inflater->output + section->filled, goal - section->filled};
+    enum unpacked result = unpacker_run(inflater->unpacker, &flow);
+    bool is_stuck = flow.in_left == inflater->input.size && flow.out_left == goal - section->filled;
+    inflater->input = (struct span){flow.in, flow.in_left, 0};
+    section->filled = goal - flow.out_left;
+    return result == UNPACKED_SOME && is_stuck ? UNPACKED_DAMAGE : result;
 }
 
-static enum progress run_zstd(struct section *section, size_t goal)
-{
-    struct inflater *inflater = section->inflater;
-    ZSTD_inBuffer input = {inflater->input.bytes, inflater->input.size, 0};
-    ZSTD_outBuffer output = {inflater->output + section->filled, goal - section->filled, 0};
-    size_t status = ZSTD_decompressStream(inflater->zstd, &output, &input);
-    consume(inflater, input.pos);
-    section->filled += output.pos;
-    if (ZSTD_getErrorCode(status) == ZSTD_error_memory_allocation)
-        return PROGRESS_NO_MEMORY;
-    return !ZSTD_isError(status) && (input.pos || output.pos) ? PROGRESS_MADE : PROGRESS_STUCK;
-}
-
-/* It may be called twice. */
 static void stop_inflating(struct inflater *inflater)
 {
-    inflateEnd(&inflater->stream);
-    ZSTD_freeDStream(inflater->zstd);
-    inflater->zstd = NULL;
+    unpacker_free(inflater->unpacker);
+    inflater->unpacker = NULL;
 }
 
 bool section_fill(struct section *section, uint64_t end)
@@ -199,10 +157,10 @@ bool section_fill(struct section *section, uint64_t end)
         return true;
     size_t goal = end < size && size - end > FILL_STEP ? (size_t)end + FILL_STEP : size;
     while (section->filled < goal) {
-        enum progress progress = (inflater->zstd ? run_zstd : run_zlib)(section, goal);
-        if (progress == PROGRESS_NO_MEMORY)
+        enum unpacked progress = advance(section, goal);
+        if (progress == UNPACKED_NO_MEMORY)
             return false;
-        if (progress == PROGRESS_STUCK) {
+        if (progress == UNPACKED_DAMAGE) {
             warn_damaged(inflater->image, inflater->path, inflater->name);
             section->filled = size;
         }

@@ -2,12 +2,10 @@
 
 #include "unwind/array.h"
 
-#define ZLIB_CONST
-
+#include <isa-l/igzip_lib.h>
 #include <lzma.h>
 #include <stdlib.h>
 #include <string.h>
-#include <zlib.h>
 #include <zstd.h>
 #include <zstd_errors.h>
 
@@ -15,7 +13,7 @@ enum { DICTIONARY_LIMIT = 128 << 20 }; /* xz -9 needs 65 MiB */
 
 struct unpacker {
     const struct codec *codec;
-    z_stream gzip;
+    struct inflate_state *deflate;
     lzma_stream xz;
     ZSTD_DStream *zstd;
 };
@@ -25,27 +23,46 @@ struct codec {
     enum unpacked (*run)(struct unpacker *unpacker, struct unpacking *flow);
 };
 
-static bool start_gzip(struct unpacker *unpacker)
+/* ISA-L takes half of zlib's time. */
+static bool start_deflate(struct unpacker *unpacker, uint32_t wrapper)
 {
-    enum { WITH_GZIP_HEADER = 16 };
-    return inflateInit2(&unpacker->gzip, MAX_WBITS + WITH_GZIP_HEADER) == Z_OK;
+    if (!(unpacker->deflate = malloc(sizeof *unpacker->deflate)))
+        return false;
+    isal_inflate_init(unpacker->deflate);
+    unpacker->deflate->crc_flag = wrapper;
+    return true;
 }
 
-static enum unpacked run_gzip(struct unpacker *unpacker, struct unpacking *flow)
+static bool start_gzip(struct unpacker *unpacker)
 {
-    z_stream *stream = &unpacker->gzip;
-    stream->next_in = flow->in;
-    stream->avail_in = (uInt)flow->in_left;
-    stream->next_out = flow->out;
-    stream->avail_out = (uInt)flow->out_left;
-    int status = inflate(stream, Z_NO_FLUSH);
-    *flow =
-        (struct unpacking){stream->next_in, stream->avail_in, stream->next_out, stream->avail_out};
-    if (status == Z_STREAM_END)
-        status = inflateReset(stream);
-    if (status == Z_OK || status == Z_BUF_ERROR)
-        return UNPACKED_SOME;
-    return status == Z_MEM_ERROR ? UNPACKED_NO_MEMORY : UNPACKED_DAMAGE;
+    return start_deflate(unpacker, ISAL_GZIP);
+}
+
+static bool start_zlib(struct unpacker *unpacker)
+{
+    return start_deflate(unpacker, ISAL_ZLIB);
+}
+
+static uint32_t clamp(size_t size)
+{
+    return size < INT32_MAX ? (uint32_t)size : INT32_MAX;
+}
+
+static enum unpacked run_deflate(struct unpacker *unpacker, struct unpacking *flow)
+{
+    struct inflate_state *state = unpacker->deflate;
+    if (state->block_state == ISAL_BLOCK_FINISH)
+        isal_inflate_reset(state);
+    state->next_in = (uint8_t *)flow->in;
+    state->avail_in = clamp(flow->in_left);
+    state->next_out = flow->out;
+    state->avail_out = clamp(flow->out_left);
+    int status = isal_inflate(state);
+    size_t taken = (size_t)(state->next_in - flow->in),
+           given = (size_t)(state->next_out - flow->out);
+    *flow = (struct unpacking){flow->in + taken, flow->in_left - taken, flow->out + given,
+                               flow->out_left - given};
+    return status == ISAL_DECOMP_OK ? UNPACKED_SOME : UNPACKED_DAMAGE;
 }
 
 static bool start_xz(struct unpacker *unpacker)
@@ -87,15 +104,16 @@ static enum unpacked run_zstd(struct unpacker *unpacker, struct unpacking *flow)
                                                                      : UNPACKED_DAMAGE;
 }
 
+const struct codec zlib_codec = {start_zlib, run_deflate}, zstd_codec = {start_zstd, run_zstd};
+
 const struct packing *packing_of(struct span start)
 {
-    static const struct codec gzip = {start_gzip, run_gzip}, xz = {start_xz, run_xz},
-                              zstd = {start_zstd, run_zstd};
+    static const struct codec gzip = {start_gzip, run_deflate}, xz = {start_xz, run_xz};
     static const struct packing packings[] = {
         {"gzip", "\x1f\x8b", 2, &gzip},
         {"xz", "\xfd\x37\x7a\x58\x5a", 5, &xz},
-        {"zstd", "\x28\xb5\x2f\xfd", 4, &zstd},
-        {"zstd", "\x50\x2a\x4d\x18", 4, &zstd}, /* a frame to skip, as pzstd writes first */
+        {"zstd", "\x28\xb5\x2f\xfd", 4, &zstd_codec},
+        {"zstd", "\x50\x2a\x4d\x18", 4, &zstd_codec}, /* a frame to skip, as pzstd writes first */
         {"lz4", "\x04\x22\x4d\x18", 4, NULL},
         {"bzip2", "BZh", 3, NULL},
         {"lzop", "\x89LZO", 4, NULL},
@@ -125,7 +143,7 @@ void unpacker_free(struct unpacker *unpacker)
 {
     if (!unpacker)
         return;
-    inflateEnd(&unpacker->gzip);
+    free(unpacker->deflate);
     lzma_end(&unpacker->xz);
     ZSTD_freeDStream(unpacker->zstd);
     free(unpacker);

@@ -1,10 +1,12 @@
-/* Compressed files, as a stream. */
+/* Compressed files and sections, as a stream. */
 #ifndef UNWIND_ELF_UNPACK_H
 #define UNWIND_ELF_UNPACK_H
 
 #include "unwind/cursor.h"
 
 struct unpacker;
+
+extern const struct codec zlib_codec, zstd_codec;
 
 struct packing {
     const char *name; /* which is also that of the command that unpacks it */
