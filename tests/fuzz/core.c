@@ -3,7 +3,6 @@
 
 #include "tests/fuzz/support/fuzz.h"
 
-#include <stdio.h>
 #include <string.h>
 
 enum { SAMPLE = 64, SEGMENTS_TRIED = 64 };
@@ -56,28 +55,21 @@ static void check_notes(const struct core *core)
         touch(core->own_notes[i].bytes, core->own_notes[i].size);
 }
 
-static void try_file(void *argument)
+static void try_file(const char *path, struct span input)
 {
-    const struct span *input = argument;
-    FILE *file = tmpfile();
-    require(file && (input->size == 0 || fwrite(input->bytes, input->size, 1, file) == 1));
-    require(fflush(file) == 0);
-    char path[32];
-    snprintf(path, sizeof path, "/proc/self/fd/%d", fileno(file));
     struct error error = {0};
     struct core *core = core_open(path, &error);
     require(core || strstr(error.message, path));
     if (core) {
-        check_segments(core, *input, input->bytes[0] != 0x7f);
+        check_segments(core, input, input.bytes[0] != 0x7f);
         check_threads(&core->source);
         check_notes(core);
         source_free(&core->source);
     }
-    fclose(file);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-    require(task_run_all(try_file, &(struct span){bytes, size, 0}));
+    try_as_file((struct span){bytes, size, 0}, try_file);
     return 0;
 }

@@ -8,9 +8,11 @@ import re
 import struct
 import subprocess
 import tempfile
+from pathlib import Path
 
 from accuracy.elf import EM_ARM, PT_LOAD, Elf
-from harness import FREESTANDING, HOST, PROCESSORS, ROOT, build, build_bare
+from harness import (FREESTANDING, HOST, PROCESSORS, ROOT, Farstack, Processes, Stubs, build,
+                     build_bare, wait_for)
 from harness.cores import host_core, qemu_core
 
 from . import conversations
@@ -175,8 +177,25 @@ def core():
                 subprocess.run(["zstd"], input=data, capture_output=True, check=True).stdout)
 
 
+def snapshot():
+    with tempfile.TemporaryDirectory() as name, Processes(Path(name), quiet=True) as processes:
+        folder = Path(name)
+        saved, stubs = folder / "saved", Stubs(folder, processes, None)
+        image = build_bare("firmware/cortex_m.c", "cortex-m4")
+        machine = stubs.qemu_system(image, "cortex-m4")
+        wait_for(lambda: machine.word_at(image.symbol("parked")))
+        looks = [[machine.endpoint, image, "--stay"]]
+        for row in "thumb", "sparc64":
+            guest = build("crash.c", row)
+            looks.append([stubs.qemu_user(guest, "qsort").endpoint, guest, "--continue",
+                          "--allow-writes", "--sysroot", guest.processor.sysroot])
+        for look in looks:
+            Farstack(folder, processes).run("bt", *look, "--save", saved)
+            yield saved.read_bytes()
+
+
 SEEDS = {"stub": conversations.scripted, "tables": tables, "unwind": unwind, "module": module,
-         "framing": framing, "core": core}
+         "framing": framing, "core": core, "snapshot": snapshot}
 
 
 def write(seeds, folder, prefix="seed"):

@@ -1,6 +1,7 @@
 #include "tests/fuzz/support/fuzz.h"
 
 #include "arch/registry.h"
+#include "server/loop/task.h"
 
 #include <elf.h>
 #include <stdio.h>
@@ -89,4 +90,27 @@ void digest_add(uint64_t *digest, const void *bytes, size_t size)
 {
     for (size_t i = 0; i < size; i++)
         *digest = (*digest ^ ((const uint8_t *)bytes)[i]) * 0x100000001b3 + 1;
+}
+
+struct file_trial {
+    char path[32];
+    struct span input;
+    void (*work)(const char *path, struct span input);
+};
+
+static void run_trial(void *argument)
+{
+    const struct file_trial *trial = argument;
+    trial->work(trial->path, trial->input);
+}
+
+void try_as_file(struct span input, void (*work)(const char *path, struct span input))
+{
+    struct file_trial trial = {.input = input, .work = work};
+    FILE *file = tmpfile();
+    require(file && (input.size == 0 || fwrite(input.bytes, input.size, 1, file) == 1));
+    require(fflush(file) == 0);
+    snprintf(trial.path, sizeof trial.path, "/proc/self/fd/%d", fileno(file));
+    require(task_run_all(run_trial, &trial));
+    fclose(file);
 }

@@ -33,6 +33,9 @@ void check_lookup(enum lookup found, const struct arch *arch, const struct row *
 void touch(const void *bytes, size_t size);
 void touch_text(const char *text);
 
+/* Calls `work` in a task, with the path of a file that holds the input. */
+void try_as_file(struct span input, void (*work)(const char *path, struct span input));
+
 /* Adds bytes to a digest, by which two runs are compared. */
 void digest_add(uint64_t *digest, const void *bytes, size_t size);
 
