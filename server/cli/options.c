@@ -62,6 +62,10 @@ static const struct option_row table[] = {
      "let the target run afterwards, even if it was found halted"},
     {"thread", 0, "ID", FOR_WALKS, read_id, FIELD(thread),
      "only this thread"},
+    {"tasks", 0, NULL, FOR_BT | FOR_PROFILE, read_flag, FIELD(tasks),
+     "every task of the operating system; in a profile, its name"},
+    {"process", 0, "NAME|PID", FOR_BT | FOR_PROFILE, read_text, FIELD(process),
+     "only this process of a Linux guest"},
     {"max-frames", 0, "N", FOR_WALKS, read_frame_count, FIELD(max_frames),
      "at most this many frames a thread (default 1024)"},
     {"registers", 0, NULL, FOR_STACKS, read_flag, FIELD(registers),
@@ -283,6 +287,8 @@ struct backtrace_options options_for_backtrace(const struct options *options)
         .thread = options->thread.given ? &options->thread.value : NULL,
         .max_frames = options->max_frames,
         .registers = options->registers,
+        .tasks = options->tasks ? TASKS_ALL : TASKS_RUNNING,
+        .process = options->process,
         .snapshot = options->save != NULL,
     };
 }

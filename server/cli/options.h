@@ -51,6 +51,8 @@ struct options {
     bool json;
     const char *output, *save;
     struct optional_id thread;
+    bool tasks;
+    const char *process;
     size_t max_frames;
     bool registers, no_fold;
     unsigned rate;

@@ -19,6 +19,8 @@ struct recorder_options profile_options(const struct options *options)
         .rate = options->rate,
         .thread = options->thread.given ? &options->thread.value : NULL,
         .max_frames = options->max_frames,
+        .tasks = options->tasks,
+        .process = options->process,
     };
 }
 
@@ -94,9 +96,10 @@ static bool sample(struct target *target, struct recorder *recorder, const struc
 /* A thread that is not there would only give an empty profile, and late. */
 static bool check_thread(struct target *target, const struct options *options, struct error *error)
 {
-    if (!options->thread.given)
+    if (!options->thread.given && !options->process)
         return true;
-    struct backtrace_options wanted = {.thread = &options->thread.value, .max_frames = 1};
+    struct backtrace_options wanted = options_for_backtrace(options);
+    wanted.max_frames = 1;
     struct stacks *stacks = target_collect(target, &wanted, error);
     bool found = stacks != NULL;
     stacks_free(stacks);

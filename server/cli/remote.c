@@ -284,5 +284,7 @@ json_t *remote_walk_params(json_t *params, const struct options *options)
     return json_finish(
         params, (!options->thread.given ||
                  json_put(params, "thread", json_integer(options->thread.value))) &&
+                    (!options->tasks || json_put(params, "tasks", json_true())) &&
+                    json_put_text(params, "process", options->process) &&
                     (!max_frames || json_put(params, "maxFrames", json_integer(max_frames))));
 }

@@ -2,6 +2,7 @@
 
 #include "arch/registry.h"
 #include "server/base/json.h"
+#include "server/cli/reply_tasks.h"
 
 #include <stdio.h>
 
@@ -103,6 +104,7 @@ static bool read_thread(struct backtrace *backtrace, const json_t *thread,
     const json_t *frames = json_object_get(thread, "frames");
     stack->id = number_at(thread, "id");
     stack->name = json_text_at(thread, "name");
+    stack->task = task_facts_from_reply(&backtrace->arena, thread);
     stack->unstable = json_is_true(json_object_get(thread, "unstable"));
     read_ending(json_object_get(thread, "end"), stack);
     bool complete = true;
@@ -143,6 +145,7 @@ struct backtrace *backtrace_from_reply(const json_t *reply)
         return NULL;
     backtrace->arch = arch ? arch_by_name(arch) : NULL;
     backtrace->stop = stop_from_reply(reply);
+    backtrace->deadlocks = deadlocks_from_reply(&backtrace->arena, reply);
     warnings_from_reply(&backtrace->warnings, reply);
     bool complete = true;
     for (size_t i = 0; complete && i < backtrace->count; i++)

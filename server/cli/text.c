@@ -2,6 +2,7 @@
 
 #include "server/base/escape.h"
 #include "server/cli/fold.h"
+#include "server/cli/text_tasks.h"
 #include "unwind/arch.h"
 
 #include <inttypes.h>
@@ -267,6 +268,8 @@ bool backtrace_print_text(FILE *stream, const struct backtrace *backtrace,
     const char *signal = backtrace->stop.signal;
     struct thread_link *links = calloc(backtrace->count + 1, sizeof *links);
     bool linked = links && (!options->fold || fold_threads(backtrace, *signal ? 1 : 0, links));
+    if (linked)
+        tasks_print_findings(stream, backtrace);
     for (size_t i = 0; linked && i < backtrace->count; i++) {
         if (links[i].follows)
             continue;
@@ -278,7 +281,9 @@ bool backtrace_print_text(FILE *stream, const struct backtrace *backtrace,
         if (backtrace->threads[i].unstable)
             put_coloured(&page, RED, " (unstable: not stopped by the stub)");
         fputc('\n', stream);
-        put_stack(&page, &backtrace->threads[i]);
+        bool is_idle = tasks_print_group(stream, backtrace, links, i);
+        if (!is_idle || !options->fold || options->thread_chosen)
+            put_stack(&page, &backtrace->threads[i]);
     }
     free(links);
     return linked;

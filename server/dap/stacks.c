@@ -24,7 +24,7 @@ void session_warn(struct session *session, const struct warnings *warnings)
     }
 }
 
-static json_t *thread_entry(const struct source_thread *thread)
+static json_t *thread_entry(const struct listed_thread *thread)
 {
     char numbered[32];
     snprintf(numbered, sizeof numbered, "Thread %" PRId64, thread->id);
@@ -36,7 +36,7 @@ static bool refresh_threads(struct session *session, struct error *error)
 {
     struct thread_listing listing;
     json_t *list = json_array();
-    bool complete = target_threads(session->target, &listing, error) && list;
+    bool complete = target_threads(session->target, TASKS_RUNNING, NULL, &listing, error) && list;
     for (size_t i = 0; complete && i < listing.count; i++)
         complete = json_push(list, thread_entry(&listing.threads[i]));
     arena_free(&listing.arena);

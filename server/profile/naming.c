@@ -25,6 +25,7 @@ struct naming {
     struct named_site *named;  /* by the site's number */
     const struct site **order; /* by modules and address */
     struct thread_stack *batch;
+    uint32_t *tasks; /* the frame of each, by its number */
 };
 
 /* Code with no symbol is lumped together by module, or every instruction would be a function. */
@@ -153,10 +154,23 @@ static bool push_ending(struct profile *profile, enum end_reason reason)
            profile_push(profile, number);
 }
 
+static bool name_tasks(const struct naming *naming)
+{
+    json_t *numbers = naming->samples->task_numbers;
+    for (void *at = json_object_iter(numbers); at; at = json_object_iter_next(numbers, at)) {
+        struct profile_frame frame = {.name = json_object_iter_key(at), .kind = "task"};
+        if (!profile_intern(naming->profile, &frame, &naming->tasks[tally_count(at)]))
+            return false;
+    }
+    return true;
+}
+
 static bool add_stack(const struct naming *naming, void *entry)
 {
-    bool added = push_ending(naming->profile, (enum end_reason)tally_key_at(entry, 0));
-    for (size_t i = 1; added && i < tally_key_length(entry); i++) {
+    uint32_t task = tally_key_at(entry, KEY_TASK);
+    bool added = (!task || profile_push(naming->profile, naming->tasks[task])) &&
+                 push_ending(naming->profile, (enum end_reason)tally_key_at(entry, KEY_END_REASON));
+    for (size_t i = KEY_SITES; added && i < tally_key_length(entry); i++) {
         const struct named_site *named = &naming->named[tally_key_at(entry, i)];
         for (size_t j = 0; added && j < named->count; j++)
             added = profile_push(naming->profile, named->frames[j]);
@@ -188,9 +202,10 @@ bool samples_name(const struct samples *samples, const struct stacks *setting,
         .named = calloc(samples->site_count + 1, sizeof *naming.named),
         .order = calloc(samples->site_count + 1, sizeof(const struct site *)),
         .batch = calloc(SITES_PER_BATCH, sizeof *naming.batch),
+        .tasks = calloc(json_object_size(samples->task_numbers) + 1, sizeof *naming.tasks),
     };
     warnings_append(&profile->warnings, &setting->warnings);
-    bool named = naming.named && naming.order && naming.batch
+    bool named = naming.named && naming.order && naming.batch && naming.tasks && name_tasks(&naming)
                      ? name_sites(&naming, error) && add_stacks(&naming, error)
                      : error_no_memory(error);
     for (size_t i = 0; naming.named && i < samples->site_count; i++)
@@ -198,5 +213,6 @@ bool samples_name(const struct samples *samples, const struct stacks *setting,
     free(naming.named);
     free(naming.order);
     free(naming.batch);
+    free(naming.tasks);
     return named;
 }

@@ -18,7 +18,7 @@ struct profile_totals {
 /* The texts are UTF-8, but not to be trusted. */
 struct profile_frame {
     const char *name;
-    const char *kind;          /* as in a backtrace, or "cut" where the outer frames are missing */
+    const char *kind;          /* as in a backtrace, "task", or "cut" for missing outer frames */
     const char *module, *file; /* may be NULL */
     bool guess;
 };

@@ -25,9 +25,9 @@ struct recorder {
     int timer;  /* the loop's own count whole milliseconds */
 };
 
-static bool take_stack(void *samples, const struct walk *walk)
+static bool take_stack(void *samples, const struct walk *walk, const char *task)
 {
-    return samples_add(samples, walk);
+    return samples_add(samples, walk, task);
 }
 
 static bool prepare(struct recorder *recorder, const struct recorder_options *options,
@@ -37,6 +37,8 @@ static bool prepare(struct recorder *recorder, const struct recorder_options *op
     struct sampler_options wanted = {
         .thread = options->thread ? &recorder->thread : NULL,
         .max_frames = options->max_frames ? options->max_frames : DEFAULT_MAX_FRAMES,
+        .tasks = options->tasks,
+        .process = options->process,
         .period = 1.0 / recorder->rate,
         .take = take_stack,
         .context = &recorder->samples,

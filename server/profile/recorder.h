@@ -14,6 +14,8 @@ struct recorder_options {
     unsigned rate;         /* samples a second */
     const int64_t *thread; /* NULL for all */
     size_t max_frames;
+    bool tasks;          /* the running task's name is the root of each stack */
+    const char *process; /* NULL for all; it must outlive the recorder */
 };
 
 /* It holds a reference to the target, which it does not touch yet. NULL on failure. */

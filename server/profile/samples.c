@@ -21,10 +21,11 @@ struct site_key {
 bool samples_init(struct samples *samples, size_t max_frames)
 {
     *samples = (struct samples){.site_numbers = json_object(),
+                                .task_numbers = json_object(),
                                 .counts = json_object(),
-                                .key = calloc(max_frames + 1, sizeof *samples->key),
+                                .key = calloc(KEY_SITES + max_frames, sizeof *samples->key),
                                 .max_frames = max_frames};
-    return samples->site_numbers && samples->counts && samples->key;
+    return samples->site_numbers && samples->task_numbers && samples->counts && samples->key;
 }
 
 void samples_free(struct samples *samples)
@@ -37,6 +38,7 @@ void samples_free(struct samples *samples)
     free(samples->sites);
     free(samples->key);
     json_decref(samples->site_numbers);
+    json_decref(samples->task_numbers);
     json_decref(samples->counts);
     *samples = (struct samples){0};
 }
@@ -94,14 +96,25 @@ static bool find_site(struct samples *samples, const struct walk *walk, size_t i
                      tally_add(samples->site_numbers, &key, sizeof key, *number));
 }
 
-bool samples_add(struct samples *samples, const struct walk *walk)
+static bool find_task(struct samples *samples, const char *name, uint32_t *number)
+{
+    const json_t *known = name ? json_object_get(samples->task_numbers, name) : NULL;
+    *number = (uint32_t)json_integer_value(known);
+    if (known || !name)
+        return true;
+    *number = (uint32_t)json_object_size(samples->task_numbers) + 1;
+    return tally_add(samples->task_numbers, name, strlen(name), *number);
+}
+
+bool samples_add(struct samples *samples, const struct walk *walk, const char *task)
 {
     bool fits = walk->count <= samples->max_frames;
     size_t count = fits ? walk->count : samples->max_frames;
-    samples->key[0] = fits ? walk->end.reason : END_LIMIT;
+    samples->key[KEY_END_REASON] = fits ? walk->end.reason : END_LIMIT;
     for (size_t i = 0; i < count; i++) {
-        if (!find_site(samples, walk, i, &samples->key[count - i]))
+        if (!find_site(samples, walk, i, &samples->key[KEY_SITES + count - 1 - i]))
             return false;
     }
-    return tally_add(samples->counts, samples->key, (count + 1) * sizeof *samples->key, 1);
+    return find_task(samples, task, &samples->key[KEY_TASK]) &&
+           tally_add(samples->counts, samples->key, (KEY_SITES + count) * sizeof *samples->key, 1);
 }

@@ -13,11 +13,14 @@ struct site {
     struct cause *cause; /* if the site's own frame is a boundary; only the name */
 };
 
+enum { KEY_TASK /* 0 for none */, KEY_END_REASON, KEY_SITES };
+
 struct samples {
     struct site *sites;
     size_t site_count, site_capacity;
     json_t *site_numbers;
-    /* The keys are arrays of uint32_t: the end_reason, then site numbers, outermost first. */
+    json_t *task_numbers; /* by name, counted from 1 */
+    /* The keys are arrays of uint32_t: the parts below, with site numbers outermost first. */
     json_t *counts;
     uint32_t *key; /* room for the longest */
     size_t max_frames;
@@ -25,7 +28,7 @@ struct samples {
 
 /* These two give false when out of memory. Free it even then. */
 bool samples_init(struct samples *samples, size_t max_frames);
-bool samples_add(struct samples *samples, const struct walk *walk);
+bool samples_add(struct samples *samples, const struct walk *walk, const char *task);
 void samples_free(struct samples *samples);
 
 #endif

@@ -74,8 +74,12 @@ static json_t *run_targets(const struct call *call, struct error *error)
 static json_t *run_threads(const struct call *call, struct error *error)
 {
     struct thread_listing listing;
+    char room[PROCESS_TEXT_SIZE];
+    enum task_scope scope = param_flag(call->params, "tasks") ? TASKS_ALL : TASKS_RUNNING;
     json_t *result =
-        target_threads(call->target, &listing, error) ? thread_listing_to_json(&listing) : NULL;
+        target_threads(call->target, scope, process_param(call->params, room), &listing, error)
+            ? thread_listing_to_json(&listing)
+            : NULL;
     arena_free(&listing.arena);
     return result;
 }
@@ -137,7 +141,10 @@ static json_t *run_unwind(const struct call *call, struct error *error)
 static json_t *run_profile(const struct call *call, struct error *error)
 {
     int64_t thread = param_integer(call->params, "thread");
+    char room[PROCESS_TEXT_SIZE];
     struct recorder_options options = {
+        .tasks = param_flag(call->params, "tasks"),
+        .process = process_param(call->params, room),
         .rate = (unsigned)param_integer(call->params, "rate"),
         .thread = param_value(call->params, "thread") ? &thread : NULL,
         .max_frames = (size_t)param_integer(call->params, "maxFrames"),
@@ -208,6 +215,8 @@ static json_t *run_discover(const struct call *call, struct error *error);
 static const struct param no_params[] = {{0}};
 static const struct param target_params[] = {TARGET_PARAM, {0}};
 
+static const struct param threads_params[] = {TARGET_PARAM, TASKS_PARAM, PROCESS_PARAM, {0}};
+
 static const struct param hello_params[] = {
     {"token", PARAM_TEXT, .summary = "the secret in --token-file; needed, first, only over TCP"},
     {0},
@@ -239,6 +248,8 @@ static const struct param profile_params[] = {
      .most = INT32_MAX},
     {"rate", PARAM_INTEGER, "samples a second", .least = 1, .most = RATE_LIMIT},
     {"thread", PARAM_INTEGER, "one thread's id, in place of all threads", .least = INT64_MIN},
+    {"tasks", PARAM_BOOLEAN, .summary = "put the running task's name at the root of each stack"},
+    PROCESS_PARAM,
     {"maxFrames", PARAM_INTEGER, "the most frames to follow in each stack", .least = 1,
      .most = FRAME_LIMIT},
     {0},
@@ -269,7 +280,7 @@ static const struct rpc_method methods[] = {
     {"targets", "List the attached targets",
      no_params, targets_result, .run = run_targets, .never_waits = true},
     {"threads", "List a target's threads",
-     target_params, threads_result, .run = run_threads},
+     threads_params, threads_result, .run = run_threads},
     {"modules", "List a target's program and libraries",
      target_params, modules_result, .run = run_modules},
     {"backtrace", "Give the stacks of a target's threads",

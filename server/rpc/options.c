@@ -1,5 +1,7 @@
 #include "server/rpc/options.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -45,6 +47,8 @@ const struct param backtrace_params[] = {
     {"maxFrames", PARAM_INTEGER, "the most frames to give for each thread", .least = 1,
      .most = FRAME_LIMIT},
     {"registers", PARAM_BOOLEAN, .summary = "give each frame's recovered registers"},
+    TASKS_PARAM,
+    PROCESS_PARAM,
     {"snapshot", PARAM_BOOLEAN, .summary = "also give a snapshot of all threads"},
     {"from", PARAM_MAP, "registers to start from, in place of the thread's",
      .parts = &address_item},
@@ -184,6 +188,14 @@ void attach_options_free(struct attach_options *options)
     free((void *)options->monitor);
 }
 
+const char *process_param(const json_t *params, char room[PROCESS_TEXT_SIZE])
+{
+    if (!json_is_number(param_value(params, "process")))
+        return param_text(params, "process");
+    snprintf(room, PROCESS_TEXT_SIZE, "%" PRIu64, param_address(params, "process"));
+    return room;
+}
+
 bool backtrace_request_read(struct backtrace_request *request, const json_t *params)
 {
     struct backtrace_options *options = &request->options;
@@ -193,6 +205,8 @@ bool backtrace_request_read(struct backtrace_request *request, const json_t *par
         .start = (size_t)param_integer(params, "start"),
         .max_frames = (size_t)param_integer(params, "maxFrames"),
         .registers = param_flag(params, "registers"),
+        .tasks = param_flag(params, "tasks") ? TASKS_ALL : TASKS_RUNNING,
+        .process = process_param(params, request->process),
         .snapshot = param_flag(params, "snapshot"),
     };
     if (json_object_size(param_value(params, "from")) == 0)

@@ -13,6 +13,15 @@
         "target", PARAM_INTEGER, "the target's id; needless if only one is attached", .least = 1 \
     }
 
+#define TASKS_PARAM                                                                     \
+    {                                                                                   \
+        "tasks", PARAM_BOOLEAN, .summary = "every task of a machine's operating system" \
+    }
+#define PROCESS_PARAM                                                                              \
+    {                                                                                              \
+        "process", PARAM_PLACE, .summary = "only this process of a Linux guest, by name or number" \
+    }
+
 #define SYSROOT_PARAM                                                                       \
     {                                                                                       \
         "sysroot", PARAM_TEXT, .summary = "the directory that holds the target's libraries" \
@@ -36,10 +45,16 @@ extern const struct param unwind_params[];
 bool attach_options_read(struct attach_options *options, const json_t *params, struct error *error);
 void attach_options_free(struct attach_options *options);
 
+enum { PROCESS_TEXT_SIZE = 24 };
+
+/* The parameter `process` as text, for which a number needs `room`; NULL if there is none. */
+const char *process_param(const json_t *params, char room[PROCESS_TEXT_SIZE]);
+
 /* The options point into it, so it must not be copied. */
 struct backtrace_request {
     struct backtrace_options options;
     int64_t thread;
+    char process[PROCESS_TEXT_SIZE];
 };
 
 /* False when out of memory; there is then nothing to free. */

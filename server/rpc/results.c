@@ -4,6 +4,7 @@
 #define OPTIONAL .optional = true
 
 static const struct field text = {.type = FIELD_TEXT};
+static const struct field integer = {.type = FIELD_INTEGER};
 static const struct field address = {.type = FIELD_ADDRESS};
 
 static const struct field warning_fields[] = {
@@ -46,15 +47,59 @@ const struct field targets_result[] = {
     {0},
 };
 
+static const struct field task_stack_fields[] = {
+    {"size", FIELD_INTEGER, "in bytes", OPTIONAL},
+    {"unused", FIELD_INTEGER, "bytes that the task has never touched", OPTIONAL},
+    {"overflowed", FIELD_BOOLEAN, "the task has gone past its end", OPTIONAL},
+    {0},
+};
+
+static const struct field wait_fields[] = {
+    {"kind", FIELD_TEXT, .summary = "such as mutex, semaphore or queue"},
+    {"address", FIELD_ADDRESS, "of the object", OPTIONAL},
+    {"name", FIELD_TEXT, "the object's name", OPTIONAL},
+    {"holder", FIELD_INTEGER, "the id of the thread that holds it", OPTIONAL},
+    {"timesOut", FIELD_BOOLEAN, "the wait is known to have a time-out", OPTIONAL},
+    {0},
+};
+
+static const struct field task_fields[] = {
+    {"name", FIELD_TEXT, "the task's name", OPTIONAL},
+    {"state", FIELD_TEXT, "such as running, ready, blocked or suspended", OPTIONAL},
+    {"id", FIELD_INTEGER, "the kernel's own number for it", OPTIONAL},
+    {"process", FIELD_INTEGER, "the kernel's number for its process", OPTIONAL},
+    {"priority", FIELD_INTEGER, "as the kernel counts", OPTIONAL},
+    {"cpu", FIELD_INTEGER, "the stub's thread that runs it", OPTIONAL},
+    {"idle", FIELD_BOOLEAN, "it is the kernel's own, and waits for work", OPTIONAL},
+    {"stack", FIELD_RECORD, "its stack", OPTIONAL, .parts = task_stack_fields},
+    {"waitsOn", FIELD_RECORD, "what it waits on", OPTIONAL, .parts = wait_fields},
+    {0},
+};
+
+static const struct field circle = {.type = FIELD_LIST, .parts = &integer};
+
+#define TASK                                                                                \
+    {                                                                                       \
+        "task", FIELD_RECORD, "the task that it is or runs", OPTIONAL, .parts = task_fields \
+    }
+#define DEADLOCKS                                                                           \
+    {                                                                                       \
+        "deadlocks", FIELD_LIST, "circles of threads, each waiting for the next", OPTIONAL, \
+            .parts = &circle                                                                \
+    }
+
 static const struct field thread_fields[] = {
-    {"id", FIELD_INTEGER, .summary = "the stub's id for it"},
+    {"id", FIELD_INTEGER, .summary = "the stub's id for it, or ours for a task"},
     {"name", FIELD_TEXT, "its name", OPTIONAL},
+    TASK,
     {0},
 };
 static const struct field thread = {.type = FIELD_RECORD, .parts = thread_fields};
 
 const struct field threads_result[] = {
     {"threads", FIELD_LIST, "in the stub's order", .parts = &thread},
+    DEADLOCKS,
+    {"warnings", FIELD_LIST, "what may be wrong with the tasks", OPTIONAL, .parts = &warning},
     {0},
 };
 
@@ -114,6 +159,7 @@ static const struct field end_fields[] = {
 static const struct field stack_fields[] = {
     {"id", FIELD_INTEGER, .summary = "the thread's id"},
     {"name", FIELD_TEXT, "the thread's name", OPTIONAL},
+    TASK,
     {"unstable", FIELD_BOOLEAN, "the stub did not really stop it", OPTIONAL},
     {"frames", FIELD_LIST, "innermost first", .parts = &frame},
     {"end", FIELD_RECORD, "why no more frames follow", .parts = end_fields},
@@ -141,6 +187,7 @@ const struct field backtrace_result[] = {
     EXIT_CODE,
     {"warnings", FIELD_LIST, "what may make the stacks worse", .parts = &warning},
     {"threads", FIELD_LIST, "the one that caused the stop first", .parts = &stack},
+    DEADLOCKS,
     {"snapshot", FIELD_TEXT, "a file's bytes in base64, if it was asked for", OPTIONAL},
     {0},
 };
@@ -165,7 +212,7 @@ const struct field unwind_result[] = {
 static const struct field sampled_frame_fields[] = {
     {"name", FIELD_TEXT, .summary = "the function, or else what is known of the place"},
     {"kind", FIELD_TEXT, "as in a backtrace; cut stands for outer frames that are missing",
-     .choices = "call inline tailcall signal exception cut"},
+     .choices = "call inline tailcall signal exception cut task"},
     {"module", FIELD_TEXT, "the module's name", OPTIONAL},
     {"file", FIELD_TEXT, "the source file", OPTIONAL},
     {"guess", FIELD_BOOLEAN, "it, or one that it rests on, could not be confirmed", OPTIONAL},
@@ -173,7 +220,6 @@ static const struct field sampled_frame_fields[] = {
 };
 static const struct field sampled_frame = {.type = FIELD_RECORD, .parts = sampled_frame_fields};
 
-static const struct field integer = {.type = FIELD_INTEGER};
 static const struct field sampled_stack_fields[] = {
     {"frames", FIELD_LIST, "indexes into the frames, outermost first", .parts = &integer},
     {"count", FIELD_INTEGER, .summary = "how often it was seen"},

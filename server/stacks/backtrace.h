@@ -6,6 +6,7 @@
 
 #include "server/base/arena.h"
 #include "server/base/warnings.h"
+#include "server/os/task_facts.h"
 #include "server/source/stop.h"
 #include "unwind/frame.h"
 
@@ -50,6 +51,7 @@ struct named_frame {
 struct named_stack {
     int64_t id;
     const char *name;
+    const struct task_facts *task; /* may be NULL */
     bool unstable;
     const struct named_frame *frames; /* innermost first */
     size_t count;
@@ -63,6 +65,7 @@ struct backtrace {
     struct warnings warnings;
     struct named_stack *threads; /* the one that caused the stop first */
     size_t count;
+    struct deadlocks deadlocks;
     size_t code_limit;
     struct named_frame *frames; /* of one thread after another */
     size_t frame_count, frame_capacity;

@@ -6,6 +6,7 @@
 #include "server/source/recording.h"
 #include "server/source/snapshot.h"
 #include "server/stacks/review.h"
+#include "server/stacks/roll.h"
 #include "unwind/array.h"
 
 #include <limits.h>
@@ -64,10 +65,14 @@ static bool walk(struct capture *capture, struct backtrace_options options, stru
     frames = frames > DEFAULT_MAX_FRAMES ? frames : DEFAULT_MAX_FRAMES + 1;
     options.registers = true;
     options.main_suffices = false;
+    if (options.tasks != TASKS_ALL)
+        options.tasks = options.process ? TASKS_ALL : TASKS_IF_FEW;
+    options.thread = NULL;
+    options.process = NULL;
     struct walks *walks = &capture->walks;
     for (bool stand = false; !stand;) {
-        if (!walks_begin(walks, &options, error) || !walks_advance(walks, frames, error) ||
-            !walks_review(walks, &stand, error))
+        if (!walks_begin(walks, &options, error) || !roll_choose(walks, &options, error) ||
+            !walks_advance(walks, frames, error) || !walks_review(walks, &stand, error))
             return false;
     }
     return walks_fetch_registers(walks, frames, error);

@@ -1,6 +1,7 @@
 /* Turns the walks of a stop into stacks that outlive it. */
 #include "server/base/warnings.h"
 #include "server/stacks/review.h"
+#include "server/stacks/roll.h"
 #include "server/stacks/stacks.h"
 
 #include <stdlib.h>
@@ -20,6 +21,7 @@ void stacks_free(struct stacks *stacks)
         free(stack->name);
     }
     free(stacks->threads);
+    arena_free(&stacks->tasks);
     warnings_clear(&stacks->warnings);
     free(stacks->snapshot);
     json_decref(stacks->source_map);
@@ -38,12 +40,13 @@ static void *copy_of(const void *items, size_t count, size_t size)
     return copy && count ? memcpy(copy, items, count * size) : copy;
 }
 
-static bool copy_stack(struct walks *walks, const struct source_thread *thread,
-                       const struct walk *walk, struct stacks *stacks)
+static bool copy_stack(struct walks *walks, const struct thread_walk *thread, struct stacks *stacks)
 {
+    const struct walk *walk = &thread->walk;
     struct thread_stack *stack = &stacks->threads[stacks->count++];
     size_t count = walk->count < frames_needed(stacks) ? walk->count : frames_needed(stacks);
     stack->id = thread->id;
+    stack->task = task_facts_copy(&stacks->tasks, thread->task ? &thread->task->facts : NULL);
     stack->unstable =
         walks->source->traits.stops_one_thread && thread->id != walks->source->stopped_thread;
     stack->end = walk->end;
@@ -81,6 +84,7 @@ static void add_warnings(const struct walks *walks, struct stacks *stacks)
             warnings_append(&stacks->warnings, &module->warnings);
     }
     files_warn(&list->files, &stacks->warnings);
+    warnings_append(&stacks->warnings, &walks->census.warnings);
     const struct thread_stack *first = &stacks->threads[0];
     if (walks->source->stop.reason == STOP_ATTACH && first->count > 0 &&
         (is_entry_of(list->program, stacks->arch, first->frames[0].pc) ||
@@ -89,21 +93,21 @@ static void add_warnings(const struct walks *walks, struct stacks *stacks)
              "the program is at its first instruction; use --continue to run it until it crashes");
 }
 
-static bool copy_stacks(struct walks *walks, const struct source_thread *threads,
-                        struct stacks *stacks)
+static bool copy_stacks(struct walks *walks, struct stacks *stacks)
 {
     if (!(stacks->threads = calloc(walks->count, sizeof *stacks->threads)))
         return false;
     for (int pass = 0; pass < 2; pass++) {
         for (size_t i = 0; i < walks->count; i++) {
-            bool comes_first = threads[i].id == walks->source->stopped_thread;
-            if (walks->threads[i].wanted && comes_first == (pass == 0) &&
-                !copy_stack(walks, &threads[i], &walks->threads[i].walk, stacks))
+            const struct thread_walk *thread = &walks->threads[i];
+            bool comes_first = !thread->is_saved && thread->thread == walks->source->stopped_thread;
+            if (thread->wanted && comes_first == (pass == 0) && !copy_stack(walks, thread, stacks))
                 return false;
         }
     }
+    stacks->deadlocks = deadlocks_copy(&stacks->tasks, walks->census.deadlocks);
     add_warnings(walks, stacks);
-    return true;
+    return !stacks->tasks.failed;
 }
 
 static bool has_frames(const struct walks *walks)
@@ -115,34 +119,16 @@ static bool has_frames(const struct walks *walks)
     return false;
 }
 
-/* A saved context is one stack, whatever the number of threads. */
-static void choose_threads(struct walks *walks, const struct backtrace_options *options)
-{
-    int64_t only = options->thread ? *options->thread : walks->threads[0].thread;
-    for (size_t i = 0; !options->thread && i < walks->count; i++)
-        only = walks->threads[i].thread == walks->source->stopped_thread
-                   ? walks->source->stopped_thread
-                   : only;
-    for (size_t i = 0; i < walks->count; i++)
-        walks->threads[i].wanted =
-            walks->threads[i].thread == only || (!options->thread && !options->from_count);
-}
-
 bool stacks_collect(struct stacks *stacks, struct walks *walks,
                     const struct backtrace_options *options, struct error *error)
 {
-    const struct source_thread *threads;
-    size_t count;
     if (!source_follow_byte_order(walks->source, error))
         return false;
     stacks->arch = walks->source->arch;
     bool walked = true;
     for (bool stand = false; walked && !stand;) {
-        if (!walks_begin(walks, options, error) ||
-            (options->thread && !source_check_thread(walks->source, *options->thread, error)) ||
-            !source_read_threads(walks->source, &threads, &count, error))
+        if (!walks_begin(walks, options, error) || !roll_choose(walks, options, error))
             return false;
-        choose_threads(walks, options);
         walked = walks_advance(walks, frames_needed(stacks), error) &&
                  walks_review(walks, &stand, error);
     }
@@ -152,7 +138,7 @@ bool stacks_collect(struct stacks *stacks, struct walks *walks,
             return false;
         warn(&stacks->warnings, error_kind_name(error->kind), "%s", error->message);
     }
-    return copy_stacks(walks, threads, stacks) || error_no_memory(error);
+    return copy_stacks(walks, stacks) || error_no_memory(error);
 }
 
 struct stacks *stacks_new(const struct walks *walks, const struct backtrace_options *options,

@@ -345,6 +345,7 @@ static bool name_stack(struct description *description, const struct thread_stac
     struct ending end = ending_of(description->stacks, &page);
     named->id = stack->id;
     named->name = keep(description, stack->name);
+    named->task = task_facts_copy(&description->backtrace->arena, stack->task);
     named->unstable = stack->unstable;
     named->end = end.reason;
     named->end_message = keep(description, end.message);
@@ -360,6 +361,7 @@ static struct backtrace *name_stacks(const struct stacks *stacks)
         .stacks = stacks, .backtrace = backtrace, .runs = json_object()};
     backtrace->arch = stacks->arch;
     backtrace->stop = stacks->stop;
+    backtrace->deadlocks = deadlocks_copy(&backtrace->arena, stacks->deadlocks);
     warnings_append(&backtrace->warnings, &stacks->warnings);
     bool complete = true;
     for (size_t i = 0; complete && i < stacks->count; i++)

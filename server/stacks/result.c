@@ -97,6 +97,7 @@ static json_t *thread_heading(const struct named_stack *stack)
     json_t *thread = json_object();
     return json_finish(thread, json_put(thread, "id", json_integer(stack->id)) &&
                                    json_put_text(thread, "name", stack->name) &&
+                                   task_facts_put(thread, stack->task) &&
                                    (!stack->unstable || json_put(thread, "unstable", json_true())));
 }
 
@@ -108,6 +109,7 @@ static json_t *result_heading(const struct backtrace *backtrace)
                        json_put_text(result, "arch", backtrace->arch->name) &&
                            put_number(result, "stop", backtrace->stop.count) &&
                            stop_put_outcome(result, &backtrace->stop) &&
+                           deadlocks_put(result, backtrace->deadlocks) &&
                            json_put(result, "warnings", warnings_to_json(&backtrace->warnings)));
 }
 

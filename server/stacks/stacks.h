@@ -3,6 +3,7 @@
 #define SERVER_STACKS_STACKS_H
 
 #include "server/base/error.h"
+#include "server/os/tasks.h"
 #include "server/source/options.h"
 #include "server/stacks/backtrace.h"
 #include "unwind/registers.h"
@@ -17,7 +18,9 @@ struct backtrace_options {
     size_t start;          /* frames to leave out, inlined ones counted */
     size_t max_frames;     /* 0 for the default */
     bool registers;
-    bool snapshot; /* of all threads, whatever the other options say */
+    enum task_scope tasks;
+    const char *process; /* NULL, or the name or number of the only one; it implies all tasks */
+    bool snapshot;       /* of all threads, whatever the other options say */
     /* Only for the last look at a target: main's callers are not worth a module's tables from
      * target memory, and such a module stays without them. */
     bool main_suffices;
@@ -27,7 +30,8 @@ struct backtrace_options {
 
 struct thread_stack {
     int64_t id;
-    char *name; /* may be NULL */
+    char *name;                    /* may be NULL */
+    const struct task_facts *task; /* may be NULL */
     bool unstable;
     struct frame *frames; /* each holds a reference to its module */
     size_t count;
@@ -43,6 +47,8 @@ struct stacks {
     bool shows_registers;
     struct thread_stack *threads; /* the one that caused the stop first */
     size_t count;
+    struct deadlocks deadlocks;
+    struct arena tasks; /* holds those, and the threads' tasks */
     struct warnings warnings;
     uint8_t *snapshot; /* NULL unless it was asked for, and could be taken */
     size_t snapshot_size;

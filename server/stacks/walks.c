@@ -1,5 +1,7 @@
 #include "server/stacks/walks.h"
 
+#include "server/stacks/roll.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -36,9 +38,19 @@ static enum presence read_memory(void *context, uint64_t address, void *bytes, s
     return presence;
 }
 
+/* Rather than to the whole machine, as the address of its vectors does. */
+static bool belongs_to_running_code(const struct arch *arch, const char *names)
+{
+    char name[32];
+    return word_list_next(names, name, sizeof name) &&
+           (arch_slot_of_name(arch, name) != NO_SLOT || word_list_has(arch->user_mode.name, name));
+}
+
 static enum presence read_register(void *context, const char *names, size_t size, uint64_t *value)
 {
     const struct lookout *lookout = context;
+    if (lookout->thread->is_saved && belongs_to_running_code(lookout->walks->source->arch, names))
+        return ABSENT;
     if (lookout->thread->thread == lookout->walks->source->stopped_thread &&
         overrides_find(&lookout->walks->overrides, names, size, value))
         return PRESENT;
@@ -128,8 +140,11 @@ bool walks_begin(struct walks *walks, const struct backtrace_options *options, s
         (options->registers && !walks->keep_registers))
         walks_clear(walks);
     walks->main_suffices = options->main_suffices;
-    if (walks->threads)
+    if (walks->threads && !source_read_threads(walks->source, &threads, &count, error))
+        return false;
+    if (walks->threads && walks->census.scope == roll_scope(options, threads, count))
         return true;
+    walks_clear(walks);
     struct registers first;
     registers_of_thread(&first, walks->source->arch);
     if (options->from_count && !read_context(walks->source->arch, options, &first, error))
@@ -141,9 +156,14 @@ bool walks_begin(struct walks *walks, const struct backtrace_options *options, s
     if (!make_walks(walks, count, &first, options->registers))
         return error_no_memory(error);
     walks->from_context = options->from_count > 0;
-    for (size_t i = 0; i < count; i++)
-        walks->threads[i].thread = threads[i].id;
-    return true;
+    for (size_t i = 0; i < count; i++) {
+        walks->threads[i].thread = walks->threads[i].id = threads[i].id;
+        walks->threads[i].name = threads[i].name;
+    }
+    if (roll_add_tasks(walks, roll_scope(options, threads, count), error))
+        return true;
+    walks_clear(walks);
+    return false;
 }
 
 bool walks_begin_blank(struct walks *walks, size_t count, struct error *error)
@@ -206,6 +226,8 @@ static bool advance(struct walks *walks, struct thread_walk *thread, size_t fram
         source_view_as(walks->source, 0);
         windows_qualify(&thread->windows, attempt.arch, &thread->walk);
         explain_refusal(walks->source, &attempt, &thread->walk);
+        if (thread->is_saved && thread->task->is_doubted)
+            walk_doubt_from(&thread->walk, 0);
         if (status == WALK_NO_MEMORY)
             return error_no_memory(error);
         if (task_cancelled())
@@ -331,11 +353,13 @@ void walks_clear(struct walks *walks)
     free(walks->threads);
     walks->threads = NULL;
     walks->count = 0;
+    census_clear(&walks->census);
 }
 
 void walks_free(struct walks *walks)
 {
     walks_clear(walks);
     row_cache_clear(&walks->rows);
+    census_free(&walks->census);
     overrides_free(&walks->overrides);
 }

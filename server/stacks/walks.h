@@ -12,8 +12,12 @@
 #include "unwind/walk.h"
 
 struct thread_walk {
-    int64_t thread;
-    bool wanted; /* by the request at hand */
+    int64_t thread;       /* the source's, through which it reads */
+    int64_t id;           /* as clients know it */
+    const char *name;     /* may be NULL */
+    struct os_task *task; /* in the census; may be NULL */
+    bool is_saved;        /* it starts from that task's context, and not from a processor */
+    bool wanted;          /* by the request at hand */
     struct walk walk;
     struct windows windows;
     struct address_range stack_read; /* from the lowest byte that it has read to the highest */
@@ -26,8 +30,9 @@ struct walks {
     struct overrides overrides;
     bool allows_writes;
 
-    struct thread_walk *threads; /* in the source's order */
+    struct thread_walk *threads; /* in the source's order, and then the tasks that it lacks */
     size_t count;
+    struct census census;
     bool keep_registers;
     bool from_context; /* they do not start from the threads' own registers */
     bool main_suffices;
@@ -35,7 +40,8 @@ struct walks {
     unsigned rows_generation; /* of the module list */
 };
 
-/* Makes one walk for each thread, unless this stop has suitable ones already. */
+/* Makes one walk for each thread, unless this stop has suitable ones already. Then roll_choose()
+ * tells which are wanted. */
 bool walks_begin(struct walks *walks, const struct backtrace_options *options, struct error *error);
 
 /* Makes `count` wanted walks with no word to the source. The caller names their threads, and clears

@@ -1,29 +1,51 @@
 #include "server/target/listing.h"
 
 #include "server/base/json.h"
+#include "server/stacks/roll.h"
 #include "server/target/internal.h"
 
 #include <string.h>
 
-static void copy_threads(const struct source_thread *threads, size_t count,
-                         struct thread_listing *listing)
+static void copy_warnings(const struct warnings *warnings, struct thread_listing *listing)
 {
-    listing->threads = arena_array(&listing->arena, count, sizeof *listing->threads);
-    for (size_t i = 0; listing->threads && i < count; i++)
-        listing->threads[listing->count++] = (struct source_thread){
-            .id = threads[i].id, .name = arena_text(&listing->arena, threads[i].name)};
+    struct warnings *copy = &listing->warnings;
+    copy->items = arena_array(&listing->arena, warnings->count, sizeof *copy->items);
+    for (; copy->items && copy->count < warnings->count; copy->count++) {
+        const struct warning *warning = &warnings->items[copy->count];
+        copy->items[copy->count] =
+            (struct warning){(char *)arena_text(&listing->arena, warning->kind),
+                             (char *)arena_text(&listing->arena, warning->message)};
+    }
 }
 
-bool target_threads(struct target *target, struct thread_listing *listing, struct error *error)
+static void copy_threads(const struct walks *walks, struct thread_listing *listing)
 {
-    const struct source_thread *threads;
-    size_t count;
+    struct arena *arena = &listing->arena;
+    listing->threads = arena_array(arena, walks->count, sizeof *listing->threads);
+    for (size_t i = 0; listing->threads && i < walks->count; i++) {
+        const struct thread_walk *thread = &walks->threads[i];
+        if (thread->wanted)
+            listing->threads[listing->count++] = (struct listed_thread){
+                .id = thread->id,
+                .name = arena_text(arena, thread->name),
+                .task = task_facts_copy(arena, thread->task ? &thread->task->facts : NULL)};
+    }
+    listing->deadlocks = deadlocks_copy(arena, walks->census.deadlocks);
+    copy_warnings(&walks->census.warnings, listing);
+}
+
+bool target_threads(struct target *target, enum task_scope scope, const char *process,
+                    struct thread_listing *listing, struct error *error)
+{
+    struct backtrace_options options = {.tasks = scope, .process = process};
     *listing = (struct thread_listing){0};
     if (!target_hold(target, error))
         return false;
-    bool read = source_read_threads(target->source, &threads, &count, error);
+    bool read = source_follow_byte_order(target->source, error) &&
+                walks_begin(&target->walks, &options, error) &&
+                roll_choose(&target->walks, &options, error);
     if (read)
-        copy_threads(threads, count, listing);
+        copy_threads(&target->walks, listing);
     target_let_go(target);
     return read && (!listing->arena.failed || error_no_memory(error));
 }
@@ -66,11 +88,12 @@ bool target_modules(struct target *target, struct module_listing *listing, struc
     return opened && (!listing->arena.failed || error_no_memory(error));
 }
 
-static json_t *thread_to_json(const struct source_thread *thread)
+static json_t *thread_to_json(const struct listed_thread *thread)
 {
     json_t *entry = json_object();
     return json_finish(entry, json_put(entry, "id", json_integer(thread->id)) &&
-                                  json_put_text(entry, "name", thread->name));
+                                  json_put_text(entry, "name", thread->name) &&
+                                  task_facts_put(entry, thread->task));
 }
 
 json_t *thread_listing_to_json(const struct thread_listing *listing)
@@ -79,7 +102,11 @@ json_t *thread_listing_to_json(const struct thread_listing *listing)
     bool complete = true;
     for (size_t i = 0; complete && i < listing->count; i++)
         complete = json_push(list, thread_to_json(&listing->threads[i]));
-    return json_wrap("threads", json_finish(list, complete));
+    json_t *result = json_wrap("threads", json_finish(list, complete));
+    return json_finish(result,
+                       deadlocks_put(result, listing->deadlocks) &&
+                           (!listing->warnings.count ||
+                            json_put(result, "warnings", warnings_to_json(&listing->warnings))));
 }
 
 static bool put_image(json_t *entry, const struct listed_module *module)

@@ -6,13 +6,21 @@
 #include "server/base/arena.h"
 #include "server/base/error.h"
 #include "server/modules/module.h"
-#include "server/source/source.h"
+#include "server/os/tasks.h"
 
 struct target;
 
+struct listed_thread {
+    int64_t id;
+    const char *name;              /* may be NULL */
+    const struct task_facts *task; /* may be NULL */
+};
+
 struct thread_listing {
-    struct source_thread *threads;
+    struct listed_thread *threads;
     size_t count;
+    struct deadlocks deadlocks;
+    struct warnings warnings; /* in the arena too */
     struct arena arena;
 };
 
@@ -33,7 +41,8 @@ struct module_listing {
 };
 
 /* On a running target these halt it briefly. Free the listing after a failure too. */
-bool target_threads(struct target *target, struct thread_listing *listing, struct error *error);
+bool target_threads(struct target *target, enum task_scope scope, const char *process,
+                    struct thread_listing *listing, struct error *error);
 bool target_modules(struct target *target, struct module_listing *listing, struct error *error);
 
 /* The results of the methods; NULL when out of memory. */

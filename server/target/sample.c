@@ -2,6 +2,7 @@
  * all that the next one needs in a single batch. */
 #include "server/base/warnings.h"
 #include "server/stacks/review.h"
+#include "server/stacks/roll.h"
 #include "server/stacks/stacks.h"
 #include "server/stub/emulator.h"
 #include "server/target/internal.h"
@@ -169,6 +170,25 @@ static void remember_stack(struct address_range *known, struct address_range rea
         *known = both.end - both.start <= WIDEST_UNION ? both : read;
 }
 
+static bool find_tasks(struct sampler *sampler, struct error *error)
+{
+    struct walks *walks = &sampler->target->walks;
+    const char *process = sampler->options.process;
+    if (!sampler->options.tasks && !process)
+        return true;
+    if (!roll_add_tasks(walks, TASKS_SAMPLED, error))
+        return false;
+    for (size_t i = 0; i < walks->count; i++) {
+        struct os_task *task = walks->threads[i].task;
+        walks->threads[i].wanted =
+            !process || (task && census_is_in_process(&walks->census, task, process));
+        if (task)
+            task->is_wanted = walks->threads[i].wanted;
+    }
+    warnings_append(&sampler->setting.warnings, &walks->census.warnings);
+    return census_restore(&walks->census, error);
+}
+
 static bool walk_roster(struct sampler *sampler, struct error *error)
 {
     struct target *target = sampler->target;
@@ -178,15 +198,17 @@ static bool walk_roster(struct sampler *sampler, struct error *error)
             return false;
         for (size_t i = 0; i < walks->count; i++)
             walks->threads[i].thread = sampler->roster[i].id;
-        if (!anticipate(sampler, error) ||
+        if (!anticipate(sampler, error) || !find_tasks(sampler, error) ||
             !walks_advance(walks, sampler->options.max_frames + 1, error) ||
             !walks_review(walks, &stand, error))
             return false;
     }
     for (size_t i = 0; i < walks->count; i++) {
         const struct walk *walk = &walks->threads[i].walk;
+        const struct os_task *task = sampler->options.tasks ? walks->threads[i].task : NULL;
         remember_stack(&sampler->roster[i].stack, walks->threads[i].stack_read);
-        if (walk->count > 0 && !sampler->options.take(sampler->options.context, walk))
+        if (walk->count > 0 &&
+            !sampler->options.take(sampler->options.context, walk, task ? task->facts.name : NULL))
             return error_no_memory(error);
         sampler->taken += walk->count > 0;
     }

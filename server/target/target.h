@@ -121,9 +121,12 @@ struct walk;
 struct sampler_options {
     const int64_t *thread; /* NULL for all; it must outlive the sampler */
     size_t max_frames;     /* a walk with more than these was cut short */
+    bool tasks;            /* each stack comes with the name of the task that runs */
+    const char *process;   /* NULL for all; it must outlive the sampler */
     double period;         /* the seconds that are meant to pass between samples */
-    /* Borrows one thread's stack during the halt, and must not wait. False when out of memory. */
-    bool (*take)(void *context, const struct walk *walk);
+    /* Borrows one thread's stack during the halt, and must not wait. `task` may be NULL. False when
+     * out of memory. */
+    bool (*take)(void *context, const struct walk *walk, const char *task);
     void *context;
 };
 

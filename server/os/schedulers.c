@@ -1,0 +1,5 @@
+#include "server/os/tasks.h"
+
+const struct scheduler *const schedulers[] = {
+    NULL,
+};
