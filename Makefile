@@ -1,12 +1,13 @@
 # make            build build/farstack; installs nothing
 # make deps       install what that needs
 # make install    install under PREFIX; see docs/installing.md for that, `dist` and `deb`
+# make vsix       build the extension for VS Code
 # make demo       crash two small programs under QEMU and show their stacks
 # make test       run the tests, plain and under ASan and UBSan
 # make bench      measure speed beside GDB and LLDB
 # make lint       check format, warnings and layers; `make format` mends the format
 #
-# demo, test, bench, lint and format first install the packages that they lack.
+# vsix, demo, test, bench, lint and format first install the packages that they lack.
 
 VERSION := 0.1.0
 BUILD ?= build

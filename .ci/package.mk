@@ -7,12 +7,12 @@ DOCDIR ?= $(PREFIX)/share/doc/farstack
 COMPLETIONDIR ?= $(PREFIX)/share/bash-completion/completions
 INSTALL ?= install
 
-PAGES := $(wildcard docs/*.md docs/*.svg)
+PAGES := $(wildcard docs/*.md docs/*.svg docs/*.png)
 # dash and zsh leave the tilde in `make PREFIX=~/x` alone, and our quotes would too.
 at_home = $(if $(filter ~ ~/%,$(firstword $(1))),$(HOME)$(subst ^~,,^$(1)),$(1))
 staged = $(call quote,$(call at_home,$(DESTDIR))$(call at_home,$(1)))
 
-.PHONY: install uninstall dist deb
+.PHONY: install uninstall dist deb vsix
 
 install: $(BUILD)/farstack
 	$(call say,COPY,$(call staged,$(BINDIR)/farstack))
@@ -39,3 +39,7 @@ deb:
 	@rm -rf $(BUILD)/deb
 	@$(MAKE) $(PARALLEL) install DESTDIR=$(BUILD)/deb/debian/farstack PREFIX=/usr
 	@.ci/package deb $(VERSION) $(BUILD)
+
+vsix:
+	@$(INSTALL_PACKAGES) vsix
+	@.ci/package vsix $(VERSION) $(BUILD)

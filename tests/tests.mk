@@ -79,8 +79,8 @@ test-threads:
 
 test-editor:
 	@$(INSTALL_PACKAGES) build demo test editor
-	@$(MAKE) $(PARALLEL) all
-	FARSTACK=$(BUILD)/farstack $(PYTHON) -m pytest tests/editor/emacs.py -q
+	@$(MAKE) $(PARALLEL) all vsix
+	FARSTACK=$(BUILD)/farstack $(PYTHON) -m pytest tests/editor/*.py -q $(PYTEST_FLAGS)
 
 test-kernels: build/kernels/arm64/vmlinux build/kernels/ppc64el/vmlinux
 	@$(INSTALL_PACKAGES) build demo test
