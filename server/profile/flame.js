@@ -1,10 +1,15 @@
-// Zoom, search and hover for the boxes that flame.c has drawn. Names are only ever set as text.
+// Zoom, search and hover for the boxes that flame.c has listed. Names are only ever set as text.
 "use strict";
 
 const svg = document.documentElement;
+const graph = document.getElementById("graph");
 const margin = Number(svg.dataset.margin);
 const padding = Number(svg.dataset.padding);
 const characterWidth = Number(svg.dataset.character);
+const rootTop = Number(svg.dataset.root);
+const rise = Number(svg.dataset.rise); // negative if the graph hangs
+const rowHeight = Math.abs(rise);
+const detailLimit = Number(svg.dataset.details);
 const drawnHeight = svg.height.baseVal.value;
 const kindNotes = {
     inline: "inlined",
@@ -12,30 +17,50 @@ const kindNotes = {
     cut: "the callers beyond this point are not known",
 };
 
-// Callers come before their callees, and from left to right.
-const boxes = new Map();
-const callers = [];
-for (const group of document.querySelectorAll(".frame")) {
-    const [depth, start, count] = group.dataset.box.split(" ").map(Number);
-    const box = {
-        group, depth, start, count, self: count, name: group.dataset.name,
-        rect: group.querySelector("rect"), text: group.querySelector("text"),
-    };
-    group.querySelector("title").remove(); // the tip takes its place
-    if (depth > 0)
-        callers[depth - 1].self -= count;
-    callers[depth] = box;
-    boxes.set(group, box);
+function linesOf(id) {
+    return document.getElementById(id).textContent.split("\n").slice(0, -1);
 }
-const root = callers[0];
+
+function readFrames() {
+    let before = [];
+    return linesOf("frames").map(line => {
+        if (line)
+            before = line.split("\t").map((field, i) => field === "=" ? before[i] : field);
+        const [name, hsl, kind, module, file, guess] = line ? before : [""];
+        return {name, fill: `hsl(${hsl})`, kind, module, file, guess};
+    });
+}
+
+// Callers come before their callees, and from left to right.
+const frames = readFrames();
+const root = {
+    frame: {name: "all", kind: "all"}, depth: 0, start: 0, self: 0,
+    count: Number(document.getElementById("boxes").dataset.samples),
+};
+const boxes = [root];
+const rows = [[root]];
+for (const line of linesOf("boxes")) {
+    const [frame, count, self = 0, below = 0, right = 0] = line.split(" ").map(Number);
+    const {depth, start} = boxes.at(-1);
+    const box = {frame: frames[frame], depth: depth + 1 - below, start: start + right, count, self};
+    boxes.push(box);
+    (rows[box.depth] ??= []).push(box);
+}
 let focus = root;
+
+function addShape(parent, tag, attributes) {
+    const shape = parent.appendChild(document.createElementNS(svg.namespaceURI, tag));
+    for (const [name, value] of Object.entries(attributes))
+        shape.setAttribute(name, value);
+    return shape;
+}
 
 function add(parent, tag, properties = {}) {
     const element = document.createElementNS("http://www.w3.org/1999/xhtml", tag);
     return parent.appendChild(Object.assign(element, properties));
 }
 
-const overlay = svg.appendChild(document.createElementNS(svg.namespaceURI, "foreignObject"));
+const overlay = addShape(svg, "foreignObject", {id: "overlay", width: "100%", height: "100%"});
 const controls = add(overlay, "div", {id: "controls"});
 const found = add(controls, "span", {id: "found"});
 const search = add(controls, "input", {id: "search", type: "search", placeholder: "Search  ( / )"});
@@ -58,21 +83,58 @@ function isShown(box) {
     return box.start < focus.start + focus.count && focus.start < box.start + box.count;
 }
 
-function draw() {
-    const scale = (svg.clientWidth - 2 * margin) / focus.count;
-    for (const box of boxes.values()) {
-        const isCaller = box.depth < focus.depth;
-        box.group.classList.toggle("hidden", !isShown(box));
-        box.group.classList.toggle("caller", isCaller);
-        if (!isShown(box))
-            continue;
-        const {start, count} = isCaller ? focus : box;
-        const x = margin + (start - focus.start) * scale;
-        box.rect.setAttribute("x", x);
-        box.rect.setAttribute("width", count * scale);
-        box.text.setAttribute("x", x + padding);
-        box.text.textContent = fitted(box.name, count * scale);
+function topOf(depth) {
+    return rootTop - depth * rise;
+}
+
+function depthAt(y) {
+    return Math.floor((y - rootTop) / rowHeight) * -Math.sign(rise);
+}
+
+function scale() {
+    return (svg.clientWidth - 2 * margin) / (focus.count || 1);
+}
+
+function placeOf(box, pixels) {
+    const {start, count} = box.depth < focus.depth ? focus : box;
+    const x = margin + (start - focus.start) * pixels;
+    return {box, x, y: topOf(box.depth), width: count * pixels};
+}
+
+function drawInDetail({box, x, y, width}) {
+    const {name, kind, fill = "", guess, match} = box.frame;
+    const classes = ["frame", guess, match && "match", box.depth < focus.depth && "caller"];
+    const group = addShape(graph, "g", {
+        "class": classes.filter(Boolean).join(" "), "data-kind": kind, "data-name": name,
+    });
+    addShape(group, "rect", {x, y, width, height: rowHeight, rx: 3, fill});
+    addShape(group, "text", {x: x + padding, y: y + rowHeight - 6}).textContent = fitted(name, width);
+}
+
+// Boxes of one colour share an element. The style sheet has the colour of a match.
+function drawCrowd(places) {
+    const outlines = new Map();
+    for (const {box: {frame}, x, y, width} of places) {
+        const fill = frame.match ? "none" : frame.fill;
+        const shown = Math.max(width - 1, width * 0.8, frame.match ? 1 : 0).toFixed(2);
+        const outline = `M${x.toFixed(2)} ${y + 0.5}h${shown}v${rowHeight - 1}h-${shown}z`;
+        outlines.set(fill, (outlines.get(fill) ?? "") + outline);
     }
+    for (const [fill, d] of outlines)
+        addShape(graph, "path", {d, fill, class: fill === "none" ? "crowd match" : "crowd"});
+}
+
+// Only the rows in view, and a few that scrolling is about to show.
+function draw() {
+    const spare = 8 * rowHeight, pixels = scale();
+    const ends = [scrollY - spare, scrollY + innerHeight + spare].map(depthAt);
+    const places = rows.slice(Math.max(Math.min(...ends), 0), Math.max(...ends, 0) + 1)
+        .flat().filter(isShown).map(box => placeOf(box, pixels)).sort((a, b) => b.width - a.width);
+    const detailed = Math.min(places.filter(place => place.width >= padding).length, detailLimit);
+    graph.replaceChildren();
+    drawCrowd(places.slice(detailed));
+    places.slice(0, detailed).forEach(drawInDetail);
+    controls.style.top = `${scrollY}px`;
     reset.disabled = focus === root;
 }
 
@@ -85,35 +147,56 @@ function zoom(box) {
 // A match above another adds no samples. The text is taken as it is: C++ names are full of * and (.
 function highlight() {
     const wanted = search.value.toLowerCase();
+    for (const frame of frames)
+        frame.match = wanted !== "" && frame.name.toLowerCase().includes(wanted);
     let matched = 0, coveredTo = 0;
-    for (const box of boxes.values()) {
-        const matches = wanted !== "" && box !== root && box.name.toLowerCase().includes(wanted);
-        box.group.classList.toggle("match", matches);
-        if (matches && box.start >= coveredTo) {
+    for (const box of boxes) {
+        if (box.frame.match && box.start >= coveredTo) {
             matched += box.count;
             coveredTo = box.start + box.count;
         }
     }
     svg.classList.toggle("searching", wanted !== "");
     found.textContent = wanted ? `${share(matched)} of samples` : "";
+    draw();
+}
+
+function goToWidest(isWanted) {
+    const [widest] = boxes.filter(box => isShown(box) && isWanted(box.frame))
+        .sort((a, b) => b.count - a.count);
+    if (widest)
+        scrollTo(0, topOf(widest.depth) - innerHeight / 2);
 }
 
 function describe(box) {
-    const {kind, module, file} = box.group.dataset;
+    const {name, kind, module, file, guess} = box.frame;
     const zoomed = box.depth > focus.depth && focus !== root;
     const lines = [
         [`${box.count} sample${box.count === 1 ? "" : "s"}, ${share(box.count)}`,
          zoomed && `${share(box.count, focus.count)} of the zoom`, `self ${share(box.self)}`],
-        [file, module, kindNotes[kind], box.group.classList.contains("guess") && "not confirmed"],
+        [file, module, kindNotes[kind], guess && "not confirmed"],
     ];
     tip.replaceChildren();
-    add(tip, "b", {textContent: box.name});
+    add(tip, "b", {textContent: name});
     for (const parts of lines)
         add(tip, "div", {textContent: parts.filter(Boolean).join(" \u00b7 ")});
 }
 
 function boxAt(event) {
-    return boxes.get(event.target.closest(".frame"));
+    const sample = focus.start + (event.pageX - margin) / scale();
+    const holds = box => box.start <= sample && sample < box.start + box.count;
+    const isOnGraph = holds(focus) && !overlay.contains(event.target);
+    return isOnGraph ? rows[depthAt(event.pageY)]?.find(holds) : undefined;
+}
+
+function onClick(event) {
+    if (event.target.matches(".hot")) {
+        search.value = event.target.dataset.name;
+        highlight();
+        goToWidest(frame => frame.name === search.value);
+    } else if (boxAt(event)) {
+        zoom(boxAt(event));
+    }
 }
 
 function hover(event) {
@@ -133,6 +216,8 @@ function onKey(event) {
     if (isFind || (event.key === "/" && event.target !== search)) {
         event.preventDefault();
         search.focus();
+    } else if (event.key === "Enter" && event.target === search) {
+        goToWidest(frame => frame.match);
     } else if (event.key === "Escape") {
         search.value = "";
         highlight();
@@ -145,15 +230,13 @@ svg.removeAttribute("viewBox");
 svg.setAttribute("width", "100%");
 svg.style.minHeight = `max(${drawnHeight}px, 100vh)`;
 svg.classList.add("live");
-overlay.id = "overlay";
-overlay.setAttribute("width", "100%");
-overlay.setAttribute("height", "100%");
 
-svg.addEventListener("click", event => boxAt(event) && zoom(boxAt(event)));
+svg.addEventListener("click", onClick);
 svg.addEventListener("mousemove", hover);
 svg.addEventListener("mouseleave", () => { tip.hidden = true; });
 search.addEventListener("input", highlight);
 reset.addEventListener("click", () => zoom(root));
 window.addEventListener("keydown", onKey);
 window.addEventListener("resize", draw);
+window.addEventListener("scroll", draw);
 draw();

@@ -45,21 +45,22 @@ static bool sort_stacks(struct layout *layout)
     return true;
 }
 
-/* The samples that share the frames of stack `first`, up to the one at `depth`. The stacks before
- * `end` are known to share the frames below that one. */
-static uint64_t count_run(const struct layout *layout, size_t first, size_t depth, size_t *end)
+/* The box of the samples that share the frames of stack `first`, up to the one at `depth`. The
+ * stacks before `end` are known to share the frames below that one. */
+static struct box box_of_run(const struct layout *layout, size_t first, size_t depth, size_t *end)
 {
-    uint32_t frame = tally_key_at(layout->stacks[first].entry, depth);
-    uint64_t count = 0;
+    struct box box = {depth + 1, .frame = tally_key_at(layout->stacks[first].entry, depth)};
     size_t next = first;
     for (; next < *end; next++) {
         void *entry = layout->stacks[next].entry;
-        if (tally_key_length(entry) <= depth || tally_key_at(entry, depth) != frame)
+        if (tally_key_length(entry) <= depth || tally_key_at(entry, depth) != box.frame)
             break;
-        count += (uint64_t)tally_count(entry);
+        box.count += (uint64_t)tally_count(entry);
+        if (tally_key_length(entry) == box.depth)
+            box.self = (uint64_t)tally_count(entry);
     }
     *end = next;
-    return count;
+    return box;
 }
 
 static bool add_box(struct layout *layout, struct box box)
@@ -84,13 +85,64 @@ static bool add_boxes(struct layout *layout, size_t index, uint64_t start)
     while (end < layout->stack_count && shared_depth(layout->stacks[end].entry, entry) > depth)
         end++;
     for (; depth < tally_key_length(entry); depth++) {
-        struct box box = {depth + 1, tally_key_at(entry, depth), start,
-                          count_run(layout, index, depth, &end)};
+        struct box box = box_of_run(layout, index, depth, &end);
+        box.start = start;
         if ((double)box.count < least_share * (double)layout->chart->profile->stack_total)
             break;
         if (!add_box(layout, box))
             return false;
     }
+    return true;
+}
+
+static int compare_places(const void *left, const void *right)
+{
+    const struct box *a = left, *b = right;
+    if (a->start != b->start)
+        return a->start < b->start ? -1 : 1;
+    return (a->depth > b->depth) - (a->depth < b->depth);
+}
+
+static int compare_widths(const void *left, const void *right)
+{
+    const struct box *a = left, *b = right;
+    if (a->count != b->count)
+        return a->count > b->count ? -1 : 1;
+    return a->depth == b->depth ? compare_places(a, b) : a->depth < b->depth ? -1 : 1;
+}
+
+static void choose_details(struct layout *layout)
+{
+    qsort(layout->boxes, layout->box_count, sizeof *layout->boxes, compare_widths);
+    for (size_t i = 0; i < layout->box_count && i < DETAIL_LIMIT; i++)
+        layout->boxes[i].is_detailed =
+            layout->boxes[i].count * NARROWEST_DETAIL >= layout->chart->profile->stack_total;
+    qsort(layout->boxes, layout->box_count, sizeof *layout->boxes, compare_places);
+}
+
+/* From the stacks, since a hot function may be spread over boxes that are left out. */
+static bool find_hottest(struct layout *layout)
+{
+    const struct chart *chart = layout->chart;
+    uint64_t *self = calloc(chart->function_count + 1, sizeof *self);
+    if (!self)
+        return false;
+    for (size_t i = 0; i < layout->stack_count; i++) {
+        void *entry = layout->stacks[i].entry;
+        size_t length = tally_key_length(entry);
+        if (length > 0)
+            self[chart->function_of[tally_key_at(entry, length - 1)]] +=
+                (uint64_t)tally_count(entry);
+    }
+    for (size_t rank = 0; rank < HOT_LIMIT; rank++) {
+        size_t best = 0;
+        for (size_t i = 1; i < chart->function_count; i++)
+            best = self[i] > self[best] ? i : best;
+        if (self[best] > 0)
+            layout->hottest[rank] = (struct hot_function){chart->functions[best].label, self[best]};
+        self[best] = 0;
+    }
+    free(self);
     return true;
 }
 
@@ -104,7 +156,9 @@ bool layout_make(struct layout *layout, const struct chart *chart)
         complete = add_boxes(layout, i, start);
         start += (uint64_t)tally_count(layout->stacks[i].entry);
     }
-    return complete;
+    if (complete)
+        choose_details(layout);
+    return complete && find_hottest(layout);
 }
 
 void layout_free(struct layout *layout)

@@ -9,6 +9,17 @@ struct box {
     size_t depth;
     uint32_t frame;
     uint64_t start, count;
+    uint64_t self;    /* of the count, the samples that end here */
+    bool is_detailed; /* it is among the widest */
+};
+
+/* A browser takes seconds over tens of thousands of elements, so only so many boxes get their own.
+ */
+enum { DETAIL_LIMIT = 1000, NARROWEST_DETAIL = 300 /* to a row */, HOT_LIMIT = 4 };
+
+struct hot_function {
+    const char *label; /* NULL if there are not so many */
+    uint64_t self;
 };
 
 struct layout {
@@ -18,6 +29,7 @@ struct layout {
     struct box *boxes; /* callers before their callees, from left to right */
     size_t box_count, box_capacity;
     size_t rows;
+    struct hot_function hottest[HOT_LIMIT];
 };
 
 /* False when out of memory. Free it even then. */

@@ -1,4 +1,4 @@
-"""Headless Chromium, driven through WebDriver. It opens nothing but local files."""
+"""Headless Chromium, driven through WebDriver. It opens nothing but local files and loopback."""
 
 import base64
 import contextlib
@@ -13,6 +13,7 @@ from .settings import TIMEOUT
 
 FLAGS = """--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking
            --disable-component-update --disable-sync""".split()
+LOOPBACK_ONLY = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
 ESCAPE = "\ue00c"
 
 
@@ -29,7 +30,8 @@ class Browser(contextlib.AbstractContextManager):
             lambda: re.search(r"successfully on port (\d+)\.", driver.output()), "chromedriver")[1])
         profile = folder / "chromium"
         profile.mkdir()
-        flags = [*FLAGS, f"--user-data-dir={profile}", "--window-size={},{}".format(*size),
+        flags = [*FLAGS, LOOPBACK_ONLY, f"--user-data-dir={profile}",
+                 "--window-size={},{}".format(*size),
                  *(["--no-sandbox"] if os.geteuid() == 0 else [])]
         self.path = "/session"
         self.path += "/" + self.call("POST", "", capabilities={"alwaysMatch": {

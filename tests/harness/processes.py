@@ -11,12 +11,12 @@ from pathlib import Path
 from .settings import TIMEOUT
 
 
-def wait_for(condition, what="a condition"):
+def wait_for(condition, what="a condition", pause=0.005):
     """Polls until condition() gives something true, and returns that."""
     deadline = time.monotonic() + TIMEOUT
     while not (value := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.005)
+        time.sleep(pause)
     return value
 
 

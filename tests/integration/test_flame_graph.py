@@ -2,12 +2,14 @@
 
 import json
 import os
+import subprocess
 from xml.etree import ElementTree
 
 import pytest
 
-from harness import build
+from harness import build, wait_for
 from harness.browser import ESCAPE, Browser
+from harness.settings import TOOLS
 
 HOSTILE = b"a<[u8; 4]>&\"'</text>]]><script>alert(1)</script> 9\n\x1b[2J\xff\xef\xbf\xbe\xc3\xa9"
 PRINTED = "a<[u8; 4]>&\"'</text>]]><script>alert(1)</script> 9\\x0a\\x1b[2J\ufffd\ufffe\u00e9"
@@ -46,11 +48,15 @@ def test_speedscope_gets_each_stack_with_its_weight(record):
                                          for stack in profile["samples"]]
 
 
+def drawn_boxes(svg):
+    return svg.findall(f"{SVG}g/{SVG}g")
+
+
 def test_the_graph_is_whole_without_its_script(record):
     svg = ElementTree.parse(record("flame.svg")).getroot()
     assert len(list(svg.iter(f"{SVG}script"))) == 1
     callers = []
-    for group in svg.iter(f"{SVG}g"):
+    for group in drawn_boxes(svg):
         depth, start, samples = map(int, group.get("data-box").split())
         callers[depth:] = [(start, start + samples)]
         assert callers[depth - 1][0] <= start < start + samples <= callers[depth - 1][1]
@@ -62,20 +68,19 @@ def test_the_graph_is_whole_without_its_script(record):
 def test_a_browser_hovers_zooms_and_searches(record, folder, processes, cleanup):
     path = record("flame.svg")
     samples = {}
-    for group in ElementTree.parse(path).iter(f"{SVG}g"):
-        name = group.get("data-name")
+    for group in drawn_boxes(ElementTree.parse(path)):
+        name = group.find(f"{SVG}title").text.rpartition(" (")[0]
         samples[name] = samples.get(name, 0) + int(group.get("data-box").split()[2])
     browser = cleanup.enter_context(Browser(folder, processes))
     browser.open(path)
 
     def box(name):
         return browser.evaluate("""[...document.querySelectorAll(".frame")]
-            .filter(group => group.dataset.name === arguments[0])
-            .sort((a, b) => b.dataset.box.split(" ")[2] - a.dataset.box.split(" ")[2])[0]
-            .querySelector("rect")""", name)
+            .filter(group => group.dataset.name === arguments[0]).map(group => group.firstChild)
+            .sort((a, b) => b.width.baseVal.value - a.width.baseVal.value)[0]""", name)
 
     def width(name):
-        return browser.evaluate("arguments[0].getBoundingClientRect().width", box(name))
+        return browser.evaluate("arguments[0]?.getBoundingClientRect().width ?? 0", box(name))
 
     def text(selector):
         return browser.evaluate("document.querySelector(arguments[0]).innerText", selector)
@@ -103,4 +108,53 @@ def test_a_browser_hovers_zooms_and_searches(record, folder, processes, cleanup)
     browser.click(box("heavy"))
     browser.type(ESCAPE)
     assert browser.element(".match") is None and width(IN_XML) == pytest.approx(part)
+    assert browser.console() == []
+
+
+def large_graph(folder, towers, depth, functions):
+    """Stacks that share only main. The first is hot, and each of the others has one sample."""
+    names = ["main", "hot_leaf", *(f"function_{number}" for number in range(functions))]
+    stacks = [{"count": 1, "frames": [0, 2 + tower, *(
+        2 + (tower * depth + level) % functions for level in range(1, depth))]}
+        for tower in range(towers)]
+    stacks[0] = {"count": towers - 1, "frames": [*stacks[0]["frames"], 1]}
+    profile = {"samples": 2 * towers - 2, "durationMs": 1e3, "haltedMs": 1, "samplingMs": 1,
+               "frames": [{"name": name, "kind": "call", "module": "large", "file": "large.c"}
+                          for name in names], "stacks": stacks}
+    with open(folder / "large.svg", "wb") as svg:
+        subprocess.run([TOOLS / "draw_profile"], input=json.dumps(profile).encode(), stdout=svg,
+                       check=True)
+    return folder / "large.svg"
+
+
+@pytest.mark.parametrize("shape", [(2000, 20, 40000), (400, 100, 5000), (40, 1000, 50)])
+def test_40000_boxes_make_a_small_file(folder, shape):
+    path = large_graph(folder, *shape)
+    assert path.stat().st_size < 2 << 20
+    svg = ElementTree.parse(path)
+    assert len(svg.find(f"{SVG}metadata[@id='boxes']").text.splitlines()) == 40002
+    tops = {group.find(f"{SVG}text").text: int(group.find(f"{SVG}rect").get("y"))
+            for group in reversed(drawn_boxes(svg))}
+    assert tops["all"] < 600 and tops["main"] < 600
+
+
+def test_a_tall_graph_opens_at_its_root_and_leads_to_the_hot_frames(folder, processes, cleanup):
+    browser = cleanup.enter_context(Browser(folder, processes))
+    browser.open(large_graph(folder, 400, 100, 5000))
+
+    def is_in_view(selector):
+        return browser.evaluate("""[...document.querySelectorAll(arguments[0])]
+            .map(element => element.getBoundingClientRect())
+            .some(box => box.width > 50 && box.top >= 0 && box.bottom <= innerHeight)""", selector)
+
+    assert all(map(is_in_view, ["#search", "[data-name=main]", ".hot"]))
+    assert browser.evaluate("document.querySelectorAll('*').length") < 4000
+    hottest = browser.element(".hot")
+    assert browser.evaluate("arguments[0].textContent", hottest) == "50.0% in hot_leaf"
+    browser.click(hottest)
+    wait_for(lambda: is_in_view(".match[data-name=hot_leaf]") and is_in_view("#search"))
+
+    browser.act("pointer", {"type": "pointerMove", "x": 1000, "y": 200},
+                *({"type": way, "button": 0} for way in ("pointerDown", "pointerUp")))
+    assert browser.element(".crowd") is None and is_in_view(".caller")
     assert browser.console() == []
