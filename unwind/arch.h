@@ -12,6 +12,7 @@ struct attempt;
 struct boundary;
 struct core_layout;
 struct decoder;
+struct fault_model;
 struct elf_abi;
 struct frame;
 struct position;
@@ -124,6 +125,7 @@ struct arch {
      * is asked of every frame. `boundary` comes zeroed, but for its kind. */
     bool (*find_trap)(struct attempt *attempt, const struct position *position,
                       struct boundary *boundary);
+    const struct fault_model *faults; /* optional, on bare machines: for catching them */
     /* Optional: registers without a slot that find_trap asks for, with spaces between. The user may
      * give these even where the stub lacks them. */
     const char *trap_registers;

@@ -21,8 +21,10 @@ static struct stacks *run_and_collect(struct target *target, const struct option
                                       bool *timed_out, struct error *error)
 {
     if (bt_runs_first(options)) {
-        struct resume_options resume = {
-            .until = options->until, .wait = true, .timeout = options->timeout};
+        struct resume_options resume = {.until = &options->until,
+                                        .until_count = options->until != NULL,
+                                        .wait = true,
+                                        .timeout = options->timeout};
         struct stop stop;
         bt_warn_before_run(options, !target_can_be_interrupted(target));
         if (!target_resume(target, &resume, &stop, error))

@@ -31,8 +31,8 @@ static json_t *apply(struct session *session, const json_t *wanted, json_int_t l
     struct place_request places[PLACE_LIMIT];
     size_t count = json_array_size(wanted);
     for (size_t i = 0; i < count; i++)
-        places[i] =
-            (struct place_request){param_text(json_array_get(wanted, i), "name"), PLACE_PENDING};
+        places[i] = (struct place_request){.place = param_text(json_array_get(wanted, i), "name"),
+                                           .state = PLACE_PENDING};
     if (session->target && !target_set_breakpoints(session->target, places, count, error))
         return NULL;
     error_no_memory(error);

@@ -125,9 +125,8 @@ static void step(struct session *session, json_t *data)
     struct stop stop;
     struct error error;
     session->told_running = true;
-    if (target_step(session->target, param_value(data, "threadId") ? &thread : NULL, &stop,
-                    &error) ||
-        task_cancelled())
+    struct step_options options = {.thread = param_value(data, "threadId") ? &thread : NULL};
+    if (target_step(session->target, &options, &stop, &error) || task_cancelled())
         return;
     peer_say(&session->peer, error.message);
     /* The editor takes the target for running since our response. */

@@ -161,15 +161,17 @@ static json_t *run_interrupt(const struct call *call, struct error *error)
 
 static json_t *run_resume(const struct call *call, struct error *error)
 {
+    const char *until = param_text(call->params, "until");
     struct resume_options options = {
-        .until = param_text(call->params, "until"),
+        .until = &until,
+        .until_count = param_value(call->params, "until") != NULL,
         .wait = param_flag(call->params, "wait") && !call->is_notification,
         .timeout = (double)param_integer(call->params, "timeoutMs") / 1e3,
     };
     char address[sizeof "0xffffffffffffffff"];
-    if (!options.until && param_value(call->params, "until")) {
+    if (!until && param_value(call->params, "until")) {
         snprintf(address, sizeof address, "0x%" PRIx64, param_address(call->params, "until"));
-        options.until = address;
+        until = address;
     }
     struct stop stop;
     return target_resume(call->target, &options, &stop, error) ? stop_to_json(&stop) : NULL;
@@ -178,9 +180,9 @@ static json_t *run_resume(const struct call *call, struct error *error)
 static json_t *run_step(const struct call *call, struct error *error)
 {
     int64_t thread = param_integer(call->params, "thread");
-    const int64_t *chosen = param_value(call->params, "thread") ? &thread : NULL;
+    struct step_options options = {.thread = param_value(call->params, "thread") ? &thread : NULL};
     struct stop stop;
-    return target_step(call->target, chosen, &stop, error) ? stop_to_json(&stop) : NULL;
+    return target_step(call->target, &options, &stop, error) ? stop_to_json(&stop) : NULL;
 }
 
 static json_t *run_read_memory(const struct call *call, struct error *error)

@@ -23,7 +23,8 @@ bool stop_put_outcome(json_t *object, const struct stop *stop)
 static const char *const reasons[] = {[STOP_NONE] = NULL,         [STOP_ATTACH] = "attach",
                                       [STOP_SIGNAL] = "signal",   [STOP_BREAKPOINT] = "breakpoint",
                                       [STOP_STEP] = "step",       [STOP_INTERRUPT] = "interrupt",
-                                      [STOP_TIMEOUT] = "timeout", [STOP_EXIT] = "exit"};
+                                      [STOP_TIMEOUT] = "timeout", [STOP_EXIT] = "exit",
+                                      [STOP_FAULT] = "fault"};
 
 const char *stop_reason_name(enum stop_reason reason)
 {

@@ -52,8 +52,9 @@ static bool resume(struct stub *stub, const struct resume_options *options, stru
 {
     if (!stub_check_unshared(stub, error))
         return false;
-    if (!(stub->source.stop.state == TARGET_RUNNING ? redirect_running(stub, options->until, error)
-                                                    : resume_stopped(stub, options->until, error)))
+    const char *until = options->until_count ? options->until[0] : NULL;
+    if (!(stub->source.stop.state == TARGET_RUNNING ? redirect_running(stub, until, error)
+                                                    : resume_stopped(stub, until, error)))
         return false;
     if (options->timeout > 0 && stub->source.stop.state == TARGET_RUNNING) {
         stub->control.deadline = task_now() + options->timeout;

@@ -252,6 +252,25 @@ bool target_set_breakpoints(struct target *target, struct place_request *places,
     return set;
 }
 
+void target_review_breakpoints(const struct target *target, struct place_request *places,
+                               size_t count)
+{
+    (void)target;
+    for (size_t i = 0; i < count; i++)
+        places[i].is_hit = false;
+}
+
+void target_watch_breakpoints(struct target *target, void (*on_change)(void *context),
+                              void *context)
+{
+    (void)target, (void)on_change, (void)context;
+}
+
+bool target_stop_at_faults(struct target *target, bool stops, struct error *error)
+{
+    return !stops || target_check_live(target, error);
+}
+
 static bool is_in_module(void *list, uint64_t address)
 {
     const struct module *module;

@@ -39,10 +39,11 @@ bool target_interrupt(struct target *target, struct stop *stop, struct error *er
     return target_check_live(target, error) && stub_interrupt(target->stub, stop, error);
 }
 
-bool target_step(struct target *target, const int64_t *thread, struct stop *stop,
+bool target_step(struct target *target, const struct step_options *options, struct stop *stop,
                  struct error *error)
 {
-    return target_check_live(target, error) && stub_step(target->stub, thread, stop, error);
+    return target_check_live(target, error) &&
+           stub_step(target->stub, options->thread, stop, error);
 }
 
 void targets_hurry(void)

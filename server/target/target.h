@@ -75,23 +75,40 @@ bool target_resume(struct target *target, const struct resume_options *options, 
                    struct error *error);
 /* A target that is stopped already gives that stop. */
 bool target_interrupt(struct target *target, struct stop *stop, struct error *error);
-/* `thread` may be NULL for the one that stopped. */
-bool target_step(struct target *target, const int64_t *thread, struct stop *stop,
+/* Waits for the step's end, which is the only stop that watchers hear of. A crash, an interrupt,
+ * and but for STEP_INSTRUCTION a lasting breakpoint or fault, may come first. */
+bool target_step(struct target *target, const struct step_options *options, struct stop *stop,
                  struct error *error);
 
-enum { PLACE_LIMIT = 32 };
+enum { PLACE_LIMIT = 256 };
 
 enum place_state { PLACE_FOUND, PLACE_PENDING /* a library may yet bring it */, PLACE_UNKNOWN };
 
 struct place_request {
-    const char *place; /* a function or an address */
+    const char *place; /* FUNCTION, FILE:LINE, *ADDRESS and so on, as for `until` */
+    /* What has become of it. */
     enum place_state state;
+    uint64_t address;    /* the first of those that it has, if it is found */
+    unsigned line;       /* where it has landed; 0 if that is not known */
+    bool is_hit;         /* at this stop */
+    const char *message; /* why it is not found; borrowed until the caller next waits */
 };
 
-/* Replaces the places at which this run and every later one also stop, and fills in each `state`.
- * It ends an `until` that is under way. After a failure there are none. */
+/* Replaces the lasting places, at which this run and every later one also stop, and fills in what
+ * has become of each. One that is unknown, or that the stub refuses, does not fail the others. A
+ * function stops past its prologue. After a failure there are none. */
 bool target_set_breakpoints(struct target *target, struct place_request *places, size_t count,
                             struct error *error);
+/* Fills in the same again, `place` aside, for the first `count` of them. It does not wait. */
+void target_review_breakpoints(const struct target *target, struct place_request *places,
+                               size_t count);
+/* `on_change` is told when a run finds or loses one, and must not wait. NULL ends that. */
+void target_watch_breakpoints(struct target *target, void (*on_change)(void *context),
+                              void *context);
+
+/* Whether this run and every later one stop at a bare machine's faults, with STOP_FAULT. That takes
+ * only the hardware breakpoints that places and steps leave. It does nothing to a process. */
+bool target_stop_at_faults(struct target *target, bool stops, struct error *error);
 
 /* Halts a running target briefly. One that has exited gives no threads. If the link fails on the
  * way, the frames found so far are returned, with a warning. */
