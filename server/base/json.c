@@ -9,17 +9,23 @@
 
 static const char hex_digits[] = "0123456789abcdef";
 
-json_t *json_address(uint64_t value)
+const char *spell_address(uint64_t value, char room[ADDRESS_TEXT_SIZE])
 {
-    char text[18];
-    char *first = text + sizeof text;
+    char *first = room + ADDRESS_TEXT_SIZE;
     do {
         *--first = hex_digits[value & 15];
         value >>= 4;
     } while (value);
     *--first = 'x';
     *--first = '0';
-    return json_stringn_nocheck(first, (size_t)(text + sizeof text - first));
+    return first;
+}
+
+json_t *json_address(uint64_t value)
+{
+    char room[ADDRESS_TEXT_SIZE];
+    const char *first = spell_address(value, room);
+    return json_stringn_nocheck(first, (size_t)(room + sizeof room - first));
 }
 
 json_t *json_hex(const uint8_t *bytes, size_t size)

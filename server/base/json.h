@@ -9,6 +9,10 @@
 /* "0x…", since JavaScript's numbers lose 64-bit values. */
 json_t *json_address(uint64_t value);
 
+enum { ADDRESS_TEXT_SIZE = 18 };
+/* The same as bare text, at the end of `room` and with no NUL. Gives its start. */
+const char *spell_address(uint64_t value, char room[ADDRESS_TEXT_SIZE]);
+
 /* Bytes as pairs of hex digits. */
 json_t *json_hex(const uint8_t *bytes, size_t size);
 

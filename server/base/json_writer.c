@@ -1,34 +1,51 @@
 #include "server/base/json_writer.h"
 
-#include <stdbool.h>
+#include "server/base/json.h"
+
 #include <stdlib.h>
 #include <string.h>
 
+enum { PIECE_SIZE = 64 << 10, ROW_FOOTPRINT = 16 };
+
+/* Marks the place of a row's address in its text. JSON has no such byte. */
+static const char blank_mark = '\1';
+
+struct gap {
+    size_t offset;
+    json_t *rows;
+};
+
 struct writer {
-    char *text;
-    size_t size, capacity;
+    struct json_text *text;
     size_t flags;
+    struct array *gaps; /* if NULL, rows are spelled in place */
 };
 
 static bool put_value(struct writer *writer, json_t *value);
 
-static bool grow(struct writer *writer, size_t more)
+static bool grow(struct json_text *text, size_t more)
 {
-    size_t capacity = 2 * writer->capacity + more + 256;
-    char *larger = realloc(writer->text, capacity);
+    size_t capacity = 2 * text->capacity + more + 256;
+    char *larger = realloc(text->bytes, capacity);
     if (!larger)
         return false;
-    writer->text = larger;
-    writer->capacity = capacity;
+    text->bytes = larger;
+    text->capacity = capacity;
     return true;
+}
+
+static inline bool make_room(struct json_text *text, size_t size)
+{
+    return size < text->capacity - text->size || grow(text, size);
 }
 
 static inline bool put(struct writer *writer, const char *bytes, size_t size)
 {
-    if (size >= writer->capacity - writer->size && !grow(writer, size))
+    struct json_text *text = writer->text;
+    if (!make_room(text, size))
         return false;
-    memcpy(writer->text + writer->size, bytes, size);
-    writer->size += size;
+    memcpy(text->bytes + text->size, bytes, size);
+    text->size += size;
     return true;
 }
 
@@ -67,6 +84,46 @@ static bool put_count(struct writer *writer, json_int_t count)
     return put(writer, digits + first, sizeof digits - first);
 }
 
+/* Puts the address in place of the mark, if there is one from `start` on. */
+static bool fill_blank(struct json_text *text, size_t start, uint64_t address)
+{
+    char room[ADDRESS_TEXT_SIZE];
+    const char *digits = spell_address(address, room);
+    size_t size = (size_t)(room + sizeof room - digits);
+    if (!make_room(text, size))
+        return false;
+    char *mark = memchr(text->bytes + start, blank_mark, text->size - start);
+    if (mark) {
+        memmove(mark + size, mark + 1, (size_t)(text->bytes + text->size - (mark + 1)));
+        memcpy(mark, digits, size);
+        text->size += size - 1;
+    }
+    return true;
+}
+
+static bool put_row(struct writer *writer, const json_t *rows, size_t index)
+{
+    json_t *row = json_array_get(rows, index);
+    size_t start = writer->text->size;
+    return (index == 0 || put(writer, ",", 1)) &&
+           (json_is_string(row) ? put(writer, json_string_value(row), json_string_length(row))
+                                : put_value(writer, row)) &&
+           fill_blank(writer->text, start, json_rows_address(rows, index));
+}
+
+static bool put_rows(struct writer *writer, json_t *rows)
+{
+    bool written = put(writer, "[", 1);
+    if (written && writer->gaps) {
+        struct gap gap = {writer->text->size, rows};
+        if ((written = array_push(writer->gaps, &gap, sizeof gap)))
+            json_incref(rows);
+    }
+    for (size_t i = 0, count = json_rows_count(rows); written && !writer->gaps && i < count; i++)
+        written = put_row(writer, rows, i);
+    return written && put(writer, "]", 1);
+}
+
 static bool put_array(struct writer *writer, const json_t *array)
 {
     bool written = put(writer, "[", 1);
@@ -96,15 +153,105 @@ static bool put_value(struct writer *writer, json_t *value)
         return put_count(writer, json_integer_value(value));
     if (json_is_object(value))
         return put_object(writer, value);
-    return json_is_array(value) ? put_array(writer, value) : put_with_jansson(writer, value);
+    if (json_is_array(value))
+        return json_is_rows(value) ? put_rows(writer, value) : put_array(writer, value);
+    if (value == json_blank())
+        return put(writer, "\"", 1) && put(writer, &blank_mark, 1) && put(writer, "\"", 1);
+    return put_with_jansson(writer, value);
 }
 
 char *json_write(const json_t *value, size_t flags)
 {
-    struct writer writer = {.flags = flags | JSON_ENCODE_ANY};
+    struct json_text text = {0};
+    struct writer writer = {.text = &text, .flags = flags | JSON_ENCODE_ANY};
     /* Jansson's iterators take no const object, though they change nothing. */
     if (put_value(&writer, (json_t *)value) && put(&writer, "", 1))
-        return writer.text;
-    free(writer.text);
+        return text.bytes;
+    free(text.bytes);
     return NULL;
+}
+
+json_t *json_freeze(json_t *object)
+{
+    char *text = object ? json_write(object, JSON_ENSURE_ASCII) : NULL;
+    json_t *row = text ? json_string_nocheck(text) : NULL;
+    free(text);
+    json_decref(object);
+    return row;
+}
+
+/* A row that is shared counts in part at each of its places. */
+static size_t footprint_of(const json_t *rows)
+{
+    size_t count = json_rows_count(rows), size = count * ROW_FOOTPRINT;
+    for (size_t i = 0; i < count; i++) {
+        const json_t *row = json_array_get(rows, i);
+        size += json_string_length(row) / row->refcount;
+    }
+    return size;
+}
+
+bool json_spool_open(struct json_spool *spool, const json_t *value, size_t flags)
+{
+    *spool = (struct json_spool){.flags = flags | JSON_ENCODE_ANY};
+    struct writer writer = {&spool->outline, spool->flags, &spool->gaps};
+    if (!put_value(&writer, (json_t *)value))
+        return false;
+    const struct gap *gaps = spool->gaps.items;
+    spool->footprint = spool->outline.size;
+    for (size_t i = 0; i < spool->gaps.count; i++)
+        spool->footprint += footprint_of(gaps[i].rows);
+    return true;
+}
+
+/* Adds the next row, or some of the outline. */
+static bool spell_more(struct json_spool *spool)
+{
+    struct writer writer = {.text = &spool->piece, .flags = spool->flags};
+    const struct gap *gap =
+        spool->gap < spool->gaps.count ? (struct gap *)spool->gaps.items + spool->gap : NULL;
+    if (gap && gap->offset == spool->offset) {
+        size_t row = spool->row++;
+        if (spool->row == json_rows_count(gap->rows))
+            spool->row = 0, spool->gap++;
+        return put_row(&writer, gap->rows, row);
+    }
+    size_t size = (gap ? gap->offset : spool->outline.size) - spool->offset;
+    if (size > PIECE_SIZE)
+        size = PIECE_SIZE;
+    spool->offset += size;
+    return put(&writer, spool->outline.bytes + spool->offset - size, size);
+}
+
+bool json_spool_next(struct json_spool *spool, const char **bytes, size_t *size)
+{
+    bool spelled = true;
+    spool->piece.size = 0;
+    while (spelled && spool->piece.size < PIECE_SIZE && spool->offset < spool->outline.size)
+        spelled = spell_more(spool);
+    *bytes = spool->piece.bytes;
+    *size = spool->piece.size;
+    return spelled;
+}
+
+bool json_spool_measure(struct json_spool *spool, size_t *size)
+{
+    const char *bytes;
+    size_t more = spool->gaps.count;
+    for (*size = more ? 0 : spool->outline.size; more > 0; *size += more) {
+        if (!json_spool_next(spool, &bytes, &more))
+            return false;
+    }
+    spool->offset = spool->gap = 0;
+    return true;
+}
+
+void json_spool_close(struct json_spool *spool)
+{
+    const struct gap *gaps = spool->gaps.items;
+    for (size_t i = 0; i < spool->gaps.count; i++)
+        json_decref(gaps[i].rows);
+    free(spool->gaps.items);
+    free(spool->outline.bytes);
+    free(spool->piece.bytes);
 }

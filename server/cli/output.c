@@ -2,9 +2,9 @@
 
 #include "server/cli/output.h"
 
-#include "server/base/json_writer.h"
 #include "server/base/path.h"
 #include "server/base/warnings.h"
+#include "server/cli/json_printer.h"
 #include "server/cli/signals.h"
 #include "server/cli/text.h"
 #include "server/stacks/result.h"
@@ -20,9 +20,6 @@
 #include <unistd.h>
 
 enum { NEW_FILE_MODE = 0666, BUFFER_SIZE = 64 << 10 };
-
-/* Jansson lets the C1 controls through, unless it is held to ASCII. Pipes reach screens too. */
-enum { JSON_FLAGS = JSON_ENCODE_ANY | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(12) };
 
 /* An output that is being written. A file is opened at the first write. */
 struct sink {
@@ -191,17 +188,34 @@ static bool is_terminal(const struct output *output)
     return !output->path && isatty(output->fd);
 }
 
+/* `print` gives false when out of memory. */
+static bool output_stream(const struct output *output,
+                          bool (*print)(FILE *stream, const struct output *output,
+                                        const void *subject),
+                          const void *subject, struct error *error)
+{
+    struct sink sink = {.output = output, .fd = -1};
+    char *buffer = malloc(BUFFER_SIZE);
+    FILE *stream =
+        buffer ? fopencookie(&sink, "w", (cookie_io_functions_t){.write = sink_write}) : NULL;
+    bool complete = stream && setvbuf(stream, buffer, _IOFBF, BUFFER_SIZE) == 0 &&
+                    print(stream, output, subject);
+    if (!complete && !sink.cause)
+        sink.cause = ENOMEM;
+    if (stream)
+        fclose(stream);
+    free(buffer);
+    return sink_close(&sink, error);
+}
+
+static bool print_json(FILE *stream, const struct output *output, const void *value)
+{
+    return json_print(stream, value, is_terminal(output));
+}
+
 bool output_json(const struct output *output, const json_t *value, struct error *error)
 {
-    char *text = is_terminal(output) ? json_dumps(value, JSON_FLAGS | JSON_INDENT(2))
-                                     : json_write(value, JSON_FLAGS);
-    if (!text)
-        return error_no_memory(error);
-    size_t size = strlen(text);
-    text[size++] = '\n';
-    bool written = output_write(output, text, size, error);
-    free(text);
-    return written;
+    return output_stream(output, print_json, value, error);
 }
 
 static bool wants_colour(const struct output *output)
@@ -211,14 +225,15 @@ static bool wants_colour(const struct output *output)
            !(terminal && strcmp(terminal, "dumb") == 0);
 }
 
-static bool print_backtrace(FILE *stream, const struct output *output,
-                            const struct backtrace *backtrace, const struct options *options)
+struct text_subject {
+    const struct backtrace *backtrace;
+    const struct options *options;
+};
+
+static bool print_text(FILE *stream, const struct output *output, const void *subject)
 {
-    if (options->json) {
-        bool complete = backtrace_print_json(stream, backtrace, JSON_FLAGS);
-        fputc('\n', stream);
-        return complete;
-    }
+    const struct backtrace *backtrace = ((const struct text_subject *)subject)->backtrace;
+    const struct options *options = ((const struct text_subject *)subject)->options;
     char folder[PATH_MAX];
     struct text_options style = {
         .colour = wants_colour(output),
@@ -229,34 +244,17 @@ static bool print_backtrace(FILE *stream, const struct output *output,
     return backtrace_print_text(stream, backtrace, &style);
 }
 
-static bool stream_backtrace(const struct output *output, const struct backtrace *backtrace,
-                             const struct options *options, struct error *error)
-{
-    struct sink sink = {.output = output, .fd = -1};
-    char *buffer = malloc(BUFFER_SIZE);
-    FILE *stream =
-        buffer ? fopencookie(&sink, "w", (cookie_io_functions_t){.write = sink_write}) : NULL;
-    bool complete = stream && setvbuf(stream, buffer, _IOFBF, BUFFER_SIZE) == 0 &&
-                    print_backtrace(stream, output, backtrace, options);
-    if (!complete && !sink.cause)
-        sink.cause = ENOMEM;
-    if (stream)
-        fclose(stream);
-    free(buffer);
-    return sink_close(&sink, error);
-}
-
 bool output_backtrace(const struct output *output, const struct backtrace *backtrace,
                       const struct options *options, struct error *error)
 {
-    if (options->json && is_terminal(output)) { /* where Jansson indents it */
+    if (options->json) {
         json_t *result = backtrace_to_json(backtrace);
         bool written = result ? output_json(output, result, error) : error_no_memory(error);
         json_decref(result);
         return written;
     }
-    bool written = stream_backtrace(output, backtrace, options, error);
-    if (!options->json)
-        warnings_print(&backtrace->warnings);
+    bool written =
+        output_stream(output, print_text, &(struct text_subject){backtrace, options}, error);
+    warnings_print(&backtrace->warnings);
     return written;
 }

@@ -1,6 +1,7 @@
 #include "server/cli/remote.h"
 
 #include "server/base/json.h"
+#include "server/base/json_rows.h"
 #include "server/cli/operands.h"
 #include "server/cli/reply.h"
 #include "server/cli/report.h"
@@ -211,15 +212,24 @@ bool remote_open(const struct options *options, struct remote *remote, struct er
     return found;
 }
 
-static bool map_frames(json_t *map, const json_t *holder)
+struct mapping {
+    json_t *map, *seen;
+    size_t frame_count;
+};
+
+static bool map_frames(struct mapping *mapping, const json_t *holder)
 {
     const json_t *frames = json_object_get(holder, "frames");
     bool complete = true;
-    for (size_t i = 0; complete && i < json_array_size(frames); i++) {
+    for (size_t i = 0; complete && i < json_rows_count(frames); i++) {
         json_t *frame = json_array_get(frames, i);
         char mapped[MAPPED_PATH_SIZE];
-        complete = json_put_text(frame, "file",
-                                 source_map_apply(map, json_text_at(frame, "file"), mapped));
+        size_t number = mapping->frame_count++, earlier;
+        complete =
+            json_rows_note(mapping->seen, frame, number, &earlier) &&
+            (earlier < number ||
+             json_put_text(frame, "file",
+                           source_map_apply(mapping->map, json_text_at(frame, "file"), mapped)));
     }
     return complete;
 }
@@ -230,12 +240,15 @@ static bool map_sources(const struct remote *remote, const json_t *result)
 {
     if (remote->ours || remote->source_map->count == 0)
         return true;
-    json_t *map = source_map_new(remote->source_map->pairs, remote->source_map->count);
+    struct mapping mapping = {
+        .map = source_map_new(remote->source_map->pairs, remote->source_map->count),
+        .seen = json_object()};
     const json_t *threads = json_object_get(result, "threads");
-    bool complete = map && map_frames(map, result);
+    bool complete = mapping.map && map_frames(&mapping, result);
     for (size_t i = 0; complete && i < json_array_size(threads); i++)
-        complete = map_frames(map, json_array_get(threads, i));
-    json_decref(map);
+        complete = map_frames(&mapping, json_array_get(threads, i));
+    json_decref(mapping.map);
+    json_decref(mapping.seen);
     return complete;
 }
 

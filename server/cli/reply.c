@@ -2,6 +2,7 @@
 
 #include "arch/registry.h"
 #include "server/base/json.h"
+#include "server/base/json_rows.h"
 #include "server/cli/reply_tasks.h"
 
 #include <stdio.h>
@@ -87,6 +88,22 @@ static bool read_frame(struct backtrace *backtrace, const json_t *object, struct
     return backtrace_add_frame(backtrace, stack, frame);
 }
 
+/* Rows share their objects, so a repeated frame is a copy of the one that was read. */
+static bool read_frames(struct backtrace *backtrace, const json_t *frames, json_t *seen,
+                        struct named_stack *stack)
+{
+    bool complete = true;
+    for (size_t i = 0; complete && i < json_rows_count(frames); i++) {
+        const json_t *object = json_array_get(frames, i);
+        size_t earlier;
+        complete = json_rows_note(seen, object, backtrace->frame_count, &earlier) &&
+                   (earlier < backtrace->frame_count
+                        ? backtrace_add_frame(backtrace, stack, backtrace->frames[earlier])
+                        : read_frame(backtrace, object, stack));
+    }
+    return complete;
+}
+
 /* A reason that we do not know is no true end either, and its message still tells. */
 static void read_ending(const json_t *end, struct named_stack *stack)
 {
@@ -98,19 +115,15 @@ static void read_ending(const json_t *end, struct named_stack *stack)
     stack->end_message = message ? message : reason ? reason : "";
 }
 
-static bool read_thread(struct backtrace *backtrace, const json_t *thread,
+static bool read_thread(struct backtrace *backtrace, const json_t *thread, json_t *seen,
                         struct named_stack *stack)
 {
-    const json_t *frames = json_object_get(thread, "frames");
     stack->id = number_at(thread, "id");
     stack->name = json_text_at(thread, "name");
     stack->task = task_facts_from_reply(&backtrace->arena, thread);
     stack->unstable = json_is_true(json_object_get(thread, "unstable"));
     read_ending(json_object_get(thread, "end"), stack);
-    bool complete = true;
-    for (size_t i = 0; complete && i < json_array_size(frames); i++)
-        complete = read_frame(backtrace, json_array_get(frames, i), stack);
-    return complete;
+    return read_frames(backtrace, json_object_get(thread, "frames"), seen, stack);
 }
 
 struct stop stop_from_reply(const json_t *reply)
@@ -147,8 +160,10 @@ struct backtrace *backtrace_from_reply(const json_t *reply)
     backtrace->stop = stop_from_reply(reply);
     backtrace->deadlocks = deadlocks_from_reply(&backtrace->arena, reply);
     warnings_from_reply(&backtrace->warnings, reply);
+    json_t *seen = json_object();
     bool complete = true;
     for (size_t i = 0; complete && i < backtrace->count; i++)
-        complete = read_thread(backtrace, json_array_get(threads, i), &backtrace->threads[i]);
+        complete = read_thread(backtrace, json_array_get(threads, i), seen, &backtrace->threads[i]);
+    json_decref(seen);
     return backtrace_finish(backtrace, complete);
 }

@@ -24,10 +24,15 @@ bool buffer_reserve(struct buffer *buffer, size_t size)
     return true;
 }
 
-void buffer_append(struct buffer *buffer, const char *bytes, size_t size)
+bool buffer_add(struct buffer *buffer, const char *bytes, size_t size)
 {
+    if (size == 0)
+        return true;
+    if (!buffer_reserve(buffer, size))
+        return false;
     memcpy(buffer->bytes + buffer->size, bytes, size);
     buffer->size += size;
+    return true;
 }
 
 void buffer_consume(struct buffer *buffer, size_t size)

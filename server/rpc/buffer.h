@@ -15,8 +15,8 @@ struct buffer {
 /* Makes room for `size` more at `bytes + size`, which may move them. False when out of memory. */
 bool buffer_reserve(struct buffer *buffer, size_t size);
 
-/* The room must have been reserved. */
-void buffer_append(struct buffer *buffer, const char *bytes, size_t size);
+/* False when out of memory. */
+bool buffer_add(struct buffer *buffer, const char *bytes, size_t size);
 
 /* The bytes stay readable until the next call on the buffer. */
 void buffer_consume(struct buffer *buffer, size_t size);

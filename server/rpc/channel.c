@@ -1,14 +1,13 @@
 #include "server/rpc/channel.h"
 
-#include "server/base/json_writer.h"
 #include "server/loop/task.h"
 #include "server/rpc/limits.h"
+#include "server/rpc/outbox.h"
 
 #include <ev.h>
 #include <limits.h>
 #include <poll.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -20,8 +19,7 @@ struct channel {
     bool writes_to_socket;
     const struct framing *framing; /* NULL until the peer has shown it */
     struct inbox inbox;
-    struct buffer output;
-    size_t longest; /* message that was queued since the output was last empty */
+    struct outbox outbox;
     ev_io writable; /* active while there is output */
     struct wait_queue flushed, receiver;
     bool broken;
@@ -40,8 +38,7 @@ static void finish_output(struct channel *channel)
         *link = channel->next_behind;
     }
     ev_io_stop(task_loop(), &channel->writable);
-    buffer_free(&channel->output);
-    channel->longest = 0;
+    outbox_clear(&channel->outbox);
     task_wake_all(&channel->flushed);
 }
 
@@ -87,7 +84,7 @@ static struct channel *find_surplus(void)
     struct channel *slowest = behind;
     size_t total = 0, largest = 0;
     for (struct channel *each = behind; each; each = each->next_behind) {
-        size_t held = buffer_footprint(&each->output);
+        size_t held = outbox_footprint(&each->outbox);
         total += held;
         largest = held > largest ? held : largest;
         slowest = each->last_taken < slowest->last_taken ? each : slowest;
@@ -97,7 +94,7 @@ static struct channel *find_surplus(void)
 
 static void write_output(struct channel *channel)
 {
-    struct buffer *output = &channel->output;
+    struct buffer *output = &channel->outbox.ready;
     ssize_t sent =
         channel->writes_to_socket
             ? send(channel->output_fd, output->bytes, output->size, MSG_NOSIGNAL | MSG_DONTWAIT)
@@ -106,7 +103,7 @@ static void write_output(struct channel *channel)
         buffer_consume(output, (size_t)sent);
         channel->last_taken = task_now();
     }
-    if (sent < 0 && !io_must_wait())
+    if ((sent < 0 && !io_must_wait()) || !outbox_refill(&channel->outbox))
         break_off(channel);
     else if (output->size > 0)
         fall_behind(channel);
@@ -232,11 +229,6 @@ enum receipt channel_receive(struct channel *channel, struct text *message, doub
     return RECEIVE_CANCELLED;
 }
 
-size_t channel_unread(const struct channel *channel)
-{
-    return channel->inbox.buffer.size;
-}
-
 void channel_explain(const struct channel *channel, enum receipt receipt, struct error *error)
 {
     if (receipt == RECEIVED_TOO_LONG)
@@ -254,20 +246,14 @@ void channel_send(struct channel *channel, const json_t *message)
     if (channel->broken)
         return;
     /* One reply may be of any size, and does not show that the peer has stopped reading. */
-    bool has_room = channel->output.size <= channel->longest + RPC_OUTPUT_LIMIT;
-    char *text = message && has_room ? json_write(message, 0) : NULL;
-    size_t size = text ? strlen(text) : 0;
-    if (size > channel->longest)
-        channel->longest = size;
-    if (text && !channel->framing)
-        text[size++] = '\r'; /* a reader of headers then passes over the line as an unknown one */
-    const struct framing *framing = channel->framing ? channel->framing : &line_framing;
-    if (text && framing->put(&channel->output, (struct text){text, size}))
+    struct outbox *outbox = &channel->outbox;
+    bool has_room = outbox->held <= outbox->largest + RPC_OUTPUT_LIMIT;
+    if (message && has_room && outbox_add(outbox, channel->framing, message) &&
+        outbox_refill(outbox))
         write_output(channel);
     else
         break_off(channel);
-    free(text);
-    for (struct channel *slowest; channel->output.size > 0 && (slowest = find_surplus());)
+    for (struct channel *slowest; outbox->ready.size > 0 && (slowest = find_surplus());)
         break_off(slowest);
 }
 
@@ -289,6 +275,6 @@ void channel_probe(const struct channel *channel)
 
 void channel_flush(struct channel *channel)
 {
-    while (channel->output.size > 0 && !task_cancelled())
+    while (channel->outbox.ready.size > 0 && !task_cancelled())
         task_wait(&channel->flushed, FOREVER);
 }

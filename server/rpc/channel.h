@@ -32,9 +32,6 @@ enum receipt {
 /* Waits for a message, which is readable until the next call. */
 enum receipt channel_receive(struct channel *channel, struct text *message, double seconds);
 
-/* How many bytes have arrived that are no whole message yet. */
-size_t channel_unread(const struct channel *channel);
-
 /* For what came in place of a message: says what was wrong. */
 void channel_explain(const struct channel *channel, enum receipt receipt, struct error *error);
 

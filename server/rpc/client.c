@@ -1,11 +1,11 @@
 #include "server/rpc/client.h"
 
 #include "server/base/json.h"
-#include "server/base/json_reader.h"
 #include "server/loop/task.h"
 #include "server/net/socket.h"
 #include "server/rpc/channel.h"
 #include "server/rpc/message.h"
+#include "server/rpc/reply_reader.h"
 
 /* Room for the longest stack that a server gives. */
 enum { REPLY_LIMIT = 1 << 30 };
@@ -42,12 +42,10 @@ static bool give_up(struct rpc_client *client, struct error *error)
 static enum receipt receive_while_alive(const struct rpc_client *client, struct channel *channel,
                                         struct text *text)
 {
-    for (unsigned silent_waits = 0;;) {
-        size_t before = channel_unread(channel);
+    for (unsigned silent_waits = 1;; silent_waits++) {
         enum receipt receipt = channel_receive(channel, text, ping_seconds);
         if (receipt != RECEIVE_TIMEOUT)
             return receipt;
-        silent_waits = channel_unread(channel) == before ? silent_waits + 1 : 0;
         if (silent_waits == 1 && !send_request(channel, PING_ID, "hello", NULL))
             return RECEIVE_NO_MEMORY;
         bool overdue = client->deadline > 0 && task_now() >= client->deadline;
@@ -62,9 +60,6 @@ static bool receive(struct rpc_client *client, struct channel *channel, struct t
     switch (receive_while_alive(client, channel, text)) {
     case RECEIVED:
         return true;
-    case RECEIVED_TOO_LONG:
-        return error_set(error, ERROR_LIMIT, "the reply is longer than %d MiB; ask for less",
-                         REPLY_LIMIT >> 20);
     case RECEIVE_TIMEOUT:
         return give_up(client, error);
     case RECEIVE_ENDED:
@@ -78,17 +73,28 @@ static bool receive(struct rpc_client *client, struct channel *channel, struct t
     }
 }
 
+/* `rest` is what has arrived and is not read yet. */
+static bool read_message(struct rpc_client *client, struct channel *channel, struct text *rest,
+                         json_t **message, struct error *error)
+{
+    struct reply_reader reader = {0};
+    enum reply_progress progress;
+    bool goes_on = true;
+    while (goes_on && (progress = reply_reader_feed(&reader, rest, message)) == REPLY_GOES_ON)
+        goes_on =
+            reader.size <= REPLY_LIMIT
+                ? receive(client, channel, rest, error)
+                : error_set(error, ERROR_LIMIT, "the reply is longer than %d MiB; ask for less",
+                            REPLY_LIMIT >> 20);
+    reply_reader_clear(&reader);
+    return goes_on && (progress == REPLY_IS_WHOLE || error_no_memory(error));
+}
+
 /* Any reply but that to a ping is ours: also one without an id, which turns us away. */
 static json_t *await_result(struct rpc_client *client, struct channel *channel, struct error *error)
 {
-    struct text text;
-    while (receive(client, channel, &text, error)) {
-        bool lacks_memory;
-        json_t *message = json_read(text.bytes, text.size, JSON_ALLOW_NUL, NULL, &lacks_memory);
-        if (lacks_memory) {
-            error_no_memory(error);
-            break;
-        }
+    struct text rest = {0};
+    for (json_t *message; read_message(client, channel, &rest, &message, error);) {
         bool is_ours = !json_object_get(message, "method") &&
                        json_integer_value(json_object_get(message, "id")) != PING_ID;
         json_t *result = is_ours ? reply_read(message, error) : NULL;
@@ -104,7 +110,7 @@ json_t *rpc_call(struct rpc_client *client, const char *method, json_t *params, 
     int fd = socket_connect(client->socket_path, error);
     if (fd < 0)
         return NULL;
-    struct channel *channel = channel_new(fd, &line_framing, REPLY_LIMIT);
+    struct channel *channel = channel_new(fd, &piece_framing, REPLY_LIMIT);
     json_t *result = NULL;
     if (!channel || !send_request(channel, client->gave_up ? NO_ID : REQUEST_ID, method, params))
         error_no_memory(error);

@@ -14,7 +14,8 @@ struct rpc_client {
 };
 
 /* Call it from a task; it can be cancelled. `params` is borrowed and may be NULL. Gives the result,
- * which is the caller's, or NULL. An error from the server keeps its kind and message.
+ * which is the caller's, or NULL. An error from the server keeps its kind and message. The frames
+ * of a backtrace are rows (json_rows.h), which share objects.
  *
  * A request may take any time, but a server that shows no sign of life fails it with ERROR_TIMEOUT.
  * Later calls fail in the same way at once. They are still left for the server as notifications, so

@@ -18,6 +18,8 @@ struct request {
     const struct rpc_method *method;
     struct task *task;
     struct request *older, *newer;
+    const struct target *claim; /* whose later requests from this client wait for this one */
+    struct wait_queue successors;
 };
 
 static size_t total_pending;
@@ -66,12 +68,40 @@ static struct target *find_target(const struct request *request, struct error *e
     return NULL;
 }
 
-static json_t *call_method(const struct request *request, struct error *error)
+static void make_way(struct request *request)
+{
+    request->claim = NULL;
+    task_wake_all(&request->successors);
+}
+
+void call_make_way(const struct call *call)
+{
+    make_way(call->request);
+}
+
+static bool await_turn(struct request *request, const struct target *target, struct error *error)
+{
+    request->claim = target;
+    for (struct request *earlier = request->older; earlier;) {
+        if (earlier->claim != target)
+            earlier = earlier->older;
+        else if (task_wait(&earlier->successors, FOREVER) == WAKE_CANCELLED)
+            return error_cancelled(error);
+        else
+            earlier = request->older;
+    }
+    if (!request->method->may_be_large)
+        make_way(request);
+    return true;
+}
+
+static json_t *call_method(struct request *request, struct error *error)
 {
     struct call call = {
         .params = request->envelope.params,
         .is_notification = !request->envelope.id,
         .dispatcher = request->dispatcher,
+        .request = request,
     };
     if (task_cancelled()) {
         error_cancelled(error);
@@ -80,12 +110,15 @@ static json_t *call_method(const struct request *request, struct error *error)
     if (method_takes_target(request->method) && !(call.target = find_target(request, error)))
         return NULL;
     error_no_memory(error); /* the one failure that a method need not spell out */
-    json_t *result = request->method->run(&call, error);
+    json_t *result = !call.target || await_turn(request, call.target, error)
+                         ? request->method->run(&call, error)
+                         : NULL;
+    make_way(request);
     target_release(call.target);
     return result;
 }
 
-static void carry_out(const struct request *request)
+static void carry_out(struct request *request)
 {
     struct error error;
     json_t *result = call_method(request, &error);

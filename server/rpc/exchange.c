@@ -1,6 +1,7 @@
 #include "server/rpc/exchange.h"
 
 #include "server/base/json.h"
+#include "server/base/json_writer.h"
 #include "server/rpc/limits.h"
 
 #include <stdlib.h>
@@ -45,8 +46,12 @@ json_t *exchange_request(const struct exchange *exchange, size_t index)
 static json_t *charge_batch(struct exchange *exchange, json_t *reply)
 {
     if (exchange->reply_bytes <= RPC_OUTPUT_LIMIT || !json_object_get(reply, "result")) {
-        exchange->reply_bytes += json_dumpb(reply, NULL, 0, JSON_COMPACT);
-        return reply;
+        struct json_spool spool;
+        size_t size = 0;
+        bool measured = json_spool_open(&spool, reply, 0) && json_spool_measure(&spool, &size);
+        json_spool_close(&spool);
+        exchange->reply_bytes += size;
+        return json_finish(reply, measured);
     }
     struct error error;
     error_set(&error, ERROR_LIMIT,

@@ -34,8 +34,9 @@ enum framed {
 struct framing {
     /* Takes the next message. It is readable until the inbox is next used. */
     enum framed (*take)(struct inbox *inbox, struct text *message);
-    /* Appends all of the framed message, or nothing when out of memory. */
-    bool (*put)(struct buffer *output, struct text message);
+    /* Appends what comes before a message of this size; false when out of memory. May be NULL. */
+    bool (*put_heading)(struct buffer *output, size_t size);
+    const char *ending; /* what comes after it */
 };
 
 /* One message to a line. Skips blank lines, byte-order marks and the CR of a CRLF. */
@@ -43,6 +44,10 @@ extern const struct framing line_framing;
 
 /* A Content-Length header before each message, as in LSP and DAP. Other headers are ignored. */
 extern const struct framing header_framing;
+
+/* It sends lines, but takes whatever has arrived, for a reader that does not wait for their ends.
+ */
+extern const struct framing piece_framing;
 
 enum opening { OPENS_UNKNOWN, OPENS_WITH_LINE, OPENS_WITH_HEADER, OPENS_WITH_HTTP };
 

@@ -162,16 +162,12 @@ static enum framed take_with_header(struct inbox *inbox, struct text *message)
     return FRAMED_BADLY;
 }
 
-static bool put_with_header(struct buffer *output, struct text message)
+static bool put_header(struct buffer *output, size_t size)
 {
     char header[64];
-    size_t size =
-        (size_t)snprintf(header, sizeof header, "%s %zu\r\n\r\n", length_name, message.size);
-    if (!buffer_reserve(output, size + message.size))
-        return false;
-    buffer_append(output, header, size);
-    buffer_append(output, message.bytes, message.size);
-    return true;
+    int length = snprintf(header, sizeof header, "%s %zu\r\n\r\n", length_name, size);
+    return buffer_add(output, header, (size_t)length);
 }
 
-const struct framing header_framing = {.take = take_with_header, .put = put_with_header};
+const struct framing header_framing = {
+    .take = take_with_header, .put_heading = put_header, .ending = ""};

@@ -60,13 +60,13 @@ static enum framed take_line(struct inbox *inbox, struct text *message)
     return FRAMED_NOTHING;
 }
 
-static bool put_line(struct buffer *output, struct text message)
+const struct framing line_framing = {.take = take_line, .ending = "\n"};
+
+static enum framed take_all(struct inbox *inbox, struct text *piece)
 {
-    if (!buffer_reserve(output, message.size + 1))
-        return false;
-    buffer_append(output, message.bytes, message.size);
-    buffer_append(output, "\n", 1);
-    return true;
+    *piece = (struct text){inbox->buffer.bytes, inbox->buffer.size};
+    buffer_consume(&inbox->buffer, piece->size);
+    return piece->size ? FRAMED_MESSAGE : FRAMED_NOTHING;
 }
 
-const struct framing line_framing = {.take = take_line, .put = put_line};
+const struct framing piece_framing = {.take = take_all, .ending = "\n"};

@@ -93,6 +93,15 @@ static json_t *run_modules(const struct call *call, struct error *error)
     return result;
 }
 
+static bool is_large(const struct stacks *stacks)
+{
+    enum { MANY_FRAMES = 4096 };
+    size_t frames = 0;
+    for (size_t i = 0; i < stacks->count; i++)
+        frames += stacks->threads[i].count;
+    return frames > MANY_FRAMES;
+}
+
 static json_t *run_backtrace(const struct call *call, struct error *error)
 {
     struct backtrace_request request;
@@ -100,6 +109,8 @@ static json_t *run_backtrace(const struct call *call, struct error *error)
         return NULL;
     struct stacks *stacks = target_collect(call->target, &request.options, error);
     backtrace_request_free(&request);
+    if (stacks && !is_large(stacks))
+        call_make_way(call);
     json_t *result = stacks ? stacks_describe(stacks, error) : NULL;
     if (result && stacks->snapshot) {
         json_t *snapshot = json_base64(stacks->snapshot, stacks->snapshot_size);
@@ -286,7 +297,7 @@ static const struct rpc_method methods[] = {
     {"modules", "List a target's program and libraries",
      target_params, modules_result, .run = run_modules},
     {"backtrace", "Give the stacks of a target's threads",
-     backtrace_params, backtrace_result, .run = run_backtrace},
+     backtrace_params, backtrace_result, .run = run_backtrace, .may_be_large = true},
     {"unwind", "Give a stack from the client's own registers and memory",
      unwind_params, unwind_result, .run = run_unwind},
     {"profile", "Sample the stacks of a running target",

@@ -6,6 +6,7 @@
 #include "server/rpc/results.h"
 
 struct dispatcher;
+struct request;
 struct target;
 
 /* What a method is given, all of it borrowed. */
@@ -14,7 +15,11 @@ struct call {
     struct target *target; /* if the method takes one */
     bool is_notification;
     struct dispatcher *dispatcher;
+    struct request *request;
 };
+
+/* For a method that `may_be_large`, once it knows that it is not. */
+void call_make_way(const struct call *call);
 
 struct rpc_method {
     const char *name;
@@ -26,6 +31,9 @@ struct rpc_method {
     bool never_waits; /* and so needs no task */
     bool adds_target;
     bool awaits_stop; /* which may never come */
+    /* Its client's later requests for the target wait for it, so that their results do not pile up
+     * half made. */
+    bool may_be_large;
 };
 
 /* NULL if there is none. */

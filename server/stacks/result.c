@@ -5,13 +5,11 @@
 #include "unwind/arch.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 struct spelling {
-    const struct backtrace *backtrace;
-    json_t **objects; /* by a code's number: the latest of its frames, or NULL */
-    FILE *stream;     /* if it is printed */
-    size_t flags;
+    json_t *
+        *rows;   /* by a code's number: that of its frames with no members of their own, or NULL */
+    json_t *own; /* an object that is empty between frames */
 };
 
 static bool put_number(json_t *object, const char *key, uint64_t number)
@@ -46,7 +44,7 @@ static json_t *code_to_json(const struct named_code *code)
 {
     json_t *object = json_object();
     return json_finish(object, json_put(object, "pc", json_address(code->pc)) &&
-                                   (!code->has_sp || json_put(object, "sp", json_null())) &&
+                                   (!code->has_sp || json_put(object, "sp", json_blank())) &&
                                    json_put_text(object, "kind", role_name(code->role)) &&
                                    json_put_text(object, "method", method_name(code->method)) &&
                                    (!code->guess || json_put(object, "guess", json_true())) &&
@@ -71,17 +69,38 @@ static json_t *registers_to_json(const struct named_register *each)
     return json_finish(object, complete);
 }
 
-/* Frames of one code have the same members, so one object serves them in turn. It is borrowed until
- * the next call. */
-static json_t *frame_as_json(const struct spelling *spelling, const struct named_frame *frame)
+/* What a frame has besides its code and its stack pointer. */
+static bool put_own_members(json_t *object, const struct named_frame *frame)
 {
-    json_t **object = &spelling->objects[frame->code->number];
-    bool complete =
-        (*object || (*object = code_to_json(frame->code))) &&
-        (!frame->code->has_sp || json_put(*object, "sp", json_address(frame->sp))) &&
-        (!frame->cause || json_put(*object, "cause", cause_to_json(frame->cause))) &&
-        (!frame->registers || json_put(*object, "registers", registers_to_json(frame->registers)));
-    return complete ? *object : NULL;
+    return (!frame->cause || json_put(object, "cause", cause_to_json(frame->cause))) &&
+           (!frame->registers ||
+            json_put(object, "registers", registers_to_json(frame->registers)));
+}
+
+static json_t *frame_to_row(const struct spelling *spelling, const struct named_frame *frame)
+{
+    if (!put_own_members(spelling->own, frame))
+        return NULL;
+    if (json_object_size(spelling->own) > 0) {
+        json_t *object = code_to_json(frame->code);
+        bool complete = json_object_update(object, spelling->own) == 0;
+        json_object_clear(spelling->own);
+        return json_freeze(json_finish(object, complete));
+    }
+    json_t **row = &spelling->rows[frame->code->number];
+    if (!*row)
+        *row = json_freeze(code_to_json(frame->code));
+    return json_incref(*row);
+}
+
+static json_t *frames_to_json(const struct spelling *spelling, const struct named_stack *stack)
+{
+    struct json_rows rows = {0};
+    bool complete = true;
+    for (size_t i = 0; complete && i < stack->count; i++)
+        complete =
+            json_rows_add(&rows, frame_to_row(spelling, &stack->frames[i]), stack->frames[i].sp);
+    return json_rows_finish(&rows, complete);
 }
 
 static json_t *ending_to_json(const struct named_stack *stack)
@@ -113,80 +132,23 @@ static json_t *result_heading(const struct backtrace *backtrace)
                            json_put(result, "warnings", warnings_to_json(&backtrace->warnings)));
 }
 
-static bool spelling_begin(struct spelling *spelling)
-{
-    spelling->objects = calloc(spelling->backtrace->code_limit + 1, sizeof(json_t *));
-    return spelling->objects != NULL;
-}
-
-static void spelling_end(const struct spelling *spelling)
-{
-    for (size_t i = 0; spelling->objects && i < spelling->backtrace->code_limit; i++)
-        json_decref(spelling->objects[i]);
-    free(spelling->objects);
-}
-
-/* Jansson's copy leaves out the members that it has no memory for. */
-static json_t *whole_copy(json_t *object)
-{
-    json_t *copy = json_copy(object);
-    return json_finish(copy, json_object_size(copy) == json_object_size(object));
-}
-
 static json_t *thread_to_json(const struct spelling *spelling, const struct named_stack *stack)
 {
-    json_t *thread = thread_heading(stack), *frames = json_array();
-    bool complete = json_put(thread, "frames", frames);
-    for (size_t i = 0; complete && i < stack->count; i++)
-        complete = json_push(frames, whole_copy(frame_as_json(spelling, &stack->frames[i])));
-    return json_finish(thread, complete && json_put(thread, "end", ending_to_json(stack)));
+    json_t *thread = thread_heading(stack);
+    return json_finish(thread, json_put(thread, "frames", frames_to_json(spelling, stack)) &&
+                                   json_put(thread, "end", ending_to_json(stack)));
 }
 
 json_t *backtrace_to_json(const struct backtrace *backtrace)
 {
-    struct spelling spelling = {.backtrace = backtrace};
+    struct spelling spelling = {calloc(backtrace->code_limit + 1, sizeof(json_t *)), json_object()};
     json_t *result = result_heading(backtrace), *threads = json_array();
-    bool complete = json_put(result, "threads", threads) && spelling_begin(&spelling);
+    bool complete = json_put(result, "threads", threads) && spelling.rows && spelling.own;
     for (size_t i = 0; complete && i < backtrace->count; i++)
         complete = json_push(threads, thread_to_json(&spelling, &backtrace->threads[i]));
-    spelling_end(&spelling);
+    for (size_t i = 0; spelling.rows && i < backtrace->code_limit; i++)
+        json_decref(spelling.rows[i]);
+    free(spelling.rows);
+    json_decref(spelling.own);
     return json_finish(result, complete);
-}
-
-/* Takes over `object`, which may be NULL from a failed maker. `end` takes its last brace's place.
- */
-static bool print_object(const struct spelling *spelling, const char *before, json_t *object,
-                         const char *end)
-{
-    char *text = object ? json_write(object, spelling->flags) : NULL;
-    json_decref(object);
-    if (!text)
-        return false;
-    fputs(before, spelling->stream);
-    fwrite(text, 1, strlen(text) - 1, spelling->stream);
-    fputs(end, spelling->stream);
-    free(text);
-    return true;
-}
-
-static bool print_thread(const struct spelling *spelling, const char *before,
-                         const struct named_stack *stack)
-{
-    bool complete = print_object(spelling, before, thread_heading(stack), ",\"frames\":[");
-    for (size_t i = 0; complete && i < stack->count; i++)
-        complete = print_object(spelling, i ? "," : "",
-                                json_incref(frame_as_json(spelling, &stack->frames[i])), "}");
-    return complete && print_object(spelling, "],\"end\":", ending_to_json(stack), "}}");
-}
-
-bool backtrace_print_json(FILE *stream, const struct backtrace *backtrace, size_t flags)
-{
-    struct spelling spelling = {.backtrace = backtrace, .stream = stream, .flags = flags};
-    bool complete = spelling_begin(&spelling) &&
-                    print_object(&spelling, "", result_heading(backtrace), ",\"threads\":[");
-    for (size_t i = 0; complete && i < backtrace->count; i++)
-        complete = print_thread(&spelling, i ? "," : "", &backtrace->threads[i]);
-    fputs("]}", stream);
-    spelling_end(&spelling);
-    return complete;
 }

@@ -48,7 +48,8 @@ static void check_round_trip(struct text message)
 {
     struct inbox inbox = {.limit = message.size};
     struct text again;
-    require(header_framing.put(&inbox.buffer, message));
+    require(header_framing.put_heading(&inbox.buffer, message.size));
+    require(buffer_add(&inbox.buffer, message.bytes, message.size));
     require(header_framing.take(&inbox, &again) == FRAMED_MESSAGE);
     require(again.size == message.size && memcmp(again.bytes, message.bytes, again.size) == 0);
     buffer_free(&inbox.buffer);
