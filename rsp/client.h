@@ -111,6 +111,8 @@ const struct rsp_stats *rsp_stats(const struct rsp_client *client);
 
 /* Whether a failure has left the connection beyond use. */
 bool rsp_broken(const struct rsp_client *client);
+/* Whether many requests share one round trip. */
+bool rsp_pipelines(const struct rsp_client *client);
 
 /* Whether the stub has shown that its machine was halted before we came, and it has not run since.
  */

@@ -47,6 +47,11 @@ const struct rsp_stats *rsp_stats(const struct rsp_client *client)
     return &client->exchange.wire.stats;
 }
 
+bool rsp_pipelines(const struct rsp_client *client)
+{
+    return client->exchange.pipelines;
+}
+
 bool rsp_broken(const struct rsp_client *client)
 {
     return client->exchange.wire.broken;

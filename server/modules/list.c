@@ -20,6 +20,7 @@ void modules_forget_stop(struct module_list *list)
 {
     list->current = false;
     list->stop++;
+    list->matched_in_stop = 0;
 }
 
 void modules_doubt(struct module_list *list)
@@ -202,9 +203,26 @@ static bool confirm(struct module_list *list, struct source *source, struct targ
     return true;
 }
 
+/* Matching a file costs a round trip for its build id, which linkers put right after the headers.
+ * A stack that has led through many modules is likely to lead through more. */
+static void anticipate_build_ids(struct module_list *list, struct source *source)
+{
+    enum { MANY = 16, HEAD_SIZE = 1024, BATCH_LIMIT = 1024 };
+    if (!source->traits.batches_reads || ++list->matched_in_stop % MANY != 0)
+        return;
+    for (size_t i = 0, wished = 0; i < list->count && wished < BATCH_LIMIT; i++) {
+        const struct target_module *module = list->modules[i];
+        struct address_range head = {module->header_address, module->header_address + HEAD_SIZE};
+        if (head.start && (!module->open || module->unconfirmed))
+            wished += source_anticipate_memory(source, head, MEMORY_OTHER);
+    }
+}
+
 static bool make_ready(struct module_list *list, struct source *source,
                        struct target_module *module, struct error *error)
 {
+    if (!module->open || module->unconfirmed)
+        anticipate_build_ids(list, source);
     if (module->unconfirmed)
         return module->announced.entry
                    ? list->system_of(source)->confirm_generated(list, source, module, error)

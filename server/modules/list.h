@@ -45,7 +45,8 @@ struct module_list {
     bool follows_exec;  /* so the user's program may be an earlier one */
     bool lists_nothing; /* the dynamic linker names no library */
     bool has_sought_record;
-    uint64_t debug_record;   /* where a symbol says that the list of libraries is, or 0 */
+    uint64_t debug_record; /* where a symbol says that the list of libraries is, or 0 */
+    unsigned matched_in_stop;
     unsigned opened_for_jit; /* libraries with no file on this host */
     unsigned searches;       /* for a machine's files that had been found already */
     unsigned generation; /* changes when an address that was looked up may have another module */

@@ -167,10 +167,19 @@ static bool compare_code(struct source *source, const struct target_module *modu
     first += (size_t)(-(code.address + first) % WORD);
     size_t room = code.size > first + SAMPLE_SIZE ? code.size - first - SAMPLE_SIZE : 0;
     bool is_strict = !source->traits.is_process || !info->relocates_code;
-    for (size_t i = 0; i < SAMPLE_COUNT && first < code.size; i++) {
-        size_t offset = first + room * (SAMPLE_COUNT - i) / SAMPLE_COUNT / WORD * WORD;
-        if (!compare_piece(source, module, image, sample_at(image, code, offset), is_strict, match,
-                           error))
+    struct piece samples[SAMPLE_COUNT];
+    size_t count = first < code.size ? SAMPLE_COUNT : 0;
+    for (size_t i = 0; i < count; i++) {
+        samples[i] =
+            sample_at(image, code, first + room * (SAMPLE_COUNT - i) / SAMPLE_COUNT / WORD * WORD);
+        uint64_t start = arch_wrap(source->arch, samples[i].code.address + bias);
+        /* On a board, the first sample's verdict may spare a wrong place the other reads. */
+        if (source->traits.batches_reads && source->traits.is_process)
+            source_anticipate_memory(
+                source, (struct address_range){start, start + samples[i].code.size}, MEMORY_OTHER);
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (!compare_piece(source, module, image, samples[i], is_strict, match, error))
             return false;
     }
     uint64_t near = running_at - running_at % SAMPLE_SIZE - code.address;

@@ -81,14 +81,15 @@ static enum presence peek_byte_order(struct source *source, int64_t thread, bool
     return presence;
 }
 
-void source_anticipate_stack(struct source *source, struct address_range range)
+bool source_anticipate_memory(struct source *source, struct address_range range,
+                              enum memory_use use)
 {
     uint8_t bytes[4096];
     uint64_t size = range.end - range.start;
-    if (size > 0 && size <= sizeof bytes &&
-        !source_refusal(source, range.start, size, MEMORY_STACK))
-        source->methods->peek_memory(source, range.start, bytes, size,
-                                     (struct fence){range.start, range.end - 1}, false);
+    return size > 0 && size <= sizeof bytes && !source_refusal(source, range.start, size, use) &&
+           source->methods->peek_memory(source, range.start, bytes, size,
+                                        (struct fence){range.start, range.end - 1},
+                                        false) == MISSING;
 }
 
 void source_anticipate_registers(struct source *source, int64_t thread)

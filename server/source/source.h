@@ -93,6 +93,7 @@ struct source_traits {
     bool emulates_kernel;  /* so a stop leaves the processor as it is, as on a machine */
     bool stops_one_thread; /* the others run on during a stop */
     bool is_excerpt;       /* it holds little code besides that around its frames */
+    bool batches_reads;    /* so one that may be needed later costs little along with another */
 };
 
 /* The first member of each kind of source. */
@@ -140,9 +141,10 @@ enum presence source_peek_executable(struct source *source, const char **path);
 enum presence source_peek_libraries(struct source *source, const struct source_library **libraries,
                                     size_t *count);
 enum lost_code source_lost_code_at(struct source *source, uint64_t address);
-/* Lets exactly these bytes join the next fetch, if they are few. Both ends must be places that a
- * walk has read, so that no other page is touched. */
-void source_anticipate_stack(struct source *source, struct address_range range);
+/* Lets exactly these bytes join the next fetch, if they are few, and tells whether they will. Both
+ * ends must be known to be memory. */
+bool source_anticipate_memory(struct source *source, struct address_range range,
+                              enum memory_use use);
 void source_anticipate_registers(struct source *source, int64_t thread);
 void source_view_as(struct source *source, int64_t thread);
 

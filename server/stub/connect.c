@@ -51,7 +51,8 @@ static bool negotiate(struct stub *stub, const struct attach_options *options,
     const struct rsp_traits *traits = stub_traits(stub);
     stub->source.traits = (struct source_traits){.is_process = traits->is_process,
                                                  .emulates_kernel = traits->emulates_kernel,
-                                                 .stops_one_thread = traits->stops_one_thread};
+                                                 .stops_one_thread = traits->stops_one_thread,
+                                                 .batches_reads = rsp_pipelines(stub->rsp)};
     return first->kind == RSP_STOPPED ||
            error_set(error, ERROR_EXITED,
                      "the stub at %s has no program; start it and attach again", stub->source.name);

@@ -156,7 +156,7 @@ static bool anticipate(struct sampler *sampler, struct error *error)
     if (!choose_reader(sampler, error))
         return false;
     for (size_t i = 0; i < sampler->roster_size; i++)
-        source_anticipate_stack(source, sampler->roster[i].stack);
+        source_anticipate_memory(source, sampler->roster[i].stack, MEMORY_STACK);
     return true;
 }
 

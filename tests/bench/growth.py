@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from harness import Farstack, build
+from harness import Farstack
 from harness.races import AARCH64, Race
 
 from .measure import median, run_race, stage
@@ -39,10 +39,7 @@ def threads(options):
 
 
 def modules(options):
-    library = build("race_library.c", AARCH64, "-shared", "-fPIC")
-    with stage() as stubs:
-        copies = tuple(library.copy(stubs.folder / str(number)) for number in range(1000))
-        return list(growth_rows(options, race(libraries=copies[:100]), race(libraries=copies)))
+    return growth_rows(options, race(libraries=100), race(libraries=1000))
 
 
 def symbols(options):

@@ -24,13 +24,14 @@ class Race:
     packets: int = None  # at most
     round_trips: int = None
     has_sysroot: bool = True
-    libraries: tuple = ()
+    libraries: int = 0  # that the stack passes through
     symbols: int = 0  # besides the program's own
 
     @property
     def name(self):
         words = [self.stub, self.processor.name]
         words += [f"{self.threads} threads"] * (self.threads > 1)
+        words += [f"{self.libraries} libraries"] * (self.libraries > 0)
         words += [f"{self.depth:,} deep"] + ["no sysroot"] * (not self.has_sysroot)
         return ", ".join(words)
 
@@ -43,19 +44,21 @@ class Race:
     def start(self, stubs):
         """A stub whose guest waits at its first instruction."""
         start = stubs.gdbserver if self.stub == "gdbserver" else stubs.qemu_user
-        return start(self.guest, self.depth, self.threads, *self.libraries)
+        library = self.libraries and build("race_library.c", self.processor, "-shared", "-fPIC")
+        copies = [library.copy(stubs.folder / str(number)) for number in range(self.libraries)]
+        return start(self.guest, self.depth, self.threads, *copies)
 
     def arguments(self, endpoint):
         """Those that make farstack print every frame."""
         sysroot = ["--sysroot", self.processor.sysroot] * self.has_sysroot
         return ["bt", endpoint, self.guest, *sysroot, "--continue", "--no-fold",
-                "--max-frames", self.depth + 2 * len(self.libraries) + 100]
+                "--max-frames", self.depth + 2 * self.libraries + 100]
 
     def is_whole(self, text):
         """Whether `text` shows each of the guest's own frames."""
         printed = printed_functions(text)
         expected = {"descend": self.depth * self.threads, "main": 1, "work": self.threads - 1,
-                    "park": self.threads - 1, "pass": len(self.libraries)}
+                    "park": self.threads - 1, "pass": self.libraries}
         # LLDB also prints the first frame when the program stops.
         return printed["fault"] > 0 and all(printed[name] == expected[name] for name in expected)
 
@@ -69,4 +72,5 @@ RACES = [
     Race("qemu-user", AARCH64, 32, threads=32, packets=260),
     Race("gdbserver", HOST, 64, round_trips=12),
     Race("gdbserver", HOST, 32, threads=32, round_trips=16),
+    Race("gdbserver", HOST, 8, libraries=800, round_trips=100),
 ]
