@@ -5,11 +5,11 @@ import re
 import resource
 import sys
 
-from . import core, crashes, dumps, growth, kernel, profiler
+from . import ceph, core, crashes, dumps, growth, kernel, profiler
 from .report import Table
 
 CASES = {**crashes.CASES, **dumps.CASES, **kernel.CASES, **core.CASES, **growth.CASES,
-         **profiler.CASES}
+         **ceph.CASES, **profiler.CASES}
 
 
 def main():

@@ -66,19 +66,22 @@ def test_compressed_sections(names, folder, name, form):
     assert names.ask("tables", code.start + 8)[".debug_frame"] == [code.start, code.stop]
 
 
-@pytest.mark.parametrize("version", [4, 5])
-def test_sections_are_inflated_as_far_as_each_unit_needs(names, folder, version):
+@pytest.mark.parametrize("version, count, is_large", [(4, 200, False), (5, 200, False),
+                                                      (5, 16, True)])
+def test_sections_are_inflated_where_each_unit_needs(names, folder, version, count, is_large):
+    """In a large one, what lies between the units is passed over, and some is come back to."""
     unit = build(INLINES[0], HOST, "-c", "-fPIC", f"-gdwarf-{version}").copy(folder)
     unit.tool("objcopy", "--keep-global-symbol=none")
+    units = [unit] + [build("names/filler.S", HOST, "-c", "-g0")] * is_large
     for output, compression in (("plain", "none"), ("packed", "zlib")):
         subprocess.run(["ld", "-shared", f"--compress-debug-sections={compression}",
-                        "-o", folder / output, *[unit] * 200], check=True)
+                        "-o", folder / output, *units * count], check=True)
     answers = []
     for output in ("plain", "packed"):
         names.open(folder / output)
         starts = sorted(found["address"] for found in names.ask("functions", "long_function"))
-        answers.append([names.places(start + 40) for start in starts])
-    assert answers[0][0][-1][2] and answers == [[answers[0][0]] * 200] * 2
+        answers.append([names.places(starts[(5 + 7 * i) % count] + 40) for i in range(count)])
+    assert answers[0][0][-1][2] and answers == [[answers[0][0]] * count] * 2
 
 
 @pytest.mark.parametrize("version", [4, 5])

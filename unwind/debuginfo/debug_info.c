@@ -11,6 +11,7 @@
 
 enum {
     STEP_BUDGET = 1 << 23,
+    UNIT_HEAD = 8192, /* holds the header and the root */
     SHED_INTERVAL = 1 << 20,
 };
 
@@ -78,22 +79,30 @@ void debug_info_warn_damaged(struct debug_info *info)
                info->file->mapping.path);
 }
 
-struct cursor debug_info_record(struct debug_info *info, enum debug_section section,
-                                uint64_t offset, size_t *offset_size)
+/* Only its first `wanted` bytes are sure to be there. */
+static struct cursor find_record(struct debug_info *info, enum debug_section section,
+                                 uint64_t offset, uint64_t wanted, size_t *offset_size)
 {
     enum { LONGEST_PREFIX = 12 };
     struct section *source = &info->sections[section];
     struct cursor cursor = dwarf_view_at(&info->view, section, offset);
-    if (!cursor.failed)
-        debug_info_allocated(info, section_fill(source, offset + LONGEST_PREFIX));
+    debug_info_allocated(info, section_fill_range(source, offset, offset + LONGEST_PREFIX));
     uint64_t length = cursor_u32(&cursor);
     *offset_size = length == DWARF3_LENGTH_64_BIT ? 8 : 4;
     if (*offset_size == 8)
         length = cursor_uint(&cursor, 8);
     struct cursor record = cursor_take(&cursor, length);
     if (!record.failed)
-        debug_info_allocated(info, section_fill(source, record.end));
+        debug_info_allocated(
+            info,
+            section_fill_range(source, offset, length < wanted ? record.end : offset + wanted));
     return record;
+}
+
+struct cursor debug_info_record(struct debug_info *info, enum debug_section section,
+                                uint64_t offset, size_t *offset_size)
+{
+    return find_record(info, section, offset, UINT64_MAX, offset_size);
 }
 
 struct unit_header {
@@ -104,7 +113,7 @@ struct unit_header {
 static bool read_unit_header(struct debug_info *info, uint64_t offset, struct unit_header *header)
 {
     size_t offset_size;
-    return !debug_info_record(info, DEBUG_INFO, offset, &offset_size).failed &&
+    return !find_record(info, DEBUG_INFO, offset, UNIT_HEAD, &offset_size).failed &&
            dwarf_nextcu(info->view.dwarf, offset, &header->end, &header->size,
                         &header->abbreviations, NULL, NULL) == 0 &&
            header->end > offset;
@@ -115,8 +124,7 @@ static bool fill_abbreviations(struct debug_info *info, const struct unit_header
 {
     struct section *section = &info->sections[DEBUG_ABBREV];
     struct unit_header next;
-    bool bounded = section->filled < section->whole.size &&
-                   read_unit_header(info, header->end, &next) &&
+    bool bounded = section->inflater && read_unit_header(info, header->end, &next) &&
                    next.abbreviations > header->abbreviations;
     return debug_info_allocated(info,
                                 section_fill(section, bounded ? next.abbreviations : UINT64_MAX));
@@ -152,7 +160,7 @@ static uint64_t start_of_unit(const void *units, size_t index)
     return ((const struct unit_start *)units)[index].offset;
 }
 
-bool debug_info_unit(struct debug_info *info, uint64_t offset, Dwarf_Die *root, uint64_t *end)
+bool debug_info_root(struct debug_info *info, uint64_t offset, Dwarf_Die *root, uint64_t *end)
 {
     while (info->units_end <= offset) {
         if (!meet_next_unit(info))
@@ -165,6 +173,13 @@ bool debug_info_unit(struct debug_info *info, uint64_t offset, Dwarf_Die *root, 
     return dwarf_offdie(info->view.dwarf, units[next - 1].root, root) != NULL;
 }
 
+bool debug_info_unit(struct debug_info *info, uint64_t offset, Dwarf_Die *root, uint64_t *end)
+{
+    return debug_info_root(info, offset, root, end) &&
+           debug_info_allocated(
+               info, section_fill_range(&info->sections[DEBUG_INFO], dwarf_dieoffset(root), *end));
+}
+
 bool debug_info_first_child(struct debug_info *info, Dwarf_Die *parent, Dwarf_Die *child)
 {
     return debug_info_step(info) && dwarf_child(parent, child) == 0;
@@ -173,6 +188,16 @@ bool debug_info_first_child(struct debug_info *info, Dwarf_Die *parent, Dwarf_Di
 bool debug_info_next_child(struct debug_info *info, Dwarf_Die *child)
 {
     return debug_info_step(info) && dwarf_siblingof(child, child) == 0;
+}
+
+static uint64_t other_units_offset(const struct debug_info *info, Dwarf_Attribute *reference)
+{
+    Dwarf_Die root;
+    Dwarf_Half version = 0;
+    uint8_t address_size = 0, offset_size = 0;
+    dwarf_cu_die(reference->cu, &root, &version, NULL, &address_size, &offset_size, NULL, NULL);
+    struct cursor value = dwarf_view_value(&info->view, reference);
+    return cursor_uint(&value, version == 2 ? address_size : offset_size);
 }
 
 bool debug_info_follow(struct debug_info *info, Dwarf_Die *die, unsigned attribute,
@@ -188,8 +213,9 @@ bool debug_info_follow(struct debug_info *info, Dwarf_Die *die, unsigned attribu
         return !value.failed && dwarf_offdie(info->supplement, offset, target);
     }
     /* libdw would run ahead to the other unit, through bytes that may not be inflated yet. */
-    while (reference.form == DW_FORM_ref_addr && meet_next_unit(info))
-        continue;
+    if (reference.form == DW_FORM_ref_addr && dwarf_cu_getdwarf(die->cu) == info->view.dwarf &&
+        !debug_info_unit(info, other_units_offset(info, &reference), target, &(uint64_t){0}))
+        return false;
     return dwarf_formref_die(&reference, target) != NULL;
 }
 

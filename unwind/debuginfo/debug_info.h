@@ -48,6 +48,8 @@ struct cursor debug_info_record(struct debug_info *info, enum debug_section sect
 
 /* The root of the unit that holds `offset`, and where that unit ends. */
 bool debug_info_unit(struct debug_info *info, uint64_t offset, Dwarf_Die *root, uint64_t *end);
+/* The same, for less, where only the attributes of the root are read. */
+bool debug_info_root(struct debug_info *info, uint64_t offset, Dwarf_Die *root, uint64_t *end);
 
 /* Both take a step from the budget. */
 bool debug_info_first_child(struct debug_info *info, Dwarf_Die *parent, Dwarf_Die *child);

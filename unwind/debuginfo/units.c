@@ -56,7 +56,7 @@ static void index_listed(struct units *units, struct debug_info *info)
 static void index_unlisted(struct units *units, struct debug_info *info)
 {
     Dwarf_Die root;
-    for (uint64_t offset = 0, end, unused; debug_info_unit(info, offset, &root, &end);
+    for (uint64_t offset = 0, end, unused; debug_info_root(info, offset, &root, &end);
          offset = end) {
         if (!ranges_find(&units->listed_offsets, offset, &unused) && add_slot(units, info, offset))
             debug_info_add_ranges(info, &root, &units->unlisted, units->slots.count - 1);

@@ -149,6 +149,19 @@ void unpacker_free(struct unpacker *unpacker)
     free(unpacker);
 }
 
+bool codec_can_copy(const struct codec *codec)
+{
+    return codec->run == run_deflate;
+}
+
+struct unpacker *unpacker_copy(const struct unpacker *unpacker)
+{
+    struct unpacker *copy = unpacker_new(unpacker->codec);
+    if (copy)
+        *copy->deflate = *unpacker->deflate;
+    return copy;
+}
+
 enum unpacked unpacker_run(struct unpacker *unpacker, struct unpacking *flow)
 {
     return unpacker->codec->run(unpacker, flow);

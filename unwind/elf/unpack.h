@@ -22,6 +22,10 @@ const struct packing *packing_of(struct span start);
 struct unpacker *unpacker_new(const struct codec *codec);
 void unpacker_free(struct unpacker *unpacker); /* takes NULL */
 
+/* Where the codec allows it: another that goes on from the same place. NULL when out of memory. */
+bool codec_can_copy(const struct codec *codec);
+struct unpacker *unpacker_copy(const struct unpacker *unpacker);
+
 struct unpacking {
     const uint8_t *in;
     size_t in_left;

@@ -1,0 +1,20 @@
+/* A compressed stream, read at any place. A large one keeps only the parts that are asked for, and
+ * goes back to others from bookmarks that it has left on the way. */
+#ifndef UNWIND_ELF_INFLATER_H
+#define UNWIND_ELF_INFLATER_H
+
+#include "unwind/elf/unpack.h"
+
+struct inflater;
+
+/* It borrows `input`, which unpacks to `size` bytes. NULL when out of memory. */
+struct inflater *inflater_new(const struct codec *codec, struct span input, size_t size);
+void inflater_free(struct inflater *inflater); /* takes NULL */
+
+/* Zeros until they are filled, with one more after them. */
+const uint8_t *inflater_output(const struct inflater *inflater);
+
+/* Damage is told of once, and leaves zeros from there on. */
+enum unpacked inflater_fill(struct inflater *inflater, size_t start, size_t end);
+
+#endif
