@@ -83,8 +83,7 @@ static uint64_t read_stream(struct reader reader, struct text stream, size_t pie
 {
     for (size_t at = 0; at < stream.size; at += piece) {
         size_t size = piece < stream.size - at ? piece : stream.size - at;
-        require(buffer_reserve(&reader.inbox.buffer, size));
-        buffer_append(&reader.inbox.buffer, stream.bytes + at, size);
+        require(buffer_add(&reader.inbox.buffer, stream.bytes + at, size));
         take_messages(&reader);
     }
     reader.inbox.ended = true;
