@@ -61,7 +61,7 @@ accuracy:
 
 bench:
 	@$(INSTALL_PACKAGES) build demo test
-	@$(MAKE) $(PARALLEL) all $(BENCH_PROGRAMS) $(BUILD)/tests/tools/bare_sampler
+	@$(MAKE) $(PARALLEL) all $(BENCH_PROGRAMS) $(TEST_TOOLS)
 	@FARSTACK=$(BUILD)/farstack PYTHONPATH=tests $(PYTHON) -m bench $(BENCH_FLAGS)
 
 soak:

@@ -2,14 +2,13 @@
 
 import json
 import os
-import subprocess
 from xml.etree import ElementTree
 
 import pytest
 
 from harness import build, wait_for
 from harness.browser import ESCAPE, Browser
-from harness.settings import TOOLS
+from harness.flames import SHAPES, large_graph
 
 HOSTILE = b"a<[u8; 4]>&\"'</text>]]><script>alert(1)</script> 9\n\x1b[2J\xff\xef\xbf\xbe\xc3\xa9"
 PRINTED = "a<[u8; 4]>&\"'</text>]]><script>alert(1)</script> 9\\x0a\\x1b[2J\ufffd\ufffe\u00e9"
@@ -111,23 +110,7 @@ def test_a_browser_hovers_zooms_and_searches(record, folder, processes, cleanup)
     assert browser.console() == []
 
 
-def large_graph(folder, towers, depth, functions):
-    """Stacks that share only main. The first is hot, and each of the others has one sample."""
-    names = ["main", "hot_leaf", *(f"function_{number}" for number in range(functions))]
-    stacks = [{"count": 1, "frames": [0, 2 + tower, *(
-        2 + (tower * depth + level) % functions for level in range(1, depth))]}
-        for tower in range(towers)]
-    stacks[0] = {"count": towers - 1, "frames": [*stacks[0]["frames"], 1]}
-    profile = {"samples": 2 * towers - 2, "durationMs": 1e3, "haltedMs": 1, "samplingMs": 1,
-               "frames": [{"name": name, "kind": "call", "module": "large", "file": "large.c"}
-                          for name in names], "stacks": stacks}
-    with open(folder / "large.svg", "wb") as svg:
-        subprocess.run([TOOLS / "draw_profile"], input=json.dumps(profile).encode(), stdout=svg,
-                       check=True)
-    return folder / "large.svg"
-
-
-@pytest.mark.parametrize("shape", [(2000, 20, 40000), (400, 100, 5000), (40, 1000, 50)])
+@pytest.mark.parametrize("shape", SHAPES)
 def test_40000_boxes_make_a_small_file(folder, shape):
     path = large_graph(folder, *shape)
     assert path.stat().st_size < 2 << 20
