@@ -294,7 +294,10 @@ enum reading files_read_from_memory(struct files *files, struct source *source, 
     struct memory_reader reader = {.source = source, .error = error};
     struct image_search where = files_search(files);
     struct image_error failure;
-    *image = image_from_memory(read_target, &reader, header, &where, bias, &failure);
+    /* A snapshot must hold all that its reader will ask for, and that one reads tables whole. */
+    bool is_slow = source->methods->fetch && !source->traits.batches_reads && !source->recording;
+    *image = image_from_memory((struct image_memory){read_target, &reader, is_slow}, header, &where,
+                               bias, &failure);
     if (!*image && failure.kind == IMAGE_NO_MEMORY)
         reader.failed = !error_no_memory(error);
     if (!reader.failed)

@@ -181,6 +181,7 @@ struct source *client_new(struct error *error)
         return NULL;
     }
     source_init(&client->source, &methods, "the client");
+    client->source.traits.batches_reads = true;
     client->source.stop = (struct stop){.state = TARGET_STOPPED, .count = 1, .thread = THREAD};
     client->source.stopped_thread = THREAD;
     return &client->source;

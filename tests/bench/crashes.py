@@ -3,9 +3,10 @@
 import functools
 import statistics
 
-from harness.races import RACES
+from harness import FARSTACK
+from harness.races import FAR_LIBRARY_ROUND_TRIPS, RACES, far_library
 
-from .measure import median, run_bare, run_race
+from .measure import median, run_bare, run_command, run_race, stage
 from .report import Row, compare, count, duration, size
 from .tools import TOOLS
 
@@ -47,4 +48,15 @@ def rows(race, options):
         yield from slow_rows(race, tools)
 
 
-CASES = {race.name: functools.partial(rows, race) for race in RACES}
+def far_library_rows(options):
+    """GDB cannot unwind a library that it has no file of."""
+    with stage() as stubs:
+        stub, guest, _ = far_library(stubs)
+        relay = stubs.relay(stub)
+        run = run_command(stubs, [FARSTACK, "bt", relay.endpoint, guest, "--continue"])
+    trips = relay.round_trips if " main " in run.text else None
+    return [compare("round trips", {"farstack": trips}, count, limit=FAR_LIBRARY_ROUND_TRIPS)]
+
+
+CASES = {**{race.name: functools.partial(rows, race) for race in RACES},
+         "qemu-user, a 110 MB library with no file": far_library_rows}

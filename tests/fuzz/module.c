@@ -29,7 +29,8 @@ static struct image *open_image(struct span contents, uint8_t form, struct image
     static const struct image_search search = {.find_arch = arch_by_elf};
     uint64_t bias;
     if (!(form & 1))
-        return image_from_memory(read_memory, &contents, LOADED_AT, &search, &bias, error);
+        return image_from_memory((struct image_memory){read_memory, &contents, contents.size % 2},
+                                 LOADED_AT, &search, &bias, error);
     uint8_t *copy = malloc(contents.size + 1);
     require(copy);
     memcpy(copy, contents.bytes, contents.size);

@@ -3,6 +3,7 @@
 import collections
 import re
 from dataclasses import dataclass
+from pathlib import Path
 
 from .guests import build
 from .processors import HOST, PROCESSORS, Processor
@@ -74,3 +75,15 @@ RACES = [
     Race("gdbserver", HOST, 32, threads=32, round_trips=16),
     Race("gdbserver", HOST, 8, libraries=800, round_trips=100),
 ]
+
+FAR_LIBRARY_ROUND_TRIPS = 250
+
+
+def far_library(stubs):
+    """A stub, a guest and the library of over 100 MB that it crashes in, which only QEMU finds."""
+    library = max(Path("/usr/lib").glob("*-linux-gnu/libLLVM*.so.*"))
+    far = stubs.folder / "far"
+    far.mkdir()
+    (far / "libfar.so").symlink_to(library)
+    guest = build("llvm_user.c", HOST)
+    return stubs.qemu_user(guest, "./libfar.so", cwd=far), guest, far / "libfar.so"

@@ -5,7 +5,7 @@ import dataclasses
 import pytest
 
 from harness import build
-from harness.races import RACES
+from harness.races import FAR_LIBRARY_ROUND_TRIPS, RACES, far_library
 
 WITHOUT_SYSROOT = [dataclasses.replace(race, has_sysroot=False) for race in RACES[:3]]
 
@@ -32,3 +32,17 @@ def test_a_library_with_no_file_is_read_only_where_it_is_needed(farstack, stubs,
                        for result in (from_memory, from_file))
     assert found == expected
     assert relay.packets <= 110, relay.transcript()
+
+
+def test_a_huge_library_with_no_file_is_unwound_without_its_names(farstack, stubs):
+    stub, guest, library = far_library(stubs)
+    relay = stubs.relay(stub)
+    from_memory = farstack.bt(relay, guest, "--continue")
+    stub = stubs.qemu_user(guest, library)
+    from_file = farstack.bt(stub, guest, "--continue")
+    found, expected = ([(frame["fileAddress"], frame["method"]) for frame in
+                        result["threads"][0]["frames"] if frame["kind"] == "call"]
+                       for result in (from_memory, from_file))
+    assert found == expected and len(found) > 4
+    assert "too many names" in str(from_memory["warnings"])
+    assert relay.round_trips <= FAR_LIBRARY_ROUND_TRIPS

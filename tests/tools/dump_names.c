@@ -90,8 +90,9 @@ static json_t *open_memory(char *operands)
     memory.file = fopen(operands + 1, "rb");
     struct image_error error;
     uint64_t bias = 0;
-    json_t *result = adopt(
-        image_from_memory(read_memory, &memory, memory.start, &search, &bias, &error), &error);
+    json_t *result = adopt(image_from_memory((struct image_memory){read_memory, &memory, false},
+                                             memory.start, &search, &bias, &error),
+                           &error);
     fclose(memory.file);
     json_object_update_new(result, json_pack("{s:I, s:I, s:I}", "bias", (json_int_t)bias, "reads",
                                              memory.reads, "bytes", memory.bytes));

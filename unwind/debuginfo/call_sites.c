@@ -245,7 +245,7 @@ static void answer_return(struct names_state *state, void *context)
 {
     const struct return_query *query = context;
     struct call_site *site = query->site;
-    struct recent_call *recent = &state->recent_calls[site->pc % RECENT_COUNT];
+    struct recent_call *recent = &state->recent_calls[site->pc % state->recent_count];
     if (recent->pc != site->pc || recent->twin != query->twin) {
         *recent = (struct recent_call){.pc = site->pc, .twin = query->twin};
         find_call(state, recent);

@@ -215,7 +215,7 @@ static bool copy_names(const struct names *names, struct names *copy)
 static void answer(struct names_state *state, void *context)
 {
     const struct query *query = context;
-    struct recent_names *recent = &state->recent[query->address % RECENT_COUNT];
+    struct recent_names *recent = &state->recent[query->address % state->recent_count];
     if (!recent->names.places || recent->address != query->address || recent->twin != query->twin) {
         names_free(&recent->names);
         recent->address = query->address;

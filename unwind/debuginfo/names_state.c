@@ -8,8 +8,10 @@ void names_state_free(struct names_state *state)
 {
     if (!state)
         return;
-    for (size_t i = 0; i < RECENT_COUNT; i++)
+    for (size_t i = 0; i < state->recent_count; i++)
         names_free(&state->recent[i].names);
+    free(state->recent);
+    free(state->recent_calls);
     units_free(&state->units);
     debug_info_close(&state->info);
     free(state);
@@ -27,6 +29,17 @@ static void run_job(void *context)
     job->work(job->state, job->context);
 }
 
+/* A program may have a thousand small libraries. */
+static void make_caches(struct names_state *state, const struct image *image)
+{
+    enum { FEW_SYMBOLS = 64, FEW = 31, MANY = 509 };
+    size_t count = image->contents.symbol_count < FEW_SYMBOLS ? FEW : MANY;
+    state->recent = calloc(count, sizeof *state->recent);
+    state->recent_calls = calloc(count, sizeof *state->recent_calls);
+    if (debug_info_allocated(&state->info, state->recent && state->recent_calls))
+        state->recent_count = count;
+}
+
 static bool run_locked(struct image *image, struct job *job)
 {
     if (!image->names) {
@@ -34,6 +47,7 @@ static bool run_locked(struct image *image, struct job *job)
         if (!image->names)
             return false;
         debug_info_open(&image->names->info, image);
+        make_caches(image->names, image);
     }
     struct names_state *state = job->state = image->names;
     if (!state->info.out_of_memory)

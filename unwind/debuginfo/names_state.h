@@ -5,8 +5,6 @@
 #include "unwind/debuginfo/names.h"
 #include "unwind/debuginfo/units.h"
 
-enum { RECENT_COUNT = 509 };
-
 struct names_state {
     struct debug_info info;
     struct units units;
@@ -15,13 +13,14 @@ struct names_state {
         uint64_t address;
         const char *twin;
         struct names names; /* with no places until it is used */
-    } recent[RECENT_COUNT];
+    } * recent;
     struct recent_call {
         uint64_t pc; /* 0 until it is used */
         const char *twin;
         bool found, is_of_twin;
         Dwarf_Die site;
-    } recent_calls[RECENT_COUNT];
+    } * recent_calls;
+    size_t recent_count; /* of each */
 };
 
 /* Slow. Calls `work` under the lock, as debug_info_run() does, with the image's symbols ready; but

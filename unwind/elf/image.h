@@ -73,11 +73,17 @@ bool image_is_for(const struct image *image, const char *path, const struct imag
 /* Gives false if any of the bytes cannot be read. It may take its time. */
 typedef bool image_reader(void *context, uint64_t address, void *bytes, size_t size);
 
+struct image_memory {
+    image_reader *read;
+    void *context;
+    bool is_slow; /* every few kilobytes cost a round trip */
+};
+
 /* Builds an image from a module that is loaded in a target, with its ELF header at `header`:
  * unwind tables, build id and dynamic symbols, in a few large reads. The code is not copied, and a
  * large .eh_frame is left for the unwinder to fill, so the image serves that one target.
  * Gives the module's bias. NULL on failure. */
-struct image *image_from_memory(image_reader *read, void *context, uint64_t header,
+struct image *image_from_memory(struct image_memory memory, uint64_t header,
                                 const struct image_search *search, uint64_t *bias,
                                 struct image_error *error);
 

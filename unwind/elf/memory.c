@@ -16,13 +16,15 @@ enum {
     NOTE_SEGMENT_LIMIT = 8,
     EXTAB_ENTRY_LIMIT = 1028, /* two words, and up to 255 more */
     SMALL_EH_FRAME = 8192,    /* read whole, as look-ups would cost as much */
+    SMALL_INDEX = 16384,      /* likewise, where reads are slow */
+    INDEX_HEAD = 32,          /* the fields before its table */
+    SLOW_SYMBOLS_LIMIT = 1 << 20,
     FETCH_BUDGET = 32 << 20,
 };
 
 struct loader {
     struct image *image;
-    image_reader *read;
-    void *context;
+    struct image_memory memory;
     const char *name;
     uint64_t bias;
     uint64_t budget;
@@ -50,9 +52,9 @@ static struct span fetch(void *context, uint64_t address, uint64_t size)
         uint64_t source = address + loader->bias;
         if (!bytes)
             loader->out_of_memory = true;
-        else if (loader->read(loader->context,
-                              image->file.word_size == 8 ? source : (uint32_t)source, bytes,
-                              (size_t)size))
+        else if (loader->memory.read(loader->memory.context,
+                                     image->file.word_size == 8 ? source : (uint32_t)source, bytes,
+                                     (size_t)size))
             return (struct span){bytes, (size_t)size, address};
     }
     image_warn(image, "cannot read the tables of %s; give its file, or --sysroot", loader->name);
@@ -82,32 +84,62 @@ static void fetch_build_id(struct loader *loader)
     }
 }
 
-static void leave_eh_frame_unfilled(struct loader *loader, uint64_t address, size_t size)
+/* Gives the zeros that `span` then stands for, or NULL. */
+static uint8_t *leave_unfilled(struct loader *loader, uint64_t address, size_t size,
+                               struct span *span)
+{
+    uint8_t *bytes = image_allocate(loader->image, size);
+    loader->budget -= size;
+    loader->out_of_memory |= !bytes;
+    if (bytes)
+        *span = (struct span){memset(bytes, 0, size), size, address};
+    return bytes;
+}
+
+static void fetch_index(struct loader *loader)
 {
     struct image *image = loader->image;
-    loader->budget -= size;
-    image->unfilled_eh_frame = image_allocate(image, size);
-    if (image->unfilled_eh_frame)
-        image->eh_frame = (struct span){memset(image->unfilled_eh_frame, 0, size), size, address};
-    else
-        loader->out_of_memory = true;
+    const Elf64_Phdr *segment = elf_file_segment(&image->file, PT_GNU_EH_FRAME);
+    uint64_t size = segment ? within_segment(image, segment->p_vaddr, segment->p_filesz) : 0;
+    if (!loader->memory.is_slow || size <= SMALL_INDEX || size > loader->budget / 2) {
+        image->eh_frame_header = fetch_segment(loader, PT_GNU_EH_FRAME);
+        return;
+    }
+    struct span head = fetch(loader, segment->p_vaddr, INDEX_HEAD);
+    if (head.size && (image->unfilled_index = leave_unfilled(loader, head.address, (size_t)size,
+                                                             &image->eh_frame_header)))
+        memcpy(image->unfilled_index, head.bytes, head.size);
 }
 
 static void fetch_eh_frame(struct loader *loader)
 {
     struct image *image = loader->image;
-    struct span header = image->eh_frame_header = fetch_segment(loader, PT_GNU_EH_FRAME);
+    fetch_index(loader);
+    struct span header = image->eh_frame_header;
     uint64_t address;
     if (!cfi_frames_address(header, image->file.word_size, image->file.big_endian, &address))
         return;
     /* Nothing gives its size. It ends at its header if that follows, or near its segment's end. */
     uint64_t size = within_segment(
         image, address, header.address > address ? header.address - address : UINT64_MAX);
-    if (size > SMALL_EH_FRAME && size <= loader->budget &&
+    if ((size > SMALL_EH_FRAME || image->unfilled_index) && size > 0 && size <= loader->budget &&
         cfi_header_has_table(header, image->file.word_size, image->file.big_endian))
-        leave_eh_frame_unfilled(loader, address, (size_t)size);
+        image->unfilled_eh_frame = leave_unfilled(loader, address, (size_t)size, &image->eh_frame);
     else
         image->eh_frame = fetch(loader, address, size);
+}
+
+/* They are in no order of address, so naming one frame would take them all. */
+static void fetch_symbols(struct loader *loader)
+{
+    struct image *image = loader->image;
+    uint64_t limit = loader->memory.is_slow ? SLOW_SYMBOLS_LIMIT : UINT64_MAX;
+    image->dynamic_symbols =
+        symbol_table_by_segment(&image->file, loader->bias, limit, fetch, loader);
+    if (image->dynamic_symbols.is_too_large)
+        image_warn(image,
+                   "%s has too many names to read from this stub; give its file, or --sysroot",
+                   loader->name);
 }
 
 static void fetch_exidx(struct loader *loader)
@@ -146,7 +178,7 @@ static bool fetch_headers(struct loader *loader, uint64_t address, struct image_
     _Alignas(Elf64_Ehdr) uint8_t bytes[HEADERS_SIZE_LIMIT];
     struct elf_file *file = &loader->image->file;
     for (size_t size = HEADERS_SIZE;; size = sizeof bytes) {
-        if (!loader->read(loader->context, address, bytes, size))
+        if (!loader->memory.read(loader->memory.context, address, bytes, size))
             return fail_image(error, IMAGE_ABSENT, "cannot read the headers of %s", loader->name);
         if (!elf_file_from_headers(file, bytes, size, loader->name, error))
             return false;
@@ -173,7 +205,7 @@ static bool load(struct loader *loader, uint64_t header, struct image_error *err
     image->contents.sframe = fetch_segment(loader, SFRAME_SEGMENT_TYPE);
     if (image->abi->exidx_type)
         fetch_exidx(loader);
-    image->dynamic_symbols = symbol_table_by_segment(&image->file, loader->bias, fetch, loader);
+    fetch_symbols(loader);
     if (image->abi->descriptors)
         fetch_descriptors(loader);
     const char *interpreter = string_at(fetch_segment(loader, PT_INTERP), 0);
@@ -184,13 +216,13 @@ static bool load(struct loader *loader, uint64_t header, struct image_error *err
     return !loader->out_of_memory || fail_no_memory(error);
 }
 
-struct image *image_from_memory(image_reader *read, void *context, uint64_t header,
+struct image *image_from_memory(struct image_memory memory, uint64_t header,
                                 const struct image_search *search, uint64_t *bias,
                                 struct image_error *error)
 {
     char name[48];
     snprintf(name, sizeof name, "the module at 0x%" PRIx64, header);
-    struct loader loader = {image_new(search), read, context, name, .budget = FETCH_BUDGET};
+    struct loader loader = {image_new(search), memory, name, .budget = FETCH_BUDGET};
     if (!loader.image) {
         fail_no_memory(error);
         return NULL;

@@ -50,7 +50,7 @@ static void locate_tables(struct image *image)
     image->dynamic_symbols = symbol_table_by_section(file, SHT_DYNSYM);
     if (!image->dynamic_symbols.entries.size)
         image->dynamic_symbols =
-            symbol_table_by_segment(file, 0, fetch_from_file, &image->contents);
+            symbol_table_by_segment(file, 0, UINT64_MAX, fetch_from_file, &image->contents);
 }
 
 /* These are copied so that they say what was opened, whatever becomes of the file. */

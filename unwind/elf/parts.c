@@ -51,7 +51,8 @@ static bool make_tables(struct image *image)
     image->contents.eh_frame = image->eh_frame_table =
         index_frames(image, (struct cfi_source){.frames = image->eh_frame,
                                                 .header = image->eh_frame_header,
-                                                .unfilled = image->unfilled_eh_frame});
+                                                .unfilled = image->unfilled_eh_frame,
+                                                .unfilled_header = image->unfilled_index});
     return image->eh_frame_table != NULL;
 }
 

@@ -23,7 +23,7 @@ struct image {
     struct segment *segments;
     struct image_search search;
     struct span eh_frame, eh_frame_header, pdr;
-    uint8_t *unfilled_eh_frame; /* as in struct cfi_source */
+    uint8_t *unfilled_eh_frame, *unfilled_index; /* as in struct cfi_source */
     struct symbol_table dynamic_symbols;
     struct span descriptors;   /* of functions, in an image from memory */
     uint64_t descriptors_bias; /* what the loader added to them */

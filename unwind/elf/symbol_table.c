@@ -73,7 +73,8 @@ static uint64_t distance_to_next_table(const struct elf_file *file, struct span 
 }
 
 struct symbol_table symbol_table_by_segment(const struct elf_file *file, uint64_t bias,
-                                            table_fetcher *fetch, void *context)
+                                            uint64_t size_limit, table_fetcher *fetch,
+                                            void *context)
 {
     struct symbol_table table = {.file = file};
     const Elf64_Phdr *segment = elf_file_segment(file, PT_DYNAMIC);
@@ -83,10 +84,13 @@ struct symbol_table symbol_table_by_segment(const struct elf_file *file, uint64_
     uint64_t entries = dynamic_address(file, dynamic, DT_SYMTAB, bias);
     uint64_t strings = dynamic_address(file, dynamic, DT_STRTAB, bias);
     uint64_t versions = dynamic_address(file, dynamic, DT_VERSYM, bias);
-    if (!entries || !strings)
+    uint64_t entries_size = distance_to_next_table(file, dynamic, entries, bias);
+    uint64_t strings_size = dynamic_value(file, dynamic, DT_STRSZ);
+    table.is_too_large = entries_size + strings_size > size_limit;
+    if (!entries || !strings || table.is_too_large)
         return table;
-    table.entries = fetch(context, entries, distance_to_next_table(file, dynamic, entries, bias));
-    table.strings = fetch(context, strings, dynamic_value(file, dynamic, DT_STRSZ));
+    table.entries = fetch(context, entries, entries_size);
+    table.strings = fetch(context, strings, strings_size);
     if (versions)
         table.versions = fetch(context, versions, symbol_table_count(&table) * VERSION_SIZE);
     return table;

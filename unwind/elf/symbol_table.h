@@ -8,6 +8,7 @@ struct symbol_table {
     const struct elf_file *file; /* whose sections the entries name */
     struct span entries, strings;
     struct span versions; /* may be empty */
+    bool is_too_large;    /* and so was left empty */
 };
 
 struct symbol_entry {
@@ -27,7 +28,8 @@ typedef struct span table_fetcher(void *context, uint64_t address, uint64_t size
 struct symbol_table symbol_table_by_section(const struct elf_file *file, uint32_t type);
 /* `bias` is what a loader may have added to the addresses in the dynamic segment. */
 struct symbol_table symbol_table_by_segment(const struct elf_file *file, uint64_t bias,
-                                            table_fetcher *fetch, void *context);
+                                            uint64_t size_limit, table_fetcher *fetch,
+                                            void *context);
 
 size_t symbol_table_count(const struct symbol_table *table);
 struct symbol_entry symbol_table_entry(const struct symbol_table *table, size_t index);

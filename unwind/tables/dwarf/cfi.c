@@ -233,12 +233,37 @@ static bool fill_entry(const struct cfi_source *source, uint64_t offset, cfi_rea
            !entry_read(source, offset, entry);
 }
 
+struct filler {
+    const struct cfi_table *table;
+    cfi_reader *read;
+    void *context;
+    bool *failed;
+};
+
+/* The search that follows a fill visits the same entries. */
+static uint64_t fill_start_of_entry(const void *context, size_t index)
+{
+    const struct filler *filler = context;
+    const struct cfi_table *table = filler->table;
+    size_t size = table->header.entry_size, at = table->header.cursor.offset + index * size;
+    if (table->source.unfilled_header && !*filler->failed)
+        *filler->failed = !filler->read(filler->context, table->source.header.address + at,
+                                        table->source.unfilled_header + at, size);
+    return start_of_entry(table, index);
+}
+
 void cfi_fill(const struct cfi_table *table, uint64_t address, cfi_reader *read, void *context)
 {
     const struct cfi_source *source = &table->source;
-    size_t count =
-        source->unfilled ? count_starting_by(table, table->count, address, start_of_entry) : 0;
+    bool failed = false;
+    struct filler filler = {table, read, context, &failed};
+    size_t count = source->unfilled
+                       ? count_starting_by(&filler, table->count, address, fill_start_of_entry)
+                       : 0;
     for (size_t back = 1; back <= count && back <= OVERLAP_LIMIT; back++) {
+        fill_start_of_entry(&filler, count - back);
+        if (failed)
+            return;
         struct index_entry place = entry_at(table, count - back);
         struct entry entry;
         struct fde fde = {0};

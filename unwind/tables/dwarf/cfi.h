@@ -11,6 +11,7 @@ struct cfi_source {
     /* Where `frames` start out as zeros and cfi_fill() brings in what each look-up needs, the same
      * bytes again. Such a source has a header for which cfi_header_has_table() holds. */
     uint8_t *unfilled;
+    uint8_t *unfilled_header; /* likewise for that table, of such a source; may be NULL */
     bool is_debug_frame;
     uint8_t word_size;
     bool big_endian;
