@@ -47,7 +47,7 @@ static struct rsp_page *page_at(struct rsp_client *client, uint64_t address)
     struct rsp_page *page = rsp_pages_find(pages, client->clusters.viewed, address);
     if (page || client->wish_failed)
         return page;
-    if (rsp_pages_are_full(pages))
+    if (rsp_pages_are_many(pages))
         rsp_pages_evict(pages);
     if (rsp_pages_are_full(pages)) {
         client->wish_failed = client->memory.overflowed = true;

@@ -37,6 +37,12 @@ bool rsp_pages_are_full(const struct rsp_pages *pages)
     return pages->count >= RSP_CACHE_LIMIT / (sizeof(struct rsp_page) + pages->page_size);
 }
 
+bool rsp_pages_are_many(const struct rsp_pages *pages)
+{
+    return rsp_pages_are_full(pages) ||
+           pages->count >= pages->survivors + RSP_CACHE_USUAL / pages->page_size;
+}
+
 static void drop_used_before(struct rsp_pages *pages, uint64_t round)
 {
     for (size_t i = 0; i < RSP_PAGE_BUCKETS && pages->count > 0; i++) {
@@ -59,11 +65,13 @@ void rsp_pages_evict(struct rsp_pages *pages)
 {
     if (pages->round > 0)
         drop_used_before(pages, pages->round - 1);
+    pages->survivors = pages->count;
 }
 
 void rsp_pages_clear(struct rsp_pages *pages)
 {
     drop_used_before(pages, UINT64_MAX);
+    pages->survivors = 0;
 }
 
 struct rsp_range rsp_page_absent(const struct rsp_page *page, struct rsp_range range)

@@ -5,7 +5,7 @@
 
 #include "rsp/storage.h"
 
-enum { RSP_CACHE_LIMIT = 64 << 20, RSP_PAGE_BUCKETS = 4096 };
+enum { RSP_CACHE_LIMIT = 64 << 20, RSP_CACHE_USUAL = 4 << 20, RSP_PAGE_BUCKETS = 4096 };
 
 /* Offsets in a page; `end` is past the last. */
 struct rsp_range {
@@ -29,6 +29,7 @@ struct rsp_page {
 struct rsp_pages {
     size_t page_size;
     size_t count;
+    size_t survivors; /* of the last eviction */
     uint64_t round;
     struct rsp_page *buckets[RSP_PAGE_BUCKETS];
 };
@@ -38,6 +39,8 @@ struct rsp_page *rsp_pages_find(struct rsp_pages *pages, const void *view, uint6
 /* NULL when out of memory. */
 struct rsp_page *rsp_pages_add(struct rsp_pages *pages, const void *view, uint64_t address);
 bool rsp_pages_are_full(const struct rsp_pages *pages);
+/* Whether an eviction is due. A deep stack is read once, so it is not worth holding. */
+bool rsp_pages_are_many(const struct rsp_pages *pages);
 /* Drops the pages that were used in neither this round nor the last. */
 void rsp_pages_evict(struct rsp_pages *pages);
 void rsp_pages_clear(struct rsp_pages *pages);

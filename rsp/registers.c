@@ -24,6 +24,7 @@ struct rsp_bank {
     bool wanted;
     bool gone; /* the stub would not select it */
     struct value block, *singles;
+    struct value signal_info; /* it too is the selected thread's */
 };
 
 static struct rsp_bank *bank_of(struct rsp_client *client, int64_t thread)
@@ -33,7 +34,7 @@ static struct rsp_bank *bank_of(struct rsp_client *client, int64_t thread)
     while (bank && bank->thread != thread)
         bank = bank->next;
     if (!bank && (bank = rsp_arena_take(&client->this_stop, sizeof *bank))) {
-        *bank = (struct rsp_bank){.next = *bucket, .thread = thread, .block.bank = bank};
+        *bank = (struct rsp_bank){.next = *bucket, .thread = thread, .block.bank = bank, .signal_info.bank = bank};
         *bucket = bank;
     }
     return bank;
@@ -165,6 +166,21 @@ enum rsp_datum rsp_peek_register_block_size(struct rsp_client *client, int64_t t
     return *size ? RSP_PRESENT : RSP_UNAVAILABLE;
 }
 
+enum rsp_datum rsp_peek_signal_info(struct rsp_client *client, int64_t thread,
+                                    struct rsp_bytes *info)
+{
+    /* qemu-user keeps one for all threads, and each that stops overwrites it. */
+    if (!rsp_supports(client, "qXfer:siginfo:read+") || client->exchange.stray_stops > 0)
+        return RSP_UNAVAILABLE;
+    struct rsp_bank *bank = bank_of(client, thread);
+    if (!bank)
+        return rsp_wish_lacks_memory(client);
+    if (!bank->signal_info.answered)
+        return wish(client, &bank->signal_info);
+    *info = (struct rsp_bytes){bank->signal_info.bytes, bank->signal_info.size};
+    return info->size ? RSP_PRESENT : RSP_UNAVAILABLE;
+}
+
 enum rsp_datum rsp_registers_peek_selected_block(struct rsp_client *client, int64_t thread,
                                                  struct rsp_bytes *block)
 {
@@ -217,6 +233,21 @@ static bool take_value(struct rsp_client *client, const struct rsp_request *requ
     return store(client, value, reply.text, reply.size) || rsp_fail_no_memory(error);
 }
 
+static bool take_signal_info(struct rsp_client *client, const struct rsp_request *request,
+                             struct rsp_packet reply, struct rsp_error *error)
+{
+    struct value *value = request->subject;
+    if (!value->bank->gone && (reply.text[0] == 'l' || reply.text[0] == 'm') &&
+        rsp_unescape(&reply) && reply.size > 0) {
+        value->bytes = (uint8_t *)rsp_arena_copy(&client->this_stop, reply.text + 1, reply.size - 1);
+        if (!value->bytes)
+            return rsp_fail_no_memory(error);
+        value->size = reply.size - 1;
+    }
+    value->answered = true;
+    return true;
+}
+
 static bool take_stopped(struct rsp_client *client, const struct rsp_request *request,
                          struct rsp_packet reply, struct rsp_error *error)
 {
@@ -236,6 +267,8 @@ static void plan_bank(struct rsp_bank *bank, struct rsp_batch *batch)
 {
     if (bank->block.wanted)
         rsp_batch_add(batch, take_value, &bank->block, "g");
+    if (bank->signal_info.wanted)
+        rsp_batch_add(batch, take_signal_info, &bank->signal_info, RSP_SIGNAL_INFO_REQUEST);
     for (struct value *value = bank->singles; value; value = value->next)
         if (value->wanted)
             rsp_batch_add(batch, take_value, value, "p%" PRIx64, value->number);
@@ -292,7 +325,7 @@ void rsp_registers_drop_wishes(struct rsp_registers *registers)
         struct rsp_bank *bank = registers->wishes;
         registers->wishes = bank->next_wish;
         bank->next_wish = NULL;
-        bank->wanted = bank->block.wanted = false;
+        bank->wanted = bank->block.wanted = bank->signal_info.wanted = false;
         for (struct value *value = bank->singles; value; value = value->next)
             value->wanted = false;
     }

@@ -5,6 +5,8 @@
 #include "rsp/clusters.h"
 #include "rsp/monitor_registers.h"
 
+#define RSP_SIGNAL_INFO_REQUEST "qXfer:siginfo:read::0,20"
+
 enum { RSP_THREAD_BUCKETS = 256 };
 
 /* Starts out zeroed. All that it points to lies in the stop's arena. */

@@ -38,7 +38,7 @@ bool rsp_is_stubs_signal(struct rsp_client *client, int signal, bool *is_stubs,
     if (!rsp_supports(client, "qXfer:siginfo:read+"))
         return true;
     bool asked = rsp_file_read_own(client, "/proc/self/stat", &status, error) &&
-                 rsp_ask(client, "qXfer:siginfo:read::0,20", &reply, error);
+                 rsp_ask(client, RSP_SIGNAL_INFO_REQUEST, &reply, error);
     if (asked && status.size > 0 && reply.size > 1 && !rsp_is_error(reply) &&
         rsp_unescape(&reply)) {
         struct rsp_packet siginfo = {reply.text + 1, reply.size - 1};

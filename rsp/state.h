@@ -65,6 +65,9 @@ enum rsp_datum rsp_peek_register(struct rsp_client *client, int64_t thread, cons
 /* The size of the thread's `g` reply, which tells layouts apart. */
 enum rsp_datum rsp_peek_register_block_size(struct rsp_client *client, int64_t thread,
                                             size_t *size);
+/* The start of the siginfo_t for which this thread has stopped. */
+enum rsp_datum rsp_peek_signal_info(struct rsp_client *client, int64_t thread,
+                                    struct rsp_bytes *info);
 
 enum rsp_access {
     RSP_ACCESS_DATA,  /* fetch the pages that hold it */

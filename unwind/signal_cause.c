@@ -4,8 +4,6 @@
 #include <string.h>
 
 enum { LAST_SIGNAL = 127 };
-/* Values of si_code. Those between the last two tell the kind of a fault. */
-enum { SENT_BY_TGKILL = -6, SENT_BY_KILL = 0, SENT_BY_KERNEL = 0x80 };
 
 static const char usual_names[] =
     "HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM "
@@ -28,21 +26,33 @@ bool signal_name(const struct signal_abi *abi, uint64_t number, struct cause *ca
     return true;
 }
 
-static bool read_info(struct attempt *attempt, uint64_t address, struct signal_info *info)
+bool signal_info_parse(const struct arch *arch, struct span bytes, struct signal_info *info)
 {
-    const struct arch *arch = attempt->arch;
-    uint64_t code;
-    if (!attempt_load(attempt, address, 4, &info->number) ||
-        !attempt_load(attempt, address + (arch->signals->code_before_errno ? 4 : 8), 4, &code))
-        return false;
-    info->code = (int32_t)code;
-    return attempt_load(attempt, address + 8 + arch->word_size, arch->word_size, &info->address);
+    struct cursor fields = cursor_over(bytes.bytes, bytes.size, arch->big_endian);
+    info->number = cursor_u32(&fields);
+    uint32_t second = cursor_u32(&fields), third = cursor_u32(&fields);
+    info->code = (int32_t)(arch->signals->code_before_errno ? second : third);
+    cursor_skip(&fields, arch->word_size - 4U);
+    info->address = cursor_uint(&fields, arch->word_size);
+    return !fields.failed;
 }
 
-static bool has_fault_address(const struct signal_info *info, const struct cause *cause)
+static bool read_info(struct attempt *attempt, uint64_t address, struct signal_info *info)
 {
-    return info->code > SENT_BY_KILL && info->code < SENT_BY_KERNEL &&
-           word_list_has("SIGSEGV SIGBUS SIGILL SIGFPE", cause->name);
+    uint8_t bytes[24];
+    struct span start = {.bytes = bytes, .size = 8 + 2U * attempt->arch->word_size};
+    return attempt_read(attempt, address, bytes, start.size, MEMORY_STACK) &&
+           signal_info_parse(attempt->arch, start, info);
+}
+
+bool signal_may_be_fault(const char *name)
+{
+    return word_list_has("SIGSEGV SIGBUS SIGILL SIGFPE", name);
+}
+
+bool signal_has_address(const struct signal_info *info, const char *name)
+{
+    return info->code > SENT_BY_KILL && info->code < SENT_BY_KERNEL && signal_may_be_fault(name);
 }
 
 /* A trampoline ends with a system call, so it shows what one looks like. */
@@ -77,7 +87,7 @@ static bool is_borne_out(struct attempt *attempt, const struct signal_place *pla
                              info->code == SENT_BY_KILL ? abi->kill_slot : abi->tgkill_slot,
                              &value) &&
                (uint32_t)value == info->number;
-    if (!has_fault_address(info, cause) ||
+    if (!signal_has_address(info, cause->name) ||
         !abi->may_be_fault(attempt, place->context, interrupted, info->address))
         return false;
     return info->address == pc ||
@@ -103,7 +113,7 @@ void signal_find_cause(struct attempt *attempt, const struct signal_place *place
         return;
     if (layout->info == SIGINFO_MAYBE && !is_borne_out(attempt, place, interrupted, &info, &told))
         return;
-    told.has_address = has_fault_address(&info, &told);
+    told.has_address = signal_has_address(&info, told.name);
     told.address = info.address;
     *cause = told;
 }

@@ -4,12 +4,21 @@
 
 #include "unwind/signal.h"
 
+/* Values of si_code. Those between the last two tell the kind of a fault. */
+enum { SENT_BY_TGKILL = -6, SENT_BY_KILL = 0, SENT_BY_KERNEL = 0x80 };
+
 /* The start of Linux's siginfo_t. */
 struct signal_info {
     uint64_t number;  /* as the target counts; 0 if a source does not know that */
     int32_t code;     /* si_code: 1 to 127 for a fault, such as SEGV_MAPERR; 0 or less if sent */
     uint64_t address; /* of a fault */
 };
+
+/* False if there are too few bytes. */
+bool signal_info_parse(const struct arch *arch, struct span bytes, struct signal_info *info);
+/* These take a name such as "SIGSEGV". */
+bool signal_may_be_fault(const char *name);
+bool signal_has_address(const struct signal_info *info, const char *name);
 
 /* A signal frame on the stack. */
 struct signal_place {

@@ -63,9 +63,20 @@ static bool decode_pair(struct instruction *out, uint32_t word, struct access ac
 static bool decode_indexed(struct instruction *out, uint32_t word, struct access access, uint8_t rt)
 {
     access.index = a64_register(word, 16);
-    if (bit_field(word, 14, 12) == 6) /* whole and unscaled */
+    if (bit_field(word, 14, 12) == 6) { /* whole and unscaled */
         move(out, access, rt, 0);
-    else if (access.loads)
+        return true;
+    }
+    emit_operand(out, (struct memory_operand){
+                          .stores = !access.loads,
+                          .a = access.base,
+                          .b = access.index,
+                          .shift = bit_at(word, 12) ? (uint8_t)__builtin_ctz(access.size) : 0,
+                          .index = bit_at(word, 13)   ? INDEX_WHOLE
+                                   : bit_at(word, 15) ? INDEX_SIGNED_32
+                                                      : INDEX_UNSIGNED_32,
+                          .size = access.size});
+    if (access.loads)
         emit_clobber(out, rt);
     return bit_at(word, 14);
 }
@@ -73,6 +84,8 @@ static bool decode_indexed(struct instruction *out, uint32_t word, struct access
 /* ldadd, swp and the like; ldraa */
 static bool decode_atomic_or_signed(struct instruction *out, uint32_t word)
 {
+    if (!bit_at(word, 10))
+        emit_load(out, NO_SLOT, a64_register_or_sp(word, 5), 0, 1);
     emit_clobber(out, a64_register(word, 0));
     if (bit_at(word, 11))
         emit_clobber(out, a64_register_or_sp(word, 5));
@@ -190,6 +203,7 @@ bool a64_decode_memory(struct instruction *out, uint32_t word, uint64_t address,
     if (group == 1)
         return bit_at(word, 24) ? decode_extensions(out, word, access.base)
                                 : decode_literal(out, word, address);
+    emit_operand(out, (struct memory_operand){!access.loads, access.base, NO_SLOT, .size = 1});
     if (bit_at(word, 26))
         return decode_structures(out, word, access);
     decode_exclusive(out, word);

@@ -165,12 +165,10 @@ void arm_find_jump_table(struct arm_decoding *decoding, bool holds_offsets)
 static void move(struct arm_decoding *decoding, bool loads, uint8_t number, struct effect address)
 {
     bool is_word = address.size == 4;
-    if (loads && !is_word) {
+    if (loads && !is_word)
         arm_clobber(decoding, number);
-        return;
-    }
     address.kind = loads ? EFFECT_LOAD : EFFECT_STORE;
-    address.slot = loads || (is_word && number != ARM_PC) ? number : NO_SLOT;
+    address.slot = is_word && (loads || number != ARM_PC) ? number : NO_SLOT;
     emit(decoding->out, address);
 }
 

@@ -39,8 +39,8 @@ static void transfer_floats(struct arm_decoding *decoding, uint32_t word, uint8_
         return;
     if (!is_double && loads)
         clobber_doubles(decoding, first, (bit_at(word, 22) + words + 1) / 2);
-    for (unsigned i = 0; !is_double && !loads && i < words; i++)
-        emit_store(decoding->out, NO_SLOT, base, offset + 4 * i, 4);
+    for (unsigned i = 0; !is_double && i < words; i++)
+        (loads ? emit_load : emit_store)(decoding->out, NO_SLOT, base, offset + 4 * i, 4);
     for (unsigned i = 0; is_double && i < words / 2; i++)
         (loads ? emit_load : emit_store)(decoding->out, slot_of_double(first + i), base,
                                          offset + 8 * i, 8);

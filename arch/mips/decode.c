@@ -182,12 +182,16 @@ static void lower(const struct lowering *m)
     case 41: emit_store(m->out, NO_SLOT, m->rs, m->immediate, 2); break; /* sh */
     case 57: emit_store(m->out, NO_SLOT, m->rs, m->immediate, 4); break; /* swc1 */
     case 61: emit_store(m->out, NO_SLOT, m->rs, m->immediate, 8); break; /* sdc1 */
-    case 10: case 11: case 14: case 48: case 56:          /* slti, sltiu, xori, ll, sc */
+    case 49: case 53: emit_load(m->out, NO_SLOT, m->rs, m->immediate, 4); break; /* lwc1, ldc1 */
     case 32: case 33: case 34: case 36: case 37: case 38: /* lb, lh, lwl, lbu, lhu, lwr */
+    case 48:                                              /* ll */
+        emit_load(m->out, NO_SLOT, m->rs, m->immediate, 1);
+        /* fall through */
+    case 10: case 11: case 14: case 56: /* slti, sltiu, xori, sc */
         emit_clobber(m->out, m->rt);
         break;
     case 19: case 42: case 46: case 47: case 51:          /* cop1x, swl, swr, cache, pref */
-    case 49: case 50: case 53: case 54: case 58: case 62: /* coprocessors' loads and stores */
+    case 50: case 54: case 58: case 62:                   /* coprocessors' loads and stores */
         break;
     default: m->out->flow = FLOW_STOP;
     }

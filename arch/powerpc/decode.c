@@ -104,8 +104,8 @@ static void lower_opcode_31(const struct lowering *p)
     case 21: case 53: case 149: case 181: /* ldx, ldux, stdx, stdux */
         ppc_access(p, (struct access){.size = 8, .stores = row >= 4}, row & 1, true, 0);
         break;
-    case 373: /* lwaux */
-        ppc_access(p, (struct access){.size = 4, .converts = true}, true, true, 0);
+    case 20: case 84: case 341: case 373: /* lwarx, ldarx, lwax, lwaux */
+        ppc_access(p, (struct access){.size = 4, .converts = true}, extended == 373, true, 0);
         break;
     case 276: emit_clobber(p->out, p->rt); emit_clobber(p->out, p->rt | 1); break; /* lqarx */
     case 597: /* lswi */

@@ -61,7 +61,8 @@ void ppc_doubleword_access(const struct lowering *p, bool stores)
         ppc_access(p, (struct access){.size = 8, .stores = stores}, form == 1, false,
                    p->immediate - form);
     else if (!stores)
-        emit_clobber(p->out, p->rt);
+        ppc_access(p, (struct access){.size = 4, .converts = true}, false, false,
+                   p->immediate - form);
     emit_stop_if(p->out, form == 3);
 }
 

@@ -69,11 +69,8 @@ static bool decode_transfer(struct instruction *out, struct riscv_fields in, uin
     uint8_t slot = (is_float ? slot_of_float : slot_of)(loads ? in.rd : in.rs2);
     uint8_t size = (uint8_t)(1 << (is_float ? in.funct3 : in.funct3 & 3));
     bool is_whole = size == (is_float ? 8 : word_size);
-    if (!loads)
-        emit_store(out, is_whole ? slot : NO_SLOT, slot_of(in.rs1), in.immediate, size);
-    else if (is_whole)
-        emit_load(out, slot, slot_of(in.rs1), in.immediate, size);
-    else
+    (loads ? emit_load : emit_store)(out, is_whole ? slot : NO_SLOT, slot_of(in.rs1), in.immediate, size);
+    if (loads && !is_whole)
         emit_clobber(out, slot);
     return is_float || (in.funct3 < 4 ? size <= word_size : loads && size < word_size);
 }

@@ -257,6 +257,23 @@ static void clobber_multiple(const struct lowering *z)
     emit_clobber(z->out, z->r2);
 }
 
+/* Nearly all of the formats RX and RXY touch memory; so do mvi, cli, mvhi and their kin. */
+static void note_operand(const struct lowering *z)
+{
+    unsigned first = z->bytes[0];
+    bool is_indexed = first == 0xe3 ? z->opcode != 0xe371 && z->opcode != 0xe336 /* lay, pfd */
+                                    : first >= 0x40 && first < 0x80 && first != 0x41;
+    bool is_immediate = first == 0x92 || first == 0x95 || first == 0xe5;
+    if (is_indexed || is_immediate)
+        emit_operand(z->out, (struct memory_operand){
+                                 .stores = first == 0x40 || first == 0x42 || first == 0x92 ||
+                                           (first == 0xe5 && z->bytes[1] >> 4 == 4),
+                                 .a = base(z),
+                                 .b = is_indexed ? address_slot(z->r2) : NO_SLOT,
+                                 .size = 1,
+                                 .constant = displacement(z) & (first == 0xe3 ? -1 : 0xfff)});
+}
+
 static bool lower_access(const struct lowering *z)
 {
     /* clang-format off */
@@ -272,7 +289,7 @@ static bool lower_access(const struct lowering *z)
     case 0x98: case 0xef: case 0xeb96: case 0xeb98: clobber_multiple(z); break; /* lm, lmd, lmh */
     case 0xd0: case 0xdd: emit_clobber(z->out, 1); emit_clobber(z->out, 2); break; /* trtr, trt */
     case 0xb2b0: emit_clobber(z->out, 0); break; /* stfle */
-    default: return false;
+    default: note_operand(z); return false;
     }
     /* clang-format on */
     return true;

@@ -278,6 +278,10 @@ static void lower_memory(const struct lowering *s)
     case 0x06: emit_access(s, EFFECT_STORE, NO_SLOT, 2); break;  /* sth */
     case 0x04: case 0x24: emit_access(s, EFFECT_STORE, NO_SLOT, 4); break; /* st */
     case 0x07: case 0x27: emit_access(s, EFFECT_STORE, NO_SLOT, 8); break; /* std */
+    case 0x00: case 0x01: case 0x02: case 0x03: case 0x08: case 0x09: case 0x0a: /* narrower loads */
+    case 0x20: case 0x23:                                                        /* ldf, lddf */
+        emit_access(s, EFFECT_LOAD, NO_SLOT, 1);
+        /* fall through */
     default: clobber_result(s, results[operation]);
     }
     /* clang-format on */

@@ -47,27 +47,49 @@ static bool is_immediate(const ZydisDecodedOperand *operand)
     return operand->type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
 }
 
+/* False unless it lies in memory at a sum of tracked registers. */
+static bool read_operand(const struct lowering *x, const ZydisDecodedOperand *operand,
+                         struct memory_operand *place)
+{
+    const ZydisDecodedOperandMem *memory = &operand->mem;
+    if (operand->type != ZYDIS_OPERAND_TYPE_MEMORY || memory->segment == ZYDIS_REGISTER_FS ||
+        memory->segment == ZYDIS_REGISTER_GS)
+        return false;
+    unsigned size = operand->size / 8U;
+    *place = (struct memory_operand){
+        .stores = operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE,
+        .a = slot_of(x, memory->base),
+        .b = slot_of(x, memory->index),
+        .shift = memory->scale > 1 ? (uint8_t)__builtin_ctz(memory->scale) : 0,
+        .size = (uint8_t)(size < UINT8_MAX ? size : UINT8_MAX),
+        .constant = memory->disp.value};
+    if (memory->base == ZYDIS_REGISTER_RIP)
+        place->constant = (int64_t)(x->next + (uint64_t)place->constant);
+    return memory->base == ZYDIS_REGISTER_RIP ||
+           !((memory->base && place->a == NO_SLOT) || (memory->index && place->b == NO_SLOT));
+}
+
 /* Emits an effect whose sum is a memory operand's address; false if no sum can say it. */
 static bool emit_access(const struct lowering *x, enum effect_kind kind, uint8_t slot,
                         const ZydisDecodedOperand *operand)
 {
-    const ZydisDecodedOperandMem *memory = &operand->mem;
-    if (operand->type != ZYDIS_OPERAND_TYPE_MEMORY || memory->scale > 1 ||
-        memory->segment == ZYDIS_REGISTER_FS || memory->segment == ZYDIS_REGISTER_GS)
+    struct memory_operand place;
+    if (!read_operand(x, operand, &place) || place.shift)
         return false;
-    unsigned size = kind == EFFECT_ADD ? 0 : operand->size / 8U;
-    struct effect effect = {.kind = (uint8_t)kind,
-                            .slot = slot,
-                            .a = slot_of(x, memory->base),
-                            .b = slot_of(x, memory->index),
-                            .size = (uint8_t)(size < UINT8_MAX ? size : UINT8_MAX),
-                            .constant = memory->disp.value};
-    if (memory->base == ZYDIS_REGISTER_RIP)
-        effect.constant = (int64_t)(x->next + (uint64_t)effect.constant);
-    else if ((memory->base && effect.a == NO_SLOT) || (memory->index && effect.b == NO_SLOT))
-        return false;
-    emit(x->out, effect);
+    emit(x->out, (struct effect){(uint8_t)kind, slot, place.a, place.b,
+                                 kind == EFFECT_ADD ? 0 : place.size, place.constant});
     return true;
+}
+
+/* Those of string instructions are hidden. So are those of a push, whose effects say more. */
+static void emit_operands(const struct lowering *x)
+{
+    bool is_string = x->in.meta.category == ZYDIS_CATEGORY_STRINGOP;
+    struct memory_operand place;
+    for (size_t i = 0; i < (is_string ? x->in.operand_count : x->in.operand_count_visible); i++)
+        if (read_operand(x, &x->operands[i], &place) && x->operands[i].actions &&
+            x->operands[i].mem.type == ZYDIS_MEMOP_TYPE_MEM)
+            emit_operand(x->out, place);
 }
 
 /* slot = a word-sized operand. */
@@ -372,10 +394,11 @@ static void decode(const struct arch *arch, struct span code, uint8_t isa, uint8
     instruction->size = x.in.length;
     x.next = code.address + x.in.length;
     x.following = code.size > x.in.length ? code.bytes[x.in.length] : 0;
+    emit_operands(&x);
     if (!lower_flow(&x) && !lower_stack_operation(&x) && !lower_computation(&x))
         clobber_operands(&x);
     if (x.in.mnemonic == ZYDIS_MNEMONIC_NOP || is_idle_move(instruction)) {
-        instruction->effect_count = 0;
+        instruction->effect_count = instruction->operand_count = 0;
         instruction->is_padding = true;
     }
 }

@@ -19,6 +19,8 @@ static json_t *backtrace_params(const struct options *options)
 {
     json_t *params = json_pack("{sb}", "registers", options->registers);
     params = json_finish(params, !options->save || json_put(params, "snapshot", json_true()));
+    params = json_finish(params, !options_for_backtrace(options).follows_overflow ||
+                                     json_put(params, "followOverflow", json_true()));
     return remote_walk_params(params, options);
 }
 

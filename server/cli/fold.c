@@ -40,7 +40,7 @@ static bool same_frame(const struct named_frame *a, const struct named_frame *b)
            same_registers(a->registers, b->registers);
 }
 
-struct cycle fold_recursion(const struct named_frame *frames, size_t start, size_t end)
+static struct cycle fold_recursion(const struct named_frame *frames, size_t start, size_t end)
 {
     struct cycle best = {.period = 1};
     for (size_t period = 1; period <= LONGEST_PERIOD; period++) {
@@ -56,6 +56,20 @@ struct cycle fold_recursion(const struct named_frame *frames, size_t start, size
             best = (struct cycle){period, repeats};
     }
     return best;
+}
+
+struct cycle fold_stack(const struct named_stack *stack, size_t start, size_t end, size_t *omitted)
+{
+    const struct named_omission *gap = &stack->omission;
+    struct cycle cycle = fold_recursion(stack->frames, start, end);
+    *omitted = 0;
+    if (gap->count == 0 || gap->at <= start ||
+        gap->at >= start + cycle.period * (cycle.repeats + 1))
+        return cycle;
+    if (gap->period == 0 || gap->period % cycle.period != 0 || gap->period > gap->at - start)
+        return fold_recursion(stack->frames, start, gap->at);
+    *omitted = gap->count;
+    return cycle;
 }
 
 static bool same_stack(const struct named_stack *a, const struct named_stack *b)

@@ -13,8 +13,9 @@ struct cycle {
 };
 
 /* The cycle from `start` that hides the most frames before `end`. If none is worth folding, that
- * is one frame with no repeats. */
-struct cycle fold_recursion(const struct named_frame *frames, size_t start, size_t end);
+ * is one frame with no repeats. It either ends before the frames that the stack omits, or stands
+ * for them too, beyond its `repeats`; then `*omitted` is their number, and otherwise 0. */
+struct cycle fold_stack(const struct named_stack *stack, size_t start, size_t end, size_t *omitted);
 
 struct thread_link {
     bool follows; /* an earlier thread has the same stack */

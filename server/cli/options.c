@@ -71,7 +71,7 @@ static const struct option_row table[] = {
     {"registers", 0, NULL, FOR_STACKS, read_flag, FIELD(registers),
      "show each frame's recovered registers"},
     {"no-fold", 0, NULL, FOR_STACKS, read_flag, FIELD(no_fold),
-     "do not fold recursion or identical threads"},
+     "do not fold recursion, threads or long names"},
     {"json", 0, NULL, FOR_STACKS, read_flag, FIELD(json),
      "print the result as JSON"},
     {"output", 'o', "FILE", FOR_STACKS | FOR_CALL, read_text, FIELD(output),
@@ -286,6 +286,7 @@ struct backtrace_options options_for_backtrace(const struct options *options)
     return (struct backtrace_options){
         .thread = options->thread.given ? &options->thread.value : NULL,
         .max_frames = options->max_frames,
+        .follows_overflow = !options->json && !options->no_fold,
         .registers = options->registers,
         .tasks = options->tasks ? TASKS_ALL : TASKS_RUNNING,
         .process = options->process,

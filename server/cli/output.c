@@ -240,6 +240,7 @@ static bool print_text(FILE *stream, const struct output *output, const void *su
         .fold = !options->no_fold,
         .thread_chosen = options->thread.given,
         .folder = getcwd(folder, sizeof folder),
+        .programs = options->operands.words,
     };
     return backtrace_print_text(stream, backtrace, &style);
 }

@@ -122,6 +122,12 @@ static bool read_thread(struct backtrace *backtrace, const json_t *thread, json_
     stack->name = json_text_at(thread, "name");
     stack->task = task_facts_from_reply(&backtrace->arena, thread);
     stack->unstable = json_is_true(json_object_get(thread, "unstable"));
+    const json_t *cause = json_object_get(thread, "cause"),
+                 *gap = json_object_get(thread, "omitted");
+    stack->cause = cause ? read_cause(&backtrace->arena, cause) : NULL;
+    stack->omission =
+        (struct named_omission){(size_t)number_at(gap, "at"), (size_t)number_at(gap, "count"),
+                                (size_t)number_at(gap, "period")};
     read_ending(json_object_get(thread, "end"), stack);
     return read_frames(backtrace, json_object_get(thread, "frames"), seen, stack);
 }

@@ -2,6 +2,8 @@
 
 #include "server/base/escape.h"
 #include "server/cli/fold.h"
+#include "server/cli/shorten.h"
+#include "server/cli/source_line.h"
 #include "server/cli/text_tasks.h"
 #include "unwind/arch.h"
 
@@ -13,6 +15,8 @@
 enum colour { BOLD = 1, FAINT = 2, RED = 31, GREEN = 32, YELLOW = 33, BLUE = 34, MAGENTA = 35 };
 
 enum { LINE_WIDTH = 100 };
+/* How far from a fault a frame may be whose line is quoted, as that of a call of abort(). */
+enum { QUOTE_REACH = 16 };
 
 struct page {
     FILE *stream;
@@ -89,6 +93,9 @@ static void put_symbol_and_offset(const struct page *page, const struct named_co
 static void put_place(const struct page *page, const struct named_code *code)
 {
     const char *name = code->function ? code->function : code->symbol;
+    char shortened[SHORT_NAME_SIZE];
+    if (name && page->options->fold)
+        name = shorten_name(name, shortened);
     if (name && (code->file || code->role == ROLE_INLINE)) {
         put_coloured(page, YELLOW, name);
     } else if (name) {
@@ -105,6 +112,14 @@ static void put_place(const struct page *page, const struct named_code *code)
         put_between(page, " (", code->module, ")");
 }
 
+/* What follows its name. */
+static void put_cause(const struct page *page, const struct named_cause *cause)
+{
+    if (cause->has_address)
+        fprintf(page->stream, " (address 0x%" PRIx64 ")", cause->address);
+    put_between(page, cause->name ? ": " : " ", cause->message, "");
+}
+
 static void put_boundary(const struct page *page, const char *label,
                          const struct named_cause *cause)
 {
@@ -113,9 +128,7 @@ static void put_boundary(const struct page *page, const char *label,
         fputc(' ', page->stream);
         put_coloured(page, RED, cause->name);
     }
-    if (cause->has_address)
-        fprintf(page->stream, " (address 0x%" PRIx64 ")", cause->address);
-    put_between(page, cause->name ? ": " : " ", cause->message, "");
+    put_cause(page, cause);
 }
 
 static void put_registers(const struct page *page, const struct named_register *each)
@@ -153,6 +166,28 @@ static void put_frame(const struct page *page, const struct named_frame *frame, 
     if (code->guess)
         put_coloured(page, RED, " (guess)");
     put_registers(page, frame->registers);
+    fputc('\n', page->stream);
+}
+
+static bool put_source_line(const struct page *page, const struct named_code *code)
+{
+    struct source_line line;
+    if (code->guess || !source_line_read(code, page->options->programs, &line))
+        return false;
+    fprintf(page->stream, "    %u | ", code->line);
+    put_coloured(page, BOLD, line.text);
+    if (line.is_newer)
+        put_coloured(page, RED, " (the file is newer than the program)");
+    fputc('\n', page->stream);
+    return true;
+}
+
+static void put_omission(const struct page *page, const struct named_omission *omission)
+{
+    begin(page, FAINT);
+    fprintf(page->stream, "    ... #%zu to #%zu are left out; --max-frames shows them",
+            omission->at, omission->at + omission->count - 1);
+    end(page);
     fputc('\n', page->stream);
 }
 
@@ -218,14 +253,26 @@ static void put_stack(const struct page *page, const struct named_stack *stack)
     const struct named_frame *frames = stack->frames;
     size_t through_main = frames_through_main(stack);
     size_t count = through_main ? through_main : stack->count;
+    size_t skipped = 0, quotes_before = stack->cause ? QUOTE_REACH : 0;
     for (size_t i = 0; i < count;) {
-        struct cycle cycle =
-            page->options->fold ? fold_recursion(frames, i, count) : (struct cycle){.period = 1};
-        for (size_t shown = 0; shown < cycle.period; shown++, i++)
-            put_frame(page, &frames[i], i);
+        if (i == stack->omission.at && (skipped = stack->omission.count) > 0)
+            put_omission(page, &stack->omission);
+        size_t omitted = 0;
+        struct cycle cycle = page->options->fold ? fold_stack(stack, i, count, &omitted)
+                                                 : (struct cycle){.period = 1};
+        for (size_t shown = 0; shown < cycle.period; shown++, i++) {
+            const struct named_cause *cause = frames[i].cause;
+            put_frame(page, &frames[i], i + skipped);
+            if (cause && cause->has_address)
+                quotes_before = i + 1 + QUOTE_REACH;
+            else if (i < quotes_before && put_source_line(page, frames[i].code))
+                quotes_before = 0;
+        }
         if (cycle.repeats)
-            put_cycle(page, i, cycle);
+            put_cycle(page, i + skipped,
+                      (struct cycle){cycle.period, cycle.repeats + omitted / cycle.period});
         i += cycle.period * cycle.repeats;
+        skipped += omitted;
     }
     if (!through_main)
         put_ending(page, stack);
@@ -250,11 +297,13 @@ static void put_thread_names(const struct page *page, const struct named_stack *
         fprintf(page->stream, " (%zu threads with the same stack)", count);
 }
 
-static void put_signal(const struct page *page, const char *signal)
+static void put_signal(const struct page *page, const char *signal, const struct named_cause *cause)
 {
-    bool chosen = page->options->thread_chosen;
-    fputs(chosen ? " of a target stopped by " : " stopped by ", page->stream);
+    bool is_another = page->options->thread_chosen && !cause;
+    fputs(is_another ? " of a target stopped by " : " stopped by ", page->stream);
     put_coloured(page, RED, signal);
+    if (cause)
+        put_cause(page, cause);
 }
 
 bool backtrace_print_text(FILE *stream, const struct backtrace *backtrace,
@@ -277,7 +326,7 @@ bool backtrace_print_text(FILE *stream, const struct backtrace *backtrace,
             fputc('\n', stream);
         put_thread_names(&page, backtrace->threads, links, i);
         if (i == 0 && *signal)
-            put_signal(&page, signal);
+            put_signal(&page, signal, backtrace->threads->cause);
         if (backtrace->threads[i].unstable)
             put_coloured(&page, RED, " (unstable: not stopped by the stub)");
         fputc('\n', stream);

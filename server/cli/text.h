@@ -8,9 +8,10 @@
 
 struct text_options {
     bool colour;
-    bool fold;
-    bool thread_chosen; /* so the first thread need not be the one that caused the stop */
-    const char *folder; /* sources under it are shown relative to it; may be NULL */
+    bool fold;                   /* and shorten names */
+    bool thread_chosen;          /* so the first thread need not be the one that caused the stop */
+    const char *folder;          /* sources under it are shown relative to it; may be NULL */
+    const char *const *programs; /* the operands, up to NULL, to tell a source that is newer */
 };
 
 /* Warnings are left out. False when out of memory, and then nothing has been printed. */

@@ -156,12 +156,22 @@ static const struct field end_fields[] = {
     {0},
 };
 
+static const struct field omission_fields[] = {
+    {"at", FIELD_INTEGER, .summary = "the index of the frame that comes after them"},
+    {"count", FIELD_INTEGER, .summary = "how many there are"},
+    {"period", FIELD_INTEGER, "they only repeat so many frames before them", OPTIONAL},
+    {0},
+};
+
 static const struct field stack_fields[] = {
     {"id", FIELD_INTEGER, .summary = "the thread's id"},
     {"name", FIELD_TEXT, "the thread's name", OPTIONAL},
     TASK,
     {"unstable", FIELD_BOOLEAN, "the stub did not really stop it", OPTIONAL},
+    {"cause", FIELD_RECORD, "of the signal that stopped it", OPTIONAL, .parts = cause_fields},
     {"frames", FIELD_LIST, "innermost first", .parts = &frame},
+    {"omitted", FIELD_RECORD, "frames that followOverflow has left out", OPTIONAL,
+     .parts = omission_fields},
     {"end", FIELD_RECORD, "why no more frames follow", .parts = end_fields},
     {0},
 };

@@ -4,6 +4,7 @@
 #include "server/loop/pool.h"
 #include "unwind/array.h"
 #include "unwind/core_layout.h"
+#include "unwind/signal_cause.h"
 
 #include <elf.h>
 #include <stdlib.h>
@@ -21,6 +22,7 @@ static void free_core(struct source *source)
     for (size_t i = 0; i < core->thread_count; i++) {
         free(core->threads[i].status.bytes);
         free(core->threads[i].floats.bytes);
+        free(core->threads[i].signal_info.bytes);
     }
     for (size_t i = 0; i < core->own_note_count; i++)
         free(core->own_notes[i].bytes);
@@ -74,6 +76,12 @@ static uint64_t thread_id(const void *threads, size_t index)
     return (uint64_t)((const struct core_thread *)threads)[index].id;
 }
 
+static const struct core_thread *find_thread(const struct core *core, int64_t id)
+{
+    size_t count = count_starting_by(core->threads, core->thread_count, (uint64_t)id, thread_id);
+    return count && core->threads[count - 1].id == id ? &core->threads[count - 1] : NULL;
+}
+
 /* `cells` is the offset in the note from which the runs count. */
 static bool find_cell(const struct arch *arch, const struct saved_run *runs, const char *names,
                       const struct core_note *note, size_t cells, size_t cell_size,
@@ -95,12 +103,10 @@ static bool find_cell(const struct arch *arch, const struct saved_run *runs, con
 static enum presence peek_register(struct source *source, int64_t id, const char *names,
                                    struct span *value)
 {
-    const struct core *core = core_of(source);
     const struct arch *arch = source->arch;
-    size_t count = count_starting_by(core->threads, core->thread_count, (uint64_t)id, thread_id);
-    const struct core_thread *thread = count ? &core->threads[count - 1] : NULL;
+    const struct core_thread *thread = find_thread(core_of(source), id);
     bool found =
-        thread && thread->id == id &&
+        thread &&
         (find_cell(arch, arch->core->status, names, &thread->status, status_registers_at(arch),
                    arch->word_size, value) ||
          find_cell(arch, arch->core->floats, names, &thread->floats, 0, FLOAT_CELL_SIZE, value));
@@ -136,6 +142,15 @@ static enum presence peek_libraries(struct source *source, const struct source_l
     return *count ? PRESENT : ABSENT;
 }
 
+static enum presence peek_signal(struct source *source, int64_t id, struct signal_info *info)
+{
+    const struct core_thread *thread = find_thread(core_of(source), id);
+    if (!thread)
+        return ABSENT;
+    struct span bytes = {.bytes = thread->signal_info.bytes, .size = thread->signal_info.size};
+    return bytes.bytes && signal_info_parse(source->arch, bytes, info) ? PRESENT : ABSENT;
+}
+
 static enum lost_code lost_code_at(struct source *source, uint64_t address)
 {
     const struct core_segment *segment = core_segment_at(core_of(source), address);
@@ -157,6 +172,7 @@ const struct source_methods core_methods = {
     .peek_auxv = peek_auxv,
     .peek_executable = peek_executable,
     .peek_libraries = peek_libraries,
+    .peek_signal = peek_signal,
     .lost_code_at = lost_code_at,
 };
 

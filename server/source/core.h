@@ -24,7 +24,7 @@ struct core_note {
 struct core_thread {
     int64_t id;
     unsigned signal; /* the target's number, or 0 */
-    struct core_note status, floats;
+    struct core_note status, floats, signal_info;
 };
 
 struct core {

@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { NOTE_HEADER_SIZE = 12, NOTE_SIZE_LIMIT = 64 << 20, FLOATS_SIZE_LIMIT = 1024 };
+enum { NOTE_HEADER_SIZE = 12, NOTE_SIZE_LIMIT = 64 << 20, THREAD_NOTE_LIMIT = 1024 };
 
 /* A note that has not been read yet. */
 struct place {
@@ -97,8 +97,11 @@ static bool take_note(struct core *core, struct place place, struct error *error
         return add_thread(core, place, error);
     case NT_FPREGSET:
         return !core->arch->core->floats || core->thread_count == 0 ||
-               place.size > FLOATS_SIZE_LIMIT ||
+               place.size > THREAD_NOTE_LIMIT ||
                load(core, place, &core->threads[core->thread_count - 1].floats, error);
+    case NT_SIGINFO:
+        return core->thread_count == 0 || place.size > THREAD_NOTE_LIMIT ||
+               load(core, place, &core->threads[core->thread_count - 1].signal_info, error);
     case NT_PRPSINFO:
         core->source.traits.is_process = true;
         return true;

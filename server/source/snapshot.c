@@ -3,6 +3,7 @@
 
 #include "server/base/warnings.h"
 #include "server/source/core.h"
+#include "unwind/signal_cause.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -18,6 +19,8 @@ struct snapshot {
     struct core *core;
     uint64_t flags;
     const char *executable;
+    bool has_signal;
+    struct signal_info signal;
     struct excerpt registers;
     struct source_thread *threads;
     int64_t *flushed; /* the threads whose register windows are on their stacks */
@@ -87,6 +90,12 @@ static enum presence peek_libraries(struct source *source, const struct source_l
     return *count ? PRESENT : ABSENT;
 }
 
+static enum presence peek_signal(struct source *source, int64_t thread, struct signal_info *info)
+{
+    *info = snapshot_of(source)->signal;
+    return snapshot_of(source)->has_signal && thread == source->stopped_thread ? PRESENT : ABSENT;
+}
+
 static bool has_flushed_windows(struct source *source, int64_t thread)
 {
     const struct snapshot *snapshot = snapshot_of(source);
@@ -120,6 +129,7 @@ static const struct source_methods methods = {
     .peek_auxv = peek_auxv,
     .peek_executable = peek_executable,
     .peek_libraries = peek_libraries,
+    .peek_signal = peek_signal,
     .has_flushed_windows = has_flushed_windows,
     .had_other_build = had_other_build,
 };
@@ -246,6 +256,13 @@ static void read_ram(struct snapshot *snapshot, struct cursor *fields)
     snapshot->ram_count += !fields->failed;
 }
 
+static void read_signal(struct snapshot *snapshot, struct cursor *fields)
+{
+    snapshot->signal.code = (int32_t)take_number(fields);
+    snapshot->signal.address = take_number(fields);
+    snapshot->has_signal = !fields->failed;
+}
+
 /* Types that are not known, and bytes after the known fields, are a later release's. */
 static bool read_note(struct snapshot *snapshot, const struct core_note *note)
 {
@@ -269,6 +286,9 @@ static bool read_note(struct snapshot *snapshot, const struct core_note *note)
         break;
     case NOTE_RAM:
         read_ram(snapshot, &fields);
+        break;
+    case NOTE_SIGNAL:
+        read_signal(snapshot, &fields);
         break;
     default:
         break;

@@ -20,6 +20,7 @@ enum {
     NOTE_OPERAND,
     NOTE_LIBRARY,
     NOTE_RAM,
+    NOTE_SIGNAL,
 };
 enum {
     HEADER_PROCESS = 1,
@@ -48,6 +49,7 @@ struct snapshot_contents {
     uint32_t elf_flags;
     const char *executable; /* "" on a machine */
     struct span auxv;
+    const struct signal_info *signal; /* of the thread that stopped; may be NULL */
     const struct snapshot_thread *threads;
     const struct snapshot_module *modules;
     const struct elf_operand *operands;

@@ -158,6 +158,14 @@ static void put_ram(struct writer *writer, const struct memory_policy *policy)
     }
 }
 
+static void put_signal(struct writer *writer, const struct signal_info *signal)
+{
+    begin_note(writer, CORE_OWN_NOTES, NOTE_SIGNAL);
+    put_number(writer, (uint64_t)signal->code);
+    put_number(writer, signal->address);
+    end_note(writer);
+}
+
 static void put_status(struct writer *writer, uint32_t id, unsigned signal,
                        const struct registers *registers)
 {
@@ -256,6 +264,8 @@ static void put_notes(struct writer *writer, const struct snapshot_contents *con
     put_threads(writer, contents);
     put_files(writer, contents);
     put_ram(writer, &contents->source->policy);
+    if (contents->signal)
+        put_signal(writer, contents->signal);
     put_statuses(writer, contents);
     if (contents->auxv.size > 0) {
         begin_note(writer, "CORE", NT_AUXV);

@@ -48,13 +48,22 @@ struct named_frame {
     const struct named_register *registers; /* up to one with no name; NULL unless asked for */
 };
 
+/* Frames that are left out of the middle of a stack. Zero is none. */
+struct named_omission {
+    size_t at; /* the index of the frame that comes after them */
+    size_t count;
+    size_t period; /* if they only repeat so many frames before them; otherwise 0 */
+};
+
 struct named_stack {
     int64_t id;
     const char *name;
-    const struct task_facts *task; /* may be NULL */
+    const struct task_facts *task;   /* may be NULL */
+    const struct named_cause *cause; /* of the signal that stopped it; otherwise NULL */
     bool unstable;
     const struct named_frame *frames; /* innermost first */
     size_t count;
+    struct named_omission omission;
     enum end_reason end;
     const char *end_message; /* never NULL */
 };

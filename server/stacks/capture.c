@@ -17,6 +17,7 @@
 
 struct capture {
     struct source *source;
+    const struct stacks *stacks;
     struct recording recording;
     struct module_list list;
     struct walks walks;
@@ -195,7 +196,7 @@ static bool gather(struct capture *capture, const struct backtrace_options *opti
     struct source *source = capture->source;
     struct snapshot_contents *contents = &capture->contents;
     if (!record_threads(capture, error) || !walk_all(capture, *options, error) ||
-        !capture_memory(&capture->walks, error) || !list_threads(capture, error))
+        !capture_memory(&capture->walks, capture->stacks, error) || !list_threads(capture, error))
         return false;
     /* Those that matter have been fetched for the list of modules. */
     if (!source->traits.is_process || source_peek_auxv(source, &contents->auxv) != PRESENT)
@@ -229,6 +230,7 @@ bool capture_snapshot(struct stacks *stacks, struct walks *walks,
     struct source *source = walks->source;
     struct capture capture = {
         .source = source,
+        .stacks = stacks,
         .list = {.system_of = walks->modules->system_of,
                  .files = walks->modules->files,
                  .follows_exec = walks->modules->follows_exec},
@@ -238,6 +240,7 @@ bool capture_snapshot(struct stacks *stacks, struct walks *walks,
                   .allows_writes = walks->allows_writes},
         .contents = {.source = source, .excerpt = &capture.recording.excerpt},
     };
+    capture.contents.signal = stacks->fault.has_info ? &stacks->fault.info : NULL;
     source->recording = &capture.recording;
     source->policy.images = &capture.list;
     if (gather(&capture, options, error))

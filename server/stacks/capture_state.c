@@ -3,6 +3,7 @@
 
 #include "server/os/link_map.h"
 #include "server/source/recording.h"
+#include "server/stacks/roll.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -15,6 +16,7 @@ enum {
     /* Where a walk has not come to a sure end: */
     PROCESS_REACH = 256 << 10,
     MACHINE_REACH = 16 << 10,
+    OVERFLOW_REACH = 16 << 20,
     RAM_BOTTOM = 128 << 10,
     RAM_BELOW_STACK = 64 << 10,
     BUDGET = 24 << 20, /* for all of it, so that a reply can carry the file */
@@ -214,7 +216,19 @@ static bool keep_modules(struct keeper *keeper, struct module_list *list)
     return listed;
 }
 
-bool capture_memory(struct walks *walks, struct error *error)
+/* The frames that explain an overflow are the outermost, far beyond the walk. */
+static bool keep_overflowed(struct keeper *keeper, const struct walk *walk,
+                            const struct thread_stack *shown)
+{
+    if (walk->ended || walk->count == 0)
+        return true;
+    uint64_t sp = walk->frames[walk->count - 1].sp, size = OVERFLOW_REACH;
+    if (shown->omission.count > 0 && shown->end.reason == END_OUTERMOST)
+        size = shown->frames[shown->count - 1].sp - sp;
+    return size > OVERFLOW_REACH || keep_stack(keeper, sp, size);
+}
+
+bool capture_memory(struct walks *walks, const struct stacks *stacks, struct error *error)
 {
     struct source *source = walks->source;
     struct keeper keeper = {source, BUDGET, error};
@@ -226,7 +240,9 @@ bool capture_memory(struct walks *walks, struct error *error)
         kept = keep_thread(&keeper, &walks->threads[i], program && program->image);
     }
     source_view_as(source, 0);
-    return kept;
+    const struct thread_walk *stopped = roll_stopped_thread(walks);
+    return kept && (!stacks->fault.has_overflowed || !stopped ||
+                    keep_overflowed(&keeper, &stopped->walk, stacks->threads));
 }
 
 static bool misses(struct source *source, int64_t thread, const char *names)

@@ -19,7 +19,9 @@ void stacks_free(struct stacks *stacks)
         free(stack->causes);
         free(stack->registers);
         free(stack->name);
+        omission_free(&stack->omission);
     }
+    bookmark_release(stacks->bookmark);
     free(stacks->threads);
     arena_free(&stacks->tasks);
     warnings_clear(&stacks->warnings);
@@ -34,17 +36,34 @@ static size_t frames_needed(const struct stacks *stacks)
     return stacks->start + stacks->max_frames + 1;
 }
 
-static void *copy_of(const void *items, size_t count, size_t size)
+static void *copy_of(const void *items, size_t first, size_t count, size_t size)
 {
     void *copy = malloc((count + 1) * size);
-    return copy && count ? memcpy(copy, items, count * size) : copy;
+    return copy && count ? memcpy(copy, (const char *)items + first * size, count * size) : copy;
 }
 
-static bool copy_stack(struct walks *walks, const struct thread_walk *thread, struct stacks *stacks)
+/* Gives the index of the first frame that the page needs. */
+static size_t find_page(struct thread_walk *thread, struct stacks *stacks,
+                        struct thread_stack *stack)
+{
+    if (stacks->start == 0 || stacks->count > 1 ||
+        !(stacks->bookmark = bookmark_share(&thread->bookmark)))
+        return 0;
+    struct stack_place place = stacks->bookmark->place;
+    if (place.level <= stacks->start && place.index < thread->walk.count)
+        stack->first = place;
+    return stack->first.index - (stack->first.index > 0);
+}
+
+static bool copy_stack(struct walks *walks, struct thread_walk *thread, struct stacks *stacks)
 {
     const struct walk *walk = &thread->walk;
     struct thread_stack *stack = &stacks->threads[stacks->count++];
-    size_t count = walk->count < frames_needed(stacks) ? walk->count : frames_needed(stacks);
+    size_t first = find_page(thread, stacks, stack);
+    size_t end = stack->first.index + frames_needed(stacks) - stack->first.level;
+    size_t count = (walk->count < end ? walk->count : end) - first;
+    stack->omission = thread->omission;
+    thread->omission = (struct omission){0};
     stack->id = thread->id;
     stack->task = task_facts_copy(&stacks->tasks, thread->task ? &thread->task->facts : NULL);
     stack->unstable =
@@ -53,10 +72,10 @@ static bool copy_stack(struct walks *walks, const struct thread_walk *thread, st
     if (!walk->ended)
         ending_set(&stack->end, END_UNREADABLE, "the link to the target failed");
     if ((thread->name && !(stack->name = strdup(thread->name))) ||
-        !(stack->frames = copy_of(walk->frames, count, sizeof *walk->frames)) ||
-        !(stack->causes = copy_of(walk->causes, walk->cause_count, sizeof *walk->causes)) ||
+        !(stack->frames = copy_of(walk->frames, first, count, sizeof *walk->frames)) ||
+        !(stack->causes = copy_of(walk->causes, 0, walk->cause_count, sizeof *walk->causes)) ||
         (stacks->shows_registers &&
-         !(stack->registers = copy_of(walk->registers, count, sizeof *walk->registers))))
+         !(stack->registers = copy_of(walk->registers, first, count, sizeof *walk->registers))))
         return false;
     const struct module *last = NULL;
     for (; stack->count < count; stack->count++) {
@@ -86,7 +105,7 @@ static void add_warnings(const struct walks *walks, struct stacks *stacks)
     files_warn(&list->files, &stacks->warnings);
     warnings_append(&stacks->warnings, &walks->census.warnings);
     const struct thread_stack *first = &stacks->threads[0];
-    if (walks->source->stop.reason == STOP_ATTACH && first->count > 0 &&
+    if (walks->source->stop.reason == STOP_ATTACH && first->count > 0 && first->first.index == 0 &&
         (is_entry_of(list->program, stacks->arch, first->frames[0].pc) ||
          is_entry_of(list->interpreter, stacks->arch, first->frames[0].pc)))
         warn(&stacks->warnings, "notStarted",
@@ -95,15 +114,18 @@ static void add_warnings(const struct walks *walks, struct stacks *stacks)
 
 static bool copy_stacks(struct walks *walks, struct stacks *stacks)
 {
-    if (!(stacks->threads = calloc(walks->count, sizeof *stacks->threads)))
+    size_t count = 0;
+    for (size_t i = 0; i < walks->count; i++)
+        count += walks->threads[i].wanted;
+    if (!(stacks->threads = calloc(count + 1, sizeof *stacks->threads)))
         return false;
-    for (int pass = 0; pass < 2; pass++) {
-        for (size_t i = 0; i < walks->count; i++) {
-            const struct thread_walk *thread = &walks->threads[i];
-            bool comes_first = !thread->is_saved && thread->thread == walks->source->stopped_thread;
-            if (thread->wanted && comes_first == (pass == 0) && !copy_stack(walks, thread, stacks))
-                return false;
-        }
+    struct thread_walk *stopped = roll_stopped_thread(walks);
+    if (stopped && stopped->wanted && !copy_stack(walks, stopped, stacks))
+        return false;
+    for (size_t i = 0; i < walks->count; i++) {
+        struct thread_walk *thread = &walks->threads[i];
+        if (thread->wanted && thread != stopped && !copy_stack(walks, thread, stacks))
+            return false;
     }
     stacks->deadlocks = deadlocks_copy(&stacks->tasks, walks->census.deadlocks);
     add_warnings(walks, stacks);
@@ -119,18 +141,29 @@ static bool has_frames(const struct walks *walks)
     return false;
 }
 
+static bool explain_fault(struct stacks *stacks, struct walks *walks,
+                          const struct backtrace_options *options, struct error *error)
+{
+    if (!fault_explain(walks, &stacks->fault, error))
+        return false;
+    stacks->follows_overflow = stacks->fault.has_overflowed && options->follows_overflow &&
+                               !options->max_frames && !options->start;
+    return !stacks->follows_overflow || omission_walk_on(walks, roll_stopped_thread(walks), error);
+}
+
 bool stacks_collect(struct stacks *stacks, struct walks *walks,
                     const struct backtrace_options *options, struct error *error)
 {
     if (!source_follow_byte_order(walks->source, error))
         return false;
     stacks->arch = walks->source->arch;
+    fault_anticipate(walks->source);
     bool walked = true;
     for (bool stand = false; walked && !stand;) {
         if (!walks_begin(walks, options, error) || !roll_choose(walks, options, error))
             return false;
         walked = walks_advance(walks, frames_needed(stacks), error) &&
-                 walks_review(walks, &stand, error);
+                 explain_fault(stacks, walks, options, error) && walks_review(walks, &stand, error);
     }
     if (!walked ||
         (options->registers && !walks_fetch_registers(walks, frames_needed(stacks), error))) {

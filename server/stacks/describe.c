@@ -17,7 +17,8 @@ struct description {
     /* What each distinct frame comes to: a run of codes, innermost first, and then NULL. */
     const struct named_code **codes;
     size_t code_count, code_capacity;
-    json_t *runs; /* where each begins, by `struct key` */
+    json_t *runs;                  /* where each begins, by `struct key` */
+    struct stack_place page_start; /* of the first thread */
 };
 
 static const char *keep(const struct description *description, const char *text)
@@ -259,6 +260,7 @@ struct page {
     const struct thread_stack *stack;
     struct named_stack *named;
     size_t level; /* of the next frame in the whole stack */
+    size_t end;   /* the level after its last */
     bool overflows;
 };
 
@@ -281,7 +283,7 @@ static bool add_to_page(const struct description *description, struct page *page
 {
     const struct stacks *stacks = description->stacks;
     for (; run && *run && !page->overflows; run++, page->level++) {
-        page->overflows = page->level == stacks->start + stacks->max_frames;
+        page->overflows = page->level == page->end;
         if (page->level >= stacks->start && !page->overflows &&
             !backtrace_add_frame(description->backtrace, page->named,
                                  name_frame(description, page->stack, index, *run)))
@@ -297,7 +299,8 @@ static bool find_twins(const struct arch *arch, const struct thread_stack *stack
 {
     for (size_t i = stack->count; i-- > 1;) {
         const struct frame *caller = &stack->frames[i], *callee = caller - 1;
-        if (!may_hide_tail_calls(callee, caller))
+        if (!may_hide_tail_calls(callee, caller) ||
+            (i == stack->omission.at && !stack->omission.period))
             continue;
         struct code_place own =
             place_in_file(arch, callee->module, frame_lookup_address(callee), NULL);
@@ -327,20 +330,67 @@ static struct ending ending_of(const struct stacks *stacks, const struct page *p
     return end;
 }
 
+static size_t length_of(const struct named_code **run)
+{
+    size_t length = 0;
+    while (run[length])
+        length++;
+    return length;
+}
+
+static bool name_omission(struct description *description, const struct omission *omission,
+                          struct named_stack *named)
+{
+    const struct omitted_frames *kinds = omission->kinds.items;
+    size_t count = 0;
+    for (const struct omitted_frames *kind = kinds; kind < kinds + omission->kinds.count; kind++) {
+        const struct named_code **run = codes_of(description, &kind->frame, NULL);
+        size_t length = run ? length_of(run) : 0;
+        if (run && may_hide_tail_calls(&kind->callee, &kind->frame) &&
+            (run = tail_call_codes_of(description, &kind->callee, &kind->frame, NULL)))
+            length += length_of(run);
+        if (!run)
+            return false;
+        count += length * kind->count;
+    }
+    size_t period = omission->period ? count / (omission->count / omission->period) : 0;
+    named->omission = (struct named_omission){named->count, count, period};
+    return true;
+}
+
+static bool add_frame(struct description *description, struct page *page, size_t index,
+                      const char *twin)
+{
+    const struct omission *omission = &page->stack->omission;
+    const struct frame *frame = &page->stack->frames[index], *callee = index ? frame - 1 : NULL;
+    if (omission->count > 0 && index == omission->at) {
+        callee = &((const struct omitted_frames *)omission->kinds.items)[omission->last].frame;
+        if (!name_omission(description, omission, page->named))
+            return false;
+    }
+    return (!callee || !may_hide_tail_calls(callee, frame) ||
+            add_to_page(description, page, index,
+                        tail_call_codes_of(description, callee, frame, twin))) &&
+           add_to_page(description, page, index, codes_of(description, frame, twin));
+}
+
 static bool name_stack(struct description *description, const struct thread_stack *stack,
                        struct named_stack *named)
 {
-    struct page page = {.stack = stack, .named = named};
+    const struct stacks *stacks = description->stacks;
+    bool is_first = stack == stacks->threads;
+    struct page page = {.stack = stack, .named = named, .level = stack->first.level};
+    page.end = is_first && stacks->follows_overflow ? SIZE_MAX : stacks->start + stacks->max_frames;
     const char **twins = NULL;
-    bool complete = find_twins(description->stacks->arch, stack, &twins);
-    for (size_t i = 0; complete && i < stack->count && !page.overflows; i++) {
-        const struct frame *frame = &stack->frames[i];
-        const char *twin = twins ? twins[i] : NULL;
-        complete = (i == 0 || !may_hide_tail_calls(frame - 1, frame) ||
-                    add_to_page(description, &page, i,
-                                tail_call_codes_of(description, frame - 1, frame, twin))) &&
-                   add_to_page(description, &page, i, codes_of(description, frame, twin));
+    bool complete = find_twins(stacks->arch, stack, &twins);
+    for (size_t i = stack->first.index > 0, index = stack->first.index;
+         complete && i < stack->count && !page.overflows; i++, index++) {
+        if (is_first && page.level <= stacks->start)
+            description->page_start = (struct stack_place){index, page.level};
+        complete = add_frame(description, &page, i, twins ? twins[i] : NULL);
     }
+    if (is_first && *stacks->fault.cause.name)
+        named->cause = name_cause(description, &stacks->fault.cause);
     free(twins);
     struct ending end = ending_of(description->stacks, &page);
     named->id = stack->id;
@@ -352,7 +402,7 @@ static bool name_stack(struct description *description, const struct thread_stac
     return complete;
 }
 
-static struct backtrace *name_stacks(const struct stacks *stacks)
+static struct backtrace *name_stacks(const struct stacks *stacks, struct stack_place *page_start)
 {
     struct backtrace *backtrace = backtrace_new(stacks->count);
     if (!backtrace)
@@ -366,6 +416,7 @@ static struct backtrace *name_stacks(const struct stacks *stacks)
     bool complete = true;
     for (size_t i = 0; complete && i < stacks->count; i++)
         complete = name_stack(&description, &stacks->threads[i], &backtrace->threads[i]);
+    *page_start = description.page_start;
     json_decref(description.runs);
     free(description.codes);
     return backtrace_finish(backtrace, complete);
@@ -375,18 +426,26 @@ struct job {
     const struct stacks *stacks;
     struct backtrace *backtrace;
     json_t *result;
+    struct stack_place page_start;
 };
+
+static void run_job(void (*work)(void *argument), struct job *job)
+{
+    pool_run(work, job);
+    if (job->stacks->bookmark)
+        job->stacks->bookmark->place = job->page_start;
+}
 
 static void name(void *argument)
 {
     struct job *job = argument;
-    job->backtrace = name_stacks(job->stacks);
+    job->backtrace = name_stacks(job->stacks, &job->page_start);
 }
 
 struct backtrace *stacks_name(const struct stacks *stacks, struct error *error)
 {
     struct job job = {.stacks = stacks};
-    pool_run(name, &job);
+    run_job(name, &job);
     if (!job.backtrace)
         error_no_memory(error);
     return job.backtrace;
@@ -395,7 +454,7 @@ struct backtrace *stacks_name(const struct stacks *stacks, struct error *error)
 static void describe(void *argument)
 {
     struct job *job = argument;
-    struct backtrace *backtrace = name_stacks(job->stacks);
+    struct backtrace *backtrace = name_stacks(job->stacks, &job->page_start);
     job->result = backtrace ? backtrace_to_json(backtrace) : NULL;
     backtrace_free(backtrace);
 }
@@ -403,7 +462,7 @@ static void describe(void *argument)
 json_t *stacks_describe(const struct stacks *stacks, struct error *error)
 {
     struct job job = {.stacks = stacks};
-    pool_run(describe, &job);
+    run_job(describe, &job);
     if (!job.result)
         error_no_memory(error);
     return job.result;

@@ -110,14 +110,27 @@ static json_t *ending_to_json(const struct named_stack *stack)
                                    json_put_text(object, "message", stack->end_message));
 }
 
+static json_t *omission_to_json(const struct named_omission *omission)
+{
+    json_t *object = json_object();
+    return json_finish(object,
+                       put_number(object, "at", omission->at) &&
+                           put_number(object, "count", omission->count) &&
+                           (!omission->period || put_number(object, "period", omission->period)));
+}
+
 /* The members that come before the frames. */
 static json_t *thread_heading(const struct named_stack *stack)
 {
     json_t *thread = json_object();
-    return json_finish(thread, json_put(thread, "id", json_integer(stack->id)) &&
-                                   json_put_text(thread, "name", stack->name) &&
-                                   task_facts_put(thread, stack->task) &&
-                                   (!stack->unstable || json_put(thread, "unstable", json_true())));
+    return json_finish(
+        thread, json_put(thread, "id", json_integer(stack->id)) &&
+                    json_put_text(thread, "name", stack->name) &&
+                    (!stack->cause || json_put(thread, "cause", cause_to_json(stack->cause))) &&
+                    (!stack->omission.count ||
+                     json_put(thread, "omitted", omission_to_json(&stack->omission))) &&
+                    task_facts_put(thread, stack->task) &&
+                    (!stack->unstable || json_put(thread, "unstable", json_true())));
 }
 
 /* The members that come before the threads. */

@@ -21,17 +21,23 @@ static bool inspect(struct walks *walks, const struct module *place, uint64_t ad
 {
     if (!place)
         return modules_explain(walks->modules, walks->source, address, error);
-    return !needs_audit(place) ||
-           audit_code(walks->modules, walks->source, module_of(place), address, error);
+    unsigned generation = walks->modules->generation;
+    bool audited = !needs_audit(place) ||
+                   audit_code(walks->modules, walks->source, module_of(place), address, error);
+    walks->has_doubts |= generation == walks->modules->generation && module_of(place)->is_doubted;
+    return audited;
 }
 
 /* It stops once the list has another generation, when the frames' modules may be gone. */
-static bool visit_walk(struct walks *walks, const struct walk *walk, inspector *visit,
+static bool visit_walk(struct walks *walks, const struct thread_walk *thread, inspector *visit,
                        struct error *error)
 {
     const struct module_list *list = walks->modules;
     unsigned generation = list->generation;
-    for (size_t i = 0; i < walk->count && generation == list->generation; i++) {
+    const struct walk *walk = &thread->walk;
+    /* What the last frame is may have come out since. */
+    for (size_t i = thread->reviewed - (thread->reviewed > 0);
+         i < walk->count && generation == list->generation; i++) {
         const struct frame *frame = &walk->frames[i];
         /* A kernel's stack ends in user space, where none of the files is. */
         bool is_beyond = !frame->module && i + 1 == walk->count && walk->ended &&
@@ -52,7 +58,7 @@ static bool visit_walks(struct walks *walks, inspector *visit, struct error *err
 {
     unsigned generation = walks->modules->generation;
     for (size_t i = 0; i < walks->count && generation == walks->modules->generation; i++) {
-        if (walks->threads[i].wanted && !visit_walk(walks, &walks->threads[i].walk, visit, error))
+        if (walks->threads[i].wanted && !visit_walk(walks, &walks->threads[i], visit, error))
             return false;
     }
     return true;
@@ -77,7 +83,12 @@ bool walks_review(struct walks *walks, bool *stand, struct error *error)
     *stand = generation == walks->modules->generation;
     if (!*stand)
         walks_clear(walks);
-    for (size_t i = 0; i < walks->count; i++)
-        mark_doubts(&walks->threads[i].walk);
+    for (size_t i = 0; i < walks->count; i++) {
+        struct thread_walk *thread = &walks->threads[i];
+        if (done && thread->wanted)
+            thread->reviewed = thread->walk.count;
+        if (walks->has_doubts)
+            mark_doubts(&thread->walk);
+    }
     return done;
 }

@@ -121,3 +121,13 @@ bool roll_choose(struct walks *walks, const struct backtrace_options *options, s
     }
     return true;
 }
+
+struct thread_walk *roll_stopped_thread(const struct walks *walks)
+{
+    for (size_t i = 0; i < walks->count; i++) {
+        struct thread_walk *thread = &walks->threads[i];
+        if (!thread->is_saved && thread->thread == walks->source->stopped_thread)
+            return thread;
+    }
+    return NULL;
+}

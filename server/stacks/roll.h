@@ -14,4 +14,7 @@ bool roll_add_tasks(struct walks *walks, enum task_scope scope, struct error *er
 /* Marks the walks that the options ask for, and gives those of tasks their saved registers. */
 bool roll_choose(struct walks *walks, const struct backtrace_options *options, struct error *error);
 
+/* The walk of the processor that caused the stop; NULL if there is none. */
+struct thread_walk *roll_stopped_thread(const struct walks *walks);
+
 #endif

@@ -6,6 +6,9 @@
 #include "server/os/tasks.h"
 #include "server/source/options.h"
 #include "server/stacks/backtrace.h"
+#include "server/stacks/bookmark.h"
+#include "server/stacks/fault.h"
+#include "server/stacks/omission.h"
 #include "unwind/registers.h"
 
 enum { DEFAULT_MAX_FRAMES = 1024, FRAME_LIMIT = 1000000 };
@@ -17,6 +20,7 @@ struct backtrace_options {
     const int64_t *thread; /* NULL for all */
     size_t start;          /* frames to leave out, inlined ones counted */
     size_t max_frames;     /* 0 for the default */
+    bool follows_overflow; /* to its outer end, unless one of those two is given */
     bool registers;
     enum task_scope tasks;
     const char *process; /* NULL, or the name or number of the only one; it implies all tasks */
@@ -35,6 +39,9 @@ struct thread_stack {
     bool unstable;
     struct frame *frames; /* each holds a reference to its module */
     size_t count;
+    /* Where they begin in the whole stack. Past its start, they begin with the callee of that. */
+    struct stack_place first;
+    struct omission omission;
     struct cause *causes;
     struct registers *registers; /* for each frame, if they were asked for; else NULL */
     struct ending end;           /* why there are no more than these */
@@ -47,6 +54,9 @@ struct stacks {
     bool shows_registers;
     struct thread_stack *threads; /* the one that caused the stop first */
     size_t count;
+    struct fault fault;        /* of the first thread */
+    bool follows_overflow;     /* so `max_frames` does not hold for that one */
+    struct bookmark *bookmark; /* of the first thread, when it is paged; otherwise NULL */
     struct deadlocks deadlocks;
     struct arena tasks; /* holds those, and the threads' tasks */
     struct warnings warnings;

@@ -8,6 +8,8 @@
 
 /* Frames that one round may unwind before the loop gets a turn. */
 enum { FRAMES_PER_TURN = 8192 };
+/* Walks that wait for one batch. Its replies are held together, and so are the pages it brings. */
+enum { WAITING_LIMIT = 128 };
 
 /* The view of one thread, and the first thing that it missed besides bytes and registers. */
 struct lookout {
@@ -136,7 +138,7 @@ bool walks_begin(struct walks *walks, const struct backtrace_options *options, s
 {
     const struct source_thread *threads;
     size_t count;
-    if (walks->from_context || options->from_count ||
+    if (walks->from_context || walks->is_abridged || options->from_count ||
         (options->registers && !walks->keep_registers))
         walks_clear(walks);
     walks->main_suffices = options->main_suffices;
@@ -290,20 +292,23 @@ static bool resolve(struct walks *walks, uint64_t address, struct walk *only, st
     return true;
 }
 
-bool walks_advance(struct walks *walks, size_t frames, struct error *error)
+static bool advance_all(struct walks *walks, struct thread_walk *first, struct thread_walk *end,
+                        size_t frames, struct error *error)
 {
     for (;;) {
         struct lookout lookout, unresolved = {0};
         struct walk *waiting = NULL;
         size_t waiting_count = 0;
-        for (size_t i = 0; i < walks->count; i++) {
-            if (is_done(&walks->threads[i], frames))
+        while (first < end && is_done(first, frames))
+            first++;
+        for (struct thread_walk *each = first; each < end && waiting_count < WAITING_LIMIT;
+             each++) {
+            if (is_done(each, frames))
                 continue;
-            if (!read_windows(walks, &walks->threads[i], error) ||
-                !advance(walks, &walks->threads[i], frames, &lookout, error))
+            if (!read_windows(walks, each, error) || !advance(walks, each, frames, &lookout, error))
                 return false;
-            if (!is_done(&walks->threads[i], frames))
-                waiting = ++waiting_count == 1 ? &walks->threads[i].walk : NULL;
+            if (!is_done(each, frames))
+                waiting = ++waiting_count == 1 ? &each->walk : NULL;
             if (lookout.wants_module && !unresolved.wants_module)
                 unresolved = lookout;
         }
@@ -314,6 +319,33 @@ bool walks_advance(struct walks *walks, size_t frames, struct error *error)
                                       : source_fetch(walks->source, error)))
             return false;
     }
+}
+
+bool walks_advance(struct walks *walks, size_t frames, struct error *error)
+{
+    return advance_all(walks, walks->threads, walks->threads + walks->count, frames, error);
+}
+
+bool walks_advance_one(struct walks *walks, struct thread_walk *thread, size_t frames,
+                       struct error *error)
+{
+    return advance_all(walks, thread, thread + 1, frames, error);
+}
+
+bool walks_look(struct walks *walks, struct thread_walk *thread,
+                void (*look)(struct attempt *attempt, void *context), void *context,
+                struct error *error)
+{
+    struct lookout lookout = {.walks = walks, .thread = thread};
+    struct view view = view_of(walks, &lookout);
+    struct attempt attempt = {.arch = walks->source->arch, .view = &view};
+    do {
+        attempt.missed = false;
+        source_view_as(walks->source, thread->thread);
+        look(&attempt, context);
+        source_view_as(walks->source, 0);
+    } while (attempt.missed && source_fetch(walks->source, error));
+    return !attempt.missed;
 }
 
 static void settle_registers(struct attempt *attempt, struct registers *registers)
@@ -349,7 +381,10 @@ void walks_clear(struct walks *walks)
     for (size_t i = 0; i < walks->count; i++) {
         walk_free(&walks->threads[i].walk);
         windows_free(&walks->threads[i].windows);
+        omission_free(&walks->threads[i].omission);
+        bookmark_release(walks->threads[i].bookmark);
     }
+    walks->is_abridged = walks->has_doubts = false;
     free(walks->threads);
     walks->threads = NULL;
     walks->count = 0;

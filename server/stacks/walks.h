@@ -21,6 +21,9 @@ struct thread_walk {
     struct walk walk;
     struct windows windows;
     struct address_range stack_read; /* from the lowest byte that it has read to the highest */
+    size_t reviewed;                 /* frames that walks_review() has seen */
+    struct omission omission;
+    struct bookmark *bookmark; /* may be NULL */
 };
 
 /* Its owner fills in the first four, and zeroes the rest. */
@@ -35,6 +38,8 @@ struct walks {
     struct census census;
     bool keep_registers;
     bool from_context; /* they do not start from the threads' own registers */
+    bool is_abridged;  /* one has an omission, so they serve no other request */
+    bool has_doubts;   /* about a module that a frame lies in */
     bool main_suffices;
     struct row_cache rows;
     unsigned rows_generation; /* of the module list */
@@ -50,6 +55,15 @@ bool walks_begin_blank(struct walks *walks, size_t count, struct error *error);
 
 /* Takes each wanted walk to its end or to `frames` frames. A failure keeps the frames so far. */
 bool walks_advance(struct walks *walks, size_t frames, struct error *error);
+
+/* The same for just one. */
+bool walks_advance_one(struct walks *walks, struct thread_walk *thread, size_t frames,
+                       struct error *error);
+
+/* Runs `look` on a thread's view until it misses nothing. It may read, but not ask for modules. */
+bool walks_look(struct walks *walks, struct thread_walk *thread,
+                void (*look)(struct attempt *attempt, void *context), void *context,
+                struct error *error);
 
 /* Fetches the deferred registers of the wanted walks' first `frames` frames. */
 bool walks_fetch_registers(struct walks *walks, size_t frames, struct error *error);

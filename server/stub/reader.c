@@ -1,6 +1,7 @@
 /* The protocol client as a source. */
 #include "rsp/write.h"
 #include "server/stub/internal.h"
+#include "unwind/signal_cause.h"
 
 #include <stdlib.h>
 
@@ -72,6 +73,14 @@ static enum presence peek_auxv(struct source *source, struct span *auxv)
 static enum presence peek_executable(struct source *source, const char **path)
 {
     return presence_of(rsp_peek_executable(rsp_of(source), path));
+}
+
+static enum presence peek_signal(struct source *source, int64_t thread, struct signal_info *info)
+{
+    struct rsp_bytes held = {0};
+    enum presence presence = presence_of(rsp_peek_signal_info(rsp_of(source), thread, &held));
+    struct span bytes = {.bytes = held.bytes, .size = held.size};
+    return presence != PRESENT || signal_info_parse(source->arch, bytes, info) ? presence : ABSENT;
 }
 
 /* A list keeps its length during a stop, and so its place. NULL when out of memory. */
@@ -172,6 +181,7 @@ const struct source_methods stub_methods = {
     .peek_auxv = peek_auxv,
     .peek_executable = peek_executable,
     .peek_libraries = peek_libraries,
+    .peek_signal = peek_signal,
     .read_file = stub_transfer_file,
     .read_exactly = read_exactly,
     .write_register = write_register,

@@ -52,7 +52,7 @@ def test_version(farstack):
     ("serve --continue", "unknown option '--continue'"),
     ("bt ./stub --until", "--until must be followed by PLACE"),
     ("bt ./stub --json=yes", "--json takes no value"),
-    ("bt ./stub --timeout 1s", "'1s'"),
+    ("bt ./stub --timeout 1x", "'1x'"),
     ("bt ./stub --timeout nan", "'nan'"),
     ("bt ./stub --timeout -1", "'-1'"),
     ("bt ./stub --max-frames 0", "from 1 to"),
@@ -72,7 +72,9 @@ def test_text_of_a_crash(farstack, stubs, guest):
     stub = stubs.qemu_user(guest, "inline")
     result = farstack.run("bt", "--continue", *operands(stub, guest), "--stats", cwd=GUESTS)
     heading, *lines = re.sub(r"0x[0-9a-f]{16}", "PC", result.stdout).splitlines()
-    assert re.fullmatch(r'Thread \d+( "crash")? stopped by SIGSEGV', heading)
+    assert re.fullmatch(r'Thread \d+( "crash")? stopped by SIGSEGV \(address 0x0\): null pointer',
+                        heading)
+    assert lines.pop(1).startswith(f"    {guest.line('third')} | *nowhere = value;")
     assert lines == [
         f"#0  PC in third at crash.c:{guest.line('third')}",
         f"#1  PC in inner at crash.c:{guest.line('inner')} (inlined)",
@@ -91,7 +93,7 @@ def test_recursion_is_folded_unless_refused(farstack, stubs, guest):
 
     assert "\n    ... #3 to #50: the frame above repeats 48 more times\n#51 " in text()
     assert text("--no-fold").count(" in recurse at ") == 50
-    assert text("--max-frames", 2).splitlines()[3].startswith("Backtrace stopped: ")
+    assert text("--max-frames", 2).splitlines()[4].startswith("Backtrace stopped: ")
 
 
 def test_the_highest_frame_limit_is_not_to_be_raised(farstack, stubs, guest):

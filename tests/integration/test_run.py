@@ -67,7 +67,7 @@ def test_other_kinds_of_program(farstack, flag):
 def test_stacks_come_last_on_standard_error(farstack, crash):
     result = farstack.run("run", "--", crash, "deep", status=139)
     assert result.stdout == ""
-    assert "stopped by SIGSEGV\n#0 " in result.stderr
+    assert "stopped by SIGSEGV (address 0x0): null pointer\n#0 " in result.stderr
     assert result.stderr.endswith(f"crash.c:{crash.line('main.deep')}\n")
 
 

@@ -102,6 +102,22 @@ def test_a_rust_program_ends_at_its_own_main(farstack, showing, caller, shown):
     assert re.findall(r" in (\S+)", result.stdout) == names[:shown]
 
 
+STRING = "std::basic_string<char, std::char_traits<char>, std::allocator<char> >"
+
+
+@pytest.mark.parametrize("name, shown", [
+    (f"parse<{STRING} >", None),
+    (f"Table<{STRING}, {STRING} >::operator<<", "Table<std::basic_string<...>, std::basic_string<...> >::operator<<"),
+    (f"operator< <{', '.join([STRING] * 9)} >", "operator< <...>"),
+    (f"<Job<{', '.join([STRING] * 9)}> as Fn<fn() -> u8>>::call", "<Job<...> as Fn<...>>::call"),
+    ("odd<" * 50, None),
+], ids=["short", "nested", "operator", "trait", "unbalanced"])
+def test_long_names_are_shortened(farstack, showing, name, shown):
+    arguments = showing(thread(1, call(1, name)))
+    assert farstack.run(*arguments).stdout.endswith(f" in {shown or name}\n")
+    assert name in farstack.run(*arguments, "--no-fold").stdout
+
+
 def test_a_fatal_signal_is_named(farstack, showing):
     result = farstack.run(*showing(signal="SIGTERM", exitCode=143), status=1)
     assert "killed by SIGTERM" in result.stderr

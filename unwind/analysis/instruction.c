@@ -11,7 +11,7 @@ void instruction_decode(const struct arch *arch, struct span code, uint8_t isa, 
     instruction->delay = DELAY_NONE;
     instruction->link = arch->link;
     instruction->target_isa = isa;
-    instruction->next_state = instruction->effect_count = 0;
+    instruction->next_state = instruction->effect_count = instruction->operand_count = 0;
     instruction->target = instruction->clobbers = 0;
     if (code.size)
         arch->decoder->decode(arch, code, isa, state, instruction);

@@ -37,6 +37,17 @@ struct effect {
     int64_t constant;
 };
 
+/* Memory that is touched with no effect to say so, at a + (b << shift) + constant. It serves only to
+ * tell the address of a fault, so a decoder need not give all. */
+struct memory_operand {
+    bool stores;
+    uint8_t a, b, shift;
+    enum { INDEX_WHOLE, INDEX_UNSIGNED_32, INDEX_SIGNED_32 } index;
+    uint8_t size;
+    uint8_t effects_before;
+    int64_t constant;
+};
+
 /* For the flows without a `target`, an effect puts the destination in the pc's slot, if it can. */
 enum flow {
     FLOW_NEXT,
@@ -67,7 +78,8 @@ struct instruction {
     uint8_t next_state; /* what the next instruction in line is decoded with, such as an IT block */
     uint64_t target;
     uint64_t clobbers; /* SLOT_BIT of each register that is unknown after the effects */
-    uint8_t effect_count;
+    uint8_t effect_count, operand_count;
+    struct memory_operand operands[2];
     struct effect effects[EFFECT_LIMIT]; /* they happen in order, each seeing those before it */
 };
 
@@ -105,13 +117,26 @@ void instruction_decode(const struct arch *arch, struct span code, uint8_t isa, 
 /* SLOT_BIT of each register that its effects or clobbers change. */
 uint64_t instruction_writes(const struct instruction *instruction);
 
-/* For decoders. An effect that would write NO_SLOT, a register that is not tracked, is dropped. */
+/* For decoders. An effect that would write NO_SLOT, a register that is not tracked, is dropped;
+ * such a load becomes an operand. */
+
+static inline void emit_operand(struct instruction *instruction, struct memory_operand operand)
+{
+    operand.effects_before = instruction->effect_count;
+    if (instruction->operand_count < sizeof instruction->operands / sizeof operand)
+        instruction->operands[instruction->operand_count++] = operand;
+}
 
 static inline void emit(struct instruction *instruction, struct effect effect)
 {
     bool writes = effect.kind != EFFECT_STORE && effect.kind != EFFECT_COMPARE;
     if (instruction->effect_count < EFFECT_LIMIT && !(writes && effect.slot == NO_SLOT))
         instruction->effects[instruction->effect_count++] = effect;
+    else if (effect.kind == EFFECT_LOAD)
+        emit_operand(instruction, (struct memory_operand){.a = effect.a,
+                                                          .b = effect.b,
+                                                          .size = effect.size,
+                                                          .constant = effect.constant});
 }
 
 static inline void emit_operation(struct instruction *instruction, enum effect_kind kind,
