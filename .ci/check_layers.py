@@ -22,11 +22,11 @@ LAYERS = {
 }
 
 # Each of the server's folders may use those before it.
-SERVER = "base loop net source stub modules os stacks target launch profile rpc dap cli".split()
+SERVER = "base loop net source stub modules os values stacks target launch profile rpc dap cli".split()
 # How tables and packets are encoded is no business of the server's.
 HIDDEN_FROM_SERVER = f"expat.h Zydis/ unwind/tables/ {ELF_LIBRARIES}"
 # Only a target knows that its source may be a stub.
-WITHOUT_STUB = ("modules", "os", "stacks")
+WITHOUT_STUB = ("modules", "os", "values", "stacks")
 
 for rank, folder in enumerate(SERVER):
     earlier = " ".join(f"server/{name}/" for name in SERVER[:rank + 1])

@@ -18,6 +18,7 @@ struct frame;
 struct position;
 struct registers;
 struct signal_abi;
+struct value_abi;
 
 enum { NO_DWARF_NUMBER = -1 };
 
@@ -96,6 +97,7 @@ struct arch {
     bool chain_is_mandatory; /* the ABI makes every function that calls keep the chain */
 
     const struct register_windows *windows; /* may be NULL */
+    const struct value_abi *values;
 
     /* Linux. */
     const struct signal_abi *signals;

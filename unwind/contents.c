@@ -2,6 +2,8 @@
 
 #include "unwind/array.h"
 
+#include <string.h>
+
 const struct segment *contents_segment_at(const struct contents *contents, uint64_t address)
 {
     for (size_t i = 0; i < contents->segment_count; i++) {
@@ -47,4 +49,15 @@ const struct symbol *contents_symbol_at(const struct contents *contents, uint64_
             return symbol;
     }
     return NULL;
+}
+
+bool contents_read_constant(const struct contents *contents, uint64_t address, void *bytes,
+                            size_t size)
+{
+    const struct segment *segment = contents_segment_at(contents, address);
+    struct span held = contents_bytes_at(contents, address);
+    if (!segment || segment->writable || held.size < size)
+        return false;
+    memcpy(bytes, held.bytes, size);
+    return true;
 }

@@ -63,4 +63,8 @@ const struct symbol *contents_symbol_after(const struct contents *contents, uint
 /* The bytes from `address` to the end of what its segment holds. */
 struct span contents_bytes_at(const struct contents *contents, uint64_t address);
 
+/* What the file says of memory that is never written. All of it, or false. */
+bool contents_read_constant(const struct contents *contents, uint64_t address, void *bytes,
+                            size_t size);
+
 #endif

@@ -59,6 +59,15 @@ static bool find_cfa(struct evaluation *evaluation, const struct row *row)
     return found;
 }
 
+bool row_find_cfa(struct attempt *attempt, const struct row *row, uint64_t bias,
+                  const struct registers *callee, uint64_t *cfa)
+{
+    struct evaluation evaluation = {.attempt = attempt, .callee = callee, .bias = bias};
+    bool found = find_cfa(&evaluation, row);
+    *cfa = evaluation.cfa;
+    return found;
+}
+
 /* The value that the rule computes, or for the RULE_AT kinds, the address. */
 static bool compute(struct evaluation *evaluation, const struct rule *rule, uint64_t *value)
 {

@@ -12,4 +12,8 @@ bool row_evaluate(struct attempt *attempt, const struct row *row, uint64_t bias,
                   const struct registers *callee, struct registers *caller,
                   uint64_t *return_address);
 
+/* Just the CFA. */
+bool row_find_cfa(struct attempt *attempt, const struct row *row, uint64_t bias,
+                  const struct registers *callee, uint64_t *cfa);
+
 #endif

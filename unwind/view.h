@@ -25,6 +25,7 @@ enum memory_use {
     MEMORY_STACK,
     MEMORY_OTHER,
     MEMORY_REGISTER,  /* one that the architecture names: aligned, and allowed in device space */
+    MEMORY_POINTED,   /* where a variable leads, which may be anywhere: only what is known */
     MEMORY_REQUESTED, /* by a client: just these bytes */
 };
 
@@ -37,6 +38,8 @@ struct view {
                           enum memory_use use);
     /* The low `size` bytes of a register as the thread stands. `names` has spaces between. */
     enum presence (*read_register)(void *context, const char *names, size_t size, uint64_t *value);
+    /* All of such a register, in the target's order. The bytes last until the next fetch. */
+    enum presence (*read_whole_register)(void *context, const char *names, struct span *value);
     /* The module stays valid for as long as the walk is used. */
     enum presence (*find_module)(void *context, uint64_t address, const struct module **module);
     /* Asks for `parts` (enum part) of a module's contents to be made ready. */

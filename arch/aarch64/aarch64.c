@@ -65,6 +65,7 @@ const struct arch arch_aarch64 = {
     .trap_registers = trap_registers,
     .user_mode = {"cpsr", 0xf, 0}, /* EL0, in either state */
     .elf = &aarch64_elf,
+    .values = &aarch64_values,
     .signals = &aarch64_signals,
     .core = &core,
     .injected_link_area = 16,

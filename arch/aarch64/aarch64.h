@@ -12,6 +12,7 @@ enum { A64_ELR = A64_D8 + 8, A64_SPSR, A64_ESR, A64_FAR, A64_SP_EL0, A64_SP_OWN,
 extern const struct arch arch_aarch64;
 extern const struct decoder aarch64_decoder;
 extern const struct elf_abi aarch64_elf;
+extern const struct value_abi aarch64_values;
 extern const struct signal_abi aarch64_signals;
 
 uint64_t aarch64_strip_return(struct attempt *attempt, uint64_t address);

@@ -117,7 +117,8 @@ static bool chain_row(struct attempt *attempt, const struct frame *frame,
                     "armv6s-m armv7-m armv8-a armv8.1-m.main",                                   \
     .elf_machine = EM_ARM, .word_size = 4, .layouts = layouts, .pc = ARM_PC, .sp = ARM_SP,       \
     .link = ARM_LR, .isa_mask = 1, .choose_breakpoint_kind = choose_breakpoint_kind,             \
-    .chain_row = chain_row, .core = &core, .elf = &arm_elf, .signals = &arm_signals
+    .chain_row = chain_row, .core = &core, .elf = &arm_elf, .values = &arm_values,               \
+    .signals = &arm_signals
 
 #define ARM                                                                                       \
     ANY_PROFILE, .registers = registers, .register_count = COUNT_OF(registers),                   \

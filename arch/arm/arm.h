@@ -11,6 +11,7 @@ enum { ARM_ISA_ARM, ARM_ISA_THUMB };
 extern const struct arch arch_arm, arch_arm_soft_float, arch_armeb, arch_armeb_be32;
 extern const struct decoder arm_decoder, thumb_decoder;
 extern const struct elf_abi arm_elf;
+extern const struct value_abi arm_values;
 extern const struct signal_abi arm_signals;
 
 bool arm_find_trap(struct attempt *attempt, const struct position *position,

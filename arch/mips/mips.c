@@ -56,8 +56,9 @@ static unsigned little_endian_breakpoint_kind(uint8_t set, const uint8_t *code)
     .pc = MIPS_PC, .sp = MIPS_SP, .link = MIPS_RA,                                            \
     .preserved = SLOT_RANGE(16, 23) | SLOT_BIT(MIPS_GP) | SLOT_BIT(MIPS_FP), .delay_slot = 4, \
     .isa_mask = 1, .isa_in_file = isa_in_file, .decoder = &mips_decoder, .elf = &mips_elf,    \
-    .signals = &mips_signals, .core = &core, .elf_flags_mask = FLAGS_OF_OTHER_ABIS,           \
-    .debug_pointer_tag = DT_MIPS_RLD_MAP, .relative_debug_pointer_tag = DT_MIPS_RLD_MAP_REL
+    .values = &mips_values, .signals = &mips_signals, .core = &core,                          \
+    .elf_flags_mask = FLAGS_OF_OTHER_ABIS, .debug_pointer_tag = DT_MIPS_RLD_MAP,              \
+    .relative_debug_pointer_tag = DT_MIPS_RLD_MAP_REL
 
 const struct arch arch_mips = {
     MIPS,

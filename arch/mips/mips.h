@@ -19,6 +19,7 @@ static inline bool micromips_is_short(uint32_t half)
 extern const struct arch arch_mips, arch_mipsel;
 extern const struct decoder mips_decoder;
 extern const struct elf_abi mips_elf;
+extern const struct value_abi mips_values;
 extern const struct signal_abi mips_signals;
 
 #endif

@@ -71,8 +71,9 @@ enum { MSR_PR = 1 << 14 };
 
 #define POWERPC_64                                                                        \
     POWERPC, .described_as = "powerpc:common64", .elf_machine = EM_PPC64, .word_size = 8, \
-             .layouts = layouts_64, .elf = &ppc64_elf, .signals = &ppc64_signals,         \
-             .core = &core_64, .order_register = "msr", .injected_link_area = 32
+             .layouts = layouts_64, .elf = &ppc64_elf, .values = &ppc64_values,           \
+             .signals = &ppc64_signals, .core = &core_64, .order_register = "msr",        \
+             .injected_link_area = 32
 
 const struct arch arch_ppc = {
     POWERPC,
@@ -84,6 +85,7 @@ const struct arch arch_ppc = {
     .big_endian = true,
     .layouts = layouts_32,
     .elf = &ppc32_elf,
+    .values = &ppc32_values,
     .signals = &ppc32_signals,
     .core = &core_32,
 };

@@ -18,6 +18,7 @@ enum {
 extern const struct arch arch_ppc, arch_ppc64, arch_ppc64le;
 extern const struct decoder powerpc_decoder;
 extern const struct elf_abi ppc32_elf, ppc64_elf;
+extern const struct value_abi ppc32_values, ppc64_values;
 extern const struct signal_abi ppc32_signals, ppc64_signals;
 
 bool powerpc_find_trap(struct attempt *attempt, const struct position *position,

@@ -63,6 +63,7 @@ const struct arch arch_riscv64 = {
     .word_size = 8,
     .layouts = layouts_64,
     .elf = &riscv_elf,
+    .values = &riscv_values,
     .signals = &riscv64_signals,
     .core = &core_64,
 };
@@ -74,6 +75,7 @@ const struct arch arch_riscv32 = {
     .word_size = 4,
     .layouts = layouts_32,
     .elf = &riscv_elf,
+    .values = &riscv_values,
     .signals = &riscv32_signals,
     .core = &core_32,
 };

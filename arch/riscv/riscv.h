@@ -11,6 +11,7 @@ enum { RISCV_EPC = RISCV_FS0 + 12, RISCV_SCRATCH };
 extern const struct arch arch_riscv64, arch_riscv32;
 extern const struct decoder riscv_decoder;
 extern const struct elf_abi riscv_elf;
+extern const struct value_abi riscv_values;
 extern const struct signal_abi riscv64_signals, riscv32_signals;
 
 bool riscv_find_trap(struct attempt *attempt, const struct position *position,

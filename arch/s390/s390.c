@@ -66,6 +66,7 @@ const struct arch arch_s390x = {
     .breakpoint_kind = 2,
     .chain_row = chain_row,
     .elf = &s390x_elf,
+    .values = &s390x_values,
     .signals = &s390x_signals,
     .core = &core,
     .decoder = &s390_decoder,

@@ -9,6 +9,7 @@ enum { S390_FP = 11, S390_LINK = 14, S390_SP, S390_F0, S390_PC = 32 };
 extern const struct arch arch_s390x;
 extern const struct decoder s390_decoder;
 extern const struct elf_abi s390x_elf;
+extern const struct value_abi s390x_values;
 extern const struct signal_abi s390x_signals;
 
 #endif

@@ -75,6 +75,7 @@ const struct arch arch_sparc64 = {
     .chain_row = chain_row,
     .windows = &windows,
     .elf = &sparc64_elf,
+    .values = &sparc64_values,
     .signals = &sparc64_signals,
     .core = &core,
     .decoder = &sparc_decoder,

@@ -19,6 +19,7 @@ enum { SPARC_STACK_BIAS = 2047 };
 extern const struct arch arch_sparc64;
 extern const struct decoder sparc_decoder;
 extern const struct elf_abi sparc64_elf;
+extern const struct value_abi sparc64_values;
 extern const struct signal_abi sparc64_signals;
 
 #endif

@@ -10,6 +10,7 @@ enum { X86_EBX = 3, X86_ESP, X86_EBP, X86_ESI, X86_EDI, X86_EIP, X86_EFLAGS, X86
 extern const struct arch arch_x86_64, arch_i386;
 extern const struct decoder x86_64_decoder, i386_decoder;
 extern const struct elf_abi x86_64_elf, i386_elf;
+extern const struct value_abi x86_64_values, i386_values;
 extern const struct signal_abi x86_64_signals, i386_signals;
 
 bool x86_find_trap(struct attempt *attempt, const struct position *position,

@@ -15,9 +15,20 @@ static json_t *resume_params(const struct options *options)
                     (!timeout_ms || json_put(params, "timeoutMs", json_integer(timeout_ms))));
 }
 
+static bool put_value_params(json_t *params, const struct options *options)
+{
+    json_t *print = options->print.count ? json_array() : NULL;
+    bool complete = !options->print.count || json_put(params, "print", print);
+    for (size_t i = 0; complete && i < options->print.count; i++)
+        complete = json_push(print, json_text(options->print.words[i]));
+    return complete && (!options->arguments || json_put(params, "arguments", json_true())) &&
+           (!options->locals || json_put(params, "locals", json_true()));
+}
+
 static json_t *backtrace_params(const struct options *options)
 {
     json_t *params = json_pack("{sb}", "registers", options->registers);
+    params = json_finish(params, put_value_params(params, options));
     params = json_finish(params, !options->save || json_put(params, "snapshot", json_true()));
     params = json_finish(params, !options_for_backtrace(options).follows_overflow ||
                                      json_put(params, "followOverflow", json_true()));

@@ -37,7 +37,8 @@ static bool same_registers(const struct named_register *a, const struct named_re
 static bool same_frame(const struct named_frame *a, const struct named_frame *b)
 {
     return same_code(a->code, b->code) && same_cause(a->cause, b->cause) &&
-           same_registers(a->registers, b->registers);
+           same_registers(a->registers, b->registers) &&
+           frame_values_are_same(a->values, b->values);
 }
 
 static struct cycle fold_recursion(const struct named_frame *frames, size_t start, size_t end)

@@ -2,6 +2,7 @@
 
 #include "server/base/log.h"
 #include "server/cli/option_readers.h"
+#include "server/stacks/values.h"
 
 #include <getopt.h>
 #include <stddef.h>
@@ -70,6 +71,12 @@ static const struct option_row table[] = {
      "at most this many frames a thread (default 1024)"},
     {"registers", 0, NULL, FOR_STACKS, read_flag, FIELD(registers),
      "show each frame's recovered registers"},
+    {"args", 0, NULL, FOR_STACKS, read_flag, FIELD(arguments),
+     "show each frame's arguments"},
+    {"locals", 0, NULL, FOR_STACKS, read_flag, FIELD(locals),
+     "show its local variables as well"},
+    {"print", 0, "EXPRESSION", FOR_STACKS, read_list, FIELD(print),
+     "show a global, or a path from one; may be repeated"},
     {"no-fold", 0, NULL, FOR_STACKS, read_flag, FIELD(no_fold),
      "do not fold recursion, threads or long names"},
     {"json", 0, NULL, FOR_STACKS, read_flag, FIELD(json),
@@ -191,7 +198,7 @@ static bool allocate_lists(struct options *options, size_t count, char **argumen
     options->ram.ranges = calloc(count, sizeof *options->ram.ranges);
     return options->ram.ranges && allocate_words(&options->operands, count) &&
            allocate_words(&options->debug_dirs, count) &&
-           allocate_words(&options->monitor, count) &&
+           allocate_words(&options->monitor, count) && allocate_words(&options->print, count) &&
            allocate_pairs(&options->source_map, count, sizeof(struct path_mapping), text_size) &&
            allocate_pairs(&options->register_values, count, sizeof(struct named_value), text_size);
 }
@@ -220,7 +227,8 @@ bool options_parse(unsigned command, int argc, char **argv, struct options *opti
     }
     while (optind < argc)
         operands->words[operands->count++] = argv[optind++];
-    return true;
+    struct backtrace_options wanted = options_for_backtrace(options);
+    return options_check_values(&wanted, error);
 }
 
 static void free_pairs(struct pair_list *list)
@@ -234,6 +242,7 @@ void options_free(struct options *options)
     free(options->operands.words);
     free(options->debug_dirs.words);
     free(options->monitor.words);
+    free(options->print.words);
     free(options->ram.ranges);
     free_pairs(&options->source_map);
     free_pairs(&options->register_values);
@@ -288,6 +297,10 @@ struct backtrace_options options_for_backtrace(const struct options *options)
         .max_frames = options->max_frames,
         .follows_overflow = !options->json && !options->no_fold,
         .registers = options->registers,
+        .arguments = options->arguments,
+        .locals = options->locals,
+        .print = options->print.words,
+        .print_count = options->print.count,
         .tasks = options->tasks ? TASKS_ALL : TASKS_RUNNING,
         .process = options->process,
         .snapshot = options->save != NULL,

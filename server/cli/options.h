@@ -55,6 +55,8 @@ struct options {
     const char *process;
     size_t max_frames;
     bool registers, no_fold;
+    bool arguments, locals;
+    struct word_list print;
     unsigned rate;
     double duration;
     const char *profile;

@@ -81,8 +81,10 @@ static bool read_frame(struct backtrace *backtrace, const json_t *object, struct
     if (!code)
         return false;
     read_code(arena, object, code);
-    struct named_frame frame = {
-        .code = code, .registers = read_registers(arena, json_object_get(object, "registers"))};
+    struct named_frame frame = {.code = code,
+                                .registers =
+                                    read_registers(arena, json_object_get(object, "registers")),
+                                .values = frame_values_from_reply(arena, object)};
     if (code->role == ROLE_SIGNAL || code->role == ROLE_EXCEPTION)
         frame.cause = read_cause(arena, json_object_get(object, "cause"));
     return backtrace_add_frame(backtrace, stack, frame);
@@ -164,6 +166,7 @@ struct backtrace *backtrace_from_reply(const json_t *reply)
         return NULL;
     backtrace->arch = arch ? arch_by_name(arch) : NULL;
     backtrace->stop = stop_from_reply(reply);
+    backtrace->printed = value_list_from_reply(&backtrace->arena, json_object_get(reply, "values"));
     backtrace->deadlocks = deadlocks_from_reply(&backtrace->arena, reply);
     warnings_from_reply(&backtrace->warnings, reply);
     json_t *seen = json_object();

@@ -5,6 +5,7 @@
 #include "server/cli/shorten.h"
 #include "server/cli/source_line.h"
 #include "server/cli/text_tasks.h"
+#include "server/cli/text_values.h"
 #include "unwind/arch.h"
 
 #include <inttypes.h>
@@ -90,8 +91,9 @@ static void put_symbol_and_offset(const struct page *page, const struct named_co
         fprintf(page->stream, "+0x%" PRIx64, code->offset);
 }
 
-static void put_place(const struct page *page, const struct named_code *code)
+static void put_place(const struct page *page, const struct named_frame *frame)
 {
+    const struct named_code *code = frame->code;
     const char *name = code->function ? code->function : code->symbol;
     char shortened[SHORT_NAME_SIZE];
     if (name && page->options->fold)
@@ -106,6 +108,7 @@ static void put_place(const struct page *page, const struct named_code *code)
     } else {
         fputs("unknown code", page->stream);
     }
+    values_print_arguments(page->stream, frame->values);
     if (code->file)
         put_source(page, code);
     else if (name)
@@ -156,7 +159,7 @@ static void put_frame(const struct page *page, const struct named_frame *frame, 
     } else {
         char others[ALIASES_TEXT_SIZE];
         put_pc(page, code->pc);
-        put_place(page, code);
+        put_place(page, frame);
         put_escaped(page->stream, aliases_text(code, others));
     }
     if (code->role == ROLE_INLINE)
@@ -165,6 +168,7 @@ static void put_frame(const struct page *page, const struct named_frame *frame, 
         put_coloured(page, FAINT, " (tail call)");
     if (code->guess)
         put_coloured(page, RED, " (guess)");
+    values_print_locals(page->stream, frame->values);
     put_registers(page, frame->registers);
     fputc('\n', page->stream);
 }
@@ -334,6 +338,7 @@ bool backtrace_print_text(FILE *stream, const struct backtrace *backtrace,
         if (!is_idle || !options->fold || options->thread_chosen)
             put_stack(&page, &backtrace->threads[i]);
     }
+    values_print_expressions(stream, linked ? backtrace->printed : NULL);
     free(links);
     return linked;
 }

@@ -58,13 +58,9 @@ bool module_holds(const struct target_module *module, uint64_t address)
 bool module_read_constant(const struct target_module *module, uint64_t address, void *bytes,
                           size_t size)
 {
-    uint64_t in_file = module_address_in_file(module, module->image, address);
-    const struct segment *segment = contents_segment_at(module->place.contents, in_file);
-    struct span held = contents_bytes_at(module->place.contents, in_file);
-    if (!segment || segment->writable || held.size < size)
-        return false;
-    memcpy(bytes, held.bytes, size);
-    return true;
+    return contents_read_constant(module->place.contents,
+                                  module_address_in_file(module, module->image, address), bytes,
+                                  size);
 }
 
 void module_adopt(struct target_module *module, const struct arch *arch, struct image *image)

@@ -149,6 +149,21 @@ static json_t *run_unwind(const struct call *call, struct error *error)
     return result;
 }
 
+static json_t *run_evaluate(const struct call *call, struct error *error)
+{
+    struct value_request request = {.has_thread = param_value(call->params, "thread") != NULL,
+                                    .thread = param_integer(call->params, "thread"),
+                                    .has_frame = true,
+                                    .frame = (size_t)param_integer(call->params, "frame"),
+                                    .expression = param_text(call->params, "expression")};
+    struct value_listing listing;
+    json_t *result = target_values(call->target, &request, &listing, error)
+                         ? value_to_json(listing.values.items)
+                         : NULL;
+    arena_free(&listing.arena);
+    return result;
+}
+
 static json_t *run_profile(const struct call *call, struct error *error)
 {
     int64_t thread = param_integer(call->params, "thread");
@@ -255,6 +270,15 @@ static const struct param step_params[] = {
     {0},
 };
 
+static const struct param evaluate_params[] = {
+    TARGET_PARAM,
+    {"thread", PARAM_INTEGER, "the thread's id, if not the one that stopped", .least = INT64_MIN},
+    {"frame", PARAM_INTEGER, "counted from 0 as in a backtrace; by default the innermost",
+     .most = FRAME_LIMIT},
+    {"expression", PARAM_TEXT, "a name, with . -> [N] * and &", .required = true},
+    {0},
+};
+
 static const struct param profile_params[] = {
     TARGET_PARAM,
     {"durationMs", PARAM_INTEGER, "how long to sample", .required = true, .least = 1,
@@ -300,6 +324,8 @@ static const struct rpc_method methods[] = {
      backtrace_params, backtrace_result, .run = run_backtrace, .may_be_large = true},
     {"unwind", "Give a stack from the client's own registers and memory",
      unwind_params, unwind_result, .run = run_unwind},
+    {"evaluate", "Give the value of a variable, or of a path from one",
+     evaluate_params, value_result, .run = run_evaluate},
     {"profile", "Sample the stacks of a running target",
      profile_params, profile_result, .run = run_profile},
     {"interrupt", "Halt a target",

@@ -40,6 +40,13 @@ const struct param attach_params[] = {
     {0},
 };
 
+/* clang-format off */
+#define VALUE_PARAMS \
+    {"arguments", PARAM_BOOLEAN, .summary = "give each frame's arguments"}, \
+    {"locals", PARAM_BOOLEAN, .summary = "give its local variables as well"}, \
+    {"print", PARAM_LIST, "globals, or paths from them, to give as 'values'", .parts = &text_item}
+/* clang-format on */
+
 const struct param backtrace_params[] = {
     TARGET_PARAM,
     {"thread", PARAM_INTEGER, "one thread's id, in place of all threads", .least = INT64_MIN},
@@ -51,6 +58,7 @@ const struct param backtrace_params[] = {
     {"registers", PARAM_BOOLEAN, .summary = "give each frame's recovered registers"},
     TASKS_PARAM,
     PROCESS_PARAM,
+    VALUE_PARAMS,
     {"snapshot", PARAM_BOOLEAN, .summary = "also give a snapshot of all threads"},
     {"from", PARAM_MAP, "registers to start from, in place of the thread's",
      .parts = &address_item},
@@ -81,6 +89,7 @@ const struct param unwind_params[] = {
     {"ram", PARAM_LIST, "where a machine's stacks may lie", .parts = &range_item},
     {"start", PARAM_INTEGER, "how many of the innermost frames to leave out", .most = FRAME_LIMIT},
     {"maxFrames", PARAM_INTEGER, "the most frames to give", .least = 1, .most = FRAME_LIMIT},
+    VALUE_PARAMS,
     {0},
 };
 
@@ -198,6 +207,16 @@ const char *process_param(const json_t *params, char room[PROCESS_TEXT_SIZE])
     return room;
 }
 
+/* False when out of memory. */
+static bool read_value_params(struct backtrace_options *options, const json_t *params)
+{
+    options->arguments = param_flag(params, "arguments");
+    options->locals = param_flag(params, "locals");
+    return json_array_size(param_value(params, "print")) == 0 ||
+           (options->print = read_items(params, "print", read_text, sizeof *options->print,
+                                        &options->print_count));
+}
+
 bool backtrace_request_read(struct backtrace_request *request, const json_t *params)
 {
     struct backtrace_options *options = &request->options;
@@ -212,16 +231,21 @@ bool backtrace_request_read(struct backtrace_request *request, const json_t *par
         .process = process_param(params, request->process),
         .snapshot = param_flag(params, "snapshot"),
     };
+    if (!read_value_params(options, params))
+        return false;
     if (json_object_size(param_value(params, "from")) == 0)
         return true;
     options->from =
         read_items(params, "from", read_register, sizeof *options->from, &options->from_count);
+    if (!options->from)
+        backtrace_request_free(request);
     return options->from != NULL;
 }
 
 void backtrace_request_free(struct backtrace_request *request)
 {
     free((void *)request->options.from);
+    free((void *)request->options.print);
 }
 
 /* Its bytes are NULL when out of memory. */
@@ -269,7 +293,7 @@ bool unwind_request_read(struct unwind_request *request, const json_t *params, s
         read_items(params, "auxv", read_register, sizeof *state->auxv, &state->auxv_count);
     state->memory =
         read_items(params, "memory", read_memory, sizeof *state->memory, &state->memory_count);
-    bool complete = state->auxv && state->memory;
+    bool complete = state->auxv && state->memory && read_value_params(&request->walk, params);
     for (size_t i = 0; complete && i < state->memory_count; i++)
         complete = state->memory[i].bytes != NULL;
     if (!complete)
@@ -283,5 +307,6 @@ void unwind_request_free(struct unwind_request *request)
         free((void *)request->state.memory[i].bytes);
     free((void *)request->state.memory);
     free((void *)request->state.auxv);
+    free((void *)request->walk.print);
     attach_options_free(&request->attach);
 }

@@ -127,6 +127,21 @@ static const struct field cause_fields[] = {
     {0},
 };
 
+const struct field value_result[] = {
+    {"name", FIELD_TEXT, .summary = "of the variable, or the expression"},
+    {"type", FIELD_TEXT, "as the source spells it", OPTIONAL},
+    {"value", FIELD_TEXT, "with integers in decimal and pointers in hex", OPTIONAL},
+    {"unavailable", FIELD_TEXT, "in place of a value, why there is none", OPTIONAL},
+    {"guess", FIELD_BOOLEAN, "its frame or its file could not be confirmed", OPTIONAL},
+    {0},
+};
+static const struct field value = {.type = FIELD_RECORD, .parts = value_result};
+
+#define VALUES                                                                          \
+    {                                                                                   \
+        "values", FIELD_LIST, "those that 'print' asked for", OPTIONAL, .parts = &value \
+    }
+
 static const struct field frame_fields[] = {
     {"pc", FIELD_ADDRESS, .summary = "the return address, or the current one in frame 0"},
     {"sp", FIELD_ADDRESS, "the stack pointer", OPTIONAL},
@@ -144,6 +159,9 @@ static const struct field frame_fields[] = {
     {"line", FIELD_INTEGER, "counted from 1", OPTIONAL},
     {"column", FIELD_INTEGER, "counted from 1", OPTIONAL},
     {"cause", FIELD_RECORD, "of a signal or exception frame", OPTIONAL, .parts = cause_fields},
+    {"arguments", FIELD_LIST, "if asked for, and debug information has them", OPTIONAL,
+     .parts = &value},
+    {"locals", FIELD_LIST, "likewise, from the outermost block inwards", OPTIONAL, .parts = &value},
     {"registers", FIELD_MAP, "those that could be recovered", OPTIONAL, .parts = &address},
     {0},
 };
@@ -198,6 +216,7 @@ const struct field backtrace_result[] = {
     {"warnings", FIELD_LIST, "what may make the stacks worse", .parts = &warning},
     {"threads", FIELD_LIST, "the one that caused the stop first", .parts = &stack},
     DEADLOCKS,
+    VALUES,
     {"snapshot", FIELD_TEXT, "a file's bytes in base64, if it was asked for", OPTIONAL},
     {0},
 };
@@ -214,6 +233,7 @@ const struct field unwind_result[] = {
     STOP_COUNT,
     {"warnings", FIELD_LIST, "what may make the stack worse", .parts = &warning},
     {"threads", FIELD_LIST, "one thread, with the frames so far", .parts = &stack},
+    VALUES,
     {"needs", FIELD_LIST, "what to add to 'memory' before asking again; absent at the end",
      OPTIONAL, .parts = &need},
     {0},

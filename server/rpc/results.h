@@ -28,6 +28,7 @@ struct field {
 
 extern const struct field hello_result[], target_result[], detach_result[], targets_result[],
     threads_result[], modules_result[], backtrace_result[], unwind_result[], stop_result[],
-    memory_result[], stats_result[], profile_result[], discover_result[], empty_result[];
+    memory_result[], value_result[], stats_result[], profile_result[], discover_result[],
+    empty_result[];
 
 #endif

@@ -5,6 +5,7 @@
 #include "unwind/array.h"
 #include "unwind/core_layout.h"
 #include "unwind/signal_cause.h"
+#include "unwind/value_abi.h"
 
 #include <elf.h>
 #include <stdlib.h>
@@ -22,6 +23,8 @@ static void free_core(struct source *source)
     for (size_t i = 0; i < core->thread_count; i++) {
         free(core->threads[i].status.bytes);
         free(core->threads[i].floats.bytes);
+        for (size_t j = 0; j < COUNT_OF(core->threads[i].banks); j++)
+            free(core->threads[i].banks[j].bytes);
         free(core->threads[i].signal_info.bytes);
     }
     for (size_t i = 0; i < core->own_note_count; i++)
@@ -100,16 +103,33 @@ static bool find_cell(const struct arch *arch, const struct saved_run *runs, con
     return false;
 }
 
+static bool find_in_banks(const struct arch *arch, const struct core_thread *thread,
+                          const char *names, struct span *value)
+{
+    const struct core_note *notes[] = {&thread->status, &thread->floats, &thread->banks[0],
+                                       &thread->banks[1]};
+    unsigned index;
+    const struct register_bank *bank = bank_of_names(arch, names, &index);
+    size_t at = bank ? bank->note_offset + index * bank->size : 0;
+    for (size_t i = 0; bank && i < COUNT_OF(notes); i++) {
+        if (notes[i]->type == bank->note && at + bank->size <= notes[i]->size) {
+            *value = (struct span){.bytes = notes[i]->bytes + at, .size = bank->size};
+            return true;
+        }
+    }
+    return false;
+}
+
 static enum presence peek_register(struct source *source, int64_t id, const char *names,
                                    struct span *value)
 {
     const struct arch *arch = source->arch;
     const struct core_thread *thread = find_thread(core_of(source), id);
-    bool found =
-        thread &&
-        (find_cell(arch, arch->core->status, names, &thread->status, status_registers_at(arch),
-                   arch->word_size, value) ||
-         find_cell(arch, arch->core->floats, names, &thread->floats, 0, FLOAT_CELL_SIZE, value));
+    bool found = thread && (find_cell(arch, arch->core->status, names, &thread->status,
+                                      status_registers_at(arch), arch->word_size, value) ||
+                            find_cell(arch, arch->core->floats, names, &thread->floats, 0,
+                                      FLOAT_CELL_SIZE, value) ||
+                            find_in_banks(arch, thread, names, value));
     return found ? PRESENT : ABSENT;
 }
 

@@ -25,6 +25,7 @@ struct core_thread {
     int64_t id;
     unsigned signal; /* the target's number, or 0 */
     struct core_note status, floats, signal_info;
+    struct core_note banks[2]; /* further notes with registers; their types tell which */
 };
 
 struct core {

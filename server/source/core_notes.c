@@ -3,6 +3,7 @@
 #include "unwind/array.h"
 #include "unwind/core_layout.h"
 #include "unwind/signal_cause.h"
+#include "unwind/value_abi.h"
 
 #include <elf.h>
 #include <signal.h>
@@ -89,6 +90,17 @@ static bool add_own_note(struct core *core, struct place place, struct error *er
     return true;
 }
 
+static bool take_bank(struct core *core, struct place place, struct error *error)
+{
+    const struct register_bank *bank = core->arch->values->banks;
+    while (bank->count && (!bank->note || bank->note != place.type))
+        bank++;
+    if (!bank->count || core->thread_count == 0 || place.size > THREAD_NOTE_LIMIT)
+        return true;
+    struct core_note *notes = core->threads[core->thread_count - 1].banks;
+    return load(core, place, notes[0].bytes ? &notes[1] : &notes[0], error);
+}
+
 /* What follows a thread's status belongs to that thread. */
 static bool take_note(struct core *core, struct place place, struct error *error)
 {
@@ -96,8 +108,7 @@ static bool take_note(struct core *core, struct place place, struct error *error
     case NT_PRSTATUS:
         return add_thread(core, place, error);
     case NT_FPREGSET:
-        return !core->arch->core->floats || core->thread_count == 0 ||
-               place.size > THREAD_NOTE_LIMIT ||
+        return core->thread_count == 0 || place.size > THREAD_NOTE_LIMIT ||
                load(core, place, &core->threads[core->thread_count - 1].floats, error);
     case NT_SIGINFO:
         return core->thread_count == 0 || place.size > THREAD_NOTE_LIMIT ||
@@ -138,6 +149,7 @@ bool core_read_notes(struct core *core, uint64_t offset, uint64_t size, uint64_t
         if (owner_size < sizeof owner)
             core_file_read(&core->file, offset + at + sizeof header, owner, owner_size);
         if ((strcmp(owner, "CORE") == 0 && !take_note(core, place, error)) ||
+            (strcmp(owner, "LINUX") == 0 && !take_bank(core, place, error)) ||
             (strcmp(owner, CORE_OWN_NOTES) == 0 && !add_own_note(core, place, error)))
             return false;
         *budget -= whole;

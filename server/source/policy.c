@@ -143,6 +143,8 @@ static struct verdict judge_place(const struct memory_policy *policy, const stru
     /* With no image, nothing tells where the code is but the walk itself. */
     if (policy->ram_count && has_images)
         return (struct verdict){.refusal = "is outside the images and the RAM that --ram declares"};
+    if (use == MEMORY_POINTED && !(wanted.first >> 63))
+        return (struct verdict){.refusal = "is not known to be memory; --ram can declare it"};
     if (use != MEMORY_STACK && !may_hold_code(policy, arch, wanted.first, has_images))
         return (struct verdict){.refusal = "is far from all known code, and may be no memory"};
     return (struct verdict){.fence = NO_FENCE};

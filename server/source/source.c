@@ -59,7 +59,7 @@ enum presence source_peek_memory(struct source *source, uint64_t address, void *
     return presence;
 }
 
-static enum presence peek_whole_register(struct source *source, int64_t thread, const char *names,
+enum presence source_peek_whole_register(struct source *source, int64_t thread, const char *names,
                                          struct span *held)
 {
     enum presence presence = source->methods->peek_register(source, thread, names, held);
@@ -75,7 +75,8 @@ static enum presence peek_byte_order(struct source *source, int64_t thread, bool
     struct span held;
     if (!arch->order_register || source->traits.is_process)
         return ABSENT;
-    enum presence presence = peek_whole_register(source, thread, arch->order_register, &held);
+    enum presence presence =
+        source_peek_whole_register(source, thread, arch->order_register, &held);
     if (presence == PRESENT)
         *big_endian = !(held.bytes[0] & 1);
     return presence;
@@ -134,7 +135,7 @@ enum presence source_peek_register(struct source *source, int64_t thread, const 
                                    size_t size, uint64_t *value)
 {
     struct span held;
-    enum presence presence = peek_whole_register(source, thread, names, &held);
+    enum presence presence = source_peek_whole_register(source, thread, names, &held);
     if (presence != PRESENT)
         return presence;
     bool big_endian = source->arch->big_endian;

@@ -133,6 +133,9 @@ const char *source_refusal(const struct source *source, uint64_t address, size_t
 /* Every read of memory passes here. What the policy refuses is absent. */
 enum presence source_peek_memory(struct source *source, uint64_t address, void *bytes, size_t size,
                                  enum memory_use use);
+/* In the target's order. */
+enum presence source_peek_whole_register(struct source *source, int64_t thread, const char *names,
+                                         struct span *held);
 /* The low `size` bytes of a register. */
 enum presence source_peek_register(struct source *source, int64_t thread, const char *names,
                                    size_t size, uint64_t *value);

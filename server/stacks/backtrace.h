@@ -8,9 +8,19 @@
 #include "server/base/warnings.h"
 #include "server/os/task_facts.h"
 #include "server/source/stop.h"
+#include "server/values/value.h"
 #include "unwind/frame.h"
 
 enum frame_role { ROLE_CALL, ROLE_INLINE, ROLE_TAIL_CALL, ROLE_SIGNAL, ROLE_EXCEPTION, ROLE_COUNT };
+
+/* Where the debug information describes some code. It holds only while the stacks are there. */
+struct code_origin {
+    const struct module *module; /* NULL if it has no names from there */
+    uint64_t address;            /* in the file */
+    const char *twin;
+    size_t depth;  /* of inlining; 0 for the function itself */
+    bool has_left; /* that function, by a tail call */
+};
 
 /* What frames at one address share, so that a deep recursion holds it once. */
 struct named_code {
@@ -28,6 +38,7 @@ struct named_code {
     uint64_t offset; /* of pc from the symbol */
     const char *file;
     unsigned line, column;
+    struct code_origin origin;
 };
 
 struct named_cause {
@@ -46,6 +57,7 @@ struct named_frame {
     uint64_t sp;                            /* if the code has_sp */
     const struct named_cause *cause;        /* of a signal or an exception; otherwise NULL */
     const struct named_register *registers; /* up to one with no name; NULL unless asked for */
+    const struct frame_values *values;      /* may be NULL */
 };
 
 /* Frames that are left out of the middle of a stack. Zero is none. */
@@ -75,6 +87,7 @@ struct backtrace {
     struct named_stack *threads; /* the one that caused the stop first */
     size_t count;
     struct deadlocks deadlocks;
+    const struct value_list *printed; /* NULL unless there are expressions */
     size_t code_limit;
     struct named_frame *frames; /* of one thread after another */
     size_t frame_count, frame_capacity;

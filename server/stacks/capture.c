@@ -7,6 +7,7 @@
 #include "server/source/snapshot.h"
 #include "server/stacks/review.h"
 #include "server/stacks/roll.h"
+#include "server/stacks/values.h"
 #include "unwind/array.h"
 
 #include <limits.h>
@@ -232,7 +233,6 @@ bool capture_snapshot(struct stacks *stacks, struct walks *walks,
         .source = source,
         .stacks = stacks,
         .list = {.system_of = walks->modules->system_of,
-                 .files = walks->modules->files,
                  .follows_exec = walks->modules->follows_exec},
         .walks = {.source = source,
                   .modules = &capture.list,
@@ -242,8 +242,10 @@ bool capture_snapshot(struct stacks *stacks, struct walks *walks,
     };
     capture.contents.signal = stacks->fault.has_info ? &stacks->fault.info : NULL;
     source->recording = &capture.recording;
+    bool has_values = stacks_read_values(stacks, walks, options, error);
+    capture.list.files = walks->modules->files;
     source->policy.images = &capture.list;
-    if (gather(&capture, options, error))
+    if (has_values && gather(&capture, options, error))
         stacks->snapshot = snapshot_encode(&capture.contents, &stacks->snapshot_size, error);
     source->recording = NULL;
     source->policy.images = walks->modules;
@@ -256,5 +258,5 @@ bool capture_snapshot(struct stacks *stacks, struct walks *walks,
              "the processors see different memory at one address, and a snapshot holds only the "
              "first view; its other stacks may be wrong");
     free_capture(&capture);
-    return stacks->snapshot || error->kind != ERROR_CANCELLED;
+    return has_values && (stacks->snapshot || error->kind != ERROR_CANCELLED);
 }

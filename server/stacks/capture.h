@@ -4,8 +4,9 @@
 
 #include "server/stacks/walks.h"
 
-/* Leaves `walks` and their modules as they are. Gives the file's bytes in `stacks`, or else a
- * warning there. False only if the task is cancelled. */
+/* Does what stacks_read_values() does, and keeps what that reads too. Gives the file's bytes in
+ * `stacks`, or else a warning there. False only if that function fails, or the task is cancelled.
+ */
 bool capture_snapshot(struct stacks *stacks, struct walks *walks,
                       const struct backtrace_options *options, struct error *error);
 

@@ -4,6 +4,7 @@
 #include "server/os/link_map.h"
 #include "server/source/recording.h"
 #include "server/stacks/roll.h"
+#include "unwind/value_abi.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -252,6 +253,27 @@ static bool misses(struct source *source, int64_t thread, const char *names)
            source_peek_register(source, thread, names, source->arch->word_size, &value) == MISSING;
 }
 
+/* Of a scalable vector, only as much as a variable is looked for in. */
+static bool misses_banks(struct source *source, int64_t thread)
+{
+    bool missed = false;
+    for (const struct register_bank *bank = source->arch->values->banks; bank->count; bank++) {
+        for (unsigned i = 0; i < bank->count; i++) {
+            char names[BANK_NAMES_SIZE];
+            struct span held;
+            enum presence presence = source->methods->peek_register(
+                source, thread, bank_register_names(bank, i, names), &held);
+            missed |= presence == MISSING;
+            if (presence != PRESENT)
+                continue;
+            held.size =
+                held.size > bank->size && !source->arch->big_endian ? bank->size : held.size;
+            recording_note_register(source->recording, thread, names, held);
+        }
+    }
+    return missed;
+}
+
 bool capture_registers(struct source *source, int64_t thread, struct error *error)
 {
     const struct arch *arch = source->arch;
@@ -260,6 +282,7 @@ bool capture_registers(struct source *source, int64_t thread, struct error *erro
         missed = is_machine && misses(source, thread, arch->user_mode.name);
         for (uint8_t slot = 0; slot < arch->register_count; slot++)
             missed |= misses(source, thread, arch_register_names(arch, slot));
+        missed |= misses_banks(source, thread);
         char name[32];
         for (const char *rest = is_machine ? arch->trap_registers : NULL;
              (rest = word_list_next(rest, name, sizeof name));)

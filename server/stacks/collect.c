@@ -24,16 +24,19 @@ void stacks_free(struct stacks *stacks)
     bookmark_release(stacks->bookmark);
     free(stacks->threads);
     arena_free(&stacks->tasks);
+    arena_free(&stacks->values);
     warnings_clear(&stacks->warnings);
     free(stacks->snapshot);
     json_decref(stacks->source_map);
     free(stacks);
 }
 
-/* One frame more than is shown tells a stack that fits from one that goes on. */
+/* One frame more than is shown tells a stack that fits from one that goes on. A value may rest
+ * on what several callers have passed. */
 static size_t frames_needed(const struct stacks *stacks)
 {
-    return stacks->start + stacks->max_frames + 1;
+    enum { BEYOND_VALUES = 32 };
+    return stacks->start + stacks->max_frames + (stacks->shows_values ? BEYOND_VALUES : 1);
 }
 
 static void *copy_of(const void *items, size_t first, size_t count, size_t size)
@@ -46,7 +49,7 @@ static void *copy_of(const void *items, size_t first, size_t count, size_t size)
 static size_t find_page(struct thread_walk *thread, struct stacks *stacks,
                         struct thread_stack *stack)
 {
-    if (stacks->start == 0 || stacks->count > 1 ||
+    if (stacks->start == 0 || stacks->count > 1 || stacks->shows_values ||
         !(stacks->bookmark = bookmark_share(&thread->bookmark)))
         return 0;
     struct stack_place place = stacks->bookmark->place;
@@ -192,6 +195,7 @@ struct stacks *stacks_new(const struct walks *walks, const struct backtrace_opti
     }
     stacks->arch = walks->source->arch;
     stacks->shows_registers = options->registers;
+    stacks->shows_values = options_want_values(options);
     stacks->start = options->start;
     stacks->max_frames = max_frames;
     return stacks;

@@ -97,6 +97,10 @@ static bool add_named_codes(struct description *description, const struct frame 
         struct named_code *code = add_code(description, frame, is_inlined ? ROLE_INLINE : role);
         if (code)
             set_names(description, code, names.symbol, &names.places[i]);
+        if (code)
+            code->origin = (struct code_origin){
+                frame->module, module_file_address(arch, frame->module, address), twin,
+                names.place_count - 1 - i, role == ROLE_TAIL_CALL};
         if (code && !is_inlined)
             set_aliases(description, code, &names);
         complete = code != NULL;
@@ -264,16 +268,19 @@ struct page {
     bool overflows;
 };
 
-static struct named_frame name_frame(const struct description *description,
-                                     const struct thread_stack *stack, size_t index,
-                                     const struct named_code *code)
+static struct named_frame name_frame(const struct description *description, const struct page *page,
+                                     size_t index, const struct named_code *code)
 {
+    const struct thread_stack *stack = page->stack;
     const struct frame *frame = &stack->frames[index];
     struct named_frame named = {.code = code, .sp = frame->sp};
     if (frame->kind != FRAME_CALL)
         named.cause = name_cause(description, &stack->causes[frame->cause]);
     if (stack->registers)
         named.registers = name_registers(description, &stack->registers[index], code->pc);
+    if (page->named->count < stack->value_count)
+        named.values =
+            frame_values_copy(&description->backtrace->arena, &stack->values[page->named->count]);
     return named;
 }
 
@@ -286,7 +293,7 @@ static bool add_to_page(const struct description *description, struct page *page
         page->overflows = page->level == page->end;
         if (page->level >= stacks->start && !page->overflows &&
             !backtrace_add_frame(description->backtrace, page->named,
-                                 name_frame(description, page->stack, index, *run)))
+                                 name_frame(description, page, index, *run)))
             return false;
     }
     return run != NULL;
@@ -411,6 +418,7 @@ static struct backtrace *name_stacks(const struct stacks *stacks, struct stack_p
         .stacks = stacks, .backtrace = backtrace, .runs = json_object()};
     backtrace->arch = stacks->arch;
     backtrace->stop = stacks->stop;
+    backtrace->printed = value_list_copy(&backtrace->arena, stacks->printed);
     backtrace->deadlocks = deadlocks_copy(&backtrace->arena, stacks->deadlocks);
     warnings_append(&backtrace->warnings, &stacks->warnings);
     bool complete = true;

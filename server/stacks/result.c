@@ -73,6 +73,7 @@ static json_t *registers_to_json(const struct named_register *each)
 static bool put_own_members(json_t *object, const struct named_frame *frame)
 {
     return (!frame->cause || json_put(object, "cause", cause_to_json(frame->cause))) &&
+           frame_values_put(object, frame->values) &&
            (!frame->registers ||
             json_put(object, "registers", registers_to_json(frame->registers)));
 }
@@ -142,6 +143,7 @@ static json_t *result_heading(const struct backtrace *backtrace)
                            put_number(result, "stop", backtrace->stop.count) &&
                            stop_put_outcome(result, &backtrace->stop) &&
                            deadlocks_put(result, backtrace->deadlocks) &&
+                           value_list_put(result, "values", backtrace->printed) &&
                            json_put(result, "warnings", warnings_to_json(&backtrace->warnings)));
 }
 

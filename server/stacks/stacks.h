@@ -22,6 +22,9 @@ struct backtrace_options {
     size_t max_frames;     /* 0 for the default */
     bool follows_overflow; /* to its outer end, unless one of those two is given */
     bool registers;
+    bool arguments, locals;   /* the second implies the first */
+    const char *const *print; /* expressions */
+    size_t print_count;
     enum task_scope tasks;
     const char *process; /* NULL, or the name or number of the only one; it implies all tasks */
     bool snapshot;       /* of all threads, whatever the other options say */
@@ -31,6 +34,11 @@ struct backtrace_options {
     const struct named_value *from; /* a saved context to start from, in place of the thread's */
     size_t from_count;
 };
+
+static inline bool options_want_values(const struct backtrace_options *options)
+{
+    return options->arguments || options->locals || options->print_count > 0;
+}
 
 struct thread_stack {
     int64_t id;
@@ -43,22 +51,26 @@ struct thread_stack {
     struct stack_place first;
     struct omission omission;
     struct cause *causes;
-    struct registers *registers; /* for each frame, if they were asked for; else NULL */
-    struct ending end;           /* why there are no more than these */
+    struct registers *registers;       /* for each frame, if they were asked for; else NULL */
+    const struct frame_values *values; /* by their level, less the start */
+    size_t value_count;
+    struct ending end; /* why there are no more than these */
 };
 
 struct stacks {
     const struct arch *arch;
     struct stop stop;
     size_t start, max_frames;
-    bool shows_registers;
+    bool shows_registers, shows_values;
     struct thread_stack *threads; /* the one that caused the stop first */
     size_t count;
     struct fault fault;        /* of the first thread */
     bool follows_overflow;     /* so `max_frames` does not hold for that one */
     struct bookmark *bookmark; /* of the first thread, when it is paged; otherwise NULL */
     struct deadlocks deadlocks;
-    struct arena tasks; /* holds those, and the threads' tasks */
+    struct arena tasks;               /* holds those, and the threads' tasks */
+    const struct value_list *printed; /* NULL unless there are expressions */
+    struct arena values;              /* holds those, and the frames' */
     struct warnings warnings;
     uint8_t *snapshot; /* NULL unless it was asked for, and could be taken */
     size_t snapshot_size;

@@ -60,6 +60,15 @@ static enum presence read_register(void *context, const char *names, size_t size
                                 value);
 }
 
+static enum presence read_whole_register(void *context, const char *names, struct span *value)
+{
+    const struct lookout *lookout = context;
+    return lookout->thread->is_saved || lookout->walks->from_context
+               ? ABSENT
+               : source_peek_whole_register(lookout->walks->source, lookout->thread->thread, names,
+                                            value);
+}
+
 static enum presence find_module(void *context, uint64_t address, const struct module **module)
 {
     struct lookout *lookout = context;
@@ -138,8 +147,9 @@ bool walks_begin(struct walks *walks, const struct backtrace_options *options, s
 {
     const struct source_thread *threads;
     size_t count;
+    bool keeps_registers = options->registers || options_want_values(options);
     if (walks->from_context || walks->is_abridged || options->from_count ||
-        (options->registers && !walks->keep_registers))
+        (keeps_registers && !walks->keep_registers))
         walks_clear(walks);
     walks->main_suffices = options->main_suffices;
     if (walks->threads && !source_read_threads(walks->source, &threads, &count, error))
@@ -155,7 +165,7 @@ bool walks_begin(struct walks *walks, const struct backtrace_options *options, s
     if (!source_choose_reader(walks->source, error) ||
         !source_read_threads(walks->source, &threads, &count, error))
         return false;
-    if (!make_walks(walks, count, &first, options->registers))
+    if (!make_walks(walks, count, &first, keeps_registers))
         return error_no_memory(error);
     walks->from_context = options->from_count > 0;
     for (size_t i = 0; i < count; i++) {
@@ -182,6 +192,7 @@ static struct view view_of(struct walks *walks, struct lookout *lookout)
     return (struct view){.context = lookout,
                          .read = read_memory,
                          .read_register = read_register,
+                         .read_whole_register = read_whole_register,
                          .find_module = find_module,
                          .want_parts = want_parts,
                          .report_damage = report_damage,
@@ -346,6 +357,23 @@ bool walks_look(struct walks *walks, struct thread_walk *thread,
         source_view_as(walks->source, 0);
     } while (attempt.missed && source_fetch(walks->source, error));
     return !attempt.missed;
+}
+
+bool walks_try(struct walks *walks, struct thread_walk *thread, struct attempt *attempt,
+               void (*look)(void *context), void *context, bool *has_served, struct error *error)
+{
+    struct lookout lookout = {.walks = walks, .thread = thread};
+    struct view view = view_of(walks, &lookout);
+    attempt->arch = walks->source->arch;
+    attempt->view = &view;
+    source_view_as(walks->source, thread->thread);
+    look(context);
+    source_view_as(walks->source, 0);
+    attempt->view = NULL;
+    *has_served |= lookout.module || lookout.wants_module;
+    return (!lookout.module ||
+            image_prepare_in_pool(module_of(lookout.module)->image, lookout.parts, error)) &&
+           (!lookout.wants_module || resolve(walks, lookout.address, NULL, error));
 }
 
 static void settle_registers(struct attempt *attempt, struct registers *registers)

@@ -65,6 +65,11 @@ bool walks_look(struct walks *walks, struct thread_walk *thread,
                 void (*look)(struct attempt *attempt, void *context), void *context,
                 struct error *error);
 
+/* Runs `look` once, with `attempt` on the thread's view. Then gets the module, or the part of one,
+ * that it has asked for, and sets `has_served` if there was any. Other wishes wait for a fetch. */
+bool walks_try(struct walks *walks, struct thread_walk *thread, struct attempt *attempt,
+               void (*look)(void *context), void *context, bool *has_served, struct error *error);
+
 /* Fetches the deferred registers of the wanted walks' first `frames` frames. */
 bool walks_fetch_registers(struct walks *walks, size_t frames, struct error *error);
 

@@ -1,5 +1,6 @@
 /* What clients ask about a target. */
 #include "server/stacks/capture.h"
+#include "server/stacks/values.h"
 #include "server/target/internal.h"
 
 #include <inttypes.h>
@@ -65,15 +66,17 @@ uint8_t *target_read_memory(struct target *target, uint64_t address, size_t leng
 struct stacks *target_collect(struct target *target, const struct backtrace_options *options,
                               struct error *error)
 {
-    struct stacks *stacks = stacks_new(&target->walks, options, error);
+    struct stacks *stacks =
+        options_check_values(options, error) ? stacks_new(&target->walks, options, error) : NULL;
     if (!stacks)
         return NULL;
     bool held = target_hold(target, error);
     stacks_note_stop(stacks, target->source);
     bool collected =
         held ? stacks_collect(stacks, &target->walks, options, error) : error->kind == ERROR_EXITED;
-    if (held && collected && options->snapshot)
-        collected = capture_snapshot(stacks, &target->walks, options, error);
+    if (held && collected)
+        collected = (options->snapshot ? capture_snapshot : stacks_read_values)(
+            stacks, &target->walks, options, error);
     if (held)
         target_let_go(target);
     if (collected)

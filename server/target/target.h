@@ -115,6 +115,11 @@ bool target_stop_at_faults(struct target *target, bool stops, struct error *erro
 struct stacks *target_collect(struct target *target, const struct backtrace_options *options,
                               struct error *error);
 
+/* A frame's variables, an expression, or some of a value's children. Halts a running target
+ * briefly. Free the listing's arena after a failure too. */
+bool target_values(struct target *target, const struct value_request *request,
+                   struct value_listing *listing, struct error *error);
+
 struct unwind_request {
     struct attach_options attach; /* at least one ELF file, and no endpoint */
     struct backtrace_options walk;

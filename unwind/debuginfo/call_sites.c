@@ -241,15 +241,58 @@ struct return_query {
     struct call_site *site;
 };
 
+static struct recent_call *recall_call(struct names_state *state, uint64_t pc, const char *twin)
+{
+    struct recent_call *recent = &state->recent_calls[pc % state->recent_count];
+    if (recent->pc != pc || recent->twin != twin) {
+        *recent = (struct recent_call){.pc = pc, .twin = twin};
+        find_call(state, recent);
+    }
+    return recent;
+}
+
+bool call_sites_find_call(struct names_state *state, uint64_t pc, const char *twin, Dwarf_Die *site,
+                          uint64_t *end)
+{
+    const struct recent_call *recent = recall_call(state, pc, twin);
+    struct call_site call;
+    *site = recent->site;
+    if (!recent->found || !read_pc(&state->info, site, &call))
+        return false;
+    *end = call.pc;
+    return true;
+}
+
+struct jump_search {
+    struct call_site wanted;
+    Dwarf_Die *site;
+    bool found;
+};
+
+static bool note_if_jump(struct debug_info *info, Dwarf_Die *entry, void *context)
+{
+    struct jump_search *search = context;
+    struct call_site site;
+    *search->site = *entry;
+    search->found = is_tail_call(entry) && read_pc(info, entry, &site) &&
+                    site.pc == search->wanted.pc && site.exact == search->wanted.exact;
+    return !search->found;
+}
+
+bool call_sites_find_jump(struct names_state *state, uint64_t pc, bool exact, Dwarf_Die *site)
+{
+    struct jump_search search = {{.pc = pc, .exact = exact}, site, false};
+    Dwarf_Die function;
+    if (find_function(state, pc - !exact, &function))
+        walk_sites(&(struct site_walk){&state->info, note_if_jump, &search}, &function, 0);
+    return search.found;
+}
+
 static void answer_return(struct names_state *state, void *context)
 {
     const struct return_query *query = context;
     struct call_site *site = query->site;
-    struct recent_call *recent = &state->recent_calls[site->pc % state->recent_count];
-    if (recent->pc != site->pc || recent->twin != query->twin) {
-        *recent = (struct recent_call){.pc = site->pc, .twin = query->twin};
-        find_call(state, recent);
-    }
+    struct recent_call *recent = recall_call(state, site->pc, query->twin);
     if (!recent->found)
         return;
     *site = read_site(&state->info, &recent->site);

@@ -200,11 +200,23 @@ static uint64_t other_units_offset(const struct debug_info *info, Dwarf_Attribut
     return cursor_uint(&value, version == 2 ? address_size : offset_size);
 }
 
+/* libdw looks for a signature in every unit. */
+static bool fill_type_units(struct debug_info *info)
+{
+    if (!info->has_type_units)
+        info->has_type_units =
+            debug_info_allocated(info, section_fill(&info->sections[DEBUG_INFO], UINT64_MAX) &&
+                                           section_fill(&info->sections[DEBUG_TYPES], UINT64_MAX) &&
+                                           section_fill(&info->sections[DEBUG_ABBREV], UINT64_MAX));
+    return info->has_type_units;
+}
+
 bool debug_info_follow(struct debug_info *info, Dwarf_Die *die, unsigned attribute,
                        Dwarf_Die *target)
 {
     Dwarf_Attribute reference;
-    if (!dwarf_attr(die, attribute, &reference) || reference.form == DW_FORM_ref_sig8)
+    if (!dwarf_attr(die, attribute, &reference) ||
+        (reference.form == DW_FORM_ref_sig8 && !fill_type_units(info)))
         return false;
     /* libdw 0.188 looks for these in the wrong file. */
     if (reference.form == DW_FORM_ref_sup4 || reference.form == DW_FORM_ref_sup8) {

@@ -14,6 +14,7 @@ struct debug_info {
     struct dwarf_view view; /* not open if there is no usable debug information */
     struct array units; /* the offsets of those that libdw has met, and of their first entries */
     uint64_t units_end;
+    bool has_type_units; /* at hand, if there are any */
 
     struct side_file *side_files;
     struct side_view *side_views;

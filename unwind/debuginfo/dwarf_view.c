@@ -10,15 +10,12 @@ enum {
 };
 
 static const char section_names[DEBUG_SECTION_COUNT][NAME_SIZE] = {
-    [DEBUG_INFO] = ".debug_info",
-    [DEBUG_LINE] = ".debug_line",
-    [DEBUG_ARANGES] = ".debug_aranges",
-    [DEBUG_ABBREV] = ".debug_abbrev",
-    [DEBUG_STR] = ".debug_str",
-    [DEBUG_LINE_STR] = ".debug_line_str",
-    [DEBUG_STR_OFFSETS] = ".debug_str_offsets",
-    [DEBUG_ADDR] = ".debug_addr",
-    [DEBUG_RANGES] = ".debug_ranges",
+    [DEBUG_INFO] = ".debug_info",         [DEBUG_LINE] = ".debug_line",
+    [DEBUG_ARANGES] = ".debug_aranges",   [DEBUG_ABBREV] = ".debug_abbrev",
+    [DEBUG_TYPES] = ".debug_types",       [DEBUG_LOC] = ".debug_loc",
+    [DEBUG_LOCLISTS] = ".debug_loclists", [DEBUG_STR] = ".debug_str",
+    [DEBUG_LINE_STR] = ".debug_line_str", [DEBUG_STR_OFFSETS] = ".debug_str_offsets",
+    [DEBUG_ADDR] = ".debug_addr",         [DEBUG_RANGES] = ".debug_ranges",
     [DEBUG_RNGLISTS] = ".debug_rnglists",
 };
 

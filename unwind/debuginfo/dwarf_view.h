@@ -1,6 +1,6 @@
 /* libdw's view of a set of DWARF sections.
  *
- * libdw is shown a made-up ELF file that holds only the sections that names need. Given the real
+ * libdw is shown a made-up ELF file that holds only the sections that we need. Given the real
  * one, it would inflate every debug section at once, and open other files on its own. */
 #ifndef UNWIND_DEBUGINFO_DWARF_VIEW_H
 #define UNWIND_DEBUGINFO_DWARF_VIEW_H
@@ -14,6 +14,9 @@ enum debug_section {
     DEBUG_LINE,
     DEBUG_ARANGES,
     DEBUG_ABBREV,
+    DEBUG_TYPES,
+    DEBUG_LOC,
+    DEBUG_LOCLISTS,
     DEBUG_STR, /* this and those below are inflated whole */
     DEBUG_LINE_STR,
     DEBUG_STR_OFFSETS,

@@ -188,6 +188,22 @@ static void work_out(struct names_state *state, uint64_t address, const char *tw
         list_aliases(info, &functions, names);
 }
 
+bool names_find_scopes(struct names_state *state, uint64_t address, const char *twin,
+                       struct scopes *scopes)
+{
+    struct definitions functions;
+    struct source source;
+    definitions_find(state, address, &functions);
+    const struct definition *called = definitions_choose(&functions, twin);
+    const struct definition *shown = called ? called : functions.items;
+    if (functions.count)
+        find_source_of(&state->info, shown, functions.items, address, &source);
+    else
+        find_source(state, address, &source);
+    *scopes = source.scopes;
+    return functions.count == 0 || shown->kind == DEFINITION_PLACED;
+}
+
 static bool copy_text(const char *text, char **copy)
 {
     *copy = text ? strdup(text) : NULL;

@@ -46,6 +46,8 @@ static bool run_locked(struct image *image, struct job *job)
         image->names = calloc(1, sizeof *image->names);
         if (!image->names)
             return false;
+        static atomic_uint editions;
+        image->names->edition = ++editions;
         debug_info_open(&image->names->info, image);
         make_caches(image->names, image);
     }

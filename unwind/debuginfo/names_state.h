@@ -6,6 +6,7 @@
 #include "unwind/debuginfo/units.h"
 
 struct names_state {
+    unsigned edition; /* never 0, and another if it has had to be made again */
     struct debug_info info;
     struct units units;
     /* Threads, recursion and repeated samples ask for the same few addresses. */
@@ -27,5 +28,16 @@ struct names_state {
  * not if the file has been rewritten. False when out of memory. */
 bool names_state_run(struct image *image, void (*work)(struct names_state *state, void *context),
                      void *context);
+
+/* In names.c. The scopes whose names names_find_as() gives. False if they have lost their addresses
+ * to a twin. */
+bool names_find_scopes(struct names_state *state, uint64_t address, const char *twin,
+                       struct scopes *scopes);
+
+/* In call_sites.c. The entry of the call that returns to `pc`, and where the compiler ends that
+ * call; and the entry of a tail call, whose `pc` is as in a struct call_site. */
+bool call_sites_find_call(struct names_state *state, uint64_t pc, const char *twin, Dwarf_Die *site,
+                          uint64_t *end);
+bool call_sites_find_jump(struct names_state *state, uint64_t pc, bool exact, Dwarf_Die *site);
 
 #endif

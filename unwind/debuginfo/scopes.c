@@ -7,14 +7,15 @@
 
 enum { ORIGIN_LIMIT = 8, QUALIFIER_LIMIT = 32 };
 
-static bool is_c(Dwarf_Die *root)
+bool scopes_is_of_c(Dwarf_Die *entry)
 {
-    int language = dwarf_srclang(root);
+    Dwarf_Die root;
+    int language = dwarf_diecu(entry, &root, NULL, NULL) ? dwarf_srclang(&root) : -1;
     return language == DW_LANG_C89 || language == DW_LANG_C || language == DW_LANG_C99 ||
            language == DW_LANG_C11;
 }
 
-static bool is_class(int tag)
+bool scopes_is_class(int tag)
 {
     return tag == DW_TAG_class_type || tag == DW_TAG_structure_type || tag == DW_TAG_union_type;
 }
@@ -50,7 +51,7 @@ static void index_children(const struct indexer *indexer, Dwarf_Die *parent, uns
         if (tag == DW_TAG_subprogram) {
             index_function(info, &child, indexer->functions);
         } else if (tag != DW_TAG_namespace && tag != DW_TAG_module && !scopes_is_block(tag) &&
-                   !(indexer->has_methods && is_class(tag))) {
+                   !(indexer->has_methods && scopes_is_class(tag))) {
             continue;
         }
         index_children(indexer, &child, depth + 1);
@@ -60,7 +61,7 @@ static void index_children(const struct indexer *indexer, Dwarf_Die *parent, uns
 void scopes_index_functions(struct debug_info *info, Dwarf_Die *root, struct functions *functions)
 {
     functions->dwarf = dwarf_cu_getdwarf(root->cu);
-    index_children(&(struct indexer){info, functions, !is_c(root)}, root, 0);
+    index_children(&(struct indexer){info, functions, !scopes_is_of_c(root)}, root, 0);
     ranges_sort(&functions->ranges);
 }
 
@@ -98,7 +99,7 @@ bool scopes_find_function(struct debug_info *info, const struct functions *funct
     return first && first->sized && !debug_info_covers(info, function, first->size);
 }
 
-static bool step_to_origin(struct debug_info *info, Dwarf_Die *entry)
+bool scopes_step_to_origin(struct debug_info *info, Dwarf_Die *entry)
 {
     Dwarf_Die origin;
     if (!debug_info_follow(info, entry, DW_AT_abstract_origin, &origin) &&
@@ -133,7 +134,7 @@ uint64_t scopes_declared(struct debug_info *info, Dwarf_Die *function, unsigned 
     for (unsigned i = 0; i < ORIGIN_LIMIT; i++) {
         if (dwarf_formudata(dwarf_attr(&entry, name, &attribute), &number) == 0)
             return number;
-        if (!step_to_origin(info, &entry))
+        if (!scopes_step_to_origin(info, &entry))
             break;
     }
     return UINT64_MAX;
@@ -158,7 +159,7 @@ static struct declaration find_declaration(struct debug_info *info, Dwarf_Die *e
         find_string(&found.entry, DW_AT_name, &found.name);
         find_string(&found.entry, DW_AT_linkage_name, &found.linkage_name);
         find_string(&found.entry, DW_AT_MIPS_linkage_name, &found.linkage_name);
-        if (!step_to_origin(info, &found.entry))
+        if (!scopes_step_to_origin(info, &found.entry))
             break;
     }
     return found;
@@ -176,7 +177,7 @@ static bool find_qualifier(struct debug_info *info, Dwarf_Die *entry, Dwarf_Die 
 {
     Dwarf_Off wanted = dwarf_dieoffset(entry);
     Dwarf_Die ancestor, child;
-    if (!dwarf_diecu(entry, &ancestor, NULL, NULL) || is_c(&ancestor))
+    if (!dwarf_diecu(entry, &ancestor, NULL, NULL) || scopes_is_of_c(&ancestor))
         return false;
     bool found = false;
     while (debug_info_first_child(info, &ancestor, &child)) {

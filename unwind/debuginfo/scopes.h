@@ -37,6 +37,11 @@ uint64_t scopes_declared(struct debug_info *info, Dwarf_Die *function, unsigned 
 
 /* Whether entries with this tag merely group the code of a function. */
 bool scopes_is_block(int tag);
+bool scopes_is_class(int tag);
+bool scopes_is_of_c(Dwarf_Die *entry);
+
+/* Goes to what the entry is an instance or the definition of, if there is such a thing. */
+bool scopes_step_to_origin(struct debug_info *info, Dwarf_Die *entry);
 
 /* The name that the linker knows a function by, or NULL. */
 const char *scopes_symbol_name(struct debug_info *info, Dwarf_Die *function);

@@ -41,6 +41,15 @@ struct side_view *side_view_add(struct debug_info *info, const struct side_file 
     return added;
 }
 
+const struct side_view *side_view_of(const struct debug_info *info, const Dwarf_Die *entry)
+{
+    const Dwarf *dwarf = dwarf_cu_getdwarf(entry->cu);
+    const struct side_view *side = dwarf == info->view.dwarf ? NULL : info->side_views;
+    while (side && side->view.dwarf != dwarf)
+        side = side->next;
+    return side;
+}
+
 void side_files_close(struct debug_info *info)
 {
     for (struct side_view *side = info->side_views, *next; side; side = next) {

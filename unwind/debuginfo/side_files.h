@@ -15,7 +15,9 @@ struct side_file {
 struct side_view {
     struct side_view *next;
     struct dwarf_view view;
-    uint64_t base_address; /* of a split unit's ranges */
+    /* Of a split unit. */
+    uint64_t base_address, id;
+    Dwarf_Die root;
 };
 
 /* Takes over `file`, and reads its sections, whose names end in `suffix`. NULL without memory. */
@@ -23,6 +25,9 @@ struct side_file *side_file_add(struct debug_info *info, struct elf_file *file, 
 
 /* A view of the whole file, which the caller may narrow, and then opens. NULL without memory. */
 struct side_view *side_view_add(struct debug_info *info, const struct side_file *side);
+
+/* The one that holds an entry, or NULL. */
+const struct side_view *side_view_of(const struct debug_info *info, const Dwarf_Die *entry);
 
 /* Joins the supplementary file, if there is one, to `info->view`. */
 void side_files_add_supplement(struct debug_info *info);

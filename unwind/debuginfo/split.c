@@ -78,8 +78,11 @@ static bool find_root(const struct quest *quest, const struct side_file *side,
          dwarf_get_units(split->view.dwarf, unit, &unit, NULL, &type, NULL, NULL) == 0;) {
         if (type == DW_UT_split_compile &&
             dwarf_cu_info(unit, NULL, NULL, quest->root, NULL, &id, NULL, NULL) == 0 &&
-            id == quest->id)
+            id == quest->id) {
+            split->id = id;
+            split->root = *quest->root;
             return true;
+        }
     }
     return false;
 }
@@ -92,6 +95,8 @@ static enum debug_section section_of_column(uint32_t column, bool is_gnu)
         return DEBUG_INFO;
     case DW_SECT_ABBREV:
         return DEBUG_ABBREV;
+    case DW_SECT_LOCLISTS:
+        return is_gnu ? DEBUG_LOC : DEBUG_LOCLISTS;
     case DW_SECT_STR_OFFSETS:
         return DEBUG_STR_OFFSETS;
     default:
@@ -168,6 +173,12 @@ bool split_find_unit(struct debug_info *info, Dwarf_Die *skeleton, Dwarf_Die *ro
 {
     struct quest quest = {info, skeleton, root, 0};
     dwarf_cu_info(skeleton->cu, NULL, NULL, NULL, NULL, &quest.id, NULL, NULL);
+    for (const struct side_view *known = info->side_views; known; known = known->next) {
+        if (known->root.addr && known->id == quest.id) {
+            *root = known->root;
+            return true;
+        }
+    }
     if (find_in_package(&quest))
         return true;
     Dwarf_Attribute attribute;
@@ -245,9 +256,7 @@ static uint64_t list_offset(const struct dwarf_view *view, Dwarf_Die *entry)
 
 bool split_next_range(struct debug_info *info, Dwarf_Die *entry, struct range_walk *walk)
 {
-    const struct side_view *split = info->side_views;
-    while (split && split->view.dwarf != dwarf_cu_getdwarf(entry->cu))
-        split = split->next;
+    const struct side_view *split = side_view_of(info, entry);
     Dwarf_Half version;
     uint8_t size;
     if (!split || dwarf_cu_info(entry->cu, &version, NULL, NULL, NULL, NULL, &size, NULL) != 0)

@@ -142,6 +142,7 @@ bool tail_calls_find(struct code_place caller, struct code_place callee, struct 
 {
     found->count = 0;
     found->callee = NULL;
+    found->arrive = false;
     struct call_site site;
     struct search search = {{caller.image, callee.image}, callee, .budget = CALL_BUDGET};
     bool done = call_sites_returning_to(caller.image, caller.address, caller.twin, &site);
@@ -151,10 +152,21 @@ bool tail_calls_find(struct code_place caller, struct code_place callee, struct 
             const struct symbol *symbol =
                 contents_symbol_at(image_contents(callee.image), search.goal.address);
             search.goal_name = symbol ? symbol->name : NULL;
-            if (find_only_way(&search, callee_of(&search, caller.image, &site)))
+            if (find_only_way(&search, callee_of(&search, caller.image, &site))) {
                 *found = search.found;
+                found->arrive = true;
+            }
         }
     }
     free(site.callee_name);
     return done && !search.out_of_memory;
+}
+
+bool tail_calls_may_circle(struct code_place function, struct image *other, bool *may)
+{
+    struct search search = {
+        {function.image, other}, function, .budget = CALL_BUDGET, .heeds_doubts = true};
+    explore(&search, function);
+    *may = search.ways || search.doubtful;
+    return !search.out_of_memory;
 }

@@ -20,10 +20,15 @@ struct tail_calls {
     } calls[TAIL_CALL_LIMIT];   /* outermost first */
     size_t count;
     const char *callee; /* which of its twins the callee was called as, or NULL */
+    bool arrive;        /* the call is known to lead to the callee, by these or by none */
 };
 
 /* Slow. `caller` is a return address, and `callee` lies in the function that will return there.
  * Finds none unless the debug information leaves exactly one way. False when out of memory. */
 bool tail_calls_find(struct code_place caller, struct code_place callee, struct tail_calls *found);
+
+/* Slow. Whether the function at this entry may be entered again by its own tail calls, which may
+ * also lead into `other`. False when out of memory. */
+bool tail_calls_may_circle(struct code_place function, struct image *other, bool *may);
 
 #endif

@@ -1,5 +1,7 @@
 #include "unwind/tables/dwarf/program.h"
 
+#include "unwind/value_abi.h"
+
 #include <dwarf.h>
 #include <string.h>
 
@@ -38,8 +40,11 @@ static void copy_state(struct state *to, const struct state *from)
 
 static uint8_t slot_of(const struct machine *machine, uint64_t column)
 {
-    return column == machine->fde->cie.return_column ? machine->now.row.return_slot
-                                                     : arch_slot_of_dwarf(machine->arch, column);
+    if (column == machine->fde->cie.return_column)
+        return machine->now.row.return_slot;
+    /* gcc tells of a register that has halves by those, and saves the even one first. */
+    uint8_t slot = arch_slot_of_dwarf(machine->arch, column);
+    return slot != NO_SLOT || column % 2 ? slot : bank_slot_of_column(machine->arch, column);
 }
 
 static uint8_t read_slot(struct machine *machine)
