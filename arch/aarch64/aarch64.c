@@ -62,6 +62,7 @@ const struct arch arch_aarch64 = {
     .strip_return = aarch64_strip_return,
     .chain_row = chain_row,
     .find_trap = aarch64_find_trap,
+    .faults = &aarch64_faults,
     .trap_registers = trap_registers,
     .user_mode = {"cpsr", 0xf, 0}, /* EL0, in either state */
     .elf = &aarch64_elf,

@@ -16,6 +16,8 @@ extern const struct value_abi aarch64_values;
 extern const struct signal_abi aarch64_signals;
 
 uint64_t aarch64_strip_return(struct attempt *attempt, uint64_t address);
+extern const struct fault_model aarch64_faults;
+
 bool aarch64_find_trap(struct attempt *attempt, const struct position *position,
                        struct boundary *boundary);
 

@@ -5,6 +5,7 @@
 #include "arch/aarch64/decode.h"
 #include "arch/handler/recover.h"
 #include "arch/table.h"
+#include "unwind/faults.h"
 
 #include <string.h>
 
@@ -256,3 +257,62 @@ bool aarch64_find_trap(struct attempt *attempt, const struct position *position,
                                             .propose = propose};
     return handler_find_trap(&model, attempt, position, boundary);
 }
+
+static void add_fault_vectors(uint64_t table, struct fault_entries *entries)
+{
+    static const unsigned numbers[] = {FROM_OWN_SP * KIND_COUNT, FROM_SP_EL0 * KIND_COUNT,
+                                       FROM_BELOW * KIND_COUNT,
+                                       FROM_OWN_SP * KIND_COUNT + KIND_SERROR};
+    entries->is_paged |= table >> 63;
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        fault_entries_add(
+            entries, ENTRY_HANDLER,
+            (struct code_address){.address = table + (uint64_t)numbers[i] * VECTOR_SIZE});
+}
+
+/* A fault before the vectors are set goes to those at 0. */
+static void list_faults(struct attempt *attempt, struct fault_entries *entries)
+{
+    const struct level *own = level_of(read_pstate(attempt));
+    uint64_t table;
+    for (const struct level *level = &levels[1]; level < levels + COUNT_OF(levels); level++) {
+        if (!read_word_register(attempt, level->vbar, &table))
+            continue;
+        entries->shows_vectors = true;
+        if (table || level == own)
+            add_fault_vectors(table, entries);
+    }
+}
+
+/* msr vbar_elN */
+static bool moves_vectors(uint32_t word, struct code_address *next)
+{
+    (void)next;
+    return word >> 5 == 0xd518c000 >> 5 || word >> 5 == 0xd51cc000 >> 5 ||
+           word >> 5 == 0xd51ec000 >> 5;
+}
+
+static void foresee_faults(struct attempt *attempt, const struct module *module,
+                           struct fault_entries *entries)
+{
+    const struct contents *contents =
+        entries->shows_vectors ? NULL : attempt_contents(attempt, module, PART_SYMBOLS);
+    for (size_t i = 0; contents && i < contents->symbol_count; i++) {
+        uint64_t address = contents->symbols[i].address + module->bias;
+        if (address % TABLE_SIZE == 0 && strstr(contents->symbols[i].name, "vector"))
+            add_fault_vectors(address, entries);
+    }
+    fault_entries_add_moves(entries, attempt->arch, module, moves_vectors);
+}
+
+static bool is_fault(struct attempt *attempt, uint64_t pc)
+{
+    const struct level *level = level_of(read_pstate(attempt));
+    uint64_t table, syndrome;
+    return level != levels &&
+           (!read_word_register(attempt, level->vbar, &table) || pc - table < TABLE_SIZE) &&
+           read_word_register(attempt, level->esr, &syndrome) && a64_is_fault((uint32_t)syndrome);
+}
+
+const struct fault_model aarch64_faults = {
+    .list = list_faults, .foresee = foresee_faults, .is_fault = is_fault};

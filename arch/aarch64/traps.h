@@ -11,6 +11,9 @@ enum { KIND_SYNCHRONOUS, KIND_IRQ, KIND_FIQ, KIND_SERROR, KIND_COUNT };
  * they are known. */
 void a64_describe_trap(unsigned kinds, const struct registers *entry, struct cause *cause);
 
+/* Rather than a call, or an instruction that the system has asked to hear of. */
+bool a64_is_fault(uint32_t syndrome);
+
 static inline bool a64_knows(const struct registers *entry, uint8_t slot)
 {
     return entry->known & SLOT_BIT(slot);

@@ -106,3 +106,13 @@ void a64_describe_trap(unsigned kinds, const struct registers *entry, struct cau
     else
         snprintf(cause->message, sizeof cause->message, "handler called");
 }
+
+bool a64_is_fault(uint32_t syndrome)
+{
+    enum { UNKNOWN, BRANCH_TARGET = 0x0d, ILLEGAL_STATE, AUTHENTICATION = 0x1c };
+    enum { FIRST_ABORT = 0x20, SERROR = 0x2f, BREAKPOINT_INSTRUCTION = 0x3c };
+    uint32_t class = syndrome >> 26;
+    return (class == UNKNOWN && syndrome != 0) || class == BRANCH_TARGET ||
+           class == ILLEGAL_STATE || class == AUTHENTICATION ||
+           (class >= FIRST_ABORT && class <= SERROR) || class == BREAKPOINT_INSTRUCTION;
+}

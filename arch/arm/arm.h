@@ -12,6 +12,7 @@ extern const struct arch arch_arm, arch_arm_soft_float, arch_armeb, arch_armeb_b
 extern const struct decoder arm_decoder, thumb_decoder;
 extern const struct elf_abi arm_elf;
 extern const struct value_abi arm_values;
+extern const struct fault_model arm_faults;
 extern const struct signal_abi arm_signals;
 
 bool arm_find_trap(struct attempt *attempt, const struct position *position,

@@ -3,8 +3,10 @@
 #include "arch/handler/recover.h"
 #include "arch/table.h"
 #include "arch/trap.h"
+#include "unwind/faults.h"
 
 enum { STATUS_THUMB = 1 << 5, STATUS_F = 1 << 6, STATUS_I = 1 << 7 };
+enum { TRANSLATES = 1, HIGH_VECTORS = 1 << 13 }; /* in SCTLR */
 
 static const struct kind {
     const char *name;
@@ -34,7 +36,6 @@ static uint64_t mode_of(struct attempt *attempt, const struct registers *registe
 
 static uint64_t table_address(struct attempt *attempt)
 {
-    enum { HIGH_VECTORS = 1 << 13 };
     uint64_t control = 0, base = 0;
     attempt_read_register(attempt, "sctlr", 4, &control);
     if (!attempt_read_register(attempt, "vbar", 4, &base) || base == 0)
@@ -193,3 +194,97 @@ bool arm_find_trap(struct attempt *attempt, const struct position *position,
                                             .propose = propose};
     return handler_find_trap(&model, attempt, position, boundary);
 }
+
+static void add_fault_vectors(uint64_t table, struct fault_entries *entries)
+{
+    for (size_t i = COUNT_OF(kinds); i-- > 0;) {
+        if (kinds[i].mode == MODE_ABORT || kinds[i].mode == MODE_UNDEFINED)
+            fault_entries_add(entries, ENTRY_HANDLER,
+                              (struct code_address){.address = table + kinds[i].place});
+    }
+}
+
+static void list_faults(struct attempt *attempt, struct fault_entries *entries)
+{
+    uint64_t control;
+    if (!attempt_read_register(attempt, "sctlr", 4, &control))
+        return;
+    entries->shows_vectors = true;
+    entries->is_paged |= control & TRANSLATES && control & HIGH_VECTORS;
+    add_fault_vectors(table_address(attempt), entries);
+}
+
+/* mcr p15, 0, rN, c12, c0, 0 */
+static bool moves_vectors(uint32_t word, struct code_address *next)
+{
+    next->isa = (word & 0x0fffffff) == 0x0f10ee0c ? ARM_ISA_THUMB : ARM_ISA_ARM;
+    return next->isa || ((word & 0xffff0fff) == 0xee0c0f10 && next->address % 4 == 0);
+}
+
+/* An image often begins with its table: a jump or a load of pc for each vector. */
+static void foresee_faults(struct attempt *attempt, const struct module *module,
+                           struct fault_entries *entries)
+{
+    const struct arch *arch = attempt->arch;
+    struct span table = contents_bytes_at(module->contents, module->contents->entry);
+    bool is_table = table.size >= 32 && module->contents->entry % 32 == 0;
+    for (size_t i = 0; is_table && i < COUNT_OF(kinds); i++) {
+        uint64_t word =
+            bytes_to_uint(table.bytes + kinds[i].place, 4, arch_code_is_big_endian(arch));
+        is_table = word >> 24 == 0xea || word >> 12 == 0xe59ff;
+    }
+    if (is_table)
+        add_fault_vectors(arch_wrap(arch, module->contents->entry + module->bias), entries);
+    fault_entries_add_moves(entries, arch, module, moves_vectors);
+}
+
+static bool is_fault(struct attempt *attempt, uint64_t pc)
+{
+    uint64_t status = 0;
+    (void)pc;
+    attempt_read_register(attempt, "cpsr", 4, &status);
+    return (status & MODE_MASK) == MODE_ABORT || (status & MODE_MASK) == MODE_UNDEFINED;
+}
+
+/* cps, msr of the control bits, or a return to the next instruction */
+static bool changes_mode(uint32_t word, uint32_t previous)
+{
+    return (word & 0xfff3fe20) == 0xf1020000 || (word & 0xfdf1f000) == 0xe121f000 ||
+           (word == 0xe1b0f00e && previous == 0xe1a0e00f);
+}
+
+/* Many entries go straight to the mode that was interrupted, and so bring its sp and lr in view. */
+static bool find_better_stop(struct attempt *attempt, uint64_t pc, struct code_address *better)
+{
+    enum { ENTRY_LIMIT = 32 };
+    const struct arch *arch = attempt->arch;
+    uint8_t bytes[4];
+    uint32_t word = 0;
+    if (mode_with_stack(attempt))
+        return false;
+    for (unsigned i = 0; i < ENTRY_LIMIT && pc % 4 == 0 && attempt_read_code(attempt, pc, bytes, 4);
+         i++) {
+        struct instruction instruction;
+        uint32_t previous = word;
+        word = (uint32_t)bytes_to_uint(bytes, 4, arch_code_is_big_endian(arch));
+        instruction_decode(arch, (struct span){bytes, 4, pc}, ARM_ISA_ARM, 0, &instruction);
+        *better = (struct code_address){.address = pc + 4};
+        if (changes_mode(word, previous))
+            return true;
+        if (word >> 12 == 0xe59ff &&
+            attempt_read(attempt, pc + 8 + (word & 0xfff), bytes, 4, MEMORY_OTHER))
+            pc = bytes_to_uint(bytes, 4, arch->big_endian);
+        else if (instruction.flow == FLOW_JUMP && !instruction.conditional)
+            pc = instruction.target;
+        else if (instruction.flow == FLOW_NEXT)
+            pc += 4;
+        else
+            return false;
+    }
+    return false;
+}
+
+const struct fault_model arm_faults = {.list = list_faults,
+                                       .foresee = foresee_faults,
+                                       .is_fault = is_fault,
+                                       .find_better_stop = find_better_stop};

@@ -21,6 +21,8 @@ extern const struct elf_abi ppc32_elf, ppc64_elf;
 extern const struct value_abi ppc32_values, ppc64_values;
 extern const struct signal_abi ppc32_signals, ppc64_signals;
 
+extern const struct fault_model powerpc_faults;
+
 bool powerpc_find_trap(struct attempt *attempt, const struct position *position,
                        struct boundary *boundary);
 

@@ -4,8 +4,9 @@
 #include "arch/powerpc/powerpc.h"
 #include "arch/table.h"
 #include "arch/trap.h"
+#include "unwind/faults.h"
 
-enum { MSR_PREFIX = 1 << 6, MSR_EXTERNAL = 1 << 15 };
+enum { MSR_TRANSLATES = 1 << 5, MSR_PREFIX = 1 << 6, MSR_USER = 1 << 14, MSR_EXTERNAL = 1 << 15 };
 
 /* The slots from PPC_SRR0 on. Entry code frees its first registers by moving them to SPRGs. */
 static const struct special {
@@ -19,19 +20,19 @@ enum { PPC_SRR1 = PPC_SRR0 + 1 };
 static const struct kind {
     const char *name, *offset_register;
     uint16_t fixed_offset;
-    enum { PLAIN, HAS_ADDRESS, MASKABLE } form;
+    enum { FAULT, HAS_ADDRESS, PLAIN, MASKABLE } form; /* the first two are faults */
 } kinds[] = {
     {"data storage", "ivor2", 0x300, HAS_ADDRESS},
-    {"instruction storage", "ivor3", 0x400, PLAIN},
+    {"instruction storage", "ivor3", 0x400, FAULT},
     {"external interrupt", "ivor4", 0x500, MASKABLE},
     {"alignment", "ivor5", 0x600, HAS_ADDRESS},
-    {"program", "ivor6", 0x700, PLAIN},
+    {"program", "ivor6", 0x700, FAULT},
     {"floating-point unavailable", "ivor7", 0x800, PLAIN},
     {"system call", "ivor8", 0xc00, PLAIN},
     {"decrementer", "ivor10", 0x900, MASKABLE},
     {"fixed-interval timer", "ivor11", 0, MASKABLE},
     {"data TLB error", "ivor13", 0, HAS_ADDRESS},
-    {"instruction TLB error", "ivor14", 0, PLAIN},
+    {"instruction TLB error", "ivor14", 0, FAULT},
 };
 
 static size_t list_vectors(struct attempt *attempt, const struct position *handler,
@@ -111,3 +112,66 @@ bool powerpc_find_trap(struct attempt *attempt, const struct position *position,
     return linux_find_trap(attempt, position, boundary) ||
            handler_find_trap(&model, attempt, position, boundary);
 }
+
+/* Systems that page keep their kernels here. */
+static bool is_high(const struct attempt *attempt, uint64_t address)
+{
+    return attempt->arch->word_size == 8 ? address >> 60 == 0xc : address >> 28 == 0xc;
+}
+
+static bool shows_paging(struct attempt *attempt, const char *pc_name, const char *status_name)
+{
+    uint64_t pc, status;
+    return read_word_register(attempt, pc_name, &pc) &&
+           read_word_register(attempt, status_name, &status) && status & MSR_TRANSLATES &&
+           (status & MSR_USER || is_high(attempt, pc));
+}
+
+static void list_faults(struct attempt *attempt, struct fault_entries *entries)
+{
+    struct vector vectors[VECTOR_LIMIT];
+    uint64_t value;
+    if (!read_word_register(attempt, "srr0", &value))
+        return;
+    entries->shows_vectors = true;
+    entries->is_paged |=
+        read_word_register(attempt, "ivpr", &value)
+            ? is_high(attempt, value)
+            : shows_paging(attempt, "pc", "msr") || shows_paging(attempt, "srr0", "srr1");
+    for (size_t i = list_vectors(attempt, NULL, vectors); i-- > 0;) {
+        if (kinds[vectors[i].number].form <= HAS_ADDRESS)
+            fault_entries_add(entries, ENTRY_HANDLER, vectors[i].at);
+    }
+}
+
+/* mtspr to IVPR, or to the IVOR of a fault */
+static bool moves_vectors(uint32_t word, struct code_address *next)
+{
+    enum { MTSPR = 0x7c0003a6, IVPR = 63, IVOR0 = 400, FAULT_IVORS = 0x606c };
+    uint32_t number = bit_field(word, 15, 11) << 5 | bit_field(word, 20, 16);
+    (void)next;
+    return (word & 0xfc0007ff) == MTSPR &&
+           (number == IVPR || (number - IVOR0 < 16 && bit_at(FAULT_IVORS, number - IVOR0)));
+}
+
+static void foresee_faults(struct attempt *attempt, const struct module *module,
+                           struct fault_entries *entries)
+{
+    fault_entries_add_moves(entries, attempt->arch, module, moves_vectors);
+}
+
+/* Start-up code may run through the classic places before any exception has come. */
+static bool is_fault(struct attempt *attempt, uint64_t pc)
+{
+    struct vector vectors[VECTOR_LIMIT];
+    uint64_t interrupted = 0, status = 0;
+    bool is_listed = false;
+    read_word_register(attempt, "srr0", &interrupted);
+    read_word_register(attempt, "srr1", &status);
+    for (size_t i = list_vectors(attempt, NULL, vectors); i-- > 0;)
+        is_listed |= vectors[i].at.address == pc && kinds[vectors[i].number].form <= HAS_ADDRESS;
+    return is_listed && (interrupted | status) != 0;
+}
+
+const struct fault_model powerpc_faults = {
+    .list = list_faults, .foresee = foresee_faults, .is_fault = is_fault};

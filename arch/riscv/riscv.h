@@ -14,6 +14,8 @@ extern const struct elf_abi riscv_elf;
 extern const struct value_abi riscv_values;
 extern const struct signal_abi riscv64_signals, riscv32_signals;
 
+extern const struct fault_model riscv_faults;
+
 bool riscv_find_trap(struct attempt *attempt, const struct position *position,
                      struct boundary *boundary);
 

@@ -3,6 +3,7 @@
 #include "arch/riscv/riscv.h"
 #include "arch/table.h"
 #include "arch/trap.h"
+#include "unwind/faults.h"
 
 #include <inttypes.h>
 
@@ -10,11 +11,12 @@ struct level {
     const char *epc, *scratch, *cause, *value, *vector;
 };
 
+static const struct level machine = {"mepc", "mscratch", "mcause", "mtval mbadaddr", "mtvec"},
+                          supervisor = {"sepc", "sscratch", "scause", "stval", "stvec"};
+
 static const struct level *level_of(struct attempt *attempt)
 {
     enum { SUPERVISOR = 1 };
-    static const struct level machine = {"mepc", "mscratch", "mcause", "mtval mbadaddr", "mtvec"},
-                              supervisor = {"sepc", "sscratch", "scause", "stval", "stvec"};
     uint64_t privilege;
     return attempt_read_register(attempt, "priv", 1, &privilege) && (privilege & 3) == SUPERVISOR
                ? &supervisor
@@ -137,3 +139,63 @@ bool riscv_find_trap(struct attempt *attempt, const struct position *position,
                                             .propose = propose};
     return handler_find_trap(&model, attempt, position, boundary);
 }
+
+/* All exceptions come to the base. 0 if it is not known. */
+static uint64_t base_of(struct attempt *attempt, const struct level *level)
+{
+    uint64_t base = 0;
+    read_word_register(attempt, level->vector, &base);
+    return base & ~UINT64_C(3);
+}
+
+static void list_faults(struct attempt *attempt, struct fault_entries *entries)
+{
+    uint64_t lower = base_of(attempt, &supervisor), value;
+    if (!read_word_register(attempt, machine.vector, &value))
+        return;
+    entries->shows_vectors = true;
+    entries->is_paged |=
+        lower & interrupt_bit(attempt) && read_word_register(attempt, "satp", &value) && value;
+    if (lower)
+        fault_entries_add(entries, ENTRY_HANDLER, (struct code_address){.address = lower});
+    fault_entries_add(entries, ENTRY_HANDLER,
+                      (struct code_address){.address = base_of(attempt, &machine)});
+}
+
+/* csrrw of mtvec or stvec */
+static bool moves_vectors(uint32_t word, struct code_address *next)
+{
+    (void)next;
+    return (word & 0xdff0707f) == 0x10501073;
+}
+
+static void foresee_faults(struct attempt *attempt, const struct module *module,
+                           struct fault_entries *entries)
+{
+    fault_entries_add_moves(entries, attempt->arch, module, moves_vectors);
+}
+
+/* Firmware emulates some of a supervisor's instructions, and hands its true faults on. */
+static bool is_for_supervisor(struct attempt *attempt)
+{
+    enum { FROM_MACHINE = 3 << 11 };
+    uint64_t status;
+    return base_of(attempt, &supervisor) && read_word_register(attempt, "mstatus", &status) &&
+           (status & FROM_MACHINE) != FROM_MACHINE;
+}
+
+static bool is_fault(struct attempt *attempt, uint64_t pc)
+{
+    enum { FIRST_CALL = 8, LAST_CALL = 11 };
+    const struct level *level = level_of(attempt);
+    uint64_t cause = 0, epc = 0;
+    read_word_register(attempt, level->cause, &cause);
+    read_word_register(attempt, level->epc, &epc);
+    return pc == base_of(attempt, level) && (cause | epc) != 0 &&
+           !(cause & interrupt_bit(attempt)) &&
+           (code_of(cause) < FIRST_CALL || code_of(cause) > LAST_CALL) &&
+           (level != &machine || !is_for_supervisor(attempt));
+}
+
+const struct fault_model riscv_faults = {
+    .list = list_faults, .foresee = foresee_faults, .is_fault = is_fault};

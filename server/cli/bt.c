@@ -11,18 +11,20 @@
 
 void bt_warn_before_run(const struct options *options, bool cannot_interrupt)
 {
-    if (options->until && cannot_interrupt)
+    if (options->until.count && cannot_interrupt)
         report("warning: qemu-user cannot be interrupted, so if this command is ended or times out "
                "before %s is reached, the breakpoint stays and the program dies there",
-               options->until);
+               options->until.count > 1 ? "a place" : options->until.words[0]);
 }
 
 static struct stacks *run_and_collect(struct target *target, const struct options *options,
                                       bool *timed_out, struct error *error)
 {
     if (bt_runs_first(options)) {
-        struct resume_options resume = {.until = &options->until,
-                                        .until_count = options->until != NULL,
+        struct resume_options resume = {.until = options->until.words,
+                                        .until_count = options->until.count,
+                                        .skips_prologue = bt_shows_variables(options),
+                                        .faults = options->run_first,
                                         .wait = true,
                                         .timeout = options->timeout};
         struct stop stop;
@@ -85,6 +87,8 @@ static bool print_results(const struct output *output, const struct options *opt
         return false;
     struct stop stop =
         results->backtrace ? results->backtrace->stop : stop_from_reply(results->reply);
+    if (*stop.place && options->until.count > 1 && !options->json)
+        report("reached %s", stop.place);
     if (stop.state != TARGET_EXITED)
         return true;
     if (*stop.signal)

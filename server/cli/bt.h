@@ -18,7 +18,12 @@ struct bt_results {
 
 static inline bool bt_runs_first(const struct options *options)
 {
-    return options->run_first || options->until;
+    return options->run_first || options->until.count;
+}
+
+static inline bool bt_shows_variables(const struct options *options)
+{
+    return options->arguments || options->locals;
 }
 
 /* Says so if the run that is to come may have to be left in a way that does harm. */

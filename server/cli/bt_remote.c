@@ -6,12 +6,22 @@
 #include "server/cli/save.h"
 #include "server/loop/task.h"
 
+static json_t *places_of(const struct options *options)
+{
+    json_t *list = json_array();
+    bool complete = true;
+    for (size_t i = 0; complete && i < options->until.count; i++)
+        complete = json_push(list, json_text(options->until.words[i]));
+    return json_finish(list, complete);
+}
+
 static json_t *resume_params(const struct options *options)
 {
     json_int_t timeout_ms = (json_int_t)ceil(options->timeout * 1000);
-    json_t *params = json_pack("{sb}", "wait", true);
+    json_t *params = json_pack("{sb sb sb}", "wait", true, "skipPrologue",
+                               bt_shows_variables(options), "faults", options->run_first);
     return json_finish(
-        params, json_put_text(params, "until", options->until) &&
+        params, json_put(params, "until", places_of(options)) &&
                     (!timeout_ms || json_put(params, "timeoutMs", json_integer(timeout_ms))));
 }
 

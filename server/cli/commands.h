@@ -15,6 +15,7 @@ enum {
 };
 
 int command_bt(const struct options *options);
+int command_watch(const struct options *options);
 int command_run(const struct options *options);
 int command_profile(const struct options *options);
 int command_serve(const struct options *options);

@@ -30,6 +30,10 @@ static const struct command commands[] = {
      "Print every thread's stack, and let the target run on",
      ENDPOINT_HELP "With --socket, ENDPOINT may be left out.\n\n"
                    "Example: farstack bt :1234 ./demo --continue\n"},
+    {"watch", FOR_WATCH, command_watch, STATUS_FAILED, "ENDPOINT", "ENDPOINT [ELF[@BIAS]...]",
+     "Stay attached, log the stacks at each fault, and let the target go on",
+     ENDPOINT_HELP "It outlasts resets, and waits for a stub that has gone to return.\n\n"
+                   "Example: farstack watch :3333 firmware.elf --save faults -o night.log\n"},
     {"run", FOR_RUN, command_run, STATUS_RUN_FAILED, "PROGRAM", "-- PROGRAM [ARG...]",
      "Run a program under qemu-user; print its stacks if it crashes or times out",
      "Stacks go to standard error. The exit status is the program's own, 128 + the\n"

@@ -22,9 +22,10 @@ struct option_row {
 #define FIELD(name) offsetof(struct options, name)
 
 enum {
-    FOR_STACKS = FOR_BT | FOR_RUN,
+    FOR_ONCE = FOR_BT | FOR_RUN, /* that print stacks once */
+    FOR_STACKS = FOR_ONCE | FOR_WATCH,
     FOR_WALKS = FOR_STACKS | FOR_PROFILE,
-    FOR_STUBS = FOR_BT | FOR_PROFILE | FOR_SERVE, /* that someone else has started */
+    FOR_STUBS = FOR_BT | FOR_WATCH | FOR_PROFILE | FOR_SERVE, /* that someone else has started */
     FOR_TARGETS = FOR_STUBS | FOR_RUN | FOR_DAP,
     FOR_ALL = 0xffff,
 };
@@ -52,10 +53,14 @@ static const struct option_row table[] = {
     {"share", 0, "ENDPOINT", FOR_SERVE, read_text, FIELD(share),
      "let a debugger reach the stub here"},
     {"continue", 0, NULL, FOR_BT, read_flag, FIELD(run_first),
-     "first run until a crash signal"},
-    {"until", 0, "PLACE", FOR_BT, read_text, FIELD(until),
-     "first run until this function or address"},
-    {"timeout", 0, "SECONDS", FOR_STACKS, read_seconds, FIELD(timeout),
+     "first run until a crash signal, or a machine's fault"},
+    {"until", 0, "PLACE", FOR_BT, read_list, FIELD(until),
+     "first run to a function, FILE:LINE or address; may be repeated"},
+    {"until", 0, "PLACE", FOR_WATCH, read_list, FIELD(until),
+     "also log a function, FILE:LINE or address; may be repeated"},
+    {"count", 0, "N", FOR_WATCH, read_frame_count, FIELD(count),
+     "end after this many events"},
+    {"timeout", 0, "SECONDS", FOR_ONCE, read_seconds, FIELD(timeout),
      "stop waiting, interrupt it, and print where it is"},
     {"stay", 0, NULL, FOR_STUBS, read_flag, FIELD(stay),
      "leave the target halted"},
@@ -63,7 +68,7 @@ static const struct option_row table[] = {
      "let the target run afterwards, even if it was found halted"},
     {"thread", 0, "ID", FOR_WALKS, read_id, FIELD(thread),
      "only this thread"},
-    {"tasks", 0, NULL, FOR_BT | FOR_PROFILE, read_flag, FIELD(tasks),
+    {"tasks", 0, NULL, FOR_BT | FOR_WATCH | FOR_PROFILE, read_flag, FIELD(tasks),
      "every task of the operating system; in a profile, its name"},
     {"process", 0, "NAME|PID", FOR_BT | FOR_PROFILE, read_text, FIELD(process),
      "only this process of a Linux guest"},
@@ -81,11 +86,15 @@ static const struct option_row table[] = {
      "do not fold recursion, threads or long names"},
     {"json", 0, NULL, FOR_STACKS, read_flag, FIELD(json),
      "print the result as JSON"},
-    {"output", 'o', "FILE", FOR_STACKS | FOR_CALL, read_text, FIELD(output),
+    {"output", 'o', "FILE", FOR_ONCE | FOR_CALL, read_text, FIELD(output),
      "write the result to this file; - is standard output"},
     {"output", 'o', "FILE", FOR_PROFILE, read_profile_path, FIELD(output),
      "write a .svg, .folded or .json file, not a table"},
-    {"save", 0, "FILE", FOR_STACKS, read_text, FIELD(save),
+    {"output", 'o', "FILE", FOR_WATCH, read_text, FIELD(output),
+     "add the events to this file"},
+    {"save", 0, "DIR", FOR_WATCH, read_text, FIELD(save),
+     "also write a snapshot of each event into this folder"},
+    {"save", 0, "FILE", FOR_ONCE, read_text, FIELD(save),
      "also write a snapshot, which bt reads later"},
     {"profile", 0, "FILE", FOR_RUN, read_profile_path, FIELD(profile),
      "sample it, and write a .svg, .folded or .json file"},
@@ -93,6 +102,8 @@ static const struct option_row table[] = {
      "samples a second (default 100)"},
     {"duration", 0, "SECONDS", FOR_PROFILE, read_seconds, FIELD(duration),
      "sample for so long (default: until Ctrl-C)"},
+    {"duration", 0, "SECONDS", FOR_WATCH, read_seconds, FIELD(duration),
+     "watch for so long (default: until Ctrl-C)"},
     {"socket", 0, "PATH", FOR_BT | FOR_PROFILE | FOR_CALL, read_text, FIELD(socket),
      "ask the server at this socket"},
     {"socket", 0, "PATH", FOR_SERVE, read_text, FIELD(socket),
@@ -105,7 +116,7 @@ static const struct option_row table[] = {
      "the secret that clients on TCP must show"},
     {"stdio", 0, NULL, FOR_SERVE, read_flag, FIELD(stdio),
      "serve standard input, and end when it ends"},
-    {"stats", 0, NULL, FOR_WALKS, read_flag, FIELD(stats),
+    {"stats", 0, NULL, FOR_ONCE | FOR_PROFILE, read_flag, FIELD(stats),
      "report packets, round trips, bytes and halted time"},
     {"verbose", 0, NULL, FOR_TARGETS, read_flag, FIELD(verbose),
      "log packets to standard error"},
@@ -199,6 +210,7 @@ static bool allocate_lists(struct options *options, size_t count, char **argumen
     return options->ram.ranges && allocate_words(&options->operands, count) &&
            allocate_words(&options->debug_dirs, count) &&
            allocate_words(&options->monitor, count) && allocate_words(&options->print, count) &&
+           allocate_words(&options->until, count) &&
            allocate_pairs(&options->source_map, count, sizeof(struct path_mapping), text_size) &&
            allocate_pairs(&options->register_values, count, sizeof(struct named_value), text_size);
 }
@@ -243,6 +255,7 @@ void options_free(struct options *options)
     free(options->debug_dirs.words);
     free(options->monitor.words);
     free(options->print.words);
+    free(options->until.words);
     free(options->ram.ranges);
     free_pairs(&options->source_map);
     free_pairs(&options->register_values);

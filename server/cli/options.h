@@ -7,7 +7,15 @@
 #include <stdio.h>
 
 /* Which commands take an option. */
-enum { FOR_BT = 1, FOR_RUN = 2, FOR_SERVE = 4, FOR_CALL = 8, FOR_PROFILE = 16, FOR_DAP = 32 };
+enum {
+    FOR_BT = 1,
+    FOR_RUN = 2,
+    FOR_SERVE = 4,
+    FOR_CALL = 8,
+    FOR_PROFILE = 16,
+    FOR_DAP = 32,
+    FOR_WATCH = 64
+};
 
 struct word_list {
     const char **words; /* ends with NULL */
@@ -45,7 +53,8 @@ struct options {
     bool allow_writes;
     const char *share;
     bool run_first;
-    const char *until;
+    struct word_list until;
+    size_t count;
     double timeout;
     bool stay, resume;
     bool json;

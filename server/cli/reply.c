@@ -139,6 +139,8 @@ struct stop stop_from_reply(const json_t *reply)
     struct stop stop = {.exit_code = (int)number_at(reply, "exitCode")};
     const char *signal = json_text_at(reply, "signal");
     snprintf(stop.signal, sizeof stop.signal, "%s", signal ? signal : "");
+    const char *place = json_text_at(reply, "place");
+    snprintf(stop.place, sizeof stop.place, "%s", place ? place : "");
     stop.state = json_object_get(reply, "exitCode")        ? TARGET_EXITED
                  : json_text_is(reply, "state", "running") ? TARGET_RUNNING
                  : json_text_is(reply, "state", "stopped") ? TARGET_STOPPED

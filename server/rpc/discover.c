@@ -65,6 +65,21 @@ static json_t *param_record(const struct param *fields)
     return param_first_suffices(fields) ? either(param_schema(fields), record) : record;
 }
 
+static json_t *choice_of(const char *words)
+{
+    json_t *list = json_array();
+    for (size_t size; *words; words += size + (words[size] == ' ')) {
+        size = strcspn(words, " ");
+        list = and_then(list, json_stringn(words, size));
+    }
+    return with(typed("string"), "enum", list);
+}
+
+static json_t *place_schema(void)
+{
+    return either(typed("string"), integer_schema(&(struct param){.type = PARAM_INTEGER}));
+}
+
 static json_t *param_schema(const struct param *param)
 {
     static const struct param natural = {.type = PARAM_INTEGER};
@@ -74,11 +89,15 @@ static json_t *param_schema(const struct param *param)
     case PARAM_INTEGER:
         return integer_schema(param);
     case PARAM_TEXT:
+        if (param->choices)
+            return with(typed("string"), "enum", choice_of(param->choices));
         return with(typed("string"), "minLength", json_integer(!param->may_be_empty));
     case PARAM_ADDRESS:
         return either(matching("^(0[xX][0-9a-fA-F]+|[0-9]+)$"), integer_schema(&natural));
     case PARAM_PLACE:
-        return either(typed("string"), integer_schema(&natural));
+        return place_schema();
+    case PARAM_PLACES:
+        return either(place_schema(), with(typed("array"), "items", place_schema()));
     case PARAM_ID:
         return either(typed("string"), typed("number"));
     case PARAM_LIST:
@@ -90,16 +109,6 @@ static json_t *param_schema(const struct param *param)
         break;
     }
     return param_record(param->parts);
-}
-
-static json_t *choice_of(const char *words)
-{
-    json_t *list = json_array();
-    for (size_t size; *words; words += size + (words[size] == ' ')) {
-        size = strcspn(words, " ");
-        list = and_then(list, json_stringn(words, size));
-    }
-    return with(typed("string"), "enum", list);
 }
 
 static json_t *field_schema(const struct field *field);

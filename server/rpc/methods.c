@@ -187,26 +187,45 @@ static json_t *run_interrupt(const struct call *call, struct error *error)
 
 static json_t *run_resume(const struct call *call, struct error *error)
 {
-    const char *until = param_text(call->params, "until");
     struct resume_options options = {
-        .until = &until,
-        .until_count = param_value(call->params, "until") != NULL,
+        .skips_prologue = param_flag(call->params, "skipPrologue"),
+        .faults = param_flag(call->params, "faults"),
         .wait = param_flag(call->params, "wait") && !call->is_notification,
         .timeout = (double)param_integer(call->params, "timeoutMs") / 1e3,
     };
-    char address[sizeof "0xffffffffffffffff"];
-    if (!until && param_value(call->params, "until")) {
-        snprintf(address, sizeof address, "0x%" PRIx64, param_address(call->params, "until"));
-        until = address;
+    const json_t *until = param_value(call->params, "until");
+    size_t count = json_is_array(until) ? json_array_size(until) : until != NULL;
+    /* The texts of those that are numbers follow the list. */
+    enum { ADDRESS_SIZE = sizeof "0xffffffffffffffff" };
+    const char **places = malloc((count + 1) * (sizeof *places + ADDRESS_SIZE));
+    if (!places)
+        return NULL;
+    for (options.until = places; options.until_count < count; options.until_count++) {
+        size_t i = options.until_count;
+        const json_t *place = json_is_array(until) ? json_array_get(until, i) : until;
+        char *address = (char *)(places + count) + i * ADDRESS_SIZE;
+        places[i] = json_is_string(place) ? json_string_value(place) : address;
+        if (places[i] == address)
+            snprintf(address, ADDRESS_SIZE, "0x%" PRIx64, address_value(place));
     }
     struct stop stop;
-    return target_resume(call->target, &options, &stop, error) ? stop_to_json(&stop) : NULL;
+    bool resumed = target_resume(call->target, &options, &stop, error);
+    free(places);
+    return resumed ? stop_to_json(&stop) : NULL;
 }
+
+/* In the order of enum step_by. */
+#define STEP_KINDS "instruction line over out"
 
 static json_t *run_step(const struct call *call, struct error *error)
 {
     int64_t thread = param_integer(call->params, "thread");
     struct step_options options = {.thread = param_value(call->params, "thread") ? &thread : NULL};
+    const char *by = param_text(call->params, "by");
+    char word[sizeof STEP_KINDS];
+    for (const char *rest = STEP_KINDS;
+         by && (rest = word_list_next(rest, word, sizeof word)) && strcmp(word, by) != 0;)
+        options.by++;
     struct stop stop;
     return target_step(call->target, &options, &stop, error) ? stop_to_json(&stop) : NULL;
 }
@@ -258,7 +277,10 @@ static const struct param detach_params[] = {
 
 static const struct param resume_params[] = {
     TARGET_PARAM,
-    {"until", PARAM_PLACE, .summary = "a function or an address at which to stop"},
+    {"until", PARAM_PLACES,
+     .summary = "where to stop: a function, FILE:LINE or an address, or a list of them"},
+    {"skipPrologue", PARAM_BOOLEAN, .summary = "stop a function where its variables can be read"},
+    {"faults", PARAM_BOOLEAN, .summary = "also stop a bare machine at a fault"},
     {"wait", PARAM_BOOLEAN, .summary = "reply at the next stop or exit"},
     {"timeoutMs", PARAM_INTEGER, .summary = "interrupt the target after this long; 0 for never"},
     {0},
@@ -267,6 +289,7 @@ static const struct param resume_params[] = {
 static const struct param step_params[] = {
     TARGET_PARAM,
     {"thread", PARAM_INTEGER, "the thread's id, if not the one that stopped", .least = INT64_MIN},
+    {"by", PARAM_TEXT, "how far to go; one instruction by default", .choices = STEP_KINDS},
     {0},
 };
 
@@ -332,7 +355,7 @@ static const struct rpc_method methods[] = {
      target_params, stop_result, .run = run_interrupt},
     {"resume", "Let a target run until it crashes",
      resume_params, stop_result, .run = run_resume, .awaits_stop = true},
-    {"step", "Run one instruction",
+    {"step", "Run one instruction or one line, or to the end of a function",
      step_params, stop_result, .run = run_step, .awaits_stop = true},
     {"readMemory", "Read a target's memory",
      read_memory_params, memory_result, .run = run_read_memory},

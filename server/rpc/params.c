@@ -2,6 +2,7 @@
 
 #include "server/base/json.h"
 #include "server/rpc/limits.h"
+#include "unwind/arch.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -139,6 +140,19 @@ static bool check_list(const struct param *item, const json_t *list, const char 
     return true;
 }
 
+static bool check_places(const json_t *value, const char *path, struct error *error)
+{
+    size_t count = json_is_array(value) ? json_array_size(value) : 1;
+    for (size_t i = 0; i < count; i++) {
+        const json_t *place = json_is_array(value) ? json_array_get(value, i) : value;
+        uint64_t address;
+        if (!is_text(place) && !read_address(place, &address))
+            return must_be(path, "a function's name or an address, FILE:LINE, or a list of them",
+                           error);
+    }
+    return check_count(count, path, error);
+}
+
 static bool check_fields(const struct param *table, const json_t *object, const char *prefix,
                          struct error *error)
 {
@@ -210,6 +224,10 @@ static bool check_value(const struct param *param, json_t *value, const char *pa
     case PARAM_INTEGER:
         return check_integer(param, value, path, error);
     case PARAM_TEXT:
+        if (param->choices)
+            return (is_text(value) && word_list_has(param->choices, plain_text(value))) ||
+                   error_set(error, ERROR_INVALID_PARAMS, "'%s' must be one of: %s", path,
+                             param->choices);
         if (param->may_be_empty)
             return plain_text(value) || must_be(path, "a string with no NUL", error);
         return is_text(value) || must_be(path, "a string that is not empty and has no NUL", error);
@@ -219,6 +237,8 @@ static bool check_value(const struct param *param, json_t *value, const char *pa
     case PARAM_PLACE:
         return is_text(value) || read_address(value, &address) ||
                must_be(path, "a function's name or an address", error);
+    case PARAM_PLACES:
+        return check_places(value, path, error);
     case PARAM_ID:
         return json_is_string(value) || json_is_number(value) ||
                must_be(path, "a string or a number", error);

@@ -13,6 +13,7 @@ enum param_type {
     PARAM_TEXT,    /* not empty, unless `may_be_empty` */
     PARAM_ADDRESS, /* "0x…", or an integer */
     PARAM_PLACE,   /* a name or an address */
+    PARAM_PLACES,  /* one of those, or a list */
     PARAM_ID,      /* a string or a number */
     PARAM_LIST,    /* of what `parts` describes, or of anything */
     PARAM_MAP,     /* an object with any keys, whose values `parts` describes */
@@ -27,6 +28,7 @@ struct param {
     bool required, may_be_empty;
     int64_t least, most; /* a `most` of 0 sets no limit */
     const struct param *parts;
+    const char *choices; /* of a text, with spaces between; NULL for any */
 };
 
 /* Checks the values of an object, which may be NULL. A null counts as left out. */

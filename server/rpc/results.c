@@ -199,6 +199,10 @@ static const struct field stack = {.type = FIELD_RECORD, .parts = stack_fields};
     {                                                                              \
         "stop", FIELD_INTEGER, .summary = "counts the stops, to tell stale frames" \
     }
+#define PLACE                                                              \
+    {                                                                      \
+        "place", FIELD_TEXT, "the one of until that was reached", OPTIONAL \
+    }
 #define SIGNAL                                                                          \
     {                                                                                   \
         "signal", FIELD_TEXT, "of the stop or the death, unless we caused it", OPTIONAL \
@@ -211,6 +215,7 @@ static const struct field stack = {.type = FIELD_RECORD, .parts = stack_fields};
 const struct field backtrace_result[] = {
     {"arch", FIELD_TEXT, .summary = "the processor"},
     STOP_COUNT,
+    PLACE,
     SIGNAL,
     EXIT_CODE,
     {"warnings", FIELD_LIST, "what may make the stacks worse", .parts = &warning},
@@ -266,6 +271,7 @@ const struct field profile_result[] = {
     {"frames", FIELD_LIST, "each distinct frame", .parts = &sampled_frame},
     {"stacks", FIELD_LIST, "each distinct stack", .parts = &sampled_stack},
     {"state", FIELD_TEXT, "the target's state at the end", .choices = STATES},
+    PLACE,
     SIGNAL,
     EXIT_CODE,
     {0},
@@ -276,8 +282,9 @@ const struct field stop_result[] = {
     {"state", FIELD_TEXT, "the target's state", .choices = STATES},
     STOP_COUNT,
     {"reason", FIELD_TEXT, "of a stop or an exit", OPTIONAL,
-     .choices = "attach signal breakpoint step interrupt timeout exit"},
+     .choices = "attach signal breakpoint step interrupt timeout exit fault"},
     {"thread", FIELD_INTEGER, "the thread that stopped", OPTIONAL},
+    PLACE,
     SIGNAL,
     EXIT_CODE,
     {0},

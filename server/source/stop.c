@@ -15,7 +15,8 @@ const char *target_state_name(enum target_state state)
 
 bool stop_put_outcome(json_t *object, const struct stop *stop)
 {
-    return json_put_text(object, "signal", *stop->signal ? stop->signal : NULL) &&
+    return json_put_text(object, "place", *stop->place ? stop->place : NULL) &&
+           json_put_text(object, "signal", *stop->signal ? stop->signal : NULL) &&
            (stop->state != TARGET_EXITED ||
             json_put(object, "exitCode", json_integer(stop->exit_code)));
 }

@@ -44,7 +44,7 @@ struct stop {
 };
 
 json_t *stop_to_json(const struct stop *stop);
-/* Adds `signal` and `exitCode`, where they apply. False when out of memory. */
+/* Adds `place`, `signal` and `exitCode`, where they apply. False when out of memory. */
 bool stop_put_outcome(json_t *object, const struct stop *stop);
 const char *target_state_name(enum target_state state);
 const char *stop_reason_name(enum stop_reason reason); /* NULL for STOP_NONE */

@@ -196,6 +196,7 @@ struct stacks *stacks_new(const struct walks *walks, const struct backtrace_opti
     stacks->arch = walks->source->arch;
     stacks->shows_registers = options->registers;
     stacks->shows_values = options_want_values(options);
+    stacks->is_from_context = options->from_count > 0;
     stacks->start = options->start;
     stacks->max_frames = max_frames;
     return stacks;

@@ -6,7 +6,7 @@
 #include "server/stacks/stacks.h"
 #include "unwind/array.h"
 #include "unwind/attempt.h"
-#include "unwind/debuginfo/names.h"
+#include "unwind/debuginfo/outline.h"
 #include "unwind/debuginfo/tail_calls.h"
 
 #include <stdlib.h>
@@ -82,6 +82,14 @@ static void set_aliases(const struct description *description, struct named_code
         code->aliases[code->alias_count] = keep(description, names->aliases[code->alias_count]);
 }
 
+/* Only the frame that has stopped at a statement has one. */
+static struct statement_view view_for(const struct stacks *stacks, const struct frame *frame)
+{
+    bool is_stopped = stacks->count && frame == stacks->threads->frames && frame->exact &&
+                      stacks->threads->id == stacks->stop.thread && !stacks->is_from_context;
+    return is_stopped ? stacks->stop.view : (struct statement_view){0};
+}
+
 /* `address` lies in the instruction that the frame stands for. */
 static bool add_named_codes(struct description *description, const struct frame *frame,
                             uint64_t address, const char *twin, enum frame_role role)
@@ -89,9 +97,14 @@ static bool add_named_codes(struct description *description, const struct frame 
     const struct arch *arch = description->stacks->arch;
     struct image *image = module_of(frame->module)->image;
     struct names names;
-    if (!names_find_as(image, module_file_address(arch, frame->module, address), twin, &names))
+    uint64_t in_file = module_file_address(arch, frame->module, address);
+    if (!names_find_as(image, in_file, twin, &names))
         return false;
-    bool complete = true;
+    struct statement_view view = view_for(description->stacks, frame);
+    bool complete =
+        !view.line ||
+        outline_rename(image, in_file, view.hidden_calls,
+                       (struct line_position){view.file, view.line, view.column}, &names);
     for (size_t i = 0; complete && i < names.place_count; i++) {
         bool is_inlined = i + 1 < names.place_count;
         struct named_code *code = add_code(description, frame, is_inlined ? ROLE_INLINE : role);
@@ -117,7 +130,7 @@ struct key {
     uint64_t pc, callee; /* for the tail calls between two frames, the callee's address */
     uint64_t twin;
     uint32_t is_between, kind, method;
-    uint8_t exact, guess, has_sp, unused;
+    uint8_t exact, guess, has_sp, has_view;
 };
 
 static struct key key_of(const struct frame *frame, const char *twin)
@@ -160,6 +173,7 @@ static const struct named_code **codes_of(struct description *description,
     uint64_t address = (frame_lookup_address(frame) | frame->isa) -
                        (frame->exact || frame->isa ? 0 : description->stacks->arch->delay_slot);
     struct key key = key_of(frame, twin);
+    key.has_view = view_for(description->stacks, frame).line != 0;
     const struct named_code **run = recall(description, &key);
     if (run)
         return run;

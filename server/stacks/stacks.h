@@ -62,6 +62,7 @@ struct stacks {
     struct stop stop;
     size_t start, max_frames;
     bool shows_registers, shows_values;
+    bool is_from_context;         /* rather than from a thread's own registers */
     struct thread_stack *threads; /* the one that caused the stop first */
     size_t count;
     struct fault fault;        /* of the first thread */

@@ -404,6 +404,32 @@ bool walks_fetch_registers(struct walks *walks, size_t frames, struct error *err
     return !attempt.missed;
 }
 
+bool walks_inquire(struct walks *walks, int64_t thread,
+                   void (*ask)(struct attempt *attempt, void *context), void *context,
+                   struct error *error)
+{
+    struct thread_walk only = {.thread = thread};
+    for (bool going = true; going;) {
+        struct lookout lookout = {.walks = walks, .thread = &only};
+        struct view view = view_of(walks, &lookout);
+        struct attempt attempt = {.arch = walks->source->arch, .view = &view};
+        source_view_as(walks->source, thread);
+        ask(&attempt, context);
+        source_view_as(walks->source, 0);
+        if (attempt.starved)
+            return error_no_memory(error);
+        if (!attempt.missed)
+            return true;
+        if (lookout.module)
+            going = image_prepare_in_pool(module_of(lookout.module)->image, lookout.parts, error);
+        else if (lookout.wants_module)
+            going = modules_resolve(walks->modules, walks->source, lookout.address, error);
+        else
+            going = source_fetch(walks->source, error);
+    }
+    return false;
+}
+
 void walks_clear(struct walks *walks)
 {
     for (size_t i = 0; i < walks->count; i++) {

@@ -73,6 +73,11 @@ bool walks_try(struct walks *walks, struct thread_walk *thread, struct attempt *
 /* Fetches the deferred registers of the wanted walks' first `frames` frames. */
 bool walks_fetch_registers(struct walks *walks, size_t frames, struct error *error);
 
+/* Calls `ask` on a view of one thread, again and again until it has missed nothing. */
+bool walks_inquire(struct walks *walks, int64_t thread,
+                   void (*ask)(struct attempt *attempt, void *context), void *context,
+                   struct error *error);
+
 /* Forgets the stop, but keeps the rows. */
 void walks_clear(struct walks *walks);
 void walks_free(struct walks *walks);

@@ -1,9 +1,11 @@
 #include "server/stub/announce.h"
 
+#include "rsp/relay/relay.h"
 #include "server/base/warnings.h"
 #include "server/stub/internal.h"
 
 #include <stdio.h>
+#include <string.h>
 
 /* Lives on the stack of the task that waits. */
 struct stop_waiter {
@@ -50,10 +52,8 @@ static void set_state(struct stub *stub, enum target_state state, enum stop_reas
                           .state = state,
                           .reason = reason,
                           .count = stop->count + (reason != STOP_NONE)};
-    if (state != TARGET_RUNNING) {
+    if (state != TARGET_RUNNING)
         stub->control.deadline = FOREVER;
-        stub->control.stepping = false;
-    }
 }
 
 static void set_signal(struct stop *stop, int signal)
@@ -76,15 +76,25 @@ void announce_running(struct stub *stub)
 bool announce_stop(struct stub *stub, enum stop_reason reason, int signal,
                    const struct error *failure, struct error *error)
 {
+    return announce_decision(stub, &(struct decision){.reason = reason, .signal = signal}, failure,
+                             error);
+}
+
+bool announce_decision(struct stub *stub, const struct decision *decision,
+                       const struct error *failure, struct error *error)
+{
+    struct stop *stop = &stub->source.stop;
     if (!control_end_run(stub, !failure, error)) {
         if (rsp_broken(stub->rsp))
             return false;
         warn(&stub->source.warnings, "breakpoint", "a breakpoint may be left in the target: %s",
              error->message);
     }
-    set_state(stub, TARGET_STOPPED, reason);
-    stub->source.stop.thread = stub->source.stopped_thread;
-    set_signal(&stub->source.stop, signal);
+    set_state(stub, TARGET_STOPPED, decision->reason);
+    stop->thread = stub->source.stopped_thread;
+    stop->view = decision->view;
+    memcpy(stop->place, decision->place, sizeof stop->place);
+    set_signal(stop, decision->signal);
     task_wake_all(&stub->control.monitor); /* it has other times to keep now */
     stub_tell(stub, NEWS_OF_STATE);
     answer_waiters(stub, failure);
@@ -93,6 +103,8 @@ bool announce_stop(struct stub *stub, enum stop_reason reason, int signal,
 
 static void announce_end(struct stub *stub, const struct error *failure)
 {
+    plans_end(stub, !failure);
+    breakpoints_forget(&stub->breakpoints);
     task_wake_all(&stub->control.monitor);
     share_close(stub->share);
     link_close(&stub->link);
@@ -105,6 +117,7 @@ static void announce_end(struct stub *stub, const struct error *failure)
 void announce_exit(struct stub *stub, const struct rsp_stop *event)
 {
     struct stop *stop = &stub->source.stop;
+    rsp_relay_report(stub->rsp);
     set_state(stub, TARGET_EXITED, STOP_EXIT);
     if (event->kind == RSP_KILLED) {
         set_signal(stop, event->signal);
@@ -112,8 +125,6 @@ void announce_exit(struct stub *stub, const struct rsp_stop *event)
     } else {
         stop->exit_code = event->exit_code;
     }
-    stub->owner->end_run(stub->context, true);
-    stub->breakpoints = (struct breakpoints){0};
     announce_end(stub, NULL);
 }
 

@@ -4,6 +4,7 @@
 #define SERVER_STUB_ANNOUNCE_H
 
 #include "rsp/client.h"
+#include "server/stub/plan.h"
 #include "server/stub/stub.h"
 
 void announce_running(struct stub *stub);
@@ -11,6 +12,8 @@ void announce_running(struct stub *stub);
  * waiters why this is not the stop that they asked for, and may be NULL. */
 bool announce_stop(struct stub *stub, enum stop_reason reason, int signal,
                    const struct error *failure, struct error *error);
+bool announce_decision(struct stub *stub, const struct decision *decision,
+                       const struct error *failure, struct error *error);
 /* These two close the link. */
 void announce_exit(struct stub *stub, const struct rsp_stop *event);
 void announce_loss(struct stub *stub, const struct error *cause);

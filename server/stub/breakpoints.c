@@ -1,10 +1,25 @@
 #include "server/stub/internal.h"
 
-static struct breakpoint *breakpoint_at(struct breakpoints *table, uint64_t address)
+#include <stdlib.h>
+#include <string.h>
+
+struct breakpoint {
+    struct point point;
+    unsigned roles; /* a bit for each plan that wants it */
+    bool is_spare;
+    bool inserted;
+};
+
+static struct breakpoint *entry(const struct breakpoints *table, size_t index)
 {
-    for (size_t i = 0; i < table->count; i++) {
-        if (table->list[i].address == address)
-            return &table->list[i];
+    return (struct breakpoint *)table->list.items + index;
+}
+
+static struct breakpoint *breakpoint_at(const struct breakpoints *table, uint64_t address)
+{
+    for (size_t i = 0; i < table->list.count; i++) {
+        if (entry(table, i)->point.address == address)
+            return entry(table, i);
     }
     return NULL;
 }
@@ -13,12 +28,14 @@ static bool put(struct stub *stub, struct breakpoint *breakpoint, bool inserted,
                 struct error *error)
 {
     struct rsp_error failure;
-    uint64_t address = breakpoint->address;
-    bool is_ram = policy_is_ram(&stub->source.policy, stub->source.arch, address);
+    struct point point = breakpoint->point;
+    bool may_write = !breakpoint->is_spare &&
+                     policy_is_ram(&stub->source.policy, stub->source.arch, point.address);
     if (breakpoint->inserted == inserted)
         return true;
-    if (!(inserted ? rsp_insert_breakpoint(stub->rsp, address, breakpoint->kind, is_ram, &failure)
-                   : rsp_remove_breakpoint(stub->rsp, address, &failure)))
+    if (!(inserted
+              ? rsp_insert_breakpoint(stub->rsp, point.address, point.kind, may_write, &failure)
+              : rsp_remove_breakpoint(stub->rsp, point.address, &failure)))
         return stub_fail(stub, &failure, error);
     breakpoint->inserted = inserted;
     return true;
@@ -27,23 +44,71 @@ static bool put(struct stub *stub, struct breakpoint *breakpoint, bool inserted,
 static bool put_all(struct stub *stub, bool inserted, struct error *error)
 {
     bool complete = true;
-    for (size_t i = 0; i < stub->breakpoints.count; i++)
-        complete = put(stub, &stub->breakpoints.list[i], inserted, error) && complete;
+    for (size_t i = 0; i < stub->breakpoints.list.count; i++)
+        complete = put(stub, entry(&stub->breakpoints, i), inserted, error) && complete;
     return complete;
 }
 
-bool breakpoints_add(struct stub *stub, struct breakpoint breakpoint, struct error *error)
+/* Its code may have gone, and then the stub refuses. */
+static void drop(struct stub *stub, size_t index)
 {
     struct breakpoints *table = &stub->breakpoints;
-    if (breakpoint_at(table, breakpoint.address))
-        return true;
-    if (table->count == BREAKPOINT_LIMIT)
-        return error_set(error, ERROR_LIMIT, "more than %d functions have that name; be exact",
-                         BREAKPOINT_LIMIT);
-    if (!put(stub, &breakpoint, true, error))
+    struct error ignored;
+    put(stub, entry(table, index), false, &ignored);
+    table->list.count--;
+    memmove(entry(table, index), entry(table, index + 1),
+            (table->list.count - index) * sizeof(struct breakpoint));
+}
+
+static bool drop_spare(struct stub *stub)
+{
+    if (stub_traits(stub)->is_process || rsp_broken(stub->rsp))
         return false;
-    table->list[table->count++] = breakpoint;
-    return true;
+    for (size_t i = stub->breakpoints.list.count; i-- > 0;) {
+        if (entry(&stub->breakpoints, i)->is_spare) {
+            drop(stub, i);
+            return true;
+        }
+    }
+    return false;
+}
+
+bool breakpoints_add(struct stub *stub, enum plan_role role, struct point point,
+                     enum urgency urgency, struct error *error)
+{
+    struct breakpoints *table = &stub->breakpoints;
+    struct breakpoint fresh = {point, 1U << role, urgency == URGENCY_SPARE, false};
+    struct breakpoint *known = breakpoint_at(table, point.address);
+    if (known) {
+        known->roles |= fresh.roles;
+        known->is_spare &= fresh.is_spare;
+        return true;
+    }
+    if (table->list.count == BREAKPOINT_LIMIT)
+        return error_set(error, ERROR_LIMIT, "more than %d breakpoints are needed; ask for fewer",
+                         BREAKPOINT_LIMIT);
+    /* Listed first, so that no lack of memory can leave one in the target. */
+    if (!array_push(&table->list, &fresh, sizeof fresh))
+        return error_no_memory(error);
+    if (put(stub, entry(table, table->list.count - 1), true, error) ||
+        (urgency == URGENCY_NEEDED && drop_spare(stub) &&
+         put(stub, entry(table, table->list.count - 1), true, error)))
+        return true;
+    table->list.count--;
+    return false;
+}
+
+void breakpoints_keep(struct stub *stub, enum plan_role role,
+                      bool (*is_wanted)(const void *context, uint64_t address), const void *context)
+{
+    for (size_t i = stub->breakpoints.list.count; i-- > 0;) {
+        struct breakpoint *breakpoint = entry(&stub->breakpoints, i);
+        if (breakpoint->roles & 1U << role &&
+            !(is_wanted && is_wanted(context, breakpoint->point.address)))
+            breakpoint->roles &= ~(1U << role);
+        if (!breakpoint->roles)
+            drop(stub, i);
+    }
 }
 
 static enum reading read_pc(struct source *source, uint64_t *pc, struct error *error)
@@ -59,96 +124,85 @@ bool breakpoints_lift_at_pc(struct stub *stub, struct error *error)
 {
     struct breakpoints *table = &stub->breakpoints;
     uint64_t pc;
-    enum reading reading = read_pc(&stub->source, &pc, error);
+    enum reading reading = table->list.count ? read_pc(&stub->source, &pc, error) : READ_ABSENT;
     struct breakpoint *breakpoint = reading == READ_OK ? breakpoint_at(table, pc) : NULL;
     table->lifted = breakpoint != NULL;
     table->doubts_trap = false;
     table->lifted_thread = stub->source.stopped_thread;
-    return breakpoint ? put(stub, breakpoint, false, error) : reading != READ_FAILED;
+    /* There the other threads would slip through the gap, and a step ignores breakpoints. */
+    if (!breakpoint || stub_traits(stub)->stops_one_thread)
+        return reading != READ_FAILED;
+    return put(stub, breakpoint, false, error);
 }
 
-bool breakpoints_clear(struct stub *stub, struct breakpoints *old, struct error *error)
+bool breakpoints_lower(struct stub *stub, struct error *error)
+{
+    struct breakpoints *table = &stub->breakpoints;
+    bool was_lifted = table->lifted;
+    table->lifted = table->doubts_trap = false;
+    return !was_lifted || put_all(stub, true, error);
+}
+
+bool breakpoints_clear(struct stub *stub, struct error *error)
 {
     bool cleared = put_all(stub, false, error);
-    if (old)
-        *old = stub->breakpoints;
-    stub->breakpoints.count = 0;
-    stub->breakpoints.lifted = false;
+    breakpoints_forget(&stub->breakpoints);
     return cleared;
 }
 
-void breakpoints_put_back(struct stub *stub, const struct breakpoints *old)
+void breakpoints_forget(struct breakpoints *table)
 {
-    struct error ignored;
-    breakpoints_clear(stub, NULL, &ignored);
-    stub->breakpoints = *old;
-    if (old->count > 0 && put_all(stub, true, &ignored) && old->lifted)
-        breakpoints_lift_at_pc(stub, &ignored);
+    free(table->list.items);
+    *table = (struct breakpoints){0};
 }
 
-void breakpoints_prune(struct stub *stub, bool (*is_there)(void *context, uint64_t address),
-                       void *context)
+bool breakpoints_find_at_pc(struct stub *stub, struct event *event, struct error *error)
 {
-    struct breakpoints *table = &stub->breakpoints;
-    for (size_t i = table->count; i-- > 0;) {
-        struct error ignored;
-        if (is_there(context, table->list[i].address))
-            continue;
-        put(stub, &table->list[i], false, &ignored);
-        table->list[i] = table->list[--table->count];
-    }
-}
-
-bool breakpoints_have_goal(const struct stub *stub)
-{
-    for (size_t i = 0; i < stub->breakpoints.count; i++) {
-        if (!stub->breakpoints.list[i].is_watch)
-            return true;
-    }
-    return false;
+    const struct breakpoints *table = &stub->breakpoints;
+    enum reading reading =
+        table->list.count ? read_pc(&stub->source, &event->pc, error) : READ_ABSENT;
+    const struct breakpoint *hit = reading == READ_OK ? breakpoint_at(table, event->pc) : NULL;
+    event->roles = hit ? hit->roles : 0;
+    return reading != READ_FAILED;
 }
 
 /* The thread stands before the instruction that trapped. If that is the program's own trap, and not
  * a breakpoint that has gone, it traps again. */
-static void doubt_trap(struct stub *stub, uint64_t pc)
+static bool doubt_trap(struct stub *stub, const uint64_t *doubted, struct event *event,
+                       struct error *error)
 {
     struct breakpoints *table = &stub->breakpoints;
-    table->lifted = table->doubts_trap = true;
-    table->lifted_thread = stub->source.stopped_thread;
-    table->doubted_pc = pc;
-}
-
-bool breakpoints_take_trap(struct stub *stub, bool may_be_late, enum trap_verdict *verdict,
-                           struct error *error)
-{
-    struct breakpoints *table = &stub->breakpoints;
-    /* Where other threads run on during a step, the trap may be one of theirs. */
-    bool has_stepped = table->lifted && stub->source.stopped_thread == table->lifted_thread;
-    bool may_recur = has_stepped && table->doubts_trap && may_be_late;
-    *verdict = has_stepped ? TRAP_GO_ON : TRAP_NOT_OURS;
-    if (table->lifted) {
-        table->lifted = table->doubts_trap = false;
-        if (!put_all(stub, true, error))
-            return false;
-    }
-    if (has_stepped && !may_recur)
-        return true;
     uint64_t pc;
-    enum reading reading =
-        table->count || may_be_late ? read_pc(&stub->source, &pc, error) : READ_ABSENT;
+    enum reading reading = read_pc(&stub->source, &pc, error);
     if (reading != READ_OK)
         return reading != READ_FAILED;
-    const struct breakpoint *hit = breakpoint_at(table, pc);
-    if (hit) {
-        *verdict = hit->is_watch ? TRAP_GO_ON : TRAP_REACHED;
-        return !hit->is_watch || (stub->owner->take_watch(stub->context, error) &&
-                                  breakpoints_lift_at_pc(stub, error));
-    }
-    if (may_recur && pc == table->doubted_pc) {
-        *verdict = TRAP_PROGRAMS_OWN;
-    } else if (may_be_late && !has_stepped) {
-        doubt_trap(stub, pc);
-        *verdict = TRAP_GO_ON;
+    event->kind = doubted && pc == *doubted ? EVENT_SIGNAL : EVENT_NONE;
+    if (!doubted) {
+        table->lifted = table->doubts_trap = true;
+        table->lifted_thread = event->thread;
+        table->doubted_pc = pc;
     }
     return true;
+}
+
+bool breakpoints_explain_trap(struct stub *stub, bool may_be_late, struct event *event,
+                              struct error *error)
+{
+    const struct breakpoints *table = &stub->breakpoints;
+    /* Where other threads run on during a step, the trap may be one of theirs. */
+    bool has_stepped = table->lifted && event->thread == table->lifted_thread;
+    bool may_recur = has_stepped && table->doubts_trap && may_be_late;
+    /* A step that nobody wants any more ends with a trap too. */
+    if (has_stepped || stub->control.runs_one_instruction)
+        event->kind = EVENT_NONE;
+    if (!breakpoints_lower(stub, error))
+        return false;
+    if (has_stepped && !may_recur)
+        return true;
+    if (!breakpoints_find_at_pc(stub, event, error))
+        return false;
+    if (event->roles)
+        event->kind = EVENT_BREAKPOINT;
+    return event->roles || !may_be_late ||
+           doubt_trap(stub, may_recur ? &table->doubted_pc : NULL, event, error);
 }

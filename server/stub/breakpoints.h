@@ -3,21 +3,37 @@
 #ifndef SERVER_STUB_BREAKPOINTS_H
 #define SERVER_STUB_BREAKPOINTS_H
 
-#include "server/stub/stub.h"
+#include "server/stub/plan.h"
+#include "unwind/array.h"
 
-enum { BREAKPOINT_LIMIT = 64 };
+enum { BREAKPOINT_LIMIT = 1024 };
 
-struct breakpoint {
+struct point {
     uint64_t address;
-    unsigned kind;
-    bool is_watch; /* it tells the plan of something, rather than being a goal */
-    bool inserted;
+    unsigned kind; /* as in a Z0 packet */
 };
+
+/* For a board, which has few. */
+enum urgency {
+    URGENCY_SPARE,  /* it is never written into memory there, and the last of these yields first */
+    URGENCY_USEFUL, /* the plan can do without */
+    URGENCY_NEEDED,
+};
+
+/* Sets it for a plan, unless there is one at that address. One that is refused is not kept. */
+bool breakpoints_add(struct stub *stub, enum plan_role role, struct point point,
+                     enum urgency urgency, struct error *error);
+
+/* Removes those of a plan's that it no longer wants; all, if `is_wanted` is NULL. */
+void breakpoints_keep(struct stub *stub, enum plan_role role,
+                      bool (*is_wanted)(const void *context, uint64_t address),
+                      const void *context);
+
+/* The rest is for run control. */
 
 /* Zero is empty. */
 struct breakpoints {
-    struct breakpoint list[BREAKPOINT_LIMIT];
-    size_t count;
+    struct array list;
     /* One is out of the way for a single instruction of this thread, which is the next to run. */
     bool lifted;
     int64_t lifted_thread;
@@ -26,27 +42,21 @@ struct breakpoints {
     uint64_t doubted_pc;
 };
 
-/* Sets it, unless there is one at that address. One that is refused is not kept. */
-bool breakpoints_add(struct stub *stub, struct breakpoint breakpoint, struct error *error);
-
 /* Call it after the last change before a run: a stub stops again where it stands on one. */
 bool breakpoints_lift_at_pc(struct stub *stub, struct error *error);
+/* Ends that. */
+bool breakpoints_lower(struct stub *stub, struct error *error);
 
-/* Removes all from the target and from the table, even if the first fails. `old` may be NULL, and
- * otherwise gets what breakpoints_put_back() needs. */
-bool breakpoints_clear(struct stub *stub, struct breakpoints *old, struct error *error);
-void breakpoints_put_back(struct stub *stub, const struct breakpoints *old);
+/* Removes all from the target and from the table, even if the first fails. */
+bool breakpoints_clear(struct stub *stub, struct error *error);
+/* For a target that has lost them, or has gone. */
+void breakpoints_forget(struct breakpoints *table);
 
-/* Removes those whose code has gone. */
-void breakpoints_prune(struct stub *stub, bool (*is_there)(void *context, uint64_t address),
-                       void *context);
+/* Fills in the event's `pc` and `roles`, if its thread stands at one. */
+bool breakpoints_find_at_pc(struct stub *stub, struct event *event, struct error *error);
 
-bool breakpoints_have_goal(const struct stub *stub);
-
-enum trap_verdict { TRAP_NOT_OURS, TRAP_REACHED, TRAP_GO_ON, TRAP_PROGRAMS_OWN };
-
-/* Judges a SIGTRAP, and passes that of a watch to the plan. */
-bool breakpoints_take_trap(struct stub *stub, bool may_be_late, enum trap_verdict *verdict,
-                           struct error *error);
+/* For a SIGTRAP that ends no plan's step. It stays EVENT_SIGNAL unless it is ours. */
+bool breakpoints_explain_trap(struct stub *stub, bool may_be_late, struct event *event,
+                              struct error *error);
 
 #endif

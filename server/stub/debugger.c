@@ -14,6 +14,36 @@ bool stub_check_unshared(const struct stub *stub, struct error *error)
                      stub->source.name);
 }
 
+static enum stop_reason reason_for(const struct stub *stub, const struct event *event)
+{
+    if (event->kind == EVENT_INTERRUPT)
+        return stub->debugger.wants_stop ? STOP_INTERRUPT : STOP_NONE;
+    if (event->kind != EVENT_SIGNAL)
+        return event->kind == EVENT_STEP ? STOP_STEP : STOP_BREAKPOINT;
+    bool is_pause =
+        event->signal == 0 || (event->signal == RSP_SIGINT && !stub_traits(stub)->is_process);
+    return is_pause ? STOP_INTERRUPT : STOP_SIGNAL;
+}
+
+/* Its plan is to see every stop but our own brief ones. */
+static bool decide(void *context, const struct event *event, struct decision *decision,
+                   struct error *error)
+{
+    struct stub *stub = context;
+    (void)error;
+    if (!(decision->reason = reason_for(stub, event)))
+        return true;
+    decision->signal = decision->reason == STOP_SIGNAL ? event->signal : 0;
+    stub->debugger.wants_stop = false;
+    /* If the debugger leaves now, the program still has this coming. */
+    if (stub_traits(stub)->is_process && decision->signal != RSP_SIGTRAP) {
+        stub->control.signal = decision->signal;
+        stub->control.signal_thread = event->thread;
+    }
+    rsp_relay_report(stub->rsp);
+    return true;
+}
+
 static bool arrive(struct stub *stub, struct rsp_peer *peer, struct error *error)
 {
     struct rsp_error failure;
@@ -26,6 +56,7 @@ static bool arrive(struct stub *stub, struct rsp_peer *peer, struct error *error
                          &failure))
         return stub_fail(stub, &failure, error);
     stub->debugger = (struct debugger){.state = DEBUGGER_PRESENT, .found_running = was_running};
+    plan_follow(stub, PLAN_DEBUGGER, (struct plan){.decide = decide, .context = stub});
     return true;
 }
 
@@ -52,6 +83,7 @@ void debugger_dismiss(struct stub *stub)
     if (stub->debugger.state != DEBUGGER_PRESENT)
         return;
     rsp_relay_drop_peer(stub->rsp);
+    plan_end(stub, PLAN_DEBUGGER, true);
     stub->debugger.state = DEBUGGER_GONE;
     if (stub->control.halted)
         clean_up(stub);
@@ -158,19 +190,6 @@ bool debugger_serve(struct stub *stub, struct rsp_peer *peer)
     return stays;
 }
 
-static bool report(struct stub *stub, enum stop_reason reason, int signal, struct error *error)
-{
-    struct control *control = &stub->control;
-    stub->debugger.wants_stop = false;
-    /* If the debugger leaves now, the program still has this coming. */
-    if (stub_traits(stub)->is_process && signal != RSP_SIGTRAP) {
-        control->signal = signal;
-        control->signal_thread = stub->source.stopped_thread;
-    }
-    rsp_relay_report(stub->rsp);
-    return announce_stop(stub, reason, signal, NULL, error);
-}
-
 /* A function that GDB has called may return to a breakpoint on the stack, where no code can run. */
 static bool is_fault_at_breakpoint(struct stub *stub, int signal)
 {
@@ -183,26 +202,24 @@ static bool is_fault_at_breakpoint(struct stub *stub, int signal)
            rsp_relay_has_breakpoint(stub->rsp, pc);
 }
 
-bool debugger_take_stop(struct stub *stub, int signal, bool may_be_ours, bool *explained,
-                        struct error *error)
+bool debugger_explain(struct stub *stub, bool may_be_ours, struct event *event)
 {
-    const struct rsp_client *rsp = stub->rsp;
-    enum rsp_trap trap = signal == RSP_SIGTRAP ? rsp_relay_explain_trap(rsp) : RSP_TRAP_FOREIGN;
+    if (stub->debugger.state == DEBUGGER_ABSENT)
+        return false;
+    enum rsp_trap trap =
+        event->signal == RSP_SIGTRAP ? rsp_relay_explain_trap(stub->rsp) : RSP_TRAP_FOREIGN;
     if (stub->debugger.state == DEBUGGER_GONE) {
-        *explained = trap != RSP_TRAP_FOREIGN;
         clean_up(stub);
-        return true;
+        event->kind = trap == RSP_TRAP_FOREIGN ? EVENT_SIGNAL : EVENT_NONE;
+        return event->kind == EVENT_NONE;
     }
-    *explained = stub->debugger.state == DEBUGGER_PRESENT;
-    if (!*explained || rsp_relay_awaits_file(rsp))
-        return true;
-    if (is_fault_at_breakpoint(stub, signal))
-        trap = RSP_TRAP_BREAKPOINT;
-    if (trap != RSP_TRAP_FOREIGN)
-        return report(stub, trap == RSP_TRAP_STEP ? STOP_STEP : STOP_BREAKPOINT, 0, error);
-    if (may_be_ours && !stub->debugger.wants_stop)
-        return true;
-    if (may_be_ours || signal == 0 || (signal == RSP_SIGINT && !stub_traits(stub)->is_process))
-        return report(stub, STOP_INTERRUPT, 0, error);
-    return report(stub, STOP_SIGNAL, signal, error);
+    if (rsp_relay_awaits_file(stub->rsp))
+        event->kind = EVENT_NONE;
+    else if (trap == RSP_TRAP_STEP)
+        event->kind = EVENT_STEP;
+    else if (trap != RSP_TRAP_FOREIGN || is_fault_at_breakpoint(stub, event->signal))
+        event->kind = EVENT_BREAKPOINT;
+    else if (may_be_ours)
+        event->kind = EVENT_INTERRUPT;
+    return true;
 }

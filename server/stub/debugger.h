@@ -3,6 +3,7 @@
 #define SERVER_STUB_DEBUGGER_H
 
 #include "rsp/relay/peer.h"
+#include "server/stub/plan.h"
 #include "server/stub/stub.h"
 
 /* Zero is none. */
@@ -30,9 +31,9 @@ void debugger_depart(struct stub *stub);
 
 /* Stops the target as its Ctrl-C would. While it answers a file request, the stop comes later. */
 bool debugger_interrupt(struct stub *stub, struct error *error);
-/* Judges a stop, unless there is no debugger. `*explained` tells that nothing is left to do. */
-bool debugger_take_stop(struct stub *stub, int signal, bool may_be_ours, bool *explained,
-                        struct error *error);
+/* Sets the kind of an EVENT_SIGNAL by the debugger's own breakpoints and steps. False if it is for
+ * us to explain. */
+bool debugger_explain(struct stub *stub, bool may_be_ours, struct event *event);
 /* Takes run control back, and removes its breakpoints now or at the next stop. */
 void debugger_dismiss(struct stub *stub);
 

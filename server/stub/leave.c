@@ -9,7 +9,6 @@ static bool collect_owed_interrupt(struct stub *stub, struct error *error)
 {
     enum { TRIES = 8 };
     struct control *control = &stub->control;
-    control->stepping = false;
     for (int i = 0; i < TRIES && control->interrupt == INTERRUPT_OWED && stub_is_alive(stub) &&
                     !rsp_signal_is_crash(control->signal);
          i++) {

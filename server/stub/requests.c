@@ -22,29 +22,30 @@ static bool finish(struct stub *stub, bool succeeded, bool wait, struct stop *st
     return succeeded;
 }
 
-static bool resume_stopped(struct stub *stub, const char *until, struct error *error)
+/* Passes `begun` on. */
+static bool end_unless(struct stub *stub, bool begun)
 {
     struct error ignored;
-    if (stub->owner->aim(stub->context, until, error) && control_run(stub, error))
-        return true;
-    control_end_run(stub, false, &ignored);
-    return false;
+    if (!begun)
+        control_end_run(stub, false, &ignored);
+    return begun;
 }
 
 /* A goal that is refused leaves the target running as it was, towards any earlier goal. */
-static bool redirect_running(struct stub *stub, const char *until, struct error *error)
+static bool redirect(struct stub *stub, const struct resume_options *options, struct error *error)
 {
-    struct control *control = &stub->control;
     struct error ignored;
-    if (until && !control_halt(stub, error))
+    bool changes_plans =
+        options->until_count || (options->faults && !stub_traits(stub)->is_process);
+    if (changes_plans && !control_halt(stub, error))
         return false;
     if (stub->source.stop.state != TARGET_RUNNING)
         return true;
-    if (until && !stub->owner->aim(stub->context, until, error)) {
+    if (changes_plans && !stub->owner->plan_run(stub->context, options, error)) {
         control_restore(stub, &ignored);
         return false;
     }
-    control->stepping = false; /* a step that is stuck in a system call becomes a run */
+    plan_end(stub, PLAN_STEP, true); /* a step that is stuck, as in a system call, becomes a run */
     return control_restore(stub, error);
 }
 
@@ -52,9 +53,10 @@ static bool resume(struct stub *stub, const struct resume_options *options, stru
 {
     if (!stub_check_unshared(stub, error))
         return false;
-    const char *until = options->until_count ? options->until[0] : NULL;
-    if (!(stub->source.stop.state == TARGET_RUNNING ? redirect_running(stub, until, error)
-                                                    : resume_stopped(stub, until, error)))
+    if (!(stub->source.stop.state == TARGET_RUNNING
+              ? redirect(stub, options, error)
+              : end_unless(stub,
+                           control_plan_run(stub, options, error) && control_run(stub, error))))
         return false;
     if (options->timeout > 0 && stub->source.stop.state == TARGET_RUNNING) {
         stub->control.deadline = task_now() + options->timeout;
@@ -82,24 +84,55 @@ bool stub_interrupt(struct stub *stub, struct stop *stop, struct error *error)
     return begin(stub, error) && finish(stub, interrupt(stub, error), true, stop, error);
 }
 
-static bool step(struct stub *stub, const int64_t *thread, struct error *error)
+static bool stop_at_any(void *context, const struct event *event, struct decision *decision,
+                        struct error *error)
 {
-    struct control *control = &stub->control;
-    if (!stub_check_unshared(stub, error))
-        return false;
-    if (stub->source.stop.state == TARGET_RUNNING)
-        return error_set(error, ERROR_RUNNING, "the target is running; interrupt it first");
-    control->step_thread = thread ? *thread : stub->source.stopped_thread;
-    if ((control->step_thread != stub->source.stopped_thread &&
-         !source_check_thread(&stub->source, control->step_thread, error)) ||
-        !step_begin(&control->step_origin, stub, control->step_thread, error))
-        return false;
-    control->stepping = true;
-    control->stepping = control_run(stub, error);
-    return control->stepping;
+    (void)context, (void)event, (void)error;
+    decision->reason = STOP_STEP;
+    return true;
 }
 
-bool stub_step(struct stub *stub, const int64_t *thread, struct stop *stop, struct error *error)
+static bool plan_move(struct stub *stub, int64_t thread, const struct step_options *options,
+                      struct decision *decision, struct error *error)
 {
-    return begin(stub, error) && finish(stub, step(stub, thread, error), true, stop, error);
+    const struct control *control = &stub->control;
+    bool is_plain = options->by == STEP_INSTRUCTION;
+    if ((options->keeps_crash || !is_plain) && rsp_signal_is_crash(control->signal)) {
+        stub->source.stopped_thread = control->signal_thread;
+        *decision = (struct decision){.reason = STOP_SIGNAL, .signal = control->signal};
+        return true;
+    }
+    if (is_plain) {
+        plan_follow(stub, PLAN_STEP, (struct plan){.decide = stop_at_any});
+        return plan_step(stub, thread, error);
+    }
+    return stub->owner->plan_step(stub->context, thread, options->by, decision, error) &&
+           (decision->reason || breakpoints_lift_at_pc(stub, error));
+}
+
+static bool step(struct stub *stub, const struct step_options *options, struct error *error)
+{
+    struct source *source = &stub->source;
+    int64_t thread = options->thread ? *options->thread : source->stopped_thread;
+    struct decision decision = {0};
+    if (!stub_check_unshared(stub, error))
+        return false;
+    if (source->stop.state == TARGET_RUNNING)
+        return error_set(error, ERROR_RUNNING, "the target is running; interrupt it first");
+    if ((thread != source->stopped_thread && !source_check_thread(source, thread, error)) ||
+        !end_unless(stub, plan_move(stub, thread, options, &decision, error)))
+        return false;
+    if (!decision.reason)
+        return end_unless(stub, control_run(stub, error));
+    announce_running(stub);
+    if (decision.signal)
+        warn(&source->warnings, "step",
+             "a step cannot pass a crash, which may end the program; resume to deliver the signal");
+    return announce_decision(stub, &decision, NULL, error);
+}
+
+bool stub_step(struct stub *stub, const struct step_options *options, struct stop *stop,
+               struct error *error)
+{
+    return begin(stub, error) && finish(stub, step(stub, options, error), true, stop, error);
 }

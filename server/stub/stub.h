@@ -11,6 +11,7 @@
 #include "server/source/source.h"
 #include "server/stub/stats.h"
 
+struct decision;
 struct stub;
 
 enum news {
@@ -30,17 +31,13 @@ struct stub_owner {
     /* For a stub that lists an RTOS's tasks once it knows where their variables are. */
     bool (*find_symbol)(void *context, const char *name, uint64_t *address);
 
-    /* The plan of a run, which keeps the breakpoints up to date. It is called with the lock held,
-     * and the target halted. */
+    /* These make the plans, with the lock held and the target halted. */
 
-    /* A run begins or gets a new goal, which may be NULL. A failure keeps the old one. */
-    bool (*aim)(void *context, const char *place, struct error *error);
-    /* A thread stands at a breakpoint that is only a watch. A failure ends the run. */
-    bool (*take_watch)(void *context, struct error *error);
-    /* The process has become another program, which has no breakpoints. */
-    bool (*follow_exec)(void *context, struct error *error);
-    /* Just before the breakpoints go. It must not wait. */
-    void (*end_run)(void *context, bool is_in_order);
+    /* A run begins, or gets more to do. A failure keeps the plans that it had. */
+    bool (*plan_run)(void *context, const struct resume_options *options, struct error *error);
+    /* A step by more than an instruction begins. It may be over with no need to run. */
+    bool (*plan_step)(void *context, int64_t thread, enum step_by by, struct decision *decision,
+                      struct error *error);
 };
 
 /* It borrows `name`, `endpoint` and `owner`, and is freed as a source. NULL on failure. */
@@ -79,7 +76,8 @@ bool stub_glance(struct stub *stub, pid_t thread, bool (*look)(void *context, st
 bool stub_resume(struct stub *stub, const struct resume_options *options, struct stop *stop,
                  struct error *error);
 bool stub_interrupt(struct stub *stub, struct stop *stop, struct error *error);
-bool stub_step(struct stub *stub, const int64_t *thread, struct stop *stop, struct error *error);
+bool stub_step(struct stub *stub, const struct step_options *options, struct stop *stop,
+               struct error *error);
 
 /* The rest neither waits nor needs the lock. */
 

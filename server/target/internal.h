@@ -5,7 +5,9 @@
 #include "server/modules/list.h"
 #include "server/stacks/walks.h"
 #include "server/stub/stub.h"
-#include "server/target/goal.h"
+#include "server/target/plans/faults.h"
+#include "server/target/plans/leaps.h"
+#include "server/target/plans/places.h"
 #include "server/target/target.h"
 
 struct target {
@@ -16,7 +18,9 @@ struct target {
 
     struct source *source; /* NULL only at first. Its lock guards the rest */
     struct stub *stub;     /* the same, if it is live; otherwise NULL */
-    struct goal goal;
+    struct places places;
+    struct fault_watch faults;
+    struct leaps leaps;
     struct module_list modules;
     struct walks walks;
 };

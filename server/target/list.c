@@ -39,7 +39,8 @@ void target_release(struct target *target)
         return;
     walks_free(&target->walks);
     modules_free(&target->modules);
-    goal_free(&target->goal);
+    places_free(&target->places);
+    leaps_free(&target->leaps);
     source_free(target->source);
     free(target->name);
     free(target);

@@ -1,6 +1,7 @@
 /* What a target does for its stub. */
 #include "server/loop/pool.h"
 #include "server/target/internal.h"
+#include "server/target/plans/step.h"
 
 static void retain(void *target)
 {
@@ -64,14 +65,24 @@ static bool find_symbol(void *context, const char *name, uint64_t *address)
     return search.found;
 }
 
+static bool plan_run(void *target, const struct resume_options *options, struct error *error)
+{
+    return places_plan(target, options, error) && faults_plan(target, options->faults, error);
+}
+
+static bool plan_line_step(void *target, int64_t thread, enum step_by by, struct decision *decision,
+                           struct error *error)
+{
+    return plan_run(target, &(struct resume_options){0}, error) &&
+           step_plan(target, thread, by, decision, error);
+}
+
 const struct stub_owner target_as_owner = {
     .retain = retain,
     .release = release,
     .hear = hear,
     .flags_at = flags_at,
     .find_symbol = find_symbol,
-    .aim = goal_aim,
-    .take_watch = goal_take_loader_event,
-    .follow_exec = goal_follow_exec,
-    .end_run = goal_end_run,
+    .plan_run = plan_run,
+    .plan_step = plan_line_step,
 };

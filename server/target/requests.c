@@ -42,8 +42,7 @@ bool target_interrupt(struct target *target, struct stop *stop, struct error *er
 bool target_step(struct target *target, const struct step_options *options, struct stop *stop,
                  struct error *error)
 {
-    return target_check_live(target, error) &&
-           stub_step(target->stub, options->thread, stop, error);
+    return target_check_live(target, error) && stub_step(target->stub, options, stop, error);
 }
 
 void targets_hurry(void)

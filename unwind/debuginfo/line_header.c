@@ -118,7 +118,8 @@ static bool read_header(struct line_header *header, struct debug_info *info, uin
 
     struct cursor *cursor = &reader.cursor;
     header->instruction_size = cursor_u8(cursor);
-    cursor_skip(cursor, version >= 4 ? 2 : 1); /* operations per instruction, and default_is_stmt */
+    cursor_skip(cursor, version >= 4); /* operations per instruction */
+    header->rows_are_statements = cursor_u8(cursor);
     header->line_base = (int8_t)cursor_int(cursor, 1);
     header->line_range = cursor_u8(cursor);
     header->opcode_base = cursor_u8(cursor);
@@ -173,4 +174,10 @@ char *line_header_path(const struct line_header *header, struct debug_info *info
     for (size_t i = 0; path && i < COUNT_OF(parts); i++)
         length = source_path_append(path, length, parts[i]);
     return path;
+}
+
+const char *line_header_base_name(const struct line_header *header, uint64_t file)
+{
+    const struct path *files = header->files.items;
+    return file < header->files.count ? source_base_name(files[file].name) : "";
 }

@@ -1,5 +1,7 @@
 #include "unwind/debuginfo/lines.h"
 
+#include "unwind/elf/private.h"
+
 #include <dwarf.h>
 #include <stdlib.h>
 
@@ -11,6 +13,8 @@ struct machine {
     size_t sequence; /* the offset of the first */
     uint64_t address;
     struct source_position position;
+    bool is_toggled; /* from what the header says of statements */
+    bool ends_prologue;
     bool ended; /* the row marks the first byte after a sequence */
 };
 
@@ -58,6 +62,12 @@ static bool run_opcode(const struct line_header *header, struct cursor *program,
     case DW_LNS_set_column:
         machine->position.column = (unsigned)cursor_uleb(program);
         break;
+    case DW_LNS_negate_stmt:
+        machine->is_toggled = !machine->is_toggled;
+        break;
+    case DW_LNS_set_prologue_end:
+        machine->ends_prologue = true;
+        break;
     case DW_LNS_const_add_pc:
         machine->address += (uint64_t)((UINT8_MAX - header->opcode_base) / header->line_range) *
                             header->instruction_size;
@@ -79,6 +89,7 @@ static bool next_row(const struct line_header *header, struct machine *machine)
         *machine = start_sequence(machine->offset);
     struct cursor program = header->program;
     program.offset = machine->offset;
+    machine->ends_prologue = false;
     bool made = false;
     while (!made && cursor_left(&program))
         made = run_opcode(header, &program, machine);
@@ -209,4 +220,56 @@ bool lines_find_for(const struct lines *lines, uint64_t entry, struct source_pos
         }
     }
     return false;
+}
+
+/* From the machine's row to the end of its sequence, or to `end`. */
+static void visit_rows(const struct line_header *header, struct machine *machine, uint64_t start,
+                       uint64_t end, line_visitor *visit, void *context)
+{
+    while (!machine->ended && machine->address < end) {
+        struct line_row row = {.address = machine->address,
+                               .position = machine->position,
+                               .is_statement = header->rows_are_statements != machine->is_toggled,
+                               .ends_prologue = machine->ends_prologue};
+        if (!next_row(header, machine))
+            return;
+        row.has_code = machine->address != row.address;
+        if (row.address >= start && (row.has_code || !machine->ended))
+            visit(context, &row);
+    }
+}
+
+void lines_visit(const struct lines *lines, uint64_t start, uint64_t end, line_visitor *visit,
+                 void *context)
+{
+    uint64_t index;
+    if (!ranges_find(&lines->sure, start, &index) && !ranges_find(&lines->from_zero, start, &index))
+        return;
+    struct machine machine = checkpoint_at(lines, index);
+    while (index > 0 && machine.address == start &&
+           checkpoint_at(lines, index - 1).sequence == machine.sequence)
+        machine = checkpoint_at(lines, --index);
+    visit_rows(&lines->header, &machine, start, end, visit, context);
+}
+
+/* Discarded code starts at 0 too, but hardly ends where a function of the file does. */
+static bool is_live_from_zero(const struct contents *contents, uint64_t end)
+{
+    const struct symbol *last = end ? contents_symbol_at(contents, end - 1) : NULL;
+    return contents_symbol_at(contents, 0) && last && last->address + last->size == end;
+}
+
+void lines_visit_all(const struct line_header *header, struct debug_info *info, line_visitor *visit,
+                     void *context)
+{
+    struct machine machine = start_sequence(header->program.offset);
+    while (debug_info_step(info) && next_row(header, &machine)) {
+        struct machine last = machine;
+        if (machine.address == 0)
+            advance(header, &last, SIZE_MAX);
+        if (debug_info_is_live(info, machine.address, last.address) &&
+            (machine.address || is_live_from_zero(&info->image->contents, last.address)))
+            visit_rows(header, &machine, 0, UINT64_MAX, visit, context);
+        advance(header, &machine, SIZE_MAX);
+    }
 }

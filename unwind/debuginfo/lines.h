@@ -34,4 +34,20 @@ bool lines_find(const struct lines *lines, uint64_t address, bool known_live,
 bool lines_find_for(const struct lines *lines, uint64_t entry, struct source_position declared,
                     uint64_t address, struct source_position *position);
 
+struct line_row {
+    uint64_t address;
+    struct source_position position;
+    bool is_statement, ends_prologue;
+    bool has_code; /* it is the last at its address */
+};
+
+typedef void line_visitor(void *context, const struct line_row *row);
+
+/* The rows of code that is known to be live, from `start` to before `end`. */
+void lines_visit(const struct lines *lines, uint64_t start, uint64_t end, line_visitor *visit,
+                 void *context);
+/* Those of all live code, with no need of an index. */
+void lines_visit_all(const struct line_header *header, struct debug_info *info, line_visitor *visit,
+                     void *context);
+
 #endif

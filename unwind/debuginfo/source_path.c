@@ -66,3 +66,11 @@ void source_path_collapse(char *path, bool (*is_link)(const char *folder))
     }
     *kept = '\0';
 }
+
+const char *source_base_name(const char *path)
+{
+    const char *name = path + strlen(path);
+    while (name > path && name[-1] != '/' && name[-1] != '\\')
+        name--;
+    return name;
+}

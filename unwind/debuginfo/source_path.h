@@ -17,4 +17,7 @@ size_t source_path_append(char *path, size_t length, const char *more);
  * a link, from which ".." leads elsewhere. `is_link` may be NULL. */
 void source_path_collapse(char *path, bool (*is_link)(const char *folder));
 
+/* What follows the last slash of either kind. */
+const char *source_base_name(const char *path);
+
 #endif

@@ -274,6 +274,24 @@ static void cross_lockup(struct attempt *attempt, const struct position *positio
     registers_set(&boundary->interrupted, ARM_PC, link);
 }
 
+/* With no symbol, only the vectors show where a handler begins that never returns. */
+static bool cross_from_vector(struct attempt *attempt, const struct position *position,
+                              struct boundary *boundary)
+{
+    const struct frame *frame = &position->frame;
+    uint64_t link;
+    if (frame->method != METHOD_REGISTERS ||
+        !registers_get(attempt, &position->registers, ARM_LR, &link) ||
+        !is_exception_return(link) || attempt_symbol(attempt, frame->module, frame->pc) ||
+        !cortex_m_starts_fault_handler(attempt, frame))
+        return false;
+    struct position entry = *position;
+    entry.frame.pc = link;
+    boundary->follows_frame = true;
+    cross_exception(attempt, &entry, boundary);
+    return true;
+}
+
 bool cortex_m_find_trap(struct attempt *attempt, const struct position *position,
                         struct boundary *boundary)
 {
@@ -286,7 +304,8 @@ bool cortex_m_find_trap(struct attempt *attempt, const struct position *position
         cross_exception(attempt, position, boundary);
     else if (is_lockup(frame))
         cross_lockup(attempt, position, boundary);
-    else if (cross_to_non_secure_caller(attempt, position, boundary))
+    else if (cross_to_non_secure_caller(attempt, position, boundary) ||
+             cross_from_vector(attempt, position, boundary))
         return true;
     else if (active_exception(attempt, &position->registers, &exception) && exception &&
              has_lost_link(attempt, position, &entry))
