@@ -22,7 +22,8 @@ LAYERS = {
 }
 
 # Each of the server's folders may use those before it.
-SERVER = "base loop net source stub modules os values stacks target launch profile rpc dap cli".split()
+SERVER = """base loop net source stub held modules os values stacks target
+            launch profile rpc dap cli""".split()
 # How tables and packets are encoded is no business of the server's.
 HIDDEN_FROM_SERVER = f"expat.h Zydis/ unwind/tables/ {ELF_LIBRARIES}"
 # Only a target knows that its source may be a stub.
@@ -33,7 +34,7 @@ for rank, folder in enumerate(SERVER):
     private = " ".join(f"server/{name}/internal.h" for name in SERVER[:rank])
     LAYERS[f"server/{folder}/"] = (
         f"{earlier} unwind/ arch/registry.h * {'rsp/' * (folder == 'stub')}",
-        f"{HIDDEN_FROM_SERVER} {private} {'server/stub/' * (folder in WITHOUT_STUB)}")
+        f"{HIDDEN_FROM_SERVER} {private} {'server/stub/ server/held/' * (folder in WITHOUT_STUB)}")
 
 INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)')
 

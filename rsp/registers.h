@@ -28,7 +28,6 @@ bool rsp_registers_note_value(struct rsp_client *client, int64_t thread, uint64_
 /* The thread's whole `g` reply, given only while a `G` would go to that thread. */
 enum rsp_datum rsp_registers_peek_selected_block(struct rsp_client *client, int64_t thread,
                                                  struct rsp_bytes *block);
-void rsp_registers_forget_thread(struct rsp_client *client, int64_t thread);
 
 void rsp_registers_doubt_selection(struct rsp_registers *registers);
 /* Where there are several clusters, makes the requests that follow go to this one. */

@@ -87,6 +87,7 @@ enum rsp_datum rsp_peek_memory(struct rsp_client *client, uint64_t address, void
 
 /* For the next peeks to ask the stub again. */
 void rsp_forget_memory(struct rsp_client *client);
+void rsp_registers_forget_thread(struct rsp_client *client, int64_t thread);
 
 /* Reads exactly these bytes, once, past the cache: a read of a device's register may change it. */
 bool rsp_read_device(struct rsp_client *client, uint64_t address, uint8_t *bytes, size_t size,

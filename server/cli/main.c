@@ -3,6 +3,7 @@
 #include "server/cli/commands.h"
 #include "server/cli/report.h"
 #include "server/cli/signals.h"
+#include "server/launch/inheritance.h"
 #include "server/loop/pool.h"
 #include "server/loop/task.h"
 
@@ -36,8 +37,9 @@ static const struct command commands[] = {
                    "Example: farstack watch :3333 firmware.elf --save faults -o night.log\n"},
     {"run", FOR_RUN, command_run, STATUS_RUN_FAILED, "PROGRAM", "-- PROGRAM [ARG...]",
      "Run a program under qemu-user; print its stacks if it crashes or times out",
-     "Stacks go to standard error. The exit status is the program's own, 128 + the\n"
-     "signal after a crash, 124 after a time-out, and 125 if farstack failed.\n\n"
+     "Stacks go to standard error. It ends as the program did, with the same status\n"
+     "or by the same signal; with 124 after --timeout, and 125 if farstack failed.\n"
+     "FARSTACK_TIMEOUT is a time-out too, but one that ends it by SIGALRM.\n\n"
      "Example: farstack run --timeout 60 -- ./demo input.txt\n"},
     {"profile", FOR_PROFILE, command_profile, STATUS_FAILED, NULL, "ENDPOINT [ELF[@BIAS]...]",
      "Sample stacks, for a table of the hottest functions or a flame graph",
@@ -150,11 +152,12 @@ static int invoke(struct invocation *invocation, int argc, char **argv)
     return invocation->status;
 }
 
-/* Otherwise a socket could take the place of a closed stream, and be sent our output. */
+/* Otherwise a socket could take the place of a closed stream, and be sent our output. A program
+ * that we start finds it closed. */
 static bool fill_standard_streams(void)
 {
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
-        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDONLY) != fd)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDONLY | O_CLOEXEC) != fd)
             return false;
     }
     return true;
@@ -164,6 +167,7 @@ int main(int argc, char **argv)
 {
     if (!fill_standard_streams())
         return STATUS_FAILED;
+    inheritance_note(argv);
     json_reader_init();
     if (argc < 2) {
         print_overview(stderr);

@@ -96,6 +96,8 @@ static const struct option_row table[] = {
      "also write a snapshot of each event into this folder"},
     {"save", 0, "FILE", FOR_ONCE, read_text, FIELD(save),
      "also write a snapshot, which bt reads later"},
+    {"stub", 0, NULL, FOR_RUN, read_flag, FIELD(stub),
+     "use QEMU's stub, where the host allows nothing else"},
     {"profile", 0, "FILE", FOR_RUN, read_profile_path, FIELD(profile),
      "sample it, and write a .svg, .folded or .json file"},
     {"rate", 0, "HZ", FOR_PROFILE | FOR_RUN, read_rate, FIELD(rate),

@@ -69,6 +69,7 @@ struct options {
     unsigned rate;
     double duration;
     const char *profile;
+    bool stub;
     const char *socket, *listen, *token_file;
     double wait;
     bool stdio;

@@ -1,41 +1,69 @@
 #include "server/cli/signals.h"
 
 #include "server/base/log.h"
-#include "server/loop/task.h"
-#include "server/target/target.h"
+#include "server/launch/launch.h"
 
 #include <errno.h>
 #include <ev.h>
 #include <signal.h>
-#include <sys/resource.h>
+#include <stdatomic.h>
+#include <sys/prctl.h>
 #include <unistd.h>
+
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#endif
 
 /* These are plain handlers, since libev's watchers do not tell who sent a signal. */
 
-static volatile sig_atomic_t interruption, guest;
+static volatile sig_atomic_t interruption;
 static struct ev_loop *loop;
 static ev_async interrupted;
 
-/* The guest shares our process group, so it has had what the terminal or itself sent to that. */
-static bool guest_lacks(int signal, const siginfo_t *info)
+static const struct launch *_Atomic guest;
+static struct sigaction before_relay[NSIG];
+static sigset_t relayed, before_holding;
+static bool is_held_back;
+/* `timeout` signals us and then our group. By then the first signal may have ended the program. */
+static volatile sig_atomic_t last_relayed, last_sender;
+
+static bool asks_to_end(int signal)
 {
-    if (info->si_code == SI_USER || info->si_code == SI_QUEUE)
-        return info->si_pid != guest;
-    return signal != SIGINT && signal != SIGQUIT;
+    return signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGQUIT;
+}
+
+static bool is_own_fault(int signal, const siginfo_t *info)
+{
+    return info->si_code > 0 && (signal == SIGSEGV || signal == SIGBUS || signal == SIGILL ||
+                                 signal == SIGFPE || signal == SIGTRAP || signal == SIGSYS);
+}
+
+static void relay(const struct launch *program, int signal, pid_t sender)
+{
+    last_relayed = signal;
+    last_sender = sender;
+    if (sender != getpid())
+        launch_relay(program, signal, sender);
 }
 
 static void on_signal(int signal, siginfo_t *info, void *context)
 {
     (void)context;
-    if (signal == SIGPIPE)
-        return; /* the write fails, and its caller deals with that */
     int saved_errno = errno;
-    log_stop_waiting(); /* a guest too gets its signal only once the loop has a turn */
-    if (!guest) {
+    const struct launch *program = guest;
+    pid_t sender = info->si_code <= 0 ? info->si_pid : 0;
+    if (asks_to_end(signal))
+        log_stop_waiting(); /* under a stub, a guest gets its signal only once the loop has a turn
+                             */
+    if (is_own_fault(signal, info)) {
+        sigaction(signal, &before_relay[signal], NULL); /* and it comes again */
+    } else if (program) {
+        relay(program, signal, sender);
+    } else if (signal == last_relayed && sender && sender == last_sender) {
+        last_relayed = 0;
+    } else if (asks_to_end(signal)) { /* after SIGPIPE the write fails, and its caller sees that */
         interruption = signal;
         ev_async_send(loop, &interrupted);
-    } else if (guest_lacks(signal, info)) {
-        kill(guest, signal);
     }
     errno = saved_errno;
 }
@@ -48,16 +76,15 @@ static void on_interrupted(struct ev_loop *unused, ev_async *watcher, int events
         targets_hurry();
 }
 
-/* A signal that we were told to ignore, as by nohup, stays ignored for us and for a guest. With no
- * SA_RESTART, a write to a stalled pipe can be interrupted. */
+/* With no SA_RESTART, a write to a stalled pipe can be interrupted. */
+static const struct sigaction catching = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO};
+
+/* A signal that we were told to ignore, as by nohup, stays ignored for us and for a guest. */
 static void catch_signal(int signal)
 {
     struct sigaction action;
-    if (sigaction(signal, NULL, &action) != 0 || action.sa_handler == SIG_IGN)
-        return;
-    action = (struct sigaction){.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO};
-    sigemptyset(&action.sa_mask);
-    sigaction(signal, &action, NULL);
+    if (sigaction(signal, NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+        sigaction(signal, &catching, NULL);
 }
 
 void signals_watch(void)
@@ -76,12 +103,51 @@ void signals_unwatch(void)
     ev_async_stop(loop, &interrupted);
 }
 
-void signals_forward_to(pid_t process)
+void signals_hold_back(void)
 {
-    static const int also_forwarded[] = {SIGUSR1, SIGUSR2, SIGALRM, SIGABRT};
-    guest = process;
-    for (size_t i = 0; i < sizeof also_forwarded / sizeof *also_forwarded; i++)
-        catch_signal(also_forwarded[i]);
+    sigset_t all;
+    sigfillset(&all);
+    sigdelset(&all, SIGBUS); /* which guards the files that we map */
+    is_held_back = pthread_sigmask(SIG_BLOCK, &all, &before_holding) == 0;
+}
+
+/* One that we inherited as ignored is relayed too, since the program may come to handle it. */
+static void begin_relay(bool job_control)
+{
+    for (int signal = 1; signal < NSIG; signal++) {
+        bool is_of_terminal = signal == SIGTTIN || signal == SIGTTOU;
+        if (signal == SIGCHLD || signal == SIGBUS ||
+            (!job_control && (is_of_terminal || signal == SIGTSTP || signal == SIGCONT)))
+            continue;
+        /* Those two go to the whole group, and if we caught them, our own writes would fail. */
+        if (sigaction(signal,
+                      is_of_terminal ? &(struct sigaction){.sa_handler = SIG_IGN} : &catching,
+                      &before_relay[signal]) == 0)
+            sigaddset(&relayed, signal);
+    }
+}
+
+/* The others stay caught, so that a late one does not cost the stacks. */
+static void end_relay(void)
+{
+    for (int signal = 1; signal < NSIG; signal++) {
+        if (sigismember(&relayed, signal) == 1 &&
+            (asks_to_end(signal) || signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU))
+            sigaction(signal, &before_relay[signal], NULL);
+    }
+    sigemptyset(&relayed);
+}
+
+void signals_relay_to(const struct launch *program, bool job_control)
+{
+    guest = program;
+    if (program)
+        begin_relay(job_control);
+    else
+        end_relay();
+    if (is_held_back)
+        pthread_sigmask(SIG_SETMASK, &before_holding, NULL);
+    is_held_back = false;
 }
 
 bool signals_interrupted(void)
@@ -94,11 +160,25 @@ void signals_forget_interruption(void)
     interruption = 0;
 }
 
-void signals_raise_again(void)
+void signals_end_by(int signal)
 {
     if (!interruption)
+        interruption = signal;
+}
+
+void signals_raise_again(void)
+{
+    int number = interruption;
+    if (!number)
         return;
-    setrlimit(RLIMIT_CORE, &(struct rlimit){0});
-    signal(interruption, SIG_DFL);
-    raise(interruption);
+#ifdef __SANITIZE_ADDRESS__
+    __lsan_do_recoverable_leak_check(); /* as an exit would */
+#endif
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, number);
+    prctl(PR_SET_DUMPABLE, 0); /* a limit of 0 does not stop a core that goes to a pipe */
+    signal(number, SIG_DFL);
+    sigprocmask(SIG_UNBLOCK, &only, NULL);
+    kill(getpid(), number);
 }

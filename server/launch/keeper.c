@@ -1,80 +1,176 @@
-/* All but keeper_start() runs after fork() in a program with threads: no allocation, no stdio. */
+/* With a stub, all but keeper_start() runs after fork() in a program with threads, and so allocates
+ * nothing. */
 #define _GNU_SOURCE /* NOLINT: for ppoll() and closefrom() */
 
 #include "server/launch/keeper.h"
 
+#include "server/held/warden.h"
+#include "server/launch/inheritance.h"
+#include "server/launch/relay.h"
+#include "server/loop/task.h"
+
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-static void tell(int channel, struct keeper_news news)
+enum { CHANNEL_FD, LISTENER_FD, FIRST_FREE_FD };
+
+struct keeper {
+    const struct keeper_job *job;
+    int channel; /* -1 once it has closed */
+    pid_t owner, emulator;
+    double deadline;
+    bool listening, stopped, timed_out, ended;
+    int status; /* once ended */
+    struct warden warden;
+    struct relay relay;
+};
+
+static void tell(const struct keeper *keeper, struct keeper_news news)
 {
-    send(channel, &news, sizeof news, MSG_NOSIGNAL);
+    send(keeper->channel, &news, sizeof news, MSG_NOSIGNAL);
 }
 
-static _Noreturn void fail(const struct keeper_job *job, int channel)
+static _Noreturn void fail(const struct keeper *keeper)
 {
-    tell(channel, (struct keeper_news){.kind = KEEPER_FAILED, .value = errno});
-    stub_socket_remove(job->stub);
+    tell(keeper, (struct keeper_news){.kind = KEEPER_FAILED, .value = errno});
+    if (keeper->job->stub)
+        stub_socket_remove(keeper->job->stub);
     _exit(EXIT_FAILURE);
 }
 
-/* Our handlers must not run in the moment between unblocking signals and exec. */
-static void restore_signals(const sigset_t *mask)
+static _Noreturn void become_emulator(const struct keeper *keeper, pid_t parent)
 {
-    for (int number = 1; number < NSIG; number++) {
-        struct sigaction action;
-        if (sigaction(number, NULL, &action) == 0 && action.sa_handler != SIG_IGN)
-            signal(number, SIG_DFL);
-    }
-    sigprocmask(SIG_SETMASK, mask, NULL);
-}
-
-static void forbid_core_files(void)
-{
-    struct rlimit limit = {0};
-    getrlimit(RLIMIT_CORE, &limit);
-    limit.rlim_cur = 0;
-    setrlimit(RLIMIT_CORE, &limit);
-}
-
-static _Noreturn void become_emulator(const struct keeper_job *job, int channel, pid_t keeper,
-                                      const sigset_t *mask)
-{
+    const struct keeper_job *job = keeper->job;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (getppid() != keeper)
+    if (getppid() != parent)
         _exit(EXIT_FAILURE);
     for (int fd = STDIN_FILENO; job->streams && fd <= STDERR_FILENO; fd++) {
         if (dup2(job->streams[fd], fd) < 0)
-            fail(job, channel);
+            fail(keeper);
     }
-    forbid_core_files();
-    restore_signals(mask);
-    execv(job->command[0], (char *const *)job->command);
-    fail(job, channel);
+    if (!job->environment)
+        inheritance_restore_signals();
+    execve(job->command[0], (char *const *)job->command,
+           job->environment ? (char *const *)job->environment : environ);
+    fail(keeper);
 }
 
-/* Reaps orphans on the way. Gives true, and the status, once the emulator has ended. */
-static bool has_ended(pid_t emulator, int *status)
+static void signal_owner(const struct keeper *keeper, int number)
 {
-    for (;;) {
-        siginfo_t info = {0};
-        if (waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid == 0)
-            return false;
-        if (info.si_pid == emulator) {
-            *status = info.si_code == CLD_EXITED ? W_EXITCODE(info.si_status, 0)
-                                                 : W_EXITCODE(0, info.si_status);
-            return true;
-        }
-        waitpid(info.si_pid, NULL, 0);
+    if (getppid() == keeper->owner)
+        kill(keeper->owner, number);
+}
+
+/* A shell sees only our owner, so that stops and goes on with the program. */
+static void follow_stop(struct keeper *keeper, int number)
+{
+    keeper->stopped = true;
+    if (number == SIGSTOP)
+        signal_owner(keeper, SIGSTOP);
+    else
+        tell(keeper, (struct keeper_news){.kind = KEEPER_STOPPED, .value = number});
+}
+
+static void wake_owner(struct keeper *keeper)
+{
+    if (!keeper->stopped)
+        return;
+    keeper->stopped = false;
+    tell(keeper, (struct keeper_news){.kind = KEEPER_CONTINUED});
+    signal_owner(keeper, SIGCONT);
+}
+
+static bool deserves_stacks(const struct keeper *keeper, pid_t process, int number)
+{
+    return filter_is_crash(number) || (process == keeper->emulator && filter_signal_name(number) &&
+                                       relay_was_sent(&keeper->relay, number));
+}
+
+static bool wants_hold(void *context, pid_t process, int number)
+{
+    const struct keeper *keeper = context;
+    return keeper->channel >= 0 && !keeper->ended && !keeper->timed_out &&
+           deserves_stacks(keeper, process, number);
+}
+
+static void tell_hold(void *context, const struct hold *hold)
+{
+    struct keeper *keeper = context;
+    bool is_program = hold->process == keeper->emulator;
+    if (is_program) {
+        keeper->deadline = FOREVER;
+        wake_owner(keeper);
     }
+    tell(keeper, (struct keeper_news){.kind = KEEPER_HELD, .value = is_program, .hold = *hold});
+}
+
+static void time_out(struct keeper *keeper)
+{
+    keeper->deadline = FOREVER;
+    keeper->timed_out = true;
+    wake_owner(keeper);
+    tell(keeper, (struct keeper_news){.kind = KEEPER_TIMED_OUT});
+    if (proc_is_ours())
+        warden_hold_all(&keeper->warden);
+    tell(keeper, (struct keeper_news){.kind = KEEPER_ALL_HELD});
+}
+
+static void note_end(struct keeper *keeper, const siginfo_t *info)
+{
+    int death = info->si_code == CLD_EXITED ? 0 : info->si_status;
+    keeper->ended = true;
+    keeper->deadline = FOREVER;
+    keeper->status = death ? W_EXITCODE(0, death) : W_EXITCODE(info->si_status, 0);
+    wake_owner(keeper);
+    tell(keeper, (struct keeper_news){
+                     .kind = KEEPER_ENDED,
+                     .value = keeper->status,
+                     .deserves_stacks = deserves_stacks(keeper, keeper->emulator, death),
+                 });
+}
+
+/* Reaps orphans, and the threads that were traced, but not the emulator. */
+static void look_at_children(struct keeper *keeper)
+{
+    int changes = keeper->job->stub ? 0 : WSTOPPED | WCONTINUED, always = WNOHANG | __WALL;
+    while (!keeper->ended) {
+        siginfo_t info = {0};
+        if (waitid(P_ALL, 0, &info, WEXITED | changes | WNOWAIT | always) != 0 || !info.si_pid)
+            return;
+        bool is_end =
+            info.si_code == CLD_EXITED || info.si_code == CLD_KILLED || info.si_code == CLD_DUMPED;
+        bool is_emulator = info.si_pid == keeper->emulator;
+        if (is_end && is_emulator) {
+            note_end(keeper, &info);
+            return;
+        }
+        waitid(P_PID, (id_t)info.si_pid, &info,
+               (is_end ? WEXITED : WSTOPPED | WCONTINUED) | always);
+        if (is_emulator && info.si_code == CLD_STOPPED && !keeper->timed_out)
+            follow_stop(keeper, info.si_status);
+        else if (is_emulator && info.si_code == CLD_CONTINUED)
+            wake_owner(keeper);
+    }
+}
+
+static void take_order(struct keeper *keeper)
+{
+    struct keeper_order order;
+    ssize_t size = recv(keeper->channel, &order, sizeof order, 0);
+    if (size < 0 && io_must_wait())
+        return;
+    if (size != sizeof order)
+        keeper->channel = -1;
+    else if (order.kind == KEEPER_RELAY)
+        relay_signal(&keeper->relay, keeper->emulator, order.value, order.process);
+    else
+        warden_release(&keeper->warden, order.process);
 }
 
 static void on_child(int number)
@@ -82,76 +178,161 @@ static void on_child(int number)
     (void)number; /* it only ends ppoll() */
 }
 
-/* Returns when the channel closes: true if the emulator had exited by itself by then. */
-static bool watch(const struct keeper_job *job, int channel, pid_t emulator)
+/* Until a child changes, or one order or call has been served. */
+static void serve_for(struct keeper *keeper, double seconds)
 {
-    /* Closing an inotify descriptor would take longer than all these looks together. */
-    static const struct timespec look_again = {.tv_nsec = 200000};
     sigset_t all_but_child;
     sigfillset(&all_but_child);
     sigdelset(&all_but_child, SIGCHLD);
-
-    bool listening = false, ended = false;
-    int status = 0;
-    struct pollfd closing = {.fd = channel, .events = POLLIN};
-    do {
-        if (!ended && has_ended(emulator, &status)) {
-            ended = true;
-            tell(channel, (struct keeper_news){.kind = KEEPER_ENDED, .value = status});
-        } else if (!ended && !listening && access(job->stub->path, F_OK) == 0) {
-            listening = true;
-            tell(channel, (struct keeper_news){KEEPER_LISTENING, emulator, *job->stub});
-        }
-    } while (ppoll(&closing, 1, listening || ended ? NULL : &look_again, &all_but_child) <= 0);
-    return ended && WIFEXITED(status);
+    struct pollfd watched[] = {
+        {.fd = keeper->channel, .events = POLLIN},
+        {.fd = warden_has_room(&keeper->warden) ? keeper->warden.listener : -1, .events = POLLIN},
+    };
+    double bounded = fmin(fmax(seconds, 0), 86400);
+    struct timespec limit = {(time_t)bounded, (long)(fmod(bounded, 1) * 1e9)};
+    if (ppoll(watched, COUNT_OF(watched), &limit, &all_but_child) <= 0)
+        return;
+    if (watched[0].revents)
+        take_order(keeper);
+    else
+        warden_answer(&keeper->warden);
 }
 
-/* Each child that dies leaves us its own, so this is repeated until it finds none. Only we reap
- * them, so the ids cannot be stale. */
-static bool kill_children(void)
+/* Returns when the channel closes. */
+static void watch(struct keeper *keeper)
 {
-    char list[4096];
-    int fd = open("/proc/thread-self/children", O_RDONLY);
-    if (fd < 0)
-        return false;
-    ssize_t size = read(fd, list, sizeof list);
-    close(fd);
-    bool killed = false;
-    pid_t child = 0;
-    for (ssize_t i = 0; i < size; i++) {
-        if (list[i] != ' ') {
-            child = 10 * child + (list[i] - '0');
-            continue;
-        }
-        if (child > 0 && kill(child, SIGKILL) == 0 && waitpid(child, NULL, 0) == child)
-            killed = true;
-        child = 0;
+    /* Closing an inotify descriptor would take longer than all these looks together. */
+    static const double look_again = 200e-6;
+    struct stub_socket *stub = keeper->job->stub;
+    while (keeper->channel >= 0) {
+        look_at_children(keeper);
+        bool awaits_stub = stub && !keeper->ended && !keeper->listening;
+        if (awaits_stub && (keeper->listening = access(stub->path, F_OK) == 0))
+            tell(keeper, (struct keeper_news){
+                             .kind = KEEPER_LISTENING, .value = keeper->emulator, .stub = *stub});
+        else if (task_now() >= keeper->deadline)
+            time_out(keeper);
+        else
+            serve_for(keeper, awaits_stub ? look_again : keeper->deadline - task_now());
     }
-    return killed;
 }
 
-static _Noreturn void keep(const struct keeper_job *job, int channel, const sigset_t *mask)
+/* A process's end is told only once its traced threads have been reaped. */
+static void reap(pid_t child)
 {
-    pid_t keeper = getpid();
-    prctl(PR_SET_CHILD_SUBREAPER, 1);
-    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = on_child}, NULL);
-    if (!stub_socket_prepare(job->stub))
-        fail(job, channel);
-    pid_t emulator = fork();
-    if (emulator < 0)
-        fail(job, channel);
-    if (emulator == 0)
-        become_emulator(job, channel, keeper, mask);
+    for (;;) {
+        int status;
+        pid_t reaped = waitpid(-1, &status, __WALL);
+        if (reaped < 0 ? errno != EINTR : reaped == child && !WIFSTOPPED(status))
+            return;
+    }
+}
 
-    /* Whoever waits for the end of one of our streams or sockets must not wait for the keeper. */
-    channel = dup2(channel, 0);
-    closefrom(1);
-    bool exited = watch(job, channel, emulator);
-    kill(emulator, SIGKILL);
-    waitpid(emulator, NULL, 0);
-    stub_socket_remove(job->stub); /* only now, since the emulator may have been making it */
-    while (!exited && kill_children())
+void keeper_kill_children(bool (*chooses)(pid_t child))
+{
+    pid_t children[256];
+    for (bool goes_on = proc_is_ours(); goes_on;) {
+        size_t count = proc_children(getpid(), children, COUNT_OF(children));
+        pid_t last = 0;
+        for (size_t i = 0; i < count; i++) {
+            if ((!chooses || chooses(children[i])) && kill(children[i], SIGKILL) == 0)
+                last = children[i];
+        }
+        if ((goes_on = last != 0))
+            reap(last);
+    }
+}
+
+/* Under plain QEMU they outlive the program. But a run that is broken off leaves nothing. */
+static bool spares_children(const struct keeper *keeper)
+{
+    if (!keeper->ended || keeper->timed_out)
+        return false;
+    return WIFEXITED(keeper->status) ||
+           (!keeper->job->stub && !relay_was_ours_alone(&keeper->relay, WTERMSIG(keeper->status)));
+}
+
+/* Reaps those that have ended. */
+static bool has_children(void)
+{
+    pid_t reaped;
+    while ((reaped = waitpid(-1, NULL, WNOHANG | __WALL)) > 0)
         continue;
+    return reaped == 0;
+}
+
+/* Out of the way of what becomes of our owner's job, terminal and folder. */
+static void linger(struct keeper *keeper)
+{
+    send(CHANNEL_FD, &(struct keeper_news){.kind = KEEPER_LINGERS}, sizeof(struct keeper_news),
+         MSG_NOSIGNAL);
+    setsid();
+    (void)!chdir("/");
+    close(CHANNEL_FD);
+    warden_release(&keeper->warden, 0);
+    while (has_children())
+        serve_for(keeper, FOREVER);
+}
+
+static void clean_up(struct keeper *keeper)
+{
+    bool spares = spares_children(keeper);
+    kill(keeper->emulator, SIGKILL);
+    reap(keeper->emulator);
+    if (keeper->job->stub) /* only now, since the emulator may have been making it */
+        stub_socket_remove(keeper->job->stub);
+    if (!spares)
+        keeper_kill_children(NULL);
+    if (keeper->warden.listener >= 0 && has_children())
+        linger(keeper);
+}
+
+/* The keeper takes the filter itself, so that the listener need not be handed over. */
+static void prepare_holding(struct keeper *keeper)
+{
+    errno = ENOENT;
+    if (!proc_is_ours() || (keeper->warden.listener = filter_install()) < 0)
+        tell(keeper, (struct keeper_news){.kind = KEEPER_REFUSED, .value = errno});
+    if (keeper->job->timeout > 0)
+        keeper->deadline = task_now() + keeper->job->timeout;
+}
+
+/* Whoever waits for the end of one of our streams or sockets must not wait for the keeper. */
+static void close_the_rest(struct keeper *keeper)
+{
+    keeper->channel = dup2(keeper->channel, CHANNEL_FD);
+    if (keeper->warden.listener >= 0)
+        keeper->warden.listener = dup2(keeper->warden.listener, LISTENER_FD);
+    else
+        close(LISTENER_FD);
+    closefrom(FIRST_FREE_FD);
+}
+
+static _Noreturn void keep(const struct keeper_job *job, int channel, pid_t owner)
+{
+    struct keeper keeper = {
+        .job = job,
+        .channel = channel,
+        .owner = owner,
+        .deadline = FOREVER,
+        .warden = {.listener = -1, .wants = wants_hold, .tell = tell_hold, .context = &keeper},
+    };
+    pid_t self = getpid();
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    inheritance_drop_handlers();
+    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = on_child}, NULL);
+    if (!job->stub)
+        prepare_holding(&keeper);
+    if ((job->stub && !stub_socket_prepare(job->stub)) || (keeper.emulator = fork()) < 0)
+        fail(&keeper);
+    if (keeper.emulator == 0)
+        become_emulator(&keeper, self);
+    keeper.warden.program = keeper.emulator;
+    relay_begin();
+    close_the_rest(&keeper);
+    inheritance_rename("run-keeper"); /* a signal to both of us would pass for one to the group */
+    watch(&keeper);
+    clean_up(&keeper);
     _exit(EXIT_SUCCESS);
 }
 
@@ -163,9 +344,9 @@ pid_t keeper_start(const struct keeper_job *job, int *channel)
     sigset_t all, mask;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &mask);
-    pid_t keeper = fork();
+    pid_t owner = getpid(), keeper = fork();
     if (keeper == 0)
-        keep(job, ends[1], &mask);
+        keep(job, ends[1], owner);
     int cause = errno;
     pthread_sigmask(SIG_SETMASK, &mask, NULL);
     close(ends[1]);

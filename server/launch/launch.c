@@ -1,10 +1,8 @@
-#include "server/launch/launch.h"
-
-#include "server/launch/keeper.h"
-#include "server/launch/plan.h"
+#include "server/launch/internal.h"
 #include "server/loop/pool.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,17 +11,6 @@
 #include <unistd.h>
 
 static const double start_seconds = 30;
-
-struct launch {
-    struct plan plan;
-    struct stub_socket stub;
-    pid_t keeper, emulator; /* 0 until known */
-    int channel;            /* to the keeper */
-    bool ended;
-    int status;  /* once ended */
-    int failure; /* the errno, if the emulator could not be started */
-    struct target *target;
-};
 
 struct planning {
     const struct launch_options *options;
@@ -40,70 +27,89 @@ static void plan_on_worker(void *argument)
 }
 
 /* The list is the caller's, but not its words. */
-static const char **build_command(const struct launch *launch, const char *const *arguments)
+static const char **build_command(const struct plan *plan, const struct stub_socket *stub,
+                                  const char *const *arguments)
 {
-    const struct plan *plan = &launch->plan;
-    const char *const head[] = {
-        plan->emulator, "-g", launch->stub.path, "-L", *plan->sysroot ? plan->sysroot : "/", "-0",
-        arguments[0],   "--", plan->program,
+    const char *const options[] = {
+        "-L", *plan->sysroot ? plan->sysroot : "/", "-0", arguments[0], "--", plan->program,
     };
-    size_t head_count = sizeof head / sizeof *head, count = 1;
+    size_t count = 1;
     while (arguments[count])
         count++;
-    const char **command = calloc(head_count + count, sizeof *command);
-    if (command) {
-        memcpy(command, head, sizeof head);
-        memcpy(command + head_count, arguments + 1, count * sizeof *command);
+    const char **command = calloc(3 + COUNT_OF(options) + count, sizeof *command), **next = command;
+    if (!command)
+        return NULL;
+    *next++ = plan->emulator;
+    if (stub) {
+        *next++ = "-g";
+        *next++ = stub->path;
     }
+    memcpy(next, options, sizeof options);
+    memcpy(next + COUNT_OF(options), arguments + 1, count * sizeof *command);
     return command;
 }
 
-static bool cannot_start(const struct launch *launch, int cause, struct error *error)
+bool launch_check_started(const struct launch *launch, struct error *error)
 {
-    return error_set(error, ERROR_INTERNAL, "cannot start %s: %s", launch->plan.emulator,
-                     strerror(cause));
+    return !launch->failure || error_set(error, ERROR_INTERNAL, "cannot start %s: %s",
+                                         launch->plan.emulator, strerror(launch->failure));
 }
 
-static bool start_keeper(struct launch *launch, const struct launch_options *options,
+bool launch_start_keeper(struct launch *launch, const char *const *arguments, struct keeper_job job,
                          struct error *error)
 {
-    const char **command = build_command(launch, options->arguments);
+    const char **command = build_command(&launch->plan, job.stub, arguments);
     if (!command)
         return error_no_memory(error);
-    struct keeper_job job = {command, options->streams, &launch->stub};
+    job.command = command;
     pid_t keeper = keeper_start(&job, &launch->channel);
     if (keeper > 0)
         launch->keeper = keeper;
     else
-        cannot_start(launch, errno, error);
+        launch->failure = errno;
     free(command);
-    return keeper > 0;
+    return launch_check_started(launch, error);
 }
 
-/* False once the keeper has gone. If it was killed, the emulator went with it. */
-static bool take_news(struct launch *launch)
+/* If the keeper was killed, the emulator went with it. */
+bool launch_take_news(struct launch *launch, struct keeper_news *news)
 {
-    struct keeper_news news;
-    ssize_t size = recv(launch->channel, &news, sizeof news, 0);
+    ssize_t size = recv(launch->channel, news, sizeof *news, 0);
     if (size < 0 && io_must_wait())
-        return true;
-    if (size != sizeof news)
-        news = (struct keeper_news){.kind = KEEPER_ENDED, .value = SIGKILL};
-    if (news.kind == KEEPER_LISTENING) {
-        launch->emulator = news.value;
-        launch->stub = news.stub;
-    } else if (!launch->ended) {
-        launch->ended = true;
-        *(news.kind == KEEPER_FAILED ? &launch->failure : &launch->status) = news.value;
+        return false;
+    if (size != sizeof *news) {
+        *news = (struct keeper_news){.kind = KEEPER_ENDED, .value = SIGKILL};
+        launch->keeper_is_lost = true;
     }
-    return size == sizeof news;
+    launch->keeper_lingers |= news->kind == KEEPER_LINGERS;
+    if (news->kind == KEEPER_LISTENING) {
+        launch->emulator = news->value;
+        launch->stub = news->stub;
+    } else if (!launch->ended && (news->kind == KEEPER_FAILED || news->kind == KEEPER_ENDED)) {
+        launch->ended = true;
+        *(news->kind == KEEPER_FAILED ? &launch->failure : &launch->status) = news->value;
+    }
+    return true;
+}
+
+void launch_order(const struct launch *launch, struct keeper_order order)
+{
+    /* The keeper always comes back to read, and a lost release would leave a process held. */
+    while (send(launch->channel, &order, sizeof order, MSG_NOSIGNAL) < 0 && io_must_wait())
+        poll(&(struct pollfd){.fd = launch->channel, .events = POLLOUT}, 1, -1);
+}
+
+void launch_relay(const struct launch *launch, int signal, pid_t sender)
+{
+    if (sender != launch->keeper)
+        launch_order(launch, (struct keeper_order){KEEPER_RELAY, signal, sender});
 }
 
 static enum wake await_news(struct launch *launch, double deadline)
 {
     enum wake wake = task_wait_readable(launch->channel, fmax(deadline - task_now(), 0));
     if (wake == WAKE_READY)
-        take_news(launch);
+        launch_take_news(launch, &(struct keeper_news){0});
     return wake;
 }
 
@@ -119,26 +125,29 @@ static bool await_stub(struct launch *launch, struct error *error)
             return error_set(error, ERROR_TIMEOUT, "%s did not open its stub within %g s",
                              plan->emulator, start_seconds);
     }
-    if (launch->failure)
-        return cannot_start(launch, launch->failure, error);
+    if (!launch_check_started(launch, error))
+        return false;
     return !launch->ended ||
            error_set(error, ERROR_BAD_FILE,
                      "%s ended before it had loaded %s; check that it is a Linux program",
                      plan->emulator, plan->program);
 }
 
-static bool attach(struct launch *launch, struct attach_options options, struct error *error)
+bool launch_start_stub(struct launch *launch, const char *const *arguments, struct keeper_job job,
+                       struct attach_options attach, struct error *error)
 {
-    struct elf_operand program = {.path = launch->plan.program};
-    options.endpoint = launch->stub.path;
-    options.elf = &program;
-    options.elf_count = 1;
-    options.sysroot = *launch->plan.sysroot ? launch->plan.sysroot : NULL;
-    options.emulator = launch->emulator;
-    options.allow_writes = true;
-    options.patience = start_seconds / 10; /* the socket appears just before it listens */
-    launch->target = target_attach(&options, error);
-    return launch->target != NULL;
+    job.stub = &launch->stub;
+    if (!stub_socket_choose(&launch->stub, error) ||
+        !launch_start_keeper(launch, arguments, job, error) || !await_stub(launch, error))
+        return false;
+    attach.endpoint = launch->stub.path;
+    attach.emulator = launch->emulator;
+    attach.allow_writes = true;
+    attach.patience = start_seconds / 10; /* the socket appears just before it listens */
+    if (!(launch->target = target_attach(&attach, error)))
+        return false;
+    stub_socket_remove(&launch->stub); /* now, in case the keeper is killed along with us */
+    return true;
 }
 
 struct launch *launch_start(const struct launch_options *options, struct error *error)
@@ -150,12 +159,14 @@ struct launch *launch_start(const struct launch_options *options, struct error *
     }
     struct planning planning = {options, &launch->plan, error, false};
     pool_run(plan_on_worker, &planning);
-    if (planning.made && stub_socket_choose(&launch->stub, error) &&
-        start_keeper(launch, options, error) && await_stub(launch, error) &&
-        attach(launch, options->attach, error)) {
-        stub_socket_remove(&launch->stub); /* now, in case the keeper is killed along with us */
+    struct attach_options attach = options->attach;
+    attach.elf = &(struct elf_operand){.path = launch->plan.program};
+    attach.elf_count = 1;
+    attach.sysroot = *launch->plan.sysroot ? launch->plan.sysroot : NULL;
+    if (planning.made &&
+        launch_start_stub(launch, options->arguments,
+                          (struct keeper_job){.streams = options->streams}, attach, error))
         return launch;
-    }
     launch_end(launch);
     return NULL;
 }
@@ -163,11 +174,6 @@ struct launch *launch_start(const struct launch_options *options, struct error *
 struct target *launch_target(const struct launch *launch)
 {
     return launch->target;
-}
-
-pid_t launch_process(const struct launch *launch)
-{
-    return launch->emulator;
 }
 
 enum wake launch_wait(struct launch *launch, double seconds)
@@ -192,11 +198,13 @@ static void drop_target(struct launch *launch)
 static void dismiss_keeper(struct launch *launch)
 {
     shutdown(launch->channel, SHUT_WR);
-    do
+    while (!launch->keeper_is_lost) {
         task_wait_readable(launch->channel, FOREVER);
-    while (take_news(launch));
+        launch_take_news(launch, &(struct keeper_news){0});
+    }
     close(launch->channel);
-    waitpid(launch->keeper, NULL, 0); /* unless libev was first */
+    if (!launch->keeper_lingers)
+        waitpid(launch->keeper, NULL, 0); /* unless libev was first */
 }
 
 int launch_end(struct launch *launch)

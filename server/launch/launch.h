@@ -1,4 +1,5 @@
-/* A program that we run under qemu-user. Call these from a task. */
+/* A program that we run under qemu-user and its stub; plain.h runs one without. Call these from a
+ * task. */
 #ifndef SERVER_LAUNCH_LAUNCH_H
 #define SERVER_LAUNCH_LAUNCH_H
 
@@ -20,9 +21,12 @@ struct launch_options {
  * directory and process group. It does not outlive us, however we end. NULL on failure. */
 struct launch *launch_start(const struct launch_options *options, struct error *error);
 
-/* Both are valid until launch_end(), even if the program has ended. */
+/* Valid until launch_end(), even if the program has ended. */
 struct target *launch_target(const struct launch *launch);
-pid_t launch_process(const struct launch *launch);
+
+/* Passes on a signal that we were sent, unless the program has had it too, or our keeper sent it.
+ * `sender` is 0 for the kernel. A signal handler may call this. */
+void launch_relay(const struct launch *launch, int signal, pid_t sender);
 
 /* How long an emulator has to end by itself, once its stub has said that it will. */
 enum { LAUNCH_GRACE_SECONDS = 2 };
@@ -31,8 +35,8 @@ enum { LAUNCH_GRACE_SECONDS = 2 };
 enum wake launch_wait(struct launch *launch, double seconds);
 
 /* Kills the program if need be, detaches, frees the launch, and gives the status as waitpid() does.
- * The processes that the program started are killed too, unless it exited by itself. It cannot be
- * cancelled. */
+ * The processes that the program started are killed too, unless it ended by itself: with a stub,
+ * only an exit counts as that. It cannot be cancelled. */
 int launch_end(struct launch *launch);
 
 #endif

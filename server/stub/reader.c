@@ -156,6 +156,11 @@ static bool write_register(struct source *source, int64_t thread, const char *na
            stub_fail(stub_of(source), &failure, error);
 }
 
+void stub_forget_registers(struct stub *stub)
+{
+    rsp_registers_forget_thread(stub->rsp, stub->source.stopped_thread);
+}
+
 static void anticipate_registers(struct source *source, int64_t thread)
 {
     size_t size;

@@ -67,6 +67,9 @@ bool stub_leave(struct stub *stub, enum leaving leaving, struct warnings *warnin
 bool stub_hold(struct stub *stub, struct error *error);
 void stub_let_go(struct stub *stub);
 
+/* With the lock held: the stopped thread's registers have been changed behind the stub's back. */
+void stub_forget_registers(struct stub *stub);
+
 /* Calls `look` during a halt that clients are not told of, unless a stop of the target's own comes
  * first. `thread` is one of an emulator's, which is left alone while it waits; or 0 for all. */
 bool stub_glance(struct stub *stub, pid_t thread, bool (*look)(void *context, struct error *error),

@@ -18,6 +18,13 @@ struct target;
 /* Connects, and leaves the target stopped and listed. Gives a reference. */
 struct target *target_attach(const struct attach_options *options, struct error *error);
 
+struct held;
+
+/* Takes over a held emulator, also on failure, and gives a reference to a target that is not
+ * listed. `twin` is its twin's target, which must stay attached while this one is asked. */
+struct target *target_of_held(struct held *held, struct target *twin,
+                              const struct attach_options *options, struct error *error);
+
 /* Gives a reference to a listed target. An `id` of 0 means the only one. */
 struct target *target_find(int64_t id, struct error *error);
 struct target *target_retain(struct target *target);

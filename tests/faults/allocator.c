@@ -9,12 +9,15 @@
 #include <errno.h>
 #include <execinfo.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 #include <unwind.h>
 
 /* The loader allocates before a sanitizer is ready. */
@@ -96,6 +99,14 @@ __attribute__((destructor)) static void end(void)
     int file = report;
     report = -1;
     dprintf(file, "%ld\n", (long)numbered);
+}
+
+/* `run` ends by sending itself its program's signal, and then no destructor is called. */
+int kill(pid_t process, int number)
+{
+    if (process == getpid())
+        end();
+    return (int)syscall(SYS_kill, process, number);
 }
 
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */

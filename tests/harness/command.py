@@ -78,13 +78,16 @@ class Farstack(contextlib.AbstractContextManager):
         return process
 
     def run(self, *arguments, status=0, input="", **options):
-        """Runs farstack to its end, which must be `status` unless that is None."""
+        """Runs farstack to its end, which must be `status` unless that is None. `run` dies of
+        its program's signal, which may also be given as a shell would show it."""
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         process = self.start(*arguments, **pipes, errors="replace", **options)
         stdout, stderr = process.communicate(input, TIMEOUT)
         self.check_reports(stderr)
-        assert status in (None, process.returncode), f"{process.returncode}\n{stdout}{stderr}"
-        return Result(process.returncode, stdout, stderr)
+        code = process.returncode
+        in_shell = 128 - code if code < 0 and arguments[:1] == ("run",) else code
+        assert status in (None, code, in_shell), f"{code}\n{stdout}{stderr}"
+        return Result(code, stdout, stderr)
 
     def bt(self, stub, guest, *options):
         """The result of `bt --json`, given the guest's file and sysroot."""

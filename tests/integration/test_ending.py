@@ -68,13 +68,14 @@ def test_a_stalled_log_does_not_outlast_a_signal(farstack, stubs, machine, image
     wait_for(machine.is_running, "the machine to run on")
 
 
-def test_a_stalled_log_does_not_keep_a_signal_from_the_guest(farstack, stalling):
+@pytest.mark.parametrize("way", [[], ["--stub", "--verbose"]])
+def test_a_stalled_log_does_not_keep_a_signal_from_the_guest(farstack, stalling, way):
     log, fill = stalling
-    process = farstack.start("run", "--verbose", build("crash.c", "thumb"), "spin", stderr=log)
+    process = farstack.start("run", *way, build("crash.c", "thumb"), "spin", stderr=log)
     process.wait_for_output("spinning")
     fill()
     process.terminate()
-    assert process.status() == 128 + signal.SIGTERM
+    assert process.status() == -signal.SIGTERM
 
 
 @pytest.mark.parametrize("command", ["serve --stdio", "dap"])

@@ -208,7 +208,7 @@ class Launching:
             assert frames[-1].endswith(f"exception.cpp:{self.guest.line('main')}"), text
             return frames
         assert frames == truth[:len(frames)], text
-        assert result.status in (125, 128 + signal.SIGABRT), result
+        assert result.status in (125, -signal.SIGABRT), result
         if frames != truth or result.status == 125:
             assert fault.cause in result.stderr + text, result
 

@@ -4,7 +4,6 @@ import fcntl
 import json
 import os
 import pty
-import resource
 import shutil
 import signal
 import subprocess
@@ -83,7 +82,6 @@ def test_streams_arguments_and_environment_pass_through(farstack, guest, folder)
     (["survive", "survive"], 3),
     (["survive", "raise", int(signal.SIGTERM)], 143),
     (["raise", int(signal.SIGKILL)], 137),
-    (["child"], int(signal.SIGSEGV)),
     (["close"], 3),
     (["exec", "/bin/sh", "-c", "sleep 0.1; exit 7"], 7),
 ])
@@ -100,12 +98,14 @@ def test_shows_the_crash_that_was_fatal(farstack, guest):
 def test_a_crash_before_exec_is_not_passed_off_as_the_fatal_one(farstack, guest):
     steps = "survive", "exec", "/bin/sh", "-c", "kill -SEGV $$"
     message = farstack.run("run", guest, *steps, status=139).stderr
+    assert "an exec of one of this host's programs" in message and " in fault " not in message
+    message = farstack.run("run", "--stub", guest, *steps, status=139).stderr
     assert "a later one may have been the fatal one" in message and " in fault " in message
 
 
 def test_a_crash_with_no_stub_left_is_explained(farstack, guest):
     steps = "exec", "/bin/sh", "-c", "kill -SEGV $$"
-    message = farstack.run("run", guest, *steps, status=139).stderr
+    message = farstack.run("run", "--stub", guest, *steps, status=139).stderr
     assert "there is no stack to show: the stub had gone" in message
 
 
@@ -144,7 +144,7 @@ def test_a_closed_pipe_kills_the_guest_as_it_would_natively(farstack, guest):
     os.close(reader)
     process = farstack.start("run", guest, "hang", stdout=writer)
     os.close(writer)
-    assert process.status() == 128 + signal.SIGPIPE
+    assert process.status() == -signal.SIGPIPE
 
 
 def test_time_out_shows_where_the_guest_is(farstack, crash, folder):
@@ -168,7 +168,7 @@ def test_time_out_ends_any_guest(farstack, guest, steps):
 def test_leaves_nothing_when_killed(farstack, guest, scratch, number):
     process = start_hanging(farstack, guest, "orphan", "hang", env={"TMPDIR": scratch})
     process.send_signal(number)
-    assert process.status() == (-number if number == signal.SIGKILL else 128 + number)
+    assert process.status() == -number
     wait_for(lambda: not living(process), "the guest and its orphan to end")
     assert list(scratch.iterdir()) == []
 
@@ -185,7 +185,7 @@ def fake_emulator(folder, script):
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
 def test_leaves_nothing_when_killed_while_starting(farstack, guest, folder, scratch, number):
     env = fake_emulator(folder, "#!/bin/sh\necho hanging\nexec /bin/sleep 1000\n")
-    process = start_hanging(farstack, guest, env={**env, "TMPDIR": scratch})
+    process = start_hanging(farstack, "--stub", guest, env={**env, "TMPDIR": scratch})
     assert [path.stat().st_mode & 0o777 for path in scratch.iterdir()] == [0o700]
     process.send_signal(number)
     assert process.status() == -number
@@ -193,18 +193,10 @@ def test_leaves_nothing_when_killed_while_starting(farstack, guest, folder, scra
     assert list(scratch.iterdir()) == []
 
 
-def test_leaves_no_core_file(farstack, crash, scratch):
-    def allow_cores():
-        highest = resource.getrlimit(resource.RLIMIT_CORE)[1]
-        resource.setrlimit(resource.RLIMIT_CORE, (highest, highest))
-
-    result = farstack.run("run", crash, "deep", cwd=scratch, preexec_fn=allow_cores, status=139)
-    assert " in third " in result.stderr and list(scratch.iterdir()) == []
-
-
 def test_a_long_temporary_path_is_no_obstacle(farstack, guest, folder):
     (folder / ("x" * 120)).mkdir()
-    farstack.run("run", guest, env={"TMPDIR": folder / ("x" * 120)}, status=3)
+    result = farstack.run("run", guest, "fault", env={"TMPDIR": folder / ("x" * 120)}, status=139)
+    assert " in fault " in result.stderr
 
 
 def test_sysroot_from_the_option_or_the_environment(farstack, folder):
@@ -233,7 +225,8 @@ def test_own_failures_give_125(farstack, guest, folder):
     assert "ELF" in failure(GUESTS / "crash.c")
     assert "nowhere/out" in failure("-o", "nowhere/out", guest, "hang")
     assert "qemu-aarch64 is not on the PATH" in failure(guest, env={"PATH": folder})
-    assert "ended before" in failure(guest, env=fake_emulator(folder, "#!/bin/sh\nexit 1\n"))
+    assert "ended before" in failure("--stub", guest,
+                                     env=fake_emulator(folder, "#!/bin/sh\nexit 1\n"))
     (folder / "bin" / "qemu-aarch64").write_text("no program")
     assert "cannot start" in failure(guest, env={"PATH": folder / "bin"})
     guest.copy(folder).path.chmod(0o644)
@@ -260,5 +253,5 @@ def test_as_the_emulator_of_cmake(farstack, folder):
                f"-DCMAKE_CROSSCOMPILING_EMULATOR={FARSTACK};run;--timeout;60;--")
     log += call("cmake", "--build", "out")
     log += call("ctest", "--test-dir", "out", "--output-on-failure")
-    assert "1 tests failed out of 2" in log and "crashes (Failed)" in log, log
+    assert "1 tests failed out of 2" in log and "crashes (SEGFAULT)" in log, log
     assert f" in third at {GUESTS / 'crash.c'}:" in log

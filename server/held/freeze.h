@@ -1,0 +1,23 @@
+/* Stops every thread of a qemu-user at a place where its guest's registers are all in memory. */
+#ifndef SERVER_HELD_FREEZE_H
+#define SERVER_HELD_FREEZE_H
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+/* An emulator that has been stopped for its stacks, or that could not be. */
+struct hold {
+    pid_t process;
+    pid_t thread;       /* the one that dies, or else any */
+    int signal;         /* the host's, of which it dies; 0 at a time-out */
+    int failure;        /* an errno, if it cannot be read */
+    unsigned unsettled; /* threads that did not get to such a place in time */
+};
+
+/* Fills in the last two fields. SIGCHLD must be blocked.
+ *
+ * The threads are sent a signal, so the guest must never run again. A dying one is spared that, and
+ * ends the process once it is detached. False if not even that one is traced. */
+bool freeze(struct hold *hold);
+
+#endif

@@ -1,0 +1,27 @@
+/* The program inside an emulator: where it lies, what it was told, and the fault that it took. */
+#ifndef SERVER_HELD_GUEST_H
+#define SERVER_HELD_GUEST_H
+
+#include "server/held/cpus.h"
+#include "unwind/signal_cause.h"
+
+enum { AUXV_LIMIT = 1024 };
+
+struct guest {
+    const struct arch *arch;
+    uint32_t elf_flags;
+    uint64_t base;    /* the host's address of its address 0 */
+    const char *path; /* on this host, and borrowed from the memory; may be NULL */
+    uint8_t auxv[AUXV_LIMIT];
+    size_t auxv_size;
+};
+
+/* `emulator` is its path, which names the processor. */
+bool guest_find(struct guest *guest, struct memory *memory, const struct cpu *cpu,
+                const char *emulator, struct error *error);
+
+/* False unless it is certain that this thread dies of a fault. `name` is the signal's. */
+bool guest_find_fault(const struct guest *guest, struct memory *memory, const struct cpu *cpu,
+                      const char *name, struct signal_info *info);
+
+#endif

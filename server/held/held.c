@@ -1,0 +1,141 @@
+#include "server/held/filter.h"
+#include "server/held/internal.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void free_held(struct source *source)
+{
+    struct held *held = held_of(source);
+    twin_close(&held->twin);
+    memory_close(&held->memory);
+    arena_free(&held->registers);
+    free(held->cpus.list);
+    free(held->threads);
+    free(held->listed);
+    free(held);
+}
+
+static enum presence peek_memory(struct source *source, uint64_t address, void *bytes, size_t size,
+                                 struct fence fence, bool reads_ahead)
+{
+    (void)fence, (void)reads_ahead;
+    struct held *held = held_of(source);
+    uint64_t last = address + size - (size > 0), place = held->guest.base + address;
+    return last >= address && last == arch_wrap(source->arch, last) && place >= address &&
+                   memory_read(&held->memory, place, bytes, size)
+               ? PRESENT
+               : ABSENT;
+}
+
+static enum presence peek_threads(struct source *source, const struct source_thread **threads,
+                                  size_t *count)
+{
+    *threads = held_of(source)->listed;
+    *count = held_of(source)->thread_count;
+    return PRESENT;
+}
+
+static enum presence peek_auxv(struct source *source, struct span *auxv)
+{
+    const struct guest *guest = &held_of(source)->guest;
+    *auxv = (struct span){.bytes = guest->auxv, .size = guest->auxv_size};
+    return PRESENT;
+}
+
+static enum presence peek_executable(struct source *source, const char **path)
+{
+    *path = held_of(source)->guest.path;
+    return *path ? PRESENT : ABSENT;
+}
+
+static enum presence peek_signal(struct source *source, int64_t id, struct signal_info *info)
+{
+    struct held *held = held_of(source);
+    return id == source->stopped_thread && *source->stop.signal &&
+                   guest_find_fault(&held->guest, &held->memory, held_find_thread(held, id)->cpu,
+                                    source->stop.signal, info)
+               ? PRESENT
+               : ABSENT;
+}
+
+static const struct source_methods held_methods = {
+    .free = free_held,
+    .peek_memory = peek_memory,
+    .peek_register = held_peek_register,
+    .peek_threads = peek_threads,
+    .fetch = held_fetch,
+    .peek_auxv = peek_auxv,
+    .peek_executable = peek_executable,
+    .peek_signal = peek_signal,
+    .write_register = held_write_register,
+};
+
+static void describe_stop(struct source *source, const struct hold *hold)
+{
+    source->traits = (struct source_traits){.is_process = true, .emulates_kernel = true};
+    source->stop = (struct stop){.state = TARGET_STOPPED,
+                                 .reason = hold->signal ? STOP_SIGNAL : STOP_TIMEOUT,
+                                 .count = 1,
+                                 .thread = source->stopped_thread,
+                                 .host_signal = hold->signal};
+    if (hold->signal)
+        snprintf(source->stop.signal, sizeof source->stop.signal, "%s",
+                 filter_signal_name(hold->signal));
+    if (hold->unsettled)
+        warn(&source->lasting_warnings, "timeout",
+             "%u of the threads did not stop in time, so their stacks may be wrong",
+             hold->unsettled);
+}
+
+static bool check_stopped(const struct hold *hold, struct error *error)
+{
+    if (hold->failure == ENOMEM)
+        return error_no_memory(error);
+    return !hold->failure ||
+           error_set(error, ERROR_UNSUPPORTED, "cannot stop the emulator's threads: %s%s",
+                     strerror(hold->failure),
+                     hold->failure == EPERM ? ", as under a tracer or where ptrace is barred" : "");
+}
+
+struct held *held_open(const struct hold *hold, struct error *error)
+{
+    char emulator[PATH_MAX];
+    if (!check_stopped(hold, error))
+        return NULL;
+    struct held *held = calloc(1, sizeof *held);
+    if (!held) {
+        error_no_memory(error);
+        return NULL;
+    }
+    snprintf(held->name, sizeof held->name, "/proc/%d", hold->process);
+    source_init(&held->source, &held_methods, held->name);
+    if (!memory_open(&held->memory, hold->thread, false, error) ||
+        !(proc_is_emulator(hold->thread, emulator) || cpus_refuse(error, "the program")) ||
+        !cpus_find(&held->cpus, &held->memory, emulator, error) ||
+        !guest_find(&held->guest, &held->memory, held->cpus.list, emulator, error) ||
+        !held_list_threads(held, hold, emulator, error)) {
+        source_free(&held->source);
+        return NULL;
+    }
+    held->source.arch = held->guest.arch;
+    describe_stop(&held->source, hold);
+    return held;
+}
+
+struct source *held_source(struct held *held)
+{
+    return &held->source;
+}
+
+const struct guest *held_guest(const struct held *held)
+{
+    return &held->guest;
+}
+
+bool held_pair(struct held *held, struct stub *twin, pid_t process, struct error *error)
+{
+    return twin_open(&held->twin, twin, process, &held->cpus, error);
+}

@@ -1,0 +1,21 @@
+/* A qemu-user that is held, as a source. It is stopped for good, and nothing is written to it. */
+#ifndef SERVER_HELD_HELD_H
+#define SERVER_HELD_HELD_H
+
+#include "server/held/freeze.h"
+#include "server/held/guest.h"
+#include "server/stub/stub.h"
+
+struct held;
+
+/* Finds the program and its threads, and checks what it finds. NULL on failure; otherwise it is
+ * freed as a source. */
+struct held *held_open(const struct hold *hold, struct error *error);
+struct source *held_source(struct held *held);
+const struct guest *held_guest(const struct held *held);
+
+/* Its registers are read through a twin: the same emulator, for the same model of processor, that
+ * waits in its stub. That is borrowed for as long as they are asked for. */
+bool held_pair(struct held *held, struct stub *twin, pid_t process, struct error *error);
+
+#endif

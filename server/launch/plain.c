@@ -1,0 +1,172 @@
+#include "server/launch/plain.h"
+
+#include "server/held/held.h"
+#include "server/launch/internal.h"
+#include "server/launch/twin.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+struct launch *plain_start(const struct launch_options *options, double timeout,
+                           struct error *error)
+{
+    struct launch *launch = calloc(1, sizeof *launch);
+    if (!launch) {
+        error_no_memory(error);
+        return NULL;
+    }
+    prctl(PR_SET_CHILD_SUBREAPER, 1); /* in case the keeper is killed */
+    struct keeper_job job = {.streams = options->streams, .timeout = timeout};
+    if (plan_make(options->arguments[0], options->attach.sysroot, &launch->plan, error) &&
+        launch_start_keeper(launch, options->arguments, job, error))
+        return launch;
+    launch_end(launch);
+    return NULL;
+}
+
+/* The keeper tells that the program goes on before it sends us SIGCONT. So if there is no news once
+ * our signal is pending, that SIGCONT is yet to come. False if we did not stop. */
+static bool stop_along(const struct launch *launch)
+{
+    int number = launch->stop_signal;
+    struct sigaction before;
+    sigset_t only, mask;
+    sigemptyset(&only);
+    sigaddset(&only, number);
+    pthread_sigmask(SIG_BLOCK, &only, &mask);
+    sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, &before);
+    raise(number);
+    bool has_news = poll(&(struct pollfd){.fd = launch->channel, .events = POLLIN}, 1, 0) > 0;
+    if (has_news)
+        signal(number, SIG_IGN);
+    pthread_sigmask(SIG_UNBLOCK, &only, NULL);
+    sigaction(number, &before, NULL);
+    pthread_sigmask(SIG_SETMASK, &mask, NULL);
+    return !has_news;
+}
+
+/* We may have had children before we were started, which are not ours to kill. */
+static bool has_keepers_filter(pid_t child)
+{
+    struct proc_status ours, theirs;
+    pid_t thread = proc_living_thread(child);
+    return thread && proc_status(getpid(), &ours) && proc_status(thread, &theirs) &&
+           theirs.filters > ours.filters;
+}
+
+/* With nobody to answer their filter, the program's children could not even die of a crash. */
+static void clear_up_after_keeper(const struct launch *launch)
+{
+    waitpid(launch->keeper, NULL, 0); /* its socket closes before its children become ours */
+    keeper_kill_children(has_keepers_filter);
+}
+
+/* False unless it is an event. */
+static bool take_in(struct launch *launch, const struct keeper_news *news,
+                    struct plain_event *event)
+{
+    *event = (struct plain_event){PLAIN_OVER, news->hold, news->value};
+    switch (news->kind) {
+    case KEEPER_REFUSED:
+        launch->refusal = news->value;
+        return false;
+    case KEEPER_STOPPED:
+    case KEEPER_CONTINUED:
+        launch->stop_signal = news->value;
+        return false;
+    case KEEPER_HELD:
+        event->kind = PLAIN_HELD;
+        launch->has_held_program |= event->is_program;
+        return true;
+    case KEEPER_TIMED_OUT:
+        event->kind = PLAIN_TIMED_OUT;
+        launch->lacks_stacks = true;
+        return true;
+    default:
+        launch->lacks_stacks |= news->deserves_stacks;
+        if (launch->keeper_is_lost)
+            clear_up_after_keeper(launch);
+        return true;
+    }
+}
+
+bool plain_await(struct launch *launch, struct plain_event *event, struct error *error)
+{
+    struct keeper_news news;
+    task_shield();
+    do {
+        if (launch->stop_signal && stop_along(launch))
+            launch->stop_signal = 0;
+        task_wait_readable(launch->channel, FOREVER);
+    } while (!launch_take_news(launch, &news) || !take_in(launch, &news, event));
+    task_unshield();
+    return launch_check_started(launch, error);
+}
+
+bool plain_missed_program(const struct launch *launch, struct error *reason)
+{
+    if (!launch->lacks_stacks || launch->has_held_program)
+        return false;
+    if (launch->refusal == EBUSY)
+        error_set(reason, ERROR_BUSY,
+                  "an outer 'farstack run' or a container already watches this process, and an "
+                  "outer run shows a crash itself");
+    else if (launch->refusal == ENOENT)
+        error_set(reason, ERROR_UNSUPPORTED, "/proc is missing, or is another namespace's");
+    else if (launch->refusal)
+        error_set(reason, ERROR_UNSUPPORTED,
+                  "this host refuses a seccomp filter (%s), as containers may and Linux before 5.7 "
+                  "does",
+                  strerror(launch->refusal));
+    else
+        error_set(reason, ERROR_UNSUPPORTED,
+                  "the process was no qemu-user that we may read, as after an exec of one of this "
+                  "host's programs, a change of user or PR_SET_DUMPABLE");
+    return true;
+}
+
+static struct stacks *collect(const struct launch *launch, const struct hold *hold,
+                              struct attach_options attach, const struct backtrace_options *options,
+                              char path[PATH_MAX], struct error *error)
+{
+    struct held *held = held_open(hold, error);
+    if (!held)
+        return NULL;
+    const struct guest *guest = held_guest(held);
+    snprintf(path, PATH_MAX, "%s", guest->path ? guest->path : "");
+    struct launch *twin = twin_launch(hold->thread, guest, attach.verbose, error);
+    if (!twin) {
+        source_free(held_source(held));
+        return NULL;
+    }
+    /* A child may have started an emulator of its own. */
+    char sysroot[PATH_MAX];
+    if (!proc_emulator_setting(hold->thread, "L", "QEMU_LD_PREFIX", sysroot, sizeof sysroot))
+        memcpy(sysroot, launch->plan.sysroot, sizeof sysroot);
+    attach.sysroot = sysroot[strspn(sysroot, "/")] ? sysroot : NULL;
+    attach.allow_writes = true;
+    struct target *target = target_of_held(held, launch_target(twin), &attach, error);
+    struct stacks *stacks = target ? target_collect(target, options, error) : NULL;
+    target_release(target);
+    launch_end(twin);
+    return stacks;
+}
+
+struct stacks *plain_collect(struct launch *launch, const struct hold *hold,
+                             struct attach_options attach, const struct backtrace_options *options,
+                             char path[PATH_MAX], struct error *error)
+{
+    *path = '\0';
+    struct stacks *stacks = collect(launch, hold, attach, options, path, error);
+    if (hold->signal)
+        launch_order(launch,
+                     (struct keeper_order){.kind = KEEPER_RELEASE, .process = hold->process});
+    return stacks;
+}

@@ -1,0 +1,37 @@
+/* A program that runs as under plain qemu-user, with no stub and no tracer, and is held only once
+ * it dies. launch_relay() and launch_end() apply. Call these from a task. */
+#ifndef SERVER_LAUNCH_PLAIN_H
+#define SERVER_LAUNCH_PLAIN_H
+
+#include "server/held/freeze.h"
+#include "server/launch/launch.h"
+
+/* As launch_start(), but it does not wait, and we must have no other thread. `timeout` is in
+ * seconds, or 0. */
+struct launch *plain_start(const struct launch_options *options, double timeout,
+                           struct error *error);
+
+struct plain_event {
+    enum {
+        PLAIN_HELD,      /* an emulator that dies, or any after a time-out */
+        PLAIN_TIMED_OUT, /* and all emulators are held next */
+        PLAIN_OVER,      /* nothing follows */
+    } kind;
+    struct hold hold;
+    bool is_program; /* rather than a child */
+};
+
+/* While the program is stopped by job control, so are we. It cannot be cancelled, and is false if
+ * the emulator could not be started. */
+bool plain_await(struct launch *launch, struct plain_event *event, struct error *error);
+
+/* Whether the program's own stacks were due, but it was never held. `reason` then tells why. */
+bool plain_missed_program(const struct launch *launch, struct error *reason);
+
+/* Reads the stacks, and then lets a dying emulator die, also on failure. `attach` is as for
+ * launch_options. `path` gets the program that it ran, or "". */
+struct stacks *plain_collect(struct launch *launch, const struct hold *hold,
+                             struct attach_options attach, const struct backtrace_options *options,
+                             char path[PATH_MAX], struct error *error);
+
+#endif

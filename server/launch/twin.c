@@ -1,0 +1,133 @@
+#define _GNU_SOURCE /* NOLINT: for memfd_create() */
+
+#include "server/launch/twin.h"
+
+#include "server/launch/internal.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { PROGRAM_START = 0x10000000, PROGRAM_SIZE = 4096, ENTRY = PROGRAM_START + 256 };
+
+struct writer {
+    uint8_t *next;
+    const struct arch *arch;
+};
+
+static void put(struct writer *writer, size_t size, uint64_t value)
+{
+    uint_to_bytes(writer->next, size, writer->arch->big_endian, value);
+    writer->next += size;
+}
+
+/* One page that never runs, and needs no loader. The guest's flags may choose QEMU's model. */
+static void make_program(const struct guest *guest, uint8_t bytes[PROGRAM_SIZE])
+{
+    const struct arch *arch = guest->arch;
+    size_t word = arch->word_size;
+    bool is_wide = word == 8;
+    size_t header_size = is_wide ? sizeof(Elf64_Ehdr) : sizeof(Elf32_Ehdr);
+    memcpy(bytes, ELFMAG, SELFMAG);
+    bytes[EI_CLASS] = is_wide ? ELFCLASS64 : ELFCLASS32;
+    bytes[EI_DATA] = arch->big_endian ? ELFDATA2MSB : ELFDATA2LSB;
+    bytes[EI_VERSION] = EV_CURRENT;
+
+    struct writer out = {bytes + EI_NIDENT, arch};
+    put(&out, 2, ET_EXEC);
+    put(&out, 2, arch->elf_machine);
+    put(&out, 4, EV_CURRENT);
+    put(&out, word, ENTRY);
+    put(&out, word, header_size); /* where the segment's header is */
+    put(&out, word, 0);
+    put(&out, 4, guest->elf_flags);
+    put(&out, 2, header_size);
+    put(&out, 2, is_wide ? sizeof(Elf64_Phdr) : sizeof(Elf32_Phdr));
+    put(&out, 2, 1);
+
+    out.next = bytes + header_size;
+    put(&out, 4, PT_LOAD);
+    put(&out, is_wide ? 4 : 0, PF_R | PF_X);
+    put(&out, word, 0);
+    put(&out, word, PROGRAM_START);
+    put(&out, word, PROGRAM_START);
+    put(&out, word, PROGRAM_SIZE);
+    put(&out, word, PROGRAM_SIZE);
+    put(&out, is_wide ? 0 : 4, PF_R | PF_X);
+    put(&out, word, PROGRAM_SIZE);
+}
+
+/* The program is its standard input, so that no file is made. */
+static bool open_streams(const struct guest *guest, int streams[3], struct error *error)
+{
+    uint8_t bytes[PROGRAM_SIZE] = {0};
+    make_program(guest, bytes);
+    streams[0] = memfd_create("twin", MFD_CLOEXEC);
+    streams[1] = streams[2] = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    return (streams[0] >= 0 && streams[1] >= 0 &&
+            write(streams[0], bytes, sizeof bytes) == sizeof bytes) ||
+           error_set(error, ERROR_INTERNAL, "cannot start a second QEMU: %s", strerror(errno));
+}
+
+/* Sets `entry` to NAME=VALUE, if the held emulator has that setting. */
+static bool copy_setting(pid_t thread, const char *option, const char *name, char entry[PATH_MAX])
+{
+    size_t length = (size_t)snprintf(entry, PATH_MAX, "%s=", name);
+    return proc_emulator_setting(thread, option, name, entry + length, PATH_MAX - length);
+}
+
+static bool start(struct launch *twin, pid_t thread, const struct guest *guest, const int *streams,
+                  bool verbose, struct error *error)
+{
+    struct plan *plan = &twin->plan;
+    snprintf(plan->emulator, sizeof plan->emulator, "/proc/%d/exe", thread);
+    snprintf(plan->program, sizeof plan->program, "/proc/self/fd/0");
+    /* A child that has given up our privileges must not get them back through its twin. */
+    struct proc_status status;
+    struct stat file;
+    bool is_ours = proc_status(thread, &status) && status.user == geteuid();
+    if (!is_ours && (stat(plan->emulator, &file) != 0 || file.st_uid != 0))
+        return error_set(error, ERROR_UNSUPPORTED, "the emulator is another user's");
+
+    /* No other of QEMU's variables, which could have it log, or load a plugin. */
+    char model[PATH_MAX], libraries[PATH_MAX];
+    const char *environment[3] = {0}, **next = environment;
+    if (copy_setting(thread, "cpu", "QEMU_CPU", model))
+        *next++ = model;
+    if (is_ours && copy_setting(thread, NULL, "LD_LIBRARY_PATH", libraries))
+        *next = libraries;
+    return launch_start_stub(twin, (const char *[]){"twin", NULL},
+                             (struct keeper_job){.streams = streams, .environment = environment},
+                             (struct attach_options){.arch = guest->arch->name, .verbose = verbose},
+                             error);
+}
+
+struct launch *twin_launch(pid_t thread, const struct guest *guest, bool verbose,
+                           struct error *error)
+{
+    int streams[3];
+    struct launch *twin = calloc(1, sizeof *twin);
+    if (!twin) {
+        error_no_memory(error);
+        return NULL;
+    }
+    bool started =
+        open_streams(guest, streams, error) && start(twin, thread, guest, streams, verbose, error);
+    for (size_t i = 0; i < 2; i++) {
+        if (streams[i] >= 0)
+            close(streams[i]);
+    }
+    if (started)
+        return twin;
+    if (twin->ended && !twin->failure)
+        error_set(error, ERROR_UNSUPPORTED,
+                  "a second QEMU, which tells the registers, ended at once");
+    launch_end(twin);
+    return NULL;
+}
