@@ -17,6 +17,7 @@ enum {
     FIRST_READ_AHEAD = 12 << 10,
     READ_AHEAD_GROWTH = 3,
     READ_AHEAD_PAGES = 255,
+    MANY_THREADS = 64,
 };
 
 struct rsp_wish {
@@ -104,25 +105,30 @@ static enum rsp_datum peek_page(struct rsp_client *client, struct rsp_page *page
     return RSP_UNAVAILABLE;
 }
 
-/* The more of a stack lies behind us, the more of it is likely to lie ahead. */
-static size_t pages_to_read_ahead(struct rsp_pages *pages, const void *view, uint64_t address)
+/* The more of a stack lies behind us, the more of it is likely to lie ahead. Many threads fill a
+ * batch by themselves, so there a stack must first prove deep. */
+static size_t pages_to_read_ahead(struct rsp_client *client, uint64_t address)
 {
-    size_t count = FIRST_READ_AHEAD / pages->page_size;
+    struct rsp_pages *pages = &client->memory.pages;
+    size_t first = FIRST_READ_AHEAD / pages->page_size, count = 0;
     while (count < READ_AHEAD_PAGES && address > 0) {
         address -= pages->page_size;
-        const struct rsp_page *page = rsp_pages_find(pages, view, address);
+        const struct rsp_page *page = rsp_pages_find(pages, client->clusters.viewed, address);
         if (!page || !(page->is_whole || page->present))
             break;
         count += READ_AHEAD_GROWTH;
     }
+    if (client->threads.list.size / sizeof(struct rsp_thread) <= MANY_THREADS)
+        count += first;
+    else
+        count -= count < first ? count : first;
     return count < READ_AHEAD_PAGES ? count : READ_AHEAD_PAGES;
 }
 
 static void read_ahead(struct rsp_client *client, uint64_t address, struct rsp_fence fence)
 {
     struct rsp_pages *pages = &client->memory.pages;
-    for (size_t count = pages_to_read_ahead(pages, client->clusters.viewed, address); count > 0;
-         count--) {
+    for (size_t count = pages_to_read_ahead(client, address); count > 0; count--) {
         address = (address + pages->page_size) & client->memory.address_mask;
         if (address == 0 || address > fence.last || rsp_pages_are_full(pages))
             return;

@@ -14,7 +14,7 @@ struct value {
     bool wanted, answered;
     size_t size; /* 0 if the stub gave none */
     uint8_t *bytes;
-    uint8_t *unknown; /* nonzero for each byte that came as "xx" */
+    uint8_t *unknown; /* nonzero for each byte that came as "xx"; NULL if none did */
 };
 
 /* One thread's registers. */
@@ -34,7 +34,8 @@ static struct rsp_bank *bank_of(struct rsp_client *client, int64_t thread)
     while (bank && bank->thread != thread)
         bank = bank->next;
     if (!bank && (bank = rsp_arena_take(&client->this_stop, sizeof *bank))) {
-        *bank = (struct rsp_bank){.next = *bucket, .thread = thread, .block.bank = bank, .signal_info.bank = bank};
+        *bank = (struct rsp_bank){
+            .next = *bucket, .thread = thread, .block.bank = bank, .signal_info.bank = bank};
         *bucket = bank;
     }
     return bank;
@@ -61,11 +62,14 @@ static struct value *add_single(struct rsp_client *client, struct rsp_bank *bank
 static bool store(struct rsp_client *client, struct value *value, const char *hex, size_t digits)
 {
     size_t size = digits / 2;
-    value->bytes = rsp_arena_take(&client->this_stop, 2 * size);
+    value->bytes = rsp_arena_take(&client->this_stop, size);
     if (!value->bytes)
         return false;
-    value->unknown = value->bytes + size;
-    for (size_t i = 0; i < size; i++)
+    value->unknown = NULL;
+    if (!rsp_decode_hex(hex, value->bytes, size) &&
+        !(value->unknown = rsp_arena_take(&client->this_stop, size)))
+        return false;
+    for (size_t i = 0; value->unknown && i < size; i++)
         value->unknown[i] = !rsp_decode_hex(hex + 2 * i, &value->bytes[i], 1);
     value->size = size;
     value->answered = true;
@@ -121,7 +125,8 @@ static bool covers(const struct value *value, size_t offset, size_t size)
 static enum rsp_datum extract(const struct value *value, size_t offset, size_t size,
                               struct rsp_bytes *bytes)
 {
-    if (!covers(value, offset, size) || memchr(value->unknown + offset, true, size))
+    if (!covers(value, offset, size) ||
+        (value->unknown && memchr(value->unknown + offset, true, size)))
         return RSP_UNAVAILABLE;
     *bytes = (struct rsp_bytes){value->bytes + offset, size};
     return RSP_PRESENT;
@@ -239,7 +244,8 @@ static bool take_signal_info(struct rsp_client *client, const struct rsp_request
     struct value *value = request->subject;
     if (!value->bank->gone && (reply.text[0] == 'l' || reply.text[0] == 'm') &&
         rsp_unescape(&reply) && reply.size > 0) {
-        value->bytes = (uint8_t *)rsp_arena_copy(&client->this_stop, reply.text + 1, reply.size - 1);
+        value->bytes =
+            (uint8_t *)rsp_arena_copy(&client->this_stop, reply.text + 1, reply.size - 1);
         if (!value->bytes)
             return rsp_fail_no_memory(error);
         value->size = reply.size - 1;

@@ -56,8 +56,10 @@ static bool add_thread(struct rsp_client *client, const char *id, const char *na
     if (!rsp_clusters_note_thread(client, process, thread.id))
         return rsp_fail_no_memory(error);
     if (thread.id == 0 || rsp_cluster_of(client, thread.id)->is_hidden ||
-        rsp_threads_lists(threads, thread.id))
+        ((thread.id <= threads->highest || thread.id == client->run.stop.thread) &&
+         rsp_threads_lists(threads, thread.id)))
         return true;
+    threads->highest = thread.id > threads->highest ? thread.id : threads->highest;
     if (threads->list.size / sizeof thread == THREAD_LIMIT)
         return rsp_fail(error, RSP_LIMIT, "the stub lists more than %d threads", THREAD_LIMIT);
     if (name && *name && !(thread.name = rsp_arena_copy(&client->this_stop, name, strlen(name))))
@@ -246,5 +248,6 @@ void rsp_threads_forget(struct rsp_threads *threads)
     rsp_buffer_free(&threads->signal_actions);
     rsp_transfer_reset(&threads->transfer);
     rsp_threads_restart(threads);
+    threads->highest = 0;
     threads->complete = threads->has_names = false;
 }

@@ -34,7 +34,7 @@ void walk_doubt_from(struct walk *walk, size_t first)
 
 static bool grow(struct walk *walk)
 {
-    size_t capacity = walk->capacity ? 2 * walk->capacity : 64;
+    size_t capacity = walk->capacity ? 2 * walk->capacity : 32;
     struct frame *frames = realloc(walk->frames, capacity * sizeof *frames);
     if (!frames)
         return false;
