@@ -10,6 +10,7 @@
 #include "arch/table.h"
 #include "arch/x86/x86.h"
 
+#include <ctype.h>
 #include <elf.h>
 #include <stdio.h>
 #include <string.h>
@@ -37,10 +38,36 @@ const struct arch *arch_at(size_t index)
     return index < sizeof known / sizeof(const struct arch *) ? known[index] : NULL;
 }
 
+/* As Debian, Go, uname and GDB call them. */
+static const struct {
+    const struct arch *arch;
+    const char *names;
+} aliases[] = {
+    {&arch_arm, "arm32 armhf armel armv6 armv6l armv7 armv7l thumb"},
+    {&arch_aarch64, "arm64"},
+    {&arch_ppc, "powerpc ppc32 powerpc:common"},
+    {&arch_ppc64, "powerpc64 powerpc:common64"},
+    {&arch_ppc64le, "powerpc64le ppc64el"},
+    {&arch_x86_64, "amd64 x86-64 x64 i386:x86-64"},
+    {&arch_i386, "x86 386 i486 i586 i686"},
+    {&arch_riscv64, "rv64 riscv:rv64"},
+    {&arch_riscv32, "rv32 riscv:rv32"},
+    {&arch_s390x, "s390:64-bit"},
+    {&arch_sparc64, "sparcv9 sparc:v9"},
+    {&arch_mipsel, "mipsle"},
+};
+
 const struct arch *arch_by_name(const char *name)
 {
+    char lower[32] = "";
+    for (size_t i = 0; name[i] && i + 1 < sizeof lower; i++)
+        lower[i] = (char)tolower((unsigned char)name[i]);
+    for (size_t i = 0; i < COUNT_OF(aliases); i++) {
+        if (word_list_has(aliases[i].names, lower))
+            return aliases[i].arch;
+    }
     const struct arch *const *arch = known;
-    while (*arch && strcmp((*arch)->name, name) != 0)
+    while (*arch && strcmp((*arch)->name, lower) != 0)
         arch++;
     return *arch;
 }

@@ -1,10 +1,10 @@
 #include "server/base/quantity.h"
 
+#include "server/base/json.h"
 #include "unwind/arch.h"
 #include "unwind/array.h"
 
 #include <ctype.h>
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -26,6 +26,8 @@ static const struct unit time_units[] = {
 
 static const struct unit size_units[] = {
     {"b", 1}, {"k kb kib", 1 << 10}, {"m mb mib", 1 << 20}, {"g gb gib", 1 << 30}};
+
+static const struct unit rate_units[] = {{"hz", 1}, {"k khz", 1000}};
 
 static const char *skip_blanks(const char *text)
 {
@@ -67,15 +69,28 @@ bool parse_duration(const char *text, double *seconds)
     return *seconds > 0 && *seconds <= longest_seconds;
 }
 
+static bool parse_whole(const char *text, const struct unit *units, size_t count, uint64_t *value)
+{
+    char digits[32] = "";
+    text = skip_blanks(text);
+    bool is_hex = text[0] == '0' && tolower((unsigned char)text[1]) == 'x';
+    size_t length = strspn(text, is_hex ? "0123456789_abcdefxABCDEFX" : "0123456789_");
+    for (size_t i = 0, kept = 0; i < length && length < sizeof digits; i++) {
+        if (text[i] != '_' || i == 0)
+            digits[kept++] = text[i];
+    }
+    const char *rest = skip_blanks(text + length);
+    uint64_t number, factor = *rest ? (uint64_t)take_unit(&rest, units, count) : 1;
+    return parse_address(digits, &number) && !*rest && factor > 0 &&
+           !__builtin_mul_overflow(number, factor, value);
+}
+
 bool parse_size(const char *text, uint64_t *bytes)
 {
-    text = skip_blanks(text);
-    if (!isdigit((unsigned char)*text))
-        return false;
-    char *end;
-    errno = 0;
-    uint64_t number = strtoull(text, &end, tolower((unsigned char)text[1]) == 'x' ? 16 : 10);
-    const char *rest = skip_blanks(end);
-    uint64_t factor = *rest ? (uint64_t)take_unit(&rest, size_units, COUNT_OF(size_units)) : 1;
-    return errno == 0 && !*rest && factor > 0 && !__builtin_mul_overflow(number, factor, bytes);
+    return parse_whole(text, size_units, COUNT_OF(size_units), bytes);
+}
+
+bool parse_rate(const char *text, uint64_t *hertz)
+{
+    return parse_whole(text, rate_units, COUNT_OF(rate_units), hertz);
 }

@@ -52,8 +52,8 @@ static const struct command commands[] = {
                    "Example: farstack serve :1234 firmware.elf\n"},
     {"call", FOR_CALL, command_call, STATUS_FAILED, "METHOD", "METHOD [JSON]",
      "Call a running server, and print the result",
-     "JSON is an object that holds the method's parameters. The default socket is\n"
-     "that of 'farstack serve'.\n\n"
+     "JSON is an object that holds the method's parameters, or - to read one from\n"
+     "standard input. The default socket is that of 'farstack serve'.\n\n"
      "Example: farstack call backtrace '{\"maxFrames\": 20}'\n"},
     {"dap", FOR_DAP, command_dap, STATUS_FAILED, NULL, "",
      "Speak the Debug Adapter Protocol on standard input and output",

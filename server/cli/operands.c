@@ -1,6 +1,6 @@
 #include "server/cli/operands.h"
 
-#include "server/base/json.h"
+#include "server/base/quantity.h"
 #include "server/loop/task.h"
 
 #include <stdlib.h>
@@ -16,7 +16,7 @@ static bool read_elf(const char *word, struct elf_operand *elf, struct error *er
     const char *at = strrchr(word, '@');
     if (at && !strchr(at, '/') && access(word, F_OK) != 0) {
         bool negative = at[1] == '-';
-        if (!parse_address(at + 1 + negative, &elf->bias))
+        if (!parse_size(at + 1 + negative, &elf->bias))
             return error_set(error, ERROR_INVALID_PARAMS,
                              "'%s' is no file, and '%s' is no bias; write one as in @0x8000", word,
                              at + 1);

@@ -72,7 +72,7 @@ const char *read_baud(const char *text, void *field)
 const char *read_rate(const char *text, void *field)
 {
     uint64_t rate;
-    if (!parse_address(text, &rate) || rate < 1 || rate > RATE_LIMIT)
+    if (!parse_rate(text, &rate) || rate < 1 || rate > RATE_LIMIT)
         return "a whole number from 1 to 10000";
     *(unsigned *)field = (unsigned)rate;
     return NULL;

@@ -16,7 +16,7 @@ struct option_row {
     unsigned commands;
     value_reader *read;
     size_t field;
-    const char *help;
+    const char *help; /* if it says "may be repeated", the option takes every value */
 };
 
 #define FIELD(name) offsetof(struct options, name)
@@ -43,7 +43,7 @@ static const struct option_row table[] = {
     {"baud", 0, "N", FOR_STUBS, read_baud, FIELD(baud),
      "the speed of a serial device"},
     {"ram", 0, "START-END", FOR_STUBS, read_range, FIELD(ram),
-     "where a machine's stacks may lie; may be repeated"},
+     "a machine's RAM, also as START+SIZE; may be repeated"},
     {"reg", 0, "NAME=VALUE", FOR_STUBS, read_register, FIELD(register_values),
      "a register that the stub lacks; may be repeated"},
     {"monitor", 0, "COMMAND", FOR_STUBS, read_list, FIELD(monitor),
@@ -179,13 +179,47 @@ static bool refuse_option(unsigned command, int code, const char *word, struct e
     return error_set(error, ERROR_INVALID_PARAMS, "unknown option '%s'", word);
 }
 
+/* A later value replaces an earlier one, so that a wrapper's can be overridden. */
+static void warn_of_repeat(const struct option_row *row, const char *earlier, const char *text)
+{
+    if (earlier && strcmp(earlier, text) != 0)
+        report("warning: --%s is given twice, so '%s' counts and '%s' does not", row->name, text,
+               earlier);
+}
+
+struct history {
+    const struct option_row **rows;
+    const char **texts;
+    size_t count;
+};
+
+/* The value that `text` replaces, or NULL. */
+static const char *find_replaced(const struct history *history, const struct option_row *row,
+                                 const char *text)
+{
+    bool is_list = strstr(row->help, "may be repeated"), has_key = strchr(row->value, '=');
+    size_t key_size = has_key ? strcspn(text, "=") + 1 : 0;
+    for (size_t i = history->count; (has_key || !is_list) && i-- > 0;) {
+        if (history->rows[i] == row && strncmp(history->texts[i], text, key_size) == 0)
+            return history->texts[i];
+    }
+    return NULL;
+}
+
 static bool take_option(const struct option_row *row, const char *text, struct options *options,
-                        struct error *error)
+                        struct history *history, struct error *error)
 {
     const char *wanted = row->read(text, (char *)options + row->field);
     options->given |= UINT64_C(1) << (row - table);
-    return !wanted || error_set(error, ERROR_INVALID_PARAMS, "--%s needs %s, not '%s'", row->name,
-                                wanted, text);
+    if (wanted)
+        return error_set(error, ERROR_INVALID_PARAMS, "--%s needs %s, not '%s'", row->name, wanted,
+                         text);
+    if (row->value) {
+        warn_of_repeat(row, find_replaced(history, row, text), text);
+        history->rows[history->count] = row;
+        history->texts[history->count++] = text;
+    }
+    return true;
 }
 
 static bool allocate_words(struct word_list *list, size_t capacity)
@@ -217,12 +251,9 @@ static bool allocate_lists(struct options *options, size_t count, char **argumen
            allocate_pairs(&options->register_values, count, sizeof(struct named_value), text_size);
 }
 
-bool options_parse(unsigned command, int argc, char **argv, struct options *options,
-                   struct error *error)
+static bool parse(unsigned command, int argc, char **argv, struct options *options,
+                  struct history *history, struct error *error)
 {
-    *options = (struct options){0};
-    if (!allocate_lists(options, (size_t)argc, argv))
-        return error_no_memory(error);
     struct word_list *operands = &options->operands;
     struct grammar grammar;
     build_grammar(command, &grammar);
@@ -236,13 +267,27 @@ bool options_parse(unsigned command, int argc, char **argv, struct options *opti
             operands->words[operands->count++] = optarg;
         else if (!row)
             return refuse_option(command, code, word, error);
-        else if (!take_option(row, optarg, options, error))
+        else if (!take_option(row, optarg, options, history, error))
             return false;
     }
     while (optind < argc)
         operands->words[operands->count++] = argv[optind++];
     struct backtrace_options wanted = options_for_backtrace(options);
     return options_check_values(&wanted, error);
+}
+
+bool options_parse(unsigned command, int argc, char **argv, struct options *options,
+                   struct error *error)
+{
+    *options = (struct options){0};
+    struct history history = {calloc((size_t)argc, sizeof(const struct option_row *)),
+                              calloc((size_t)argc, sizeof *history.texts), 0};
+    bool parsed = history.rows && history.texts && allocate_lists(options, (size_t)argc, argv)
+                      ? parse(command, argc, argv, options, &history, error)
+                      : error_no_memory(error);
+    free(history.rows);
+    free(history.texts);
+    return parsed;
 }
 
 static void free_pairs(struct pair_list *list)
@@ -299,6 +344,8 @@ struct attach_options options_for_attach(const struct options *options)
         .register_count = options->register_values.count,
         .monitor = options->monitor.words,
         .monitor_count = options->monitor.count,
+        .until = options->until.words,
+        .until_count = options->until.count,
         .allow_writes = options->allow_writes,
         .share = options->share,
         .verbose = options->verbose,

@@ -6,6 +6,7 @@
 
 #include <limits.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 
 /* A link stays, and the file that it leads to is replaced. */
@@ -32,6 +33,11 @@ bool save_check(const struct options *options, struct error *error)
                          "the snapshot would destroy %s, which it is taken from; give --save "
                          "another file",
                          options->save);
+    if (options->save && options->output &&
+        (strcmp(options->save, options->output) == 0 ||
+         is_same_file(options->save, options->output)))
+        return error_set(error, ERROR_INVALID_PARAMS,
+                         "--save and -o both name %s; give each a file of its own", options->save);
     return output_check(&output, error);
 }
 

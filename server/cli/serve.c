@@ -2,6 +2,7 @@
 
 #include "server/cli/operands.h"
 #include "server/loop/task.h"
+#include "server/net/socket.h"
 #include "server/rpc/client.h"
 #include "server/rpc/server.h"
 
@@ -28,6 +29,8 @@ static bool uses_unix_socket(const struct options *options)
 static bool check_socket_is_free(const char *socket, struct error *error)
 {
     struct rpc_client client = {.socket_path = socket};
+    if (!listener_check(socket, "--socket", error))
+        return false;
     json_t *greeting = rpc_call(&client, "hello", NULL, error);
     json_decref(greeting);
     return (!greeting && !client.gave_up) ||

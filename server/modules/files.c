@@ -11,7 +11,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 struct opening {
     const char *root; /* NULL for a path on this host */
@@ -38,53 +37,14 @@ static void open_image(void *argument)
         job->image = image_open(job->root ? resolved : job->path, &job->search, &job->error);
 }
 
-static bool is_folder(const char *path)
+struct image *files_open_given(const struct files *files, const char *path, struct error *error)
 {
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
-}
-
-static bool copy_folders(struct files *files, const struct attach_options *options,
-                         struct error *error)
-{
-    if (options->sysroot && !is_folder(options->sysroot))
-        return error_set(error, ERROR_BAD_FILE,
-                         "the sysroot %s is not a folder; give the one that holds the target's lib",
-                         options->sysroot);
-    if (options->sysroot && !(files->sysroot = strdup(options->sysroot)))
-        return error_no_memory(error);
-    if (!(files->debug_dirs = calloc(options->debug_dir_count + 1, sizeof(char *))))
-        return error_no_memory(error);
-    for (size_t i = 0; i < options->debug_dir_count; i++) {
-        if (!(files->debug_dirs[files->debug_dir_count++] = strdup(options->debug_dirs[i])))
-            return error_no_memory(error);
-        if (!is_folder(files->debug_dirs[i]))
-            files->absent_debug_dir = files->debug_dirs[i];
-    }
-    return true;
-}
-
-bool files_init(struct files *files, const struct attach_options *options, struct error *error)
-{
-    if (!copy_folders(files, options, error))
-        return false;
-    if (options->source_map_count > 0 &&
-        !(files->source_map = source_map_new(options->source_map, options->source_map_count)))
-        return error_no_memory(error);
-    if (!(files->given = calloc(options->elf_count + 1, sizeof *files->given)))
-        return error_no_memory(error);
-    for (size_t i = 0; i < options->elf_count; i++) {
-        const struct elf_operand *operand = &options->elf[i];
-        struct opening job = {.path = operand->path, .search = files_search(files)};
-        pool_run(open_image, &job);
-        if (!job.image)
-            return error_set(error,
-                             job.error.kind == IMAGE_NO_MEMORY ? ERROR_INTERNAL : ERROR_BAD_FILE,
-                             "%s", job.error.message);
-        files->given[files->given_count++] =
-            (struct given_file){job.image, operand->has_bias, operand->bias};
-    }
-    return options->elf_count == 0 || files_note_program(files, files->given[0].image, error);
+    struct opening job = {.path = path, .search = files_search(files)};
+    pool_run(open_image, &job);
+    if (!job.image)
+        error_set(error, job.error.kind == IMAGE_NO_MEMORY ? ERROR_INTERNAL : ERROR_BAD_FILE, "%s",
+                  job.error.message);
+    return job.image;
 }
 
 const struct arch *arch_of_image(const struct image *image)
@@ -136,47 +96,6 @@ bool files_identify(const struct files *files, const char *name, const struct ar
             *arch = own;
     }
     return true;
-}
-
-void files_free(struct files *files)
-{
-    for (size_t i = 0; i < files->given_count; i++)
-        image_release(files->given[i].image);
-    for (size_t i = 0; i < files->debug_dir_count; i++)
-        free(files->debug_dirs[i]);
-    free(files->given);
-    free(files->debug_dirs);
-    free(files->sysroot);
-    free(files->program_folder);
-    json_decref(files->source_map);
-    *files = (struct files){0};
-}
-
-/* What `objcopy --only-keep-debug` makes of an earlier operand. */
-static bool is_debug_file(const struct files *files, size_t index)
-{
-    const struct image_info *own = image_info(files->given[index].image);
-    for (size_t i = 0; own->first_code.size == 0 && i < index; i++) {
-        const struct image_info *other = image_info(files->given[i].image);
-        if (other->first_code.size && other->header_entry == own->header_entry &&
-            other->start == own->start && other->end == own->end)
-            return true;
-    }
-    return false;
-}
-
-void files_warn(const struct files *files, struct warnings *warnings)
-{
-    if (files->absent_debug_dir)
-        warn(warnings, "missingFile",
-             "%s is not a folder; give --debug-dir the one that holds the debug files",
-             files->absent_debug_dir);
-    for (size_t i = 1; i < files->given_count; i++) {
-        if (is_debug_file(files, i))
-            warn(warnings, "badFile",
-                 "ignoring the debug file %s as an operand; give its folder with --debug-dir",
-                 image_info(files->given[i].image)->path);
-    }
 }
 
 bool files_note_program(struct files *files, const struct image *program, struct error *error)
@@ -248,7 +167,7 @@ static bool try_operands(struct files *files, struct source *source, struct targ
         bool likely = strcmp(path_base_name(info->path), module_name(module)) == 0 ||
                       (info->dynamic_size > 0 &&
                        info->dynamic_address + module->place.bias == module->dynamic_address);
-        if (likely && !files_try(source, module, image, error))
+        if (likely && !info->is_debug_only && !files_try(source, module, image, error))
             return false;
     }
     return true;
@@ -312,7 +231,7 @@ static void warn_of_missing_file(const struct files *files, const struct arch *a
 {
     char usual[64], example[96] = "";
     snprintf(usual, sizeof usual, "/usr/%s", arch->triplet ? arch->triplet : "");
-    if (!files->sysroot && arch->triplet && is_folder(usual))
+    if (!files->sysroot && arch->triplet && path_is_folder(usual))
         snprintf(example, sizeof example, ", perhaps %s", usual);
     if (module->rejected_path)
         warn(&module->warnings, "mismatch",

@@ -17,10 +17,11 @@ struct given_file {
 struct files {
     struct given_file *given; /* the main program first */
     size_t given_count;
+    size_t paired_count; /* debug files of those, which follow them in the same list */
     char *sysroot;
-    char **debug_dirs;
+    char **debug_dirs; /* and the debug files that were given */
     size_t debug_dir_count;
-    const char *absent_debug_dir; /* one of them that is no folder, or NULL */
+    const char *absent_debug_dir; /* one of them that does not exist, or NULL */
     char *program_folder;         /* NULL until the main program's file is known */
     json_t *source_map;           /* {from: to}, or NULL */
     bool spares_memory;           /* a module with no file is left without an image */
@@ -30,6 +31,12 @@ struct files {
 /* Opens the ELF operands. Call files_free() also after a failure. */
 bool files_init(struct files *files, const struct attach_options *options, struct error *error);
 void files_free(struct files *files);
+
+/* The caller's, or NULL. */
+struct image *files_open_given(const struct files *files, const char *path, struct error *error);
+
+/* Whether a debug file was made of that one, as far as their headers tell. */
+bool image_is_debug_file_of(const struct image *debug_file, const struct image *image);
 
 /* NULL for a processor that we do not know. */
 const struct arch *arch_of_image(const struct image *image);
@@ -43,8 +50,8 @@ void files_renew(const struct files *files, struct given_file *file);
 
 struct image_search files_search(const struct files *files);
 
-/* Adds the warnings about what the user gave. */
-void files_warn(const struct files *files, struct warnings *warnings);
+/* Adds the warnings about what the user gave. `program` is a process's, and may be NULL. */
+void files_warn(const struct files *files, const struct image *program, struct warnings *warnings);
 
 bool files_note_program(struct files *files, const struct image *program, struct error *error);
 

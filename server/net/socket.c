@@ -188,15 +188,30 @@ static int lock_directory(const char *path)
     return fd;
 }
 
+static bool prepare(struct place *place, const char *path, const char *option, struct error *error)
+{
+    if (!locate(place, path, option, error))
+        return false;
+    if (place->is_default && mkdir(place->directory, 0700) != 0 && errno != EEXIST)
+        return cannot_listen(place, error);
+    return check_directory(place, error);
+}
+
+bool listener_check(const char *path, const char *option, struct error *error)
+{
+    struct place place;
+    struct stat status;
+    return prepare(&place, path, option, error) &&
+           (lstat(place.address.sun_path, &status) != 0 ||
+            check_own_socket(&place, &status, error)) &&
+           (access(place.directory, W_OK) == 0 || cannot_listen(&place, error));
+}
+
 bool listener_open(struct listener *listener, const char *path, const char *option,
                    struct error *error)
 {
     struct place place;
-    if (!locate(&place, path, option, error))
-        return false;
-    if (place.is_default && mkdir(place.directory, 0700) != 0 && errno != EEXIST)
-        return cannot_listen(&place, error);
-    if (!check_directory(&place, error))
+    if (!prepare(&place, path, option, error))
         return false;
     listener->address = place.address;
     int lock = lock_directory(place.directory);

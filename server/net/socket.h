@@ -18,6 +18,8 @@ struct listener {
 /* Replaces a socket that nobody listens on, and nothing else. `option` is for messages. */
 bool listener_open(struct listener *listener, const char *path, const char *option,
                    struct error *error);
+/* Whether that is likely to work, if no server is there. It makes no socket. */
+bool listener_check(const char *path, const char *option, struct error *error);
 /* Also removes the socket. */
 void listener_close(struct listener *listener);
 

@@ -43,9 +43,10 @@ static bool place(struct module_list *list, struct source *source, struct error 
         return false;
     for (size_t i = 1; i < list->files.given_count; i++) {
         const struct given_file *file = &list->files.given[i];
-        if (!file->has_bias && image_info(file->image)->movable)
+        const struct image_info *info = image_info(file->image);
+        if (!file->has_bias && (info->movable || info->is_debug_only))
             continue;
-        struct target_module *module = module_new(image_info(file->image)->path, file->bias);
+        struct target_module *module = module_new(info->path, file->bias);
         if (!modules_add(list, module, error))
             return false;
         module->permanent = true;

@@ -155,11 +155,39 @@ static bool try_loader(struct module_list *list, struct source *source, struct e
     return opened;
 }
 
+/* A debug file has no code and no unwind tables, so it only lends its names to the program's own
+ * file, or to what memory holds of that. If neither is to be had, the first module stays closed. */
+static bool open_behind_debug_file(struct module_list *list, struct source *source,
+                                   struct error *error)
+{
+    const struct given_file *file = &list->files.given[0];
+    if (!image_info(file->image)->is_debug_only || file->has_bias)
+        return true;
+    struct target_module *program = module_new("", 0);
+    if (!program)
+        return error_no_memory(error);
+    program->replacements = list->modules[0]->replacements;
+    program->suspect = list->modules[0]->suspect;
+    program->permanent = true;
+    bool opened = open_unnamed_program(list, source, program, error);
+    const struct image_info *info = opened && program->image ? image_info(program->image) : NULL;
+    bool is_identified =
+        info && info->build_id.size && image_is_debug_file_of(file->image, program->image);
+    if (is_identified && !program->rejected_path)
+        warnings_clear(&program->warnings); /* its file is not missed */
+    if (is_identified || (info && (info->path || info->build_id.size)))
+        modules_exchange(list, list->modules[0], program);
+    else
+        module_release(program);
+    return opened;
+}
+
 bool program_open(struct module_list *list, struct source *source, struct error *error)
 {
     if (list->files.given_count == 0)
         return open_unnamed_program(list, source, list->modules[0], error);
     return try_loader(list, source, error) &&
+           (list->modules[0]->open || open_behind_debug_file(list, source, error)) &&
            (list->modules[0]->open || open_given_program(list, source, error));
 }
 

@@ -36,6 +36,8 @@ struct attach_options {
     size_t register_count;
     const char *const *monitor; /* commands for the stub, sent on connecting */
     size_t monitor_count;
+    const char *const *until; /* places that are to be asked for, so that a slip is found early */
+    size_t until_count;
     bool allow_writes;
     const char *share; /* an endpoint at which a debugger may reach the stub through us */
     double patience;   /* seconds to keep trying an endpoint where nothing listens yet */

@@ -177,10 +177,11 @@ static bool list_operands(struct capture *capture)
 {
     const struct files *files = &capture->list.files;
     struct snapshot_contents *contents = &capture->contents;
-    if (!(capture->operands = calloc(files->given_count + 1, sizeof *capture->operands)))
+    size_t count = files->given_count + files->paired_count;
+    if (!(capture->operands = calloc(count + 1, sizeof *capture->operands)))
         return false;
     contents->operands = capture->operands;
-    for (size_t i = 0; i < files->given_count; i++) {
+    for (size_t i = 0; i < count; i++) {
         const struct given_file *file = &files->given[i];
         char *path = absolute_path(image_info(file->image)->path);
         if (!path)

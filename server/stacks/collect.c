@@ -105,7 +105,8 @@ static void add_warnings(const struct walks *walks, struct stacks *stacks)
         if (module == list->program || (module->open && !module->image))
             warnings_append(&stacks->warnings, &module->warnings);
     }
-    files_warn(&list->files, &stacks->warnings);
+    bool has_program = list->program && walks->source->traits.is_process;
+    files_warn(&list->files, has_program ? list->program->image : NULL, &stacks->warnings);
     warnings_append(&stacks->warnings, &walks->census.warnings);
     const struct thread_stack *first = &stacks->threads[0];
     if (walks->source->stop.reason == STOP_ATTACH && first->count > 0 && first->first.index == 0 &&

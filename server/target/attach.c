@@ -84,6 +84,16 @@ static void recall_operands(struct source *source, struct attach_options *option
     options->elf_count = count;
 }
 
+static bool check_places(struct target *target, const struct attach_options *options,
+                         struct error *error)
+{
+    for (size_t i = 0; target->stub && i < options->until_count; i++) {
+        if (!goal_check_in_files(target, options->until[i], error))
+            return false;
+    }
+    return true;
+}
+
 static bool attach(struct target *target, struct attach_options *options, struct error *error)
 {
     if (!make_source(target, options, error))
@@ -91,8 +101,8 @@ static bool attach(struct target *target, struct attach_options *options, struct
     if (target->source->traits.is_excerpt && options->elf_count == 0)
         recall_operands(target->source, options);
     /* Preparing comes first, so that a wrong file or option does not disturb the target. */
-    if (!target_prepare(target, options, error) || !targets_reserve(target, error) ||
-        !task_lock(&target->source->lock))
+    if (!target_prepare(target, options, error) || !check_places(target, options, error) ||
+        !targets_reserve(target, error) || !task_lock(&target->source->lock))
         return task_cancelled() ? error_cancelled(error) : false;
     struct source *source = target->source;
     bool attached = connect_source(target, options, error) &&

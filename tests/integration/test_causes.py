@@ -28,7 +28,8 @@ def numbered(text):
 def check_cause(farstack, stub, guest, message):
     cause = farstack.bt(stub, guest, "--continue")["threads"][0]["cause"]
     told = re.search(r"^0x\w+", stub.process.output(), re.M)[0]
-    assert cause == {"name": "SIGSEGV", "address": told, **({"message": message} if message else {})}
+    assert cause.pop("message", None) == message
+    assert cause == {"name": "SIGSEGV", "address": told}
 
 
 ACCESSES = {"member": "null pointer", "small": "in the first page, where nothing is mapped",
@@ -49,14 +50,16 @@ def test_the_address_from_gdbserver(farstack, stubs, how):
 
 def test_a_signal_that_was_sent_has_no_address(farstack, stubs):
     guest = build("causes.c", HOST)
-    native, emulated = (farstack.bt(start(guest, "raise"), guest, "--continue")["threads"][0]["cause"]
-                        for start in (stubs.gdbserver, stubs.qemu_user))
+    native, emulated = (
+        farstack.bt(start(guest, "raise"), guest, "--continue")["threads"][0]["cause"]
+        for start in (stubs.gdbserver, stubs.qemu_user))
     assert native == {"name": "SIGSEGV", "message": "sent by kill() or the like"}
     assert "address" not in emulated
 
 
 def test_a_call_through_null(text_of):
-    assert "SIGSEGV (address 0x0): jump to a null pointer\n" in text_of(build("causes.c", "thumb"), "jump")
+    text = text_of(build("causes.c", "thumb"), "jump")
+    assert "SIGSEGV (address 0x0): jump to a null pointer\n" in text
 
 
 def test_files_keep_the_cause(farstack, stubs, folder):
@@ -109,7 +112,8 @@ def test_a_snapshot_holds_an_overflow(farstack, text_of):
     assert farstack.run("bt", "snapshot", "--sysroot", guest.processor.sysroot).stdout == live
 
 
-@pytest.mark.parametrize("how, overflows", [("hoard", True), ("underrun", False), ("overrun", False)])
+@pytest.mark.parametrize("how, overflows", [
+    ("hoard", True), ("underrun", False), ("overrun", False)])
 def test_only_an_overflow_is_called_one(stubs, text_of, how, overflows):
     native = build("causes.c", HOST)
     for text in (text_of(build("causes.c", "ppc"), how),
@@ -127,7 +131,8 @@ def test_the_line_of_a_fault_is_quoted(text_of, folder):
     os.utime(guest, (0, 0))
     mapping = f"--source-map={source.parent}={folder}"
     quoted = text_of(guest, "small", mapping).splitlines()[2]
-    assert re.fullmatch(rf"    {line} \| \\x1b\[2J\ufffd\u00e9+\.\.\. \(the file is newer than the program\)", quoted)
+    assert re.fullmatch(rf"    {line} \| \\x1b\[2J\ufffd\u00e9+\.\.\. "
+                        r"\(the file is newer than the program\)", quoted)
     edited.unlink()
     os.mkfifo(edited)
     assert " | " not in text_of(guest, "small", mapping)

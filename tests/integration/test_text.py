@@ -1,29 +1,12 @@
 """The text of a backtrace, from results that no guest gives on demand."""
 
-import json
 import os
 import pty
 import re
 
 import pytest
 
-from harness.sockets import Listener
-
-
-class CannedServer(Listener):
-    def __init__(self, folder, backtrace):
-        super().__init__(folder)
-        self.path = self.endpoint.removeprefix("unix:")
-        os.chmod(self.path, 0o600)
-        target = {"target": 1, "endpoint": "unix:/stub", "state": "stopped"}
-        self.results = {"hello": {}, "targets": {"targets": [target]}, "backtrace": backtrace}
-
-    def serve(self, link):
-        with link.makefile("rb") as lines:
-            for request in map(json.loads, lines):
-                reply = {"jsonrpc": "2.0", "id": request["id"],
-                         "result": self.results[request["method"]]}
-                link.sendall(json.dumps(reply).encode() + b"\n")
+from harness.canned import CannedServer
 
 
 @pytest.fixture
@@ -107,7 +90,8 @@ STRING = "std::basic_string<char, std::char_traits<char>, std::allocator<char> >
 
 @pytest.mark.parametrize("name, shown", [
     (f"parse<{STRING} >", None),
-    (f"Table<{STRING}, {STRING} >::operator<<", "Table<std::basic_string<...>, std::basic_string<...> >::operator<<"),
+    (f"Table<{STRING}, {STRING} >::operator<<",
+     "Table<std::basic_string<...>, std::basic_string<...> >::operator<<"),
     (f"operator< <{', '.join([STRING] * 9)} >", "operator< <...>"),
     (f"<Job<{', '.join([STRING] * 9)}> as Fn<fn() -> u8>>::call", "<Job<...> as Fn<...>>::call"),
     ("odd<" * 50, None),

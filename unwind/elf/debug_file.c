@@ -7,6 +7,7 @@
 #include <isa-l/crc.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 struct debug_link {
     const char *name; /* "" if there is none */
@@ -96,12 +97,25 @@ static void try_names(struct hunt *hunt, const char *link_name)
     }
 }
 
+/* The user has not said whose they are, so one that does not fit is another module's. */
+static void try_given_files(struct hunt *hunt)
+{
+    const struct image_search *search = &hunt->image->search;
+    struct stat status;
+    for (size_t i = 0; i < search->debug_dir_count; i++) {
+        if (stat(search->debug_dirs[i], &status) == 0 && S_ISREG(status.st_mode))
+            hunt_at(hunt, "%s", search->debug_dirs[i]);
+    }
+    *hunt->rejected = '\0';
+}
+
 static bool seek(struct image *image)
 {
     if (section_exists(&image->file, ".debug_info"))
         return true;
     struct debug_link link = read_link(&image->file);
     struct hunt hunt = {.image = image, .take = take, .context = &link};
+    try_given_files(&hunt);
     hunt_by_build_id(&hunt, image->info.build_id);
     try_names(&hunt, link.name);
     if (!hunt.found && *hunt.rejected)

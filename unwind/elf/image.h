@@ -13,8 +13,8 @@ struct image;
 
 /* Where separate debug files are looked for, besides the usual places. Copied by image_open(). */
 struct image_search {
-    const char *sysroot; /* may be NULL */
-    const char *const *debug_dirs;
+    const char *sysroot;           /* may be NULL */
+    const char *const *debug_dirs; /* each a folder, or a debug file itself */
     size_t debug_dir_count;
     /* The processor of a file. If this is NULL or gives NULL, the file is read as plain ELF. */
     const struct arch *(*find_arch)(uint16_t machine, uint32_t flags, uint8_t word_size,
@@ -42,6 +42,8 @@ struct image_info {
     bool big_endian;
     bool for_microcontroller; /* by its build attributes */
     bool movable;             /* ET_DYN */
+    bool is_debug_only;       /* its code has been left out, as by objcopy --only-keep-debug */
+    bool is_program;          /* surely, and so no library */
     uint64_t start, end;      /* of the loaded segments */
     uint64_t header_entry;    /* e_entry as it stands, which is what AT_ENTRY gives */
     uint64_t dynamic_address, dynamic_size;

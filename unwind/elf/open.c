@@ -96,6 +96,25 @@ static void survey_code(struct image *image)
     }
 }
 
+/* The sections and segments of a debug file are all there, but empty. */
+static void survey_kind(struct image *image)
+{
+    const struct elf_file *file = &image->file;
+    bool has_code = false, lacks_code = false, is_run = false, defines_versions = false;
+    for (const Elf64_Shdr *each = file->sections; each < file->sections + file->section_count;
+         each++) {
+        if (each->sh_flags & SHF_EXECINSTR && each->sh_size)
+            *(each->sh_type == SHT_NOBITS ? &lacks_code : &has_code) = true;
+        defines_versions |=
+            strcmp(string_at(file->section_names, each->sh_name), ".gnu.version_d") == 0;
+    }
+    for (size_t i = 0; i < file->segment_count; i++)
+        is_run |= file->segments[i].p_type == PT_INTERP;
+    image->info.is_debug_only = lacks_code && !has_code;
+    /* The C library can be run too. */
+    image->info.is_program = !image->info.movable || (is_run && !defines_versions);
+}
+
 static bool load(struct image *image, const char *path, struct image_error *error)
 {
     if (!image_lay_out(image, path, error))
@@ -109,6 +128,7 @@ static bool load(struct image *image, const char *path, struct image_error *erro
         image->contents.entry = entry.address;
     locate_tables(image);
     survey_code(image);
+    survey_kind(image);
     return true;
 }
 

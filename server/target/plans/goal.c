@@ -210,6 +210,32 @@ bool goal_locate(struct target *target, struct goal *goal, struct error *error)
     return !goal->is_stand_in || add_module(target, goal, list->interpreter, error);
 }
 
+static bool are_all_there_is(const struct files *files)
+{
+    for (size_t i = 0; i < files->given_count; i++) {
+        const struct image_info *info = image_info(files->given[i].image);
+        if (info->overlay_count || (i == 0 && (info->movable || info->dynamic_size)))
+            return false;
+    }
+    return files->given_count > 0 && !image_info(files->given[0].image)->is_debug_only;
+}
+
+bool goal_check_in_files(struct target *target, const char *text, struct error *error)
+{
+    const struct files *files = &target->modules.files;
+    struct goal goal;
+    bool is_sound = goal_init(&goal, text, false, error);
+    bool may_be_there = !(goal.parts.file || goal.parts.function) || !are_all_there_is(files);
+    for (size_t i = 0; is_sound && !may_be_there && i < files->given_count; i++) {
+        const struct finding *finding = search_image(target, &goal, files->given[i].image);
+        is_sound = finding || error_no_memory(error);
+        may_be_there = finding && finding->sites.count > 0;
+    }
+    is_sound = is_sound && (may_be_there || goal_explain(&goal, error));
+    goal_free(&goal);
+    return is_sound;
+}
+
 bool goal_explain(const struct goal *goal, struct error *error)
 {
     const struct place_parts *parts = &goal->parts;

@@ -38,6 +38,9 @@ bool goal_locate(struct target *target, struct goal *goal, struct error *error);
 bool goal_locate_in(struct target *target, struct goal *goal, const struct target_module *module,
                     struct error *error);
 
+/* Before there is a connection: fails if the given files are all that can be there, and lack it. */
+bool goal_check_in_files(struct target *target, const char *text, struct error *error);
+
 /* Tells why it has no site, and gives false. */
 bool goal_explain(const struct goal *goal, struct error *error);
 
