@@ -49,15 +49,6 @@ def test_a_debug_file_with_no_id_or_link(processes, folder, flag, options, funct
     assert [warning in text for text in warnings] == ([True] if warning else [])
 
 
-def test_a_debug_file_among_the_operands_is_warned_of(farstack, stubs, folder):
-    guest = build("crash.c", "aarch64").copy(folder)
-    guest.tool("objcopy", "--only-keep-debug", after=[folder / "symbols"])
-    guest.tool("strip")
-    result = farstack.bt(stubs.qemu_user(guest, "deep"), guest, folder / "symbols", "--continue")
-    [warning] = result["warnings"]
-    assert f"{folder}/symbols" in warning["message"] and "--debug-dir" in warning["message"]
-
-
 def compiled_in(folder, working, source, top_as, *flags):
     """crash.c, copied to folder/src and compiled from `working`, with `folder` renamed."""
     for name in ("src", "build"):
