@@ -70,4 +70,4 @@ def test_unbounded_recursion(farstack, stubs, name, flags):
     *repeated, last = functions(whole)
     assert len(repeated) > 1024 and set(repeated) == {"endless"} and last == "main"
     text = farstack.run("bt", overflow().endpoint, guest, "--continue").stdout
-    assert len(text.splitlines()) < 12 and "--max-frames" in text
+    assert len(text.splitlines()) < 12 and f"\n#{len(repeated)} " in text

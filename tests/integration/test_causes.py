@@ -48,6 +48,17 @@ def test_the_address_from_gdbserver(farstack, stubs, how):
     check_cause(farstack, stubs.gdbserver(guest, how), guest, ACCESSES[how])
 
 
+@pytest.mark.parametrize("name", ["thumb", "aarch64", "ppc64le", "riscv64", "mips"])
+def test_run_explains_too(farstack, name):
+    guest = build("causes.c", name)
+    for how, message in ACCESSES.items():
+        result = farstack.run("run", "--", guest, how, status=139)
+        ending = f": {message}\n" if message else "\n"
+        assert f"SIGSEGV (address {result.stdout.strip()}){ending}" in result.stderr
+    text = farstack.run("run", "--", guest, "thread", status=139).stderr
+    assert "): stack overflow\n" in text and " in load_config " in text
+
+
 def test_a_signal_that_was_sent_has_no_address(farstack, stubs):
     guest = build("causes.c", HOST)
     native, emulated = (
