@@ -67,7 +67,9 @@ struct cycle fold_stack(const struct named_stack *stack, size_t start, size_t en
     if (gap->count == 0 || gap->at <= start ||
         gap->at >= start + cycle.period * (cycle.repeats + 1))
         return cycle;
-    if (gap->period == 0 || gap->period % cycle.period != 0 || gap->period > gap->at - start)
+    /* Only the code of those frames is known to repeat. */
+    if (stack->frames[start].values || gap->period == 0 || gap->period % cycle.period != 0 ||
+        gap->period > gap->at - start)
         return fold_recursion(stack->frames, start, gap->at);
     *omitted = gap->count;
     return cycle;

@@ -49,7 +49,7 @@ static bool read_line(FILE *file, unsigned number, char *text)
                           (next = getc(file)) > 0 && next != '\n';
          read++) {
         if (size > 0 || !isspace(next))
-            text[size++] = next == '\t' ? ' ' : (char)next;
+            text[size++] = (char)(next == '\t' ? ' ' : next);
     }
     if (size > QUOTED_SIZE) {
         while (--size > 0 && (text[size] & 0xc0) == 0x80)

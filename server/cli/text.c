@@ -195,16 +195,17 @@ static void put_omission(const struct page *page, const struct named_omission *o
     fputc('\n', page->stream);
 }
 
-static void put_cycle(const struct page *page, size_t first_hidden, struct cycle cycle)
+static void put_cycle(const struct page *page, size_t first_hidden, struct cycle cycle,
+                      size_t omitted)
 {
+    size_t hidden = cycle.period * cycle.repeats + omitted;
     begin(page, FAINT);
-    fprintf(page->stream, "    ... #%zu to #%zu: ", first_hidden,
-            first_hidden + cycle.period * cycle.repeats - 1);
+    fprintf(page->stream, "    ... #%zu to #%zu: ", first_hidden, first_hidden + hidden - 1);
     if (cycle.period == 1)
-        fprintf(page->stream, "the frame above repeats %zu more times", cycle.repeats);
+        fprintf(page->stream, "the frame above repeats %zu more times", hidden);
     else
         fprintf(page->stream, "the %zu frames above repeat %zu more times", cycle.period,
-                cycle.repeats);
+                cycle.period ? hidden / cycle.period : 0);
     end(page);
     fputc('\n', page->stream);
 }
@@ -273,8 +274,7 @@ static void put_stack(const struct page *page, const struct named_stack *stack)
                 quotes_before = 0;
         }
         if (cycle.repeats)
-            put_cycle(page, i + skipped,
-                      (struct cycle){cycle.period, cycle.repeats + omitted / cycle.period});
+            put_cycle(page, i + skipped, cycle, omitted);
         i += cycle.period * cycle.repeats;
         skipped += omitted;
     }

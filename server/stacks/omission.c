@@ -43,7 +43,7 @@ static void retain(const struct frame *frame)
 static bool count_frame(struct omission *omission, struct frame callee, const struct frame *frame)
 {
     struct omitted_frames *kinds = omission->kinds.items;
-    size_t count = omission->kinds.count;
+    size_t count = kinds ? omission->kinds.count : 0;
     /* In a recursion, the next kind is the likeliest. */
     for (size_t tried = 0; tried < count; tried++) {
         omission->last = omission->last + 1 == count ? 0 : omission->last + 1;
