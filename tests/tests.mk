@@ -21,6 +21,7 @@ STARVED := $(BUILD)/tests/faults/farstack
 
 # One copy serves every build.
 NODE_LIBRARIES := build/node/installed
+CODE_SERVER := build/code-server/bin/code-server
 
 test:
 	@$(INSTALL_PACKAGES) build demo test
@@ -77,10 +78,18 @@ test-threads:
 	FARSTACK=$(BUILD)/threads/farstack $(PYTHON) -m pytest -q \
 		tests/integration/test_workers.py tests/integration/test_rpc_overlap.py
 
-test-editor:
+test-editor: $(CODE_SERVER)
 	@$(INSTALL_PACKAGES) build demo test editor
 	@$(MAKE) $(PARALLEL) all vsix
-	FARSTACK=$(BUILD)/farstack $(PYTHON) -m pytest tests/editor/*.py -q $(PYTEST_FLAGS)
+	FARSTACK=$(BUILD)/farstack $(PYTHON) -m pytest tests/editor/emacs.py tests/editor/vscode.py \
+		-q $(PYTEST_FLAGS)
+
+# VS Code for a browser. Debian has none.
+$(CODE_SERVER):
+	@command -v micromamba > /dev/null || { echo 'micromamba is missing: install it, or put' \
+		'a code-server of your own at $@.' >&2; exit 1; }
+	micromamba create --quiet --yes --prefix $(CURDIR)/build/code-server \
+		--override-channels --channel conda-forge code-server
 
 test-kernels: build/kernels/arm64/vmlinux build/kernels/ppc64el/vmlinux
 	@$(INSTALL_PACKAGES) build demo test

@@ -66,6 +66,8 @@ static void serve(struct session *session)
     json_t *farewell = serve_requests(session);
     targets_unwatch(&watcher);
     jobs_end(session, parting_seconds);
+    if (session->target)
+        target_watch_breakpoints(session->target, NULL, NULL);
 
     struct error error;
     bool stay = param_flag(param_value(farewell, "arguments"), "suspendDebuggee");
@@ -82,20 +84,16 @@ bool dap_serve(const struct attach_options *defaults, struct error *error)
     struct session session = {
         .peer.channel = channel_of_stdio(&header_framing, RPC_REQUEST_LIMIT),
         .defaults = defaults,
-        .frames = json_array(),
-        .frame_ids = json_object(),
         .warned = json_object(),
     };
-    bool ready = session.peer.channel && session.frames && session.frame_ids && session.warned;
+    bool ready = session.peer.channel && session.warned;
     if (ready)
         serve(&session);
     if (session.peer.channel)
         channel_free(session.peer.channel);
-    json_decref(session.breakpoints);
-    json_decref(session.places);
-    json_decref(session.threads);
-    json_decref(session.frames);
-    json_decref(session.frame_ids);
+    breakpoints_free(&session.breakpoints);
+    arena_free(&session.threads.arena);
+    handles_clear(&session.handles);
     json_decref(session.warned);
     return (ready && !session.peer.lacks_memory) || error_no_memory(error);
 }

@@ -5,7 +5,9 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static const char *or_nothing(const char *text)
 {
@@ -47,21 +49,33 @@ static json_t *position(unsigned number, bool from_0)
     return json_integer((number ? number : 1) - from_0);
 }
 
+/* An editor knows its files by absolute paths, and passes over a frame whose file is marked. */
+static json_t *source_of(const char *file)
+{
+    bool is_here = access(file, F_OK) == 0;
+    char *absolute = is_here && *file != '/' ? realpath(file, NULL) : NULL;
+    json_t *source =
+        json_pack("{ss ss* ss*}", "name", path_base_name(file), "presentationHint",
+                  is_here ? NULL : "deemphasize", "origin", is_here ? NULL : "source not found");
+    source = json_finish(source, json_put_text(source, "path", absolute ? absolute : file));
+    free(absolute);
+    return source;
+}
+
 static bool put_source(json_t *entry, const struct named_code *code, struct origin origin)
 {
-    return json_put(entry, "source",
-                    json_pack("{ss ss}", "name", path_base_name(code->file), "path", code->file)) &&
+    return json_put(entry, "source", source_of(code->file)) &&
            json_put(entry, "line", position(code->line, origin.lines_from_0)) &&
            json_put(entry, "column", position(code->column, origin.columns_from_0));
 }
 
-json_t *frame_to_dap(const struct named_frame *frame, struct origin origin)
+json_t *frame_to_dap(const struct named_frame *frame, bool with_source, struct origin origin)
 {
     const struct named_code *code = frame->code;
     if (frame->cause)
         return new_frame(describe_cause(boundary_label(code->role), frame->cause), "label");
-    bool has_source = code->file && code->line;
-    json_t *entry = new_frame(name_of(code), has_source ? NULL : "subtle");
+    bool has_source = with_source && code->file && code->line;
+    json_t *entry = new_frame(name_of(code), NULL);
     return json_finish(entry,
                        (!has_source || put_source(entry, code, origin)) &&
                            json_put_text(entry, "moduleId", code->module) &&
@@ -71,20 +85,6 @@ json_t *frame_to_dap(const struct named_frame *frame, struct origin origin)
 json_t *ending_to_dap(const struct named_stack *stack)
 {
     return new_frame(json_sprintf("Backtrace stopped: %s", stack->end_message), "label");
-}
-
-json_t *registers_to_dap(const struct named_frame *frame)
-{
-    const struct named_register *each = frame ? frame->registers : NULL;
-    json_t *list = json_array();
-    bool complete = true;
-    for (; complete && each && each->name; each++) {
-        json_t *value = json_address(each->value);
-        complete = json_push(list, json_pack("{ss sO sO si}", "name", each->name, "value", value,
-                                             "memoryReference", value, "variablesReference", 0));
-        json_decref(value);
-    }
-    return json_finish(list, complete);
 }
 
 /* Takes over `description`. */
@@ -99,8 +99,9 @@ json_t *cause_to_dap(const struct named_cause *cause)
     return exception_body(cause->name, describe_cause("", cause));
 }
 
-json_t *signal_to_dap(const struct stop *stop)
+json_t *signal_to_dap(const struct stop *stop, const struct named_cause *cause)
 {
-    const char *name = stop->signal;
-    return exception_body(name, json_text(stop->host_signal ? strsignal(stop->host_signal) : name));
+    struct named_cause told = cause ? *cause : (struct named_cause){0};
+    told.name = stop->host_signal ? strsignal(stop->host_signal) : stop->signal;
+    return exception_body(stop->signal, describe_cause("", &told));
 }

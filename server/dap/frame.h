@@ -10,14 +10,11 @@ struct origin {
 };
 
 /* Stack frames, still without an id. */
-json_t *frame_to_dap(const struct named_frame *frame, struct origin origin);
+json_t *frame_to_dap(const struct named_frame *frame, bool with_source, struct origin origin);
 json_t *ending_to_dap(const struct named_stack *stack);
-
-/* A list of variables, which is empty if `frame` is NULL. */
-json_t *registers_to_dap(const struct named_frame *frame);
 
 /* Bodies for `exceptionInfo`. */
 json_t *cause_to_dap(const struct named_cause *cause);
-json_t *signal_to_dap(const struct stop *stop);
+json_t *signal_to_dap(const struct stop *stop, const struct named_cause *cause); /* takes NULL */
 
 #endif

@@ -1,6 +1,7 @@
 /* Getting a target, and letting it go. */
 #include "server/dap/session.h"
 
+#include "server/base/json.h"
 #include "server/rpc/options.h"
 
 #include <errno.h>
@@ -13,7 +14,12 @@
         "stopOnEntry", PARAM_BOOLEAN, .summary = "stay halted until the user continues" \
     }
 
-static const struct param entry_arguments[] = {ENTRY_ARGUMENT, {0}};
+/* Beside those of the method `attach`. */
+static const struct param attach_arguments[] = {
+    ENTRY_ARGUMENT,
+    {"tasks", PARAM_BOOLEAN, .summary = "list every task of the operating system, or none"},
+    {0},
+};
 static const struct param word = {.type = PARAM_TEXT, .may_be_empty = true};
 
 const struct param initialize_arguments[] = {
@@ -41,6 +47,24 @@ static void invite_settings(struct session *session, json_t *data)
         peer_event(&session->peer, "initialized", json_incref(data));
 }
 
+static json_t *capabilities(void)
+{
+    static const char *const names[] = {
+        "supportsConfigurationDoneRequest", "supportsDelayedStackTraceLoading",
+        "supportsEvaluateForHovers",        "supportsExceptionInfoRequest",
+        "supportsFunctionBreakpoints",      "supportsInstructionBreakpoints",
+        "supportsModulesRequest",           "supportsReadMemoryRequest",
+        "supportsSteppingGranularity",      "supportSuspendDebuggee"};
+    json_t *body = json_pack("{s[{ss ss ss sb}]}", "exceptionBreakpointFilters", "filter",
+                             FAULTS_FILTER, "label", "Machine faults", "description",
+                             "Stop a bare machine at a fault. A program always stops at a crash.",
+                             "default", true);
+    bool complete = true;
+    for (size_t i = 0; complete && i < COUNT_OF(names); i++)
+        complete = json_put(body, names[i], json_true());
+    return json_finish(body, complete);
+}
+
 json_t *dap_initialize(struct session *session, json_t *arguments, struct error *error)
 {
     const char *format = param_text(arguments, "pathFormat");
@@ -53,11 +77,7 @@ json_t *dap_initialize(struct session *session, json_t *arguments, struct error 
     session->origin.columns_from_0 = json_is_false(param_value(arguments, "columnsStartAt1"));
     if (!job_start(session, invite_settings, json_object(), false))
         return NULL;
-    return json_pack("{sb sb sb sb sb sb sb sb}", "supportsConfigurationDoneRequest", true,
-                     "supportsDelayedStackTraceLoading", true, "supportsExceptionInfoRequest", true,
-                     "supportsFunctionBreakpoints", true, "supportsModulesRequest", true,
-                     "supportsReadMemoryRequest", true, "supportsSteppingGranularity", true,
-                     "supportSuspendDebuggee", true);
+    return capabilities();
 }
 
 static struct attach_options with_defaults(struct attach_options options,
@@ -80,6 +100,8 @@ static struct attach_options with_defaults(struct attach_options options,
 
 static json_t *begin_if_ready(struct session *session)
 {
+    if (session->target)
+        target_watch_breakpoints(session->target, breakpoints_on_change, session);
     return !session->target || !session->configured ||
                    job_start(session, session_begin, json_null(), true)
                ? json_object()
@@ -98,13 +120,16 @@ json_t *dap_configuration_done(struct session *session, json_t *arguments, struc
 json_t *dap_attach(struct session *session, json_t *arguments, struct error *error)
 {
     struct attach_options given;
-    if (!params_check(entry_arguments, arguments, error) ||
+    if (!params_check(attach_arguments, arguments, error) ||
         !attach_options_read(&given, arguments, error))
         return NULL;
     struct attach_options options = with_defaults(given, session->defaults);
     session->target = target_attach(&options, error);
     attach_options_free(&given);
     session->stops_on_entry = !json_is_false(param_value(arguments, "stopOnEntry"));
+    session->tasks = !param_value(arguments, "tasks") ? TASKS_IF_FEW
+                     : param_flag(arguments, "tasks") ? TASKS_ALL
+                                                      : TASKS_RUNNING;
     return session->target ? begin_if_ready(session) : NULL;
 }
 

@@ -56,9 +56,19 @@ void peer_output(struct peer *peer, const char *category, const char *text)
     peer_event(peer, "output", json_finish(body, json_put_text(body, "output", text)));
 }
 
-void peer_say(struct peer *peer, const char *message)
+static void say(struct peer *peer, const char *category, const char *message)
 {
     char line[1024];
     snprintf(line, sizeof line, "farstack: %.1000s\n", message);
-    peer_output(peer, "console", line);
+    peer_output(peer, category, line);
+}
+
+void peer_say(struct peer *peer, const char *message)
+{
+    say(peer, "console", message);
+}
+
+void peer_alert(struct peer *peer, const char *message)
+{
+    say(peer, "important", message);
 }

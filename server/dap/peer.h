@@ -19,5 +19,7 @@ void peer_event(struct peer *peer, const char *name, json_t *body);
 void peer_output(struct peer *peer, const char *category, const char *text);
 /* A line of our own there. */
 void peer_say(struct peer *peer, const char *message);
+/* One that the editor should also bring to the user's eye. */
+void peer_alert(struct peer *peer, const char *message);
 
 #endif

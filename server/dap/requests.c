@@ -14,17 +14,26 @@ struct request {
     handler *run;
 };
 
-/* Crash signals always stop, so there is nothing to choose. */
-static json_t *accept_settings(struct session *session, json_t *arguments, struct error *error)
-{
-    (void)session, (void)arguments, (void)error;
-    return json_object();
-}
-
 static const struct param no_arguments[] = {{0}};
 
 static const struct param step_arguments[] = {
     {"threadId", PARAM_INTEGER, "the thread to step", .least = INT64_MIN},
+    {"granularity", PARAM_TEXT, .summary = "\"instruction\"; any other means a line"},
+    {0},
+};
+
+static const struct param breakpoints_arguments[] = {
+    {"breakpoints", PARAM_LIST, .summary = "all that are wanted"},
+    {0},
+};
+
+static const struct param filters_arguments[] = {
+    {"filters", PARAM_LIST, "the ids of those that are on", .parts = &text_item},
+    {0},
+};
+
+static const struct param thread_arguments[] = {
+    {"threadId", PARAM_INTEGER, "an id from 'threads'", .least = INT64_MIN},
     {0},
 };
 
@@ -42,6 +51,14 @@ static const struct param scopes_arguments[] = {
 
 static const struct param variables_arguments[] = {
     {"variablesReference", PARAM_INTEGER, "a reference from 'scopes'", .required = true},
+    {"start", PARAM_INTEGER, "how many to leave out", .most = INT32_MAX},
+    {"count", PARAM_INTEGER, .summary = "the most to give; 0 for all"},
+    {0},
+};
+
+static const struct param evaluate_arguments[] = {
+    {"expression", PARAM_TEXT, "a name, with . -> [N] * or &", .required = true},
+    {"frameId", PARAM_INTEGER, .summary = "an id from 'stackTrace'; without it, only globals"},
     {0},
 };
 
@@ -63,19 +80,22 @@ static const struct request requests[] = {
     {"attach", attach_params, NEEDS_NO_TARGET, dap_attach},
     {"launch", launch_arguments, NEEDS_NO_TARGET, dap_launch},
     {"configurationDone", no_arguments, NEEDS_NOTHING, dap_configuration_done},
-    {"setFunctionBreakpoints", function_breakpoint_arguments, NEEDS_NOTHING,
-     dap_set_function_breakpoints},
-    {"setBreakpoints", no_arguments, NEEDS_NOTHING, dap_set_line_breakpoints},
-    {"setExceptionBreakpoints", no_arguments, NEEDS_NOTHING, accept_settings},
+    {"setBreakpoints", breakpoints_arguments, NEEDS_NOTHING, dap_set_line_breakpoints},
+    {"setFunctionBreakpoints", breakpoints_arguments, NEEDS_NOTHING, dap_set_function_breakpoints},
+    {"setInstructionBreakpoints", breakpoints_arguments, NEEDS_NOTHING,
+     dap_set_instruction_breakpoints},
+    {"setExceptionBreakpoints", filters_arguments, NEEDS_NOTHING, dap_set_exception_breakpoints},
     {"continue", no_arguments, NEEDS_TARGET, dap_continue},
     {"pause", no_arguments, NEEDS_TARGET, dap_pause},
-    {"next", step_arguments, NEEDS_STOP, dap_step},
-    {"stepIn", step_arguments, NEEDS_STOP, dap_step},
+    {"next", step_arguments, NEEDS_STOP, dap_next},
+    {"stepIn", step_arguments, NEEDS_STOP, dap_step_in},
+    {"stepOut", step_arguments, NEEDS_STOP, dap_step_out},
     {"threads", no_arguments, NEEDS_NOTHING, dap_threads},
     {"stackTrace", stack_arguments, NEEDS_STOP, dap_stack_trace},
     {"scopes", scopes_arguments, NEEDS_STOP, dap_scopes},
     {"variables", variables_arguments, NEEDS_STOP, dap_variables},
-    {"exceptionInfo", no_arguments, NEEDS_STOP, dap_exception_info},
+    {"evaluate", evaluate_arguments, NEEDS_STOP, dap_evaluate},
+    {"exceptionInfo", thread_arguments, NEEDS_STOP, dap_exception_info},
     {"modules", modules_arguments, NEEDS_TARGET, dap_modules},
     {"readMemory", memory_arguments, NEEDS_TARGET, dap_read_memory},
     {0},
@@ -99,6 +119,27 @@ static bool check_need(const struct session *session, enum need need, struct err
            error_set(error, ERROR_DISCONNECTED, "the link to the stub is closed; start again");
 }
 
+static void refuse_unknown(const char *command, struct error *error)
+{
+    static const char *const writers[] = {"setVariable", "setExpression", "writeMemory", "goto",
+                                          "restartFrame"};
+    for (size_t i = 0; i < COUNT_OF(writers); i++) {
+        if (strcmp(command, writers[i]) == 0) {
+            error_set(
+                error, ERROR_UNSUPPORTED,
+                "farstack never changes the target; for that, attach with 'share' and use GDB");
+            return;
+        }
+    }
+    /* An editor asks for a source that it cannot open by its path. */
+    if (strcmp(command, "source") == 0)
+        error_set(error, ERROR_BAD_FILE,
+                  "this frame's source is not here; if it was built elsewhere, give 'sourceMap'");
+    else
+        error_set(error, ERROR_UNSUPPORTED, "farstack has no '%.64s'; for that, use a debugger",
+                  command);
+}
+
 static json_t *carry_out(struct session *session, json_t *message, struct error *error)
 {
     const char *command = param_text(message, "command");
@@ -109,9 +150,7 @@ static json_t *carry_out(struct session *session, json_t *message, struct error 
     if (task_cancelled()) {
         error_cancelled(error);
     } else if (!request->command) {
-        error_set(error, ERROR_UNSUPPORTED,
-                  "farstack shows stacks, and has no '%.64s'; for that, use a debugger",
-                  command ? command : "");
+        refuse_unknown(command ? command : "", error);
     } else if (params_check(request->arguments, arguments, error) &&
                check_need(session, request->need, error)) {
         error_no_memory(error);

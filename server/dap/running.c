@@ -3,27 +3,8 @@
 
 #include "server/base/json.h"
 
+#include <string.h>
 #include <sys/wait.h>
-
-static void tell_stop(struct session *session, const struct stop *stop)
-{
-    static const char *const reasons[] = {[STOP_ATTACH] = "entry",
-                                          [STOP_SIGNAL] = "exception",
-                                          [STOP_BREAKPOINT] = "function breakpoint",
-                                          [STOP_STEP] = "step",
-                                          [STOP_INTERRUPT] = "pause",
-                                          [STOP_TIMEOUT] = "pause"};
-    session->stopped_thread = stop->thread;
-    console_catch_up(&session->console);
-    json_t *outcome = stop_to_json(stop);
-    const char *signal = param_text(outcome, "signal");
-    peer_event(&session->peer, "stopped",
-               json_pack("{ss sI sb ss* ss*}", "reason",
-                         reasons[signal ? STOP_SIGNAL : stop->reason], "threadId",
-                         (json_int_t)stop->thread, "allThreadsStopped", true, "description", signal,
-                         "text", signal));
-    json_decref(outcome);
-}
 
 /* It takes no turn, since after an exec the process may run long without its stub. */
 static void tell_end(struct session *session, json_t *data)
@@ -58,10 +39,8 @@ static void tell_change(struct session *session, json_t *data)
         if (!session->ended)
             session->ended = job_start(session, tell_end, json_null(), false);
     } else if (stop.state == TARGET_STOPPED && is_current) {
-        session->told_running = false;
-        frames_forget(session);
         breakpoints_review(session);
-        tell_stop(session, &stop);
+        session_tell_stop(session, &stop);
     } else if (is_current && !session->told_running) {
         /* A debugger that shares the stub has resumed it. */
         session->told_running = true;
@@ -82,11 +61,34 @@ static bool resume(struct session *session, struct error *error)
 {
     struct error ignored;
     struct stop stop;
-    if (!session->threads)
-        json_decref(dap_threads(session, NULL, &ignored));
+    if (session->threads.count == 0)
+        threads_refresh(session, &ignored);
     session->told_running =
         target_resume(session->target, &(struct resume_options){0}, &stop, error);
     return session->told_running;
+}
+
+static void watch_faults(struct session *session)
+{
+    struct error error;
+    if (!target_stop_at_faults(session->target, !session->ignores_faults, &error))
+        peer_say(&session->peer, error.message);
+}
+
+/* Crash signals always stop, so faults are all that there is to choose. */
+json_t *dap_set_exception_breakpoints(struct session *session, json_t *arguments,
+                                      struct error *error)
+{
+    (void)error;
+    const json_t *filters = param_value(arguments, "filters");
+    session->ignores_faults = true;
+    for (size_t i = 0; i < json_array_size(filters); i++) {
+        if (strcmp(json_string_value(json_array_get(filters, i)), FAULTS_FILTER) == 0)
+            session->ignores_faults = false;
+    }
+    if (session->target && session->configured)
+        watch_faults(session);
+    return json_object();
 }
 
 void session_begin(struct session *session, json_t *data)
@@ -97,12 +99,13 @@ void session_begin(struct session *session, json_t *data)
     if (task_cancelled() || stop.reason != STOP_ATTACH)
         return;
     breakpoints_review(session);
+    watch_faults(session);
     if (!session->stops_on_entry) {
         if (resume(session, &error))
             return;
         peer_say(&session->peer, error.message);
     }
-    tell_stop(session, &stop);
+    session_tell_stop(session, &stop);
 }
 
 json_t *dap_continue(struct session *session, json_t *arguments, struct error *error)
@@ -118,28 +121,59 @@ json_t *dap_pause(struct session *session, json_t *arguments, struct error *erro
     return target_interrupt(session->target, &stop, error) ? json_object() : NULL;
 }
 
-/* It takes no turn: an instruction may be a system call that only a pause ends. */
+/* The editor takes the target for running since our response. */
+static void tell_stop_again(struct session *session, json_t *data)
+{
+    struct stop stop = target_status(session->target);
+    if (!task_cancelled() && stop.state == TARGET_STOPPED &&
+        stop.count == (uint64_t)json_integer_value(data))
+        session_tell_stop(session, &stop);
+}
+
+/* It takes no turn: a line may hold a call that only a pause ends. */
 static void step(struct session *session, json_t *data)
 {
-    int64_t thread = param_integer(data, "threadId");
-    struct stop stop;
+    int64_t thread = param_integer(data, "thread");
+    struct step_options options = {&thread, (enum step_by)param_integer(data, "by"),
+                                   .keeps_crash = true};
+    struct stop before = target_status(session->target), stop;
     struct error error;
     session->told_running = true;
-    struct step_options options = {.thread = param_value(data, "threadId") ? &thread : NULL};
-    if (target_step(session->target, &options, &stop, &error) || task_cancelled())
-        return;
-    peer_say(&session->peer, error.message);
-    /* The editor takes the target for running since our response. */
-    stop = target_status(session->target);
-    if (stop.state == TARGET_STOPPED) {
-        session->told_running = false;
-        tell_stop(session, &stop);
+    if (target_step(session->target, &options, &stop, &error)) {
+        if (*before.signal && strcmp(before.signal, stop.signal) == 0)
+            peer_alert(&session->peer, "the program has crashed, and cannot step on; continuing "
+                                       "delivers the signal");
+    } else if (!task_cancelled()) {
+        peer_alert(&session->peer, error.message);
+        if (!job_start(session, tell_stop_again, json_integer((json_int_t)before.count), true))
+            channel_send(session->peer.channel, NULL);
     }
 }
 
-json_t *dap_step(struct session *session, json_t *arguments, struct error *error)
+static json_t *start_step(struct session *session, const json_t *arguments, enum step_by by_line,
+                          enum step_by by_instruction, struct error *error)
 {
-    (void)error;
-    json_t *data = arguments ? json_incref(arguments) : json_null();
+    int64_t thread = param_value(arguments, "threadId") ? param_integer(arguments, "threadId")
+                                                        : session->stopped_thread;
+    if (!processor_of_thread(session, &thread, error))
+        return NULL;
+    enum step_by by =
+        json_text_is(arguments, "granularity", "instruction") ? by_instruction : by_line;
+    json_t *data = json_pack("{sI si}", "thread", (json_int_t)thread, "by", (int)by);
     return job_start(session, step, data, false) ? json_object() : NULL;
+}
+
+json_t *dap_next(struct session *session, json_t *arguments, struct error *error)
+{
+    return start_step(session, arguments, STEP_OVER, STEP_OVER_INSTRUCTION, error);
+}
+
+json_t *dap_step_in(struct session *session, json_t *arguments, struct error *error)
+{
+    return start_step(session, arguments, STEP_LINE, STEP_INSTRUCTION, error);
+}
+
+json_t *dap_step_out(struct session *session, json_t *arguments, struct error *error)
+{
+    return start_step(session, arguments, STEP_OUT, STEP_OUT, error);
 }

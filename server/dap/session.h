@@ -5,9 +5,19 @@
 
 #include "server/dap/console.h"
 #include "server/dap/frame.h"
+#include "server/dap/handles.h"
 #include "server/dap/peer.h"
 #include "server/launch/launch.h"
 #include "server/rpc/params.h"
+
+#define FAULTS_FILTER "faults"
+
+struct breakpoints {
+    struct array list;
+    int64_t last_id;
+    bool are_set;    /* the target has this list */
+    bool have_moved; /* and has news of it, which a job is about to pass on */
+};
 
 struct session {
     struct peer peer;
@@ -21,17 +31,15 @@ struct session {
     struct target *target; /* once attached or launched; a reference */
     struct launch *launch; /* NULL once the program has ended */
     struct console console;
-    bool configured, stops_on_entry, told_running, ended;
+    enum task_scope tasks;
+    bool configured, stops_on_entry, ignores_faults, told_running, ended;
     int64_t stopped_thread; /* as the editor was last told */
+    size_t handler_frames;  /* how many of its frames lie above the fault that stopped it */
 
-    json_t *breakpoints;          /* as the editor was last told of them */
-    json_t *places;               /* as the editor asked for them */
-    json_int_t stale_breakpoints; /* ids of earlier lists, which are not used again */
-    json_t *threads;              /* as last seen, for while the target runs */
-    json_t *frames;          /* of this stop: [thread, level] for each id that was handed out */
-    json_t *frame_ids;       /* the reverse */
-    json_int_t stale_frames; /* ids of earlier stops */
-    json_t *warned;          /* its keys are the warnings that were shown */
+    struct breakpoints breakpoints;
+    struct thread_listing threads; /* as last seen */
+    struct handles handles;
+    json_t *warned; /* its keys are the warnings that were shown */
 };
 
 /* In jobs.c. */
@@ -64,25 +72,48 @@ bool session_let_go(struct session *session, bool stay, struct error *error);
 
 /* In running.c. */
 
-handler dap_continue, dap_pause, dap_step;
+handler dap_continue, dap_pause, dap_next, dap_step_in, dap_step_out, dap_set_exception_breakpoints;
 /* Stops on entry or runs, once there is a target and the editor has sent its settings. */
 job_body session_begin;
 /* For targets_watch(). */
 void session_on_change(void *context, const struct stop *stop);
 
+/* In stops.c. */
+
+handler dap_exception_info;
+void session_tell_stop(struct session *session, const struct stop *stop);
+
 /* In breakpoints.c. */
 
-extern const struct param function_breakpoint_arguments[];
-handler dap_set_function_breakpoints, dap_set_line_breakpoints;
-/* Looks again for the functions that were not found yet, and tells the editor what changed. */
+handler dap_set_line_breakpoints, dap_set_function_breakpoints, dap_set_instruction_breakpoints;
+/* Hands them to the target if it lacks them, and tells the editor what has changed. */
 void breakpoints_review(struct session *session);
+/* For target_watch_breakpoints(). */
+void breakpoints_on_change(void *context);
+/* Puts the reason and the ids into the event of a stop at one. False when out of memory. */
+bool breakpoints_put_hits(const struct session *session, json_t *event);
+void breakpoints_free(struct breakpoints *breakpoints);
+
+/* In threads.c. */
+
+handler dap_threads;
+bool threads_refresh(struct session *session, struct error *error);
+/* These map between the stub's threads and the editor's, as of the last refresh. */
+int64_t thread_on_processor(const struct session *session, int64_t processor);
+bool processor_of_thread(const struct session *session, int64_t *thread, struct error *error);
 
 /* In stacks.c. */
 
-handler dap_threads, dap_stack_trace, dap_scopes, dap_variables, dap_exception_info;
-void frames_forget(struct session *session);
+handler dap_stack_trace;
+/* It has just that thread, and is the caller's. */
+struct backtrace *session_backtrace(struct session *session, int64_t thread,
+                                    struct backtrace_options options, struct error *error);
 /* Shows those warnings that are new. */
 void session_warn(struct session *session, const struct warnings *warnings);
+
+/* In variables.c. */
+
+handler dap_scopes, dap_variables, dap_evaluate;
 
 /* In memory.c. */
 

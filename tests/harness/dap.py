@@ -90,3 +90,27 @@ class Editor(contextlib.AbstractContextManager):
 
     def stack(self, stop, **arguments):
         return self.call("stackTrace", threadId=stop["threadId"], **arguments)["stackFrames"]
+
+    def resume(self, command="continue", **arguments):
+        """Gives the stop that follows."""
+        number = self.send(command, **arguments)
+        stop = self.event("stopped")
+        assert any(each.get("request_seq") == number for each in self.log), "the response is first"
+        return stop
+
+    def break_at_lines(self, path, *lines):
+        return self.call("setBreakpoints", source={"path": path},
+                         breakpoints=[{"line": line} for line in lines])["breakpoints"]
+
+    def breakpoint(self, first):
+        """As the events so far have left it."""
+        news = [each["body"]["breakpoint"] for each in self.log
+                if each.get("event") == "breakpoint"]
+        return [each for each in [first, *news] if each["id"] == first["id"]][-1]
+
+    def scopes(self, frame):
+        return {each["name"]: each for each in self.call("scopes", frameId=frame["id"])["scopes"]}
+
+    def children(self, parent, **page):
+        body = self.call("variables", variablesReference=parent["variablesReference"], **page)
+        return {each["name"]: each for each in body["variables"]}

@@ -26,21 +26,13 @@ def chain(frames):
 
 
 def registers(editor, frame):
-    [scope] = editor.call("scopes", frameId=frame["id"])["scopes"]
-    variables = editor.call("variables", variablesReference=scope["variablesReference"])
-    return {each["name"]: int(each["value"], 16) for each in variables["variables"]}
+    variables = editor.children(editor.scopes(frame)["Registers"])
+    return {name: int(each["value"], 16) for name, each in variables.items()}
 
 
 def break_at(editor, *names):
     return editor.call("setFunctionBreakpoints",
                        breakpoints=[{"name": name} for name in names])["breakpoints"]
-
-
-def next_stop(editor, command="continue"):
-    number = editor.send(command)
-    stop = editor.event("stopped")
-    assert any(each.get("request_seq") == number for each in editor.log), "the response is first"
-    return stop
 
 
 def test_a_crash_and_the_death_that_follows(editor, guest):
@@ -51,7 +43,8 @@ def test_a_crash_and_the_death_that_follows(editor, guest):
     assert editor.call("exceptionInfo", threadId=stop["threadId"])["exceptionId"] == "SIGSEGV"
     frames = editor.stack(stop)
     assert chain(frames) == guest.chain("third", "inner", "outer", "inlines", "main.inline")
-    assert frames[0]["source"] == {"name": "crash.c", "path": "/elsewhere/crash.c"}
+    assert frames[0]["source"] == {"name": "crash.c", "path": "/elsewhere/crash.c",
+                                   "presentationHint": "deemphasize", "origin": "source not found"}
     modules = editor.call("modules")["modules"]
     assert {frame["moduleId"] for frame in frames} <= {module["id"] for module in modules}
     assert editor.call("modules", startModule=1, moduleCount=1) == {
@@ -102,13 +95,11 @@ def test_function_breakpoints_last_and_wait_for_their_library(editor, guest):
     stops = [editor.event("stopped")]
     names = [editor.stack(stops[0], levels=1)[0]["name"]]
     for _ in range(3):
-        stops.append(next_stop(editor))
+        stops.append(editor.resume())
         names.append(editor.stack(stops[-1], levels=1)[0]["name"])
     assert names == ["main", "qsort", "compare", "compare"]
     assert [stop["reason"] for stop in stops] == ["function breakpoint"] * 3 + ["exception"]
-    changed = [editor.event("breakpoint")["breakpoint"] for _ in range(2)]
-    assert [(each["id"], each["verified"]) for each in changed] == [
-        (found[0]["id"], False), (found[2]["id"], True)]
+    assert [editor.breakpoint(each)["verified"] for each in found] == [False, True, True, True]
 
 
 def test_a_breakpoint_is_hit_again_until_it_is_removed(editor, guest):
@@ -117,17 +108,17 @@ def test_a_breakpoint_is_hit_again_until_it_is_removed(editor, guest):
     stop = editor.event("stopped")
     for depth in (1, 2, 3):
         assert [name for name, _ in chain(editor.stack(stop))] == ["recurse"] * depth + ["main"]
-        stop = next_stop(editor)
+        stop = editor.resume()
     break_at(editor)
-    assert next_stop(editor)["reason"] == "exception"
+    assert editor.resume()["reason"] == "exception"
 
 
-def test_a_step_is_one_instruction_and_makes_frames_stale(editor, guest):
+def test_a_step_by_instruction_makes_frames_stale(editor, guest):
     break_at(editor, "first")
     editor.launch(guest, "deep")
     [before] = editor.stack(editor.event("stopped"), levels=1)
     pc = registers(editor, before)["pc"]
-    stop = next_stop(editor, "stepIn")
+    stop = editor.resume("stepIn", granularity="instruction")
     assert stop["reason"] == "step"
     assert registers(editor, editor.stack(stop)[0])["pc"] == pc + 4
     assert "no frame" in editor.error("scopes", frameId=before["id"])
@@ -141,7 +132,7 @@ def test_pause_and_leaving_ends_a_launched_program(editor, guest):
     assert editor.event("output")["output"] == "spinning\n"
     assert [thread["id"] for thread in editor.call("threads")["threads"]] == [entry["threadId"]]
     assert "pause it" in editor.error("stackTrace", threadId=entry["threadId"])
-    stop = next_stop(editor, "pause")
+    stop = editor.resume("pause")
     assert stop["reason"] == "pause"
     assert [name for name, _ in chain(editor.stack(stop))][-2:] == ["spin", "main"]
     editor.call("disconnect")
@@ -183,7 +174,7 @@ def test_a_machine_runs_on_unless_it_is_suspended(editor, stubs, suspend):
     break_at(editor, "third")
     editor.attach(machine, image)
     assert editor.event("stopped")["reason"] == "entry"
-    frames = editor.stack(next_stop(editor))
+    frames = editor.stack(editor.resume())
     assert chain(frames)[1:] == image.chain("second", "first", "main")
     editor.call("disconnect", suspendDebuggee=suspend)
     assert machine.is_running() != suspend
@@ -222,7 +213,7 @@ def test_bad_requests_fail_alone(editor, guest):
     editor.socket.sendall(b"Content-Length: x\r\n\r\n{}Content-Length: 1\r\n\r\n{")
     assert "attach or launch" in editor.error("continue")
     assert "bad frame" in editor.output("console") and "invalid JSON" in editor.output("console")
-    assert "'evaluate'" in editor.error("evaluate", expression="1")
+    assert "'stepBack'" in editor.error("stepBack")
     assert "'program'" in editor.error("launch")
     assert "'args[0]'" in editor.error("launch", program=guest, args=[1])
     assert "/absent" in editor.error("launch", program="/absent")

@@ -241,7 +241,7 @@ class Profiling:
 
 
 class Editing:
-    """An editor attaches to a machine, and asks for its stack and registers."""
+    """An editor attaches to a machine, and asks for its stack and variables."""
 
     def __init__(self):
         self.image = build_bare("bare.c", "arm-virt", "-DIDLE")
@@ -254,8 +254,8 @@ class Editing:
             editor.event("terminated")
             return []
         frames = editor.call("stackTrace", threadId=threads[0]["id"])["stackFrames"]
-        [scope] = editor.call("scopes", frameId=frames[0]["id"])["scopes"]
-        editor.call("variables", variablesReference=scope["variablesReference"])
+        for scope in editor.scopes(frames[0]).values():
+            editor.children(scope)
         editor.call("disconnect")
         return [(frame["name"], frame["line"]) for frame in frames if "source" in frame]
 
