@@ -23,6 +23,7 @@ struct watch {
     struct launch *launch;
     bool timed_out;
     bool has_written;       /* to the files of -o and --save */
+    int child_signal;       /* of the last child whose stacks were shown */
     struct array postponed; /* findings, until the program has ended */
 };
 
@@ -49,6 +50,7 @@ static void show_child(struct watch *watch, struct finding *finding)
         report("%s; there is no stack to show: %s", whose.message, finding->error.message);
         return;
     }
+    watch->child_signal = hold->signal;
     struct options options = *run->options;
     if (watch->has_written)
         options.save = NULL;
@@ -136,7 +138,8 @@ struct outcome run_plain(const struct run *run)
     outcome.timed_out = watch.timed_out;
     if (watch.timed_out)
         run_report_time_out(run);
-    if (has_missed)
+    /* A shell or a nested run dies of its child's signal, whose stacks are the ones that count. */
+    if (has_missed && !(outcome.signal && outcome.signal == watch.child_signal))
         explain_lack(&reason);
     for (size_t i = 0; i < watch.postponed.count; i++)
         show(&watch, (struct finding *)watch.postponed.items + i);

@@ -127,8 +127,8 @@ bool plain_missed_program(const struct launch *launch, struct error *reason)
                   strerror(launch->refusal));
     else
         error_set(reason, ERROR_UNSUPPORTED,
-                  "the process was no qemu-user that we may read, as after an exec of one of this "
-                  "host's programs, a change of user or PR_SET_DUMPABLE");
+                  "the process had become one of this host's programs, changed its user or cleared "
+                  "PR_SET_DUMPABLE; or QEMU itself crashed, as it does once the main thread has left");
     return true;
 }
 

@@ -149,6 +149,25 @@ static bool find_sysroot(const char *chosen, const struct image *program, struct
                      interpreter, arch_of_image(program)->name, plan->program);
 }
 
+/* With QEMU_CPU, qemu-user runs a microcontroller's code that uses semihosting. */
+static bool is_firmware(const struct image *program)
+{
+    const struct image_info *info = image_info(program);
+    if (info->interpreter || info->movable)
+        return false;
+    return (info->for_microcontroller && !getenv("QEMU_CPU")) ||
+           arch_needs_no_system(arch_of_image(program), image_contents(program), info->start);
+}
+
+static bool refuse_firmware(const struct arch *arch, const char *path, struct error *error)
+{
+    return error_set(error, ERROR_BAD_FILE,
+                     "%s is firmware, not a Linux program; start it with 'qemu-system-%s -M BOARD "
+                     "-nographic -kernel %s -gdb tcp:127.0.0.1:1234' (-M help lists the boards), "
+                     "and then use 'farstack bt :1234 %s'",
+                     path, arch->name, path, path);
+}
+
 static bool check_program(const struct image *program, const char *path, struct error *error)
 {
     const struct image_info *info = image_info(program);
@@ -157,6 +176,8 @@ static bool check_program(const struct image *program, const char *path, struct 
                          "%s is for an unknown processor (%s); 'farstack --version' "
                          "lists the known ones",
                          path, arch_describe_unknown(info->machine, info->word_size).text);
+    if (is_firmware(program))
+        return refuse_firmware(arch_of_image(program), path, error);
     return is_executable(path) ||
            error_set(error, ERROR_BAD_FILE, "%s is not executable; see chmod +x", path);
 }

@@ -121,6 +121,8 @@ FRAME int main(int argc, char **argv)
             return catch_signal(atoi(argv[i + 1]));
         if (is(how, "child"))
             return outlive_child();
+        if (is(how, "ward"))
+            outlive_child();
         if (is(how, "library"))
             return call_library(argv[i + 1]);
         if (is(how, "exec"))

@@ -2,6 +2,7 @@
 
 import fcntl
 import hashlib
+import os
 import re
 import shutil
 import subprocess
@@ -9,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .processors import BOARDS, PROCESSORS, Processor
-from .settings import GUEST_CACHE, GUESTS
+from .settings import GUEST_CACHE, GUESTS, qemu
 
 MARK = re.compile(r"/\* at (\S+) \*/")
 DEFAULT_FLAGS = ("-O2", "-g", "-fPIE", "-pie")
@@ -42,6 +43,11 @@ class Guest:
     def chain(self, *marks):
         """[(function, line)] for marks of the form FUNCTION or FUNCTION.WHICH."""
         return [(mark.partition(".")[0], self.line(mark)) for mark in marks]
+
+    def emulated(self):
+        """The command that runs it under plain qemu-user."""
+        return [shutil.which(qemu(f"qemu-{self.processor.arch}")), "-L", self.processor.sysroot,
+                self]
 
     def copy(self, folder):
         Path(folder).mkdir(parents=True, exist_ok=True)
@@ -103,3 +109,17 @@ def build_bare(sources, board, *flags, **options):
     """Builds a freestanding image for a row of BOARDS or its name."""
     board = BOARDS.get(board, board)
     return build(sources, board.processor, *BARE_FLAGS, *board.flags, *flags, **options)
+
+
+def build_go(name, arch):
+    """Builds a Go file of tests/guests. `arch` is Go's name for the processor."""
+    source = GUESTS / name
+    program = GUEST_CACHE / f"go-{arch}" / f"{source.stem}-{cache_key(['go'], [source])}"
+    program.parent.mkdir(parents=True, exist_ok=True)
+    with open(program.parent / ".lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not program.exists():
+            subprocess.run(["go", "build", "-o", program, source], check=True, cwd=program.parent,
+                           env={**os.environ, "GOARCH": arch,
+                                "GOCACHE": str(program.parent / "cache")})
+    return program

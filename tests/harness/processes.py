@@ -40,9 +40,9 @@ class Process(subprocess.Popen):
         """Waits for the process to end."""
         return self.wait(TIMEOUT)
 
-    def figure(self, name):
-        """A field of /proc/PID/status."""
-        status = Path(f"/proc/{self.pid}/status").read_text()
+    def figure(self, name, pid=None):
+        """The first word of a field of /proc/PID/status."""
+        status = Path(f"/proc/{pid or self.pid}/status").read_text()
         return re.search(rf"^{name}:\s*(\w+)", status, re.M)[1]
 
     def memory(self, name="VmRSS"):
@@ -57,6 +57,13 @@ class Process(subprocess.Popen):
                 if os.getsid(pid) == self.pid:
                     members.append(pid)
         return members
+
+    def living(self):
+        """The members of its session, without those that only wait to be reaped."""
+        def is_alive(pid):
+            with contextlib.suppress(OSError):
+                return self.figure("State", pid) != "Z"
+        return list(filter(is_alive, self.session()))
 
     def end(self):
         for pid in self.session():

@@ -8,7 +8,6 @@ import shutil
 import signal
 import subprocess
 import termios
-from pathlib import Path
 
 import pytest
 
@@ -31,16 +30,6 @@ def scratch(folder):
     """The folder for farstack's temporary files."""
     (folder / "tmp").mkdir()
     return folder / "tmp"
-
-
-def living(process):
-    """The members of its session, without those that only wait to be reaped."""
-    def is_alive(pid):
-        try:
-            return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
-        except OSError:
-            return False
-    return list(filter(is_alive, process.session()))
 
 
 def start_hanging(farstack, *arguments, **options):
@@ -98,7 +87,7 @@ def test_shows_the_crash_that_was_fatal(farstack, guest):
 def test_a_crash_before_exec_is_not_passed_off_as_the_fatal_one(farstack, guest):
     steps = "survive", "exec", "/bin/sh", "-c", "kill -SEGV $$"
     message = farstack.run("run", guest, *steps, status=139).stderr
-    assert "an exec of one of this host's programs" in message and " in fault " not in message
+    assert "had become one of this host's programs" in message and " in fault " not in message
     message = farstack.run("run", "--stub", guest, *steps, status=139).stderr
     assert "a later one may have been the fatal one" in message and " in fault " in message
 
@@ -161,7 +150,7 @@ def test_time_out_shows_where_the_guest_is(farstack, crash, folder):
 def test_time_out_ends_any_guest(farstack, guest, steps):
     process = farstack.start("run", "--timeout", 0.5, guest, *steps)
     assert process.status() == 124, process.output()
-    assert living(process) == []
+    assert process.living() == []
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
@@ -169,7 +158,7 @@ def test_leaves_nothing_when_killed(farstack, guest, scratch, number):
     process = start_hanging(farstack, guest, "orphan", "hang", env={"TMPDIR": scratch})
     process.send_signal(number)
     assert process.status() == -number
-    wait_for(lambda: not living(process), "the guest and its orphan to end")
+    wait_for(lambda: not process.living(), "the guest and its orphan to end")
     assert list(scratch.iterdir()) == []
 
 
@@ -189,7 +178,7 @@ def test_leaves_nothing_when_killed_while_starting(farstack, guest, folder, scra
     assert [path.stat().st_mode & 0o777 for path in scratch.iterdir()] == [0o700]
     process.send_signal(number)
     assert process.status() == -number
-    wait_for(lambda: not living(process), "the emulator to end")
+    wait_for(lambda: not process.living(), "the emulator to end")
     assert list(scratch.iterdir()) == []
 
 

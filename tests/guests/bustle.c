@@ -1,0 +1,161 @@
+/* Starts two threads that call functions for ever and one that sleeps, all with every signal
+ * blocked. Then it takes the steps that its arguments name. */
+#define _GNU_SOURCE
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "guest.h"
+
+int *volatile nowhere = (int *)0x18;
+volatile int sink, forever = 1;
+static int arrivals;
+static pthread_barrier_t together;
+
+static void arrive(void)
+{
+    __atomic_add_fetch(&arrivals, 1, __ATOMIC_SEQ_CST);
+}
+
+/* Frames of two sizes, so that one's pc does not fit the other's stack pointer. */
+FRAME int small(int value)
+{
+    return sink = value;
+}
+
+FRAME int large(int value)
+{
+    volatile int room[40];
+    room[value & 31] = value;
+    return small(room[value & 31]) + 1;
+}
+
+FRAME int spin(void)
+{
+    arrive();
+    while (forever)
+        sink = large(small(sink));
+    return 0;
+}
+
+FRAME int doze(void)
+{
+    arrive();
+    while (forever)
+        sleep(1000);
+    return 0;
+}
+
+/* Deeper than SPARC has windows. */
+FRAME int descend(int depth, int (*last)(void))
+{
+    return depth ? descend(depth - 1, last) + 1 : last() + 2;
+}
+
+FRAME void *work(void *name)
+{
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, NULL);
+    prctl(PR_SET_NAME, name);
+    sink = descend(9, strcmp(name, "sleeper") == 0 ? doze : spin); /* at work */
+    return NULL;
+}
+
+FRAME int fault(double ratio, int count)
+{
+    *nowhere = count; /* at fault */
+    KEEP_LINE();
+    return ratio > count;
+}
+
+FRAME void *collide(void *unused)
+{
+    pthread_barrier_wait(&together);
+    sink = fault(0, 0); /* at collide */
+    return unused;
+}
+
+FRAME void *fork_and_fault(void *unused)
+{
+    int status;
+    if (fork() == 0)
+        sink = fault(0, 0); /* at fork_and_fault */
+    wait(&status);
+    exit(WIFSIGNALED(status) ? WTERMSIG(status) : 0);
+    return unused;
+}
+
+FRAME int hang(void)
+{
+    (void)!write(STDOUT_FILENO, "hanging\n", 8);
+    while (forever)
+        sink++;
+    return 0;
+}
+
+FRAME void *outlive_main(void *main_thread)
+{
+    pthread_join((pthread_t)main_thread, NULL);
+    sink = hang();
+    return NULL;
+}
+
+/* Everything above main's frame, as a copy that runs off a buffer does. */
+FRAME void *wipe(char **argv, char **environment)
+{
+    while (*environment)
+        environment++;
+    return memset(argv, 'A', (size_t)((char *)(environment + 64) - (char *)argv));
+}
+
+static void die_of(int number)
+{
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+static void start(int count, void *(*body)(void *), void *argument)
+{
+    for (pthread_t thread; count > 0; count--)
+        pthread_create(&thread, NULL, body, argument);
+}
+
+FRAME int main(int argc, char **argv)
+{
+    sigset_t all;
+    sigfillset(&all);
+    start(2, work, "spinner");
+    start(1, work, "sleeper");
+    while (__atomic_load_n(&arrivals, __ATOMIC_SEQ_CST) < 3)
+        usleep(1000);
+    for (int i = 1; i < argc; i++) {
+        const char *step = argv[i];
+#define IS(word) (strcmp(step, word) == 0)
+        if (IS("block"))
+            pthread_sigmask(SIG_BLOCK, &all, NULL);
+        if (IS("reraise"))
+            sysv_signal(atoi(argv[++i]), die_of);
+        if (IS("hide"))
+            prctl(PR_SET_DUMPABLE, 0);
+        if (IS("fault") || (IS("wipe") && wipe(argv, environ)))
+            sink = fault(argc + 0.25, 7); /* at main.fault */
+        if (IS("hang"))
+            sink = hang(); /* at main.hang */
+        if (IS("collide") && pthread_barrier_init(&together, NULL, 4) == 0)
+            start(4, collide, NULL);
+        if (IS("fork"))
+            start(1, fork_and_fault, NULL);
+        if (IS("leave")) {
+            start(1, outlive_main, (void *)pthread_self());
+            pthread_exit(NULL);
+        }
+    }
+    for (;;)
+        pause();
+}
