@@ -5,11 +5,11 @@ import re
 import resource
 import sys
 
-from . import ceph, core, crashes, dumps, flame, growth, kernel, large, profiler
+from . import ceph, core, crashes, dumps, flame, growth, kernel, large, profiler, runner
 from .report import Table
 
 CASES = {**crashes.CASES, **dumps.CASES, **kernel.CASES, **core.CASES, **growth.CASES,
-         **large.CASES, **ceph.CASES, **profiler.CASES, **flame.CASES}
+         **large.CASES, **ceph.CASES, **profiler.CASES, **runner.CASES, **flame.CASES}
 
 
 def main():

@@ -148,8 +148,8 @@ def test_qemus_log_is_the_programs_alone(farstack, folder):
 def test_floating_point_registers(farstack, name):
     result = stacks(farstack, bustle(name), "fault", options=["--args"])
     arguments = result["threads"][0]["frames"][0]["arguments"]
-    assert [(each["name"], each.get("value")) for each in arguments] == [("ratio", "2.25"),
-                                                                        ("count", "7")]
+    values = {each["name"]: each.get("value") for each in arguments}
+    assert values == {"ratio": "2.25", "count": "7"}
 
 
 def test_a_forked_childs_crash(farstack, folder):

@@ -3,6 +3,7 @@
 FARSTACK_RUNS repeats each case so many times, on four processors."""
 
 import fcntl
+import functools
 import os
 import pty
 import re
@@ -177,7 +178,7 @@ def test_core_files_are_those_of_plain_qemu(farstack, processes, folder):
         return farstack.start("run", guest, "deep", env={"TMPDIR": options["cwd"]}, **options)
 
     guest = build("crash.c", "aarch64")
-    _, truth = files_after(lambda **options: processes.start([*guest.emulated(), "deep"], **options),
+    _, truth = files_after(functools.partial(processes.start, [*guest.emulated(), "deep"]),
                            "plain", preexec_fn=allow_cores)
     end, files = files_after(run, "allowed", preexec_fn=allow_cores)
     assert files == truth and end.si_code == os.CLD_KILLED
