@@ -18,6 +18,7 @@ struct frame;
 struct position;
 struct registers;
 struct signal_abi;
+struct switch_model;
 struct value_abi;
 
 enum { NO_DWARF_NUMBER = -1 };
@@ -127,7 +128,8 @@ struct arch {
      * is asked of every frame. `boundary` comes zeroed, but for its kind. */
     bool (*find_trap)(struct attempt *attempt, const struct position *position,
                       struct boundary *boundary);
-    const struct fault_model *faults; /* optional, on bare machines: for catching them */
+    const struct fault_model *faults;    /* optional, on bare machines: for catching them */
+    const struct switch_model *switches; /* optional: for the saved contexts of an RTOS's tasks */
     /* Optional: registers without a slot that find_trap asks for, with spaces between. The user may
      * give these even where the stub lacks them. */
     const char *trap_registers;

@@ -7,6 +7,7 @@
 #include "unwind/follow.h"
 #include "unwind/outermost.h"
 #include "unwind/signal.h"
+#include "unwind/switch.h"
 #include "unwind/user_mode.h"
 
 void judge_doubt(struct frame *frames, size_t count, size_t first)
@@ -318,6 +319,22 @@ static enum verdict weigh_interrupted(struct attempt *attempt, const struct fram
     /* Zeros and repeated words are what overwrites a frame, and no wild jump gives both. */
     bool is_filled = frame->has_sp && (frame->sp == 0 || frame->sp == frame->pc);
     return is_filled ? VERDICT_REFUTED : VERDICT_GUESS;
+}
+
+/* A context was saved while its task ran, so its pc is code. */
+enum verdict judge_saved_context(struct attempt *attempt, const struct saved_context *context,
+                                 bool is_in_place)
+{
+    struct position position = {.registers = context->registers};
+    struct ending end;
+    if (!follow_stopped(attempt, METHOD_REGISTERS, &position, &end))
+        return VERDICT_REFUTED;
+    position.frame.exact = context->is_interrupted;
+    bool is_known = frame_in_known_code(attempt, &position.frame);
+    if (!is_known && !frame_may_be_code(attempt, &position.frame))
+        return VERDICT_REFUTED;
+    bool is_enough = (is_known && is_in_place) || is_backed(attempt, &position);
+    return is_enough && !context->is_disputed ? VERDICT_CONFIRMED : VERDICT_GUESS;
 }
 
 bool judge_boundary(struct attempt *attempt, const struct position *handler,

@@ -146,9 +146,13 @@ bool frame_is_entered_by_jump(struct attempt *attempt, const struct frame *frame
 static bool has_frames_above(struct attempt *attempt, const struct frame *caller)
 {
     const struct arch *arch = attempt->arch;
-    uint64_t word;
+    const struct address_range *stack = attempt->view->task_stack;
+    uint64_t word, count = WORDS_ABOVE;
+    if (stack && caller->sp >= stack->start && caller->sp <= stack->end &&
+        stack->end - caller->sp < count * arch->word_size)
+        count = (stack->end - caller->sp) / arch->word_size;
     for (uint64_t i = 0;
-         i < WORDS_ABOVE && !attempt->missed &&
+         i < count && !attempt->missed &&
          attempt_load(attempt, caller->sp + i * arch->word_size, arch->word_size, &word);
          i++) {
         struct code_address at = arch_code_address(arch, word + arch->return_offset);

@@ -4,6 +4,10 @@ enum { RAM_LIMIT = 2 << 20, GAP_LIMIT = 256 << 10 };
 
 static bool range_at(const struct view *view, size_t index, struct address_range *range)
 {
+    if (view->task_stack) {
+        *range = *view->task_stack;
+        return index == 0;
+    }
     return view->ram_at && view->ram_at(view->context, index, range);
 }
 
@@ -29,7 +33,7 @@ bool ram_next_block(const struct attempt *attempt, struct ram_walk *walk)
 void ram_add_gap(const struct attempt *attempt, uint64_t sp, struct ram_walk *walk)
 {
     struct address_range range, gap = {0, sp};
-    for (size_t i = 0; range_at(attempt->view, i, &range); i++) {
+    for (size_t i = 0; !attempt->view->task_stack && range_at(attempt->view, i, &range); i++) {
         if (range.start < sp && range.end > gap.start)
             gap.start = range.end;
     }

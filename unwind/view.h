@@ -49,6 +49,9 @@ struct view {
      * writable segments of the images, once a module has been looked up. False past the last. */
     bool (*ram_at)(void *context, size_t index, struct address_range *range);
     enum lost_code (*lost_code_at)(void *context, uint64_t address); /* may be NULL */
+    /* May be NULL. The stack of the kernel's task that the thread is or runs, as far as it can
+     * reach; empty if the kernel runs none. */
+    const struct address_range *task_stack;
     bool is_process; /* rather than a bare machine */
 };
 

@@ -32,6 +32,22 @@ void walk_doubt_from(struct walk *walk, size_t first)
         judge_end_after(&walk->frames[walk->count - 1], &walk->end);
 }
 
+struct ending *walk_cut(struct walk *walk, size_t count)
+{
+    walk->count = count;
+    walk->ended = true;
+    walk->end = (struct ending){0};
+    return &walk->end;
+}
+
+void walk_graft(struct walk *walk, size_t count, const struct registers *interrupted)
+{
+    walk_cut(walk, count);
+    walk->ended = false;
+    walk->starts_anew = walk->starts_interrupted = true;
+    walk->positions[walk->last].registers = *interrupted;
+}
+
 static bool grow(struct walk *walk)
 {
     size_t capacity = walk->capacity ? 2 * walk->capacity : 32;
@@ -73,9 +89,14 @@ static bool makes_progress(struct walk *walk, const struct frame *caller)
 static bool begin(struct walk *walk, struct attempt *attempt, struct position *first)
 {
     first->registers = walk->positions[walk->last].registers;
-    bool is_saved_context = first->registers.known & SLOT_BIT(attempt->arch->pc);
-    if (!follow_stopped(attempt, METHOD_REGISTERS, first, &walk->end))
+    bool is_saved_context =
+        first->registers.known & SLOT_BIT(attempt->arch->pc) && !walk->starts_interrupted;
+    if (!follow_stopped(attempt, walk->count ? METHOD_EXCEPTION : METHOD_REGISTERS, first,
+                        &walk->end))
         return false;
+    if (walk->count)
+        judge_mark(&(struct position){.frame = walk->frames[walk->count - 1]}, VERDICT_CONFIRMED,
+                   first);
     /* A context that a call saved is waiting for that call to return. */
     struct frame waiting = first->frame;
     waiting.exact = false;
@@ -89,6 +110,7 @@ static void append(struct walk *walk, const struct position *position)
     if (walk->keeps_registers)
         walk->registers[walk->count] = position->registers;
     walk->frames[walk->count++] = position->frame;
+    walk->starts_anew = false;
 }
 
 /* Gives false if the attempt missed something, and then leaves the walk as it was. */
@@ -123,7 +145,7 @@ static bool advance(struct walk *walk, struct attempt *attempt)
     struct position *next = &walk->positions[!walk->last];
     struct boundary boundary;
     enum step step;
-    if (walk->count > 0)
+    if (walk->count > 0 && !walk->starts_anew)
         step = step_from(attempt, &walk->positions[walk->last], next, &boundary, &walk->end);
     else
         step = begin(walk, attempt, next) ? STEP_CALLER : STEP_ENDED;
@@ -145,7 +167,8 @@ static bool advance(struct walk *walk, struct attempt *attempt)
 static bool advance_by_precedent(struct walk *walk, struct attempt *attempt)
 {
     struct position *next = &walk->positions[!walk->last];
-    if (walk->count == 0 || !precedent_follow(attempt, &walk->positions[walk->last], next))
+    if (walk->count == 0 || walk->starts_anew ||
+        !precedent_follow(attempt, &walk->positions[walk->last], next))
         return false;
     append(walk, next);
     walk->last = !walk->last;

@@ -17,6 +17,10 @@ struct walk {
     struct registers *registers;
     bool keeps_registers;
 
+    /* Its first registers were saved by an interrupt, so the pc is exact even just after a call. */
+    bool starts_interrupted;
+
+    bool starts_anew;
     size_t capacity;
     unsigned stack_switches;
     unsigned last;
@@ -29,6 +33,13 @@ void walk_free(struct walk *walk);
 
 /* Marks the frames from `first` on as guesses, when what they rest on has come into doubt. */
 void walk_doubt_from(struct walk *walk, size_t first);
+
+/* Keeps the first `count` frames, of which there is at least one, and gives the reason for the end
+ * to the caller. */
+struct ending *walk_cut(struct walk *walk, size_t count);
+/* Likewise, but the last that is kept is a boundary, and the walk goes on from what it interrupted.
+ */
+void walk_graft(struct walk *walk, size_t count, const struct registers *interrupted);
 
 enum walk_status {
     WALK_SATISFIED, /* it has ended, or has `wanted` frames */

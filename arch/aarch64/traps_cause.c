@@ -7,11 +7,11 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-enum detail { PLAIN, NUMBERED_CALL, ADDRESS, FETCH_ABORT, DATA_ABORT };
+enum trap_detail { PLAIN, NUMBERED_CALL, ADDRESS, FETCH_ABORT, DATA_ABORT };
 
 static const struct exception_class {
     uint8_t first, last;
-    enum detail detail;
+    enum trap_detail detail;
     const char *name;
 } classes[] = {
     {0x00, 0x00, PLAIN, "undefined instruction"},

@@ -120,12 +120,12 @@ static bool chain_row(struct attempt *attempt, const struct frame *frame,
     .chain_row = chain_row, .core = &core, .elf = &arm_elf, .values = &arm_values,               \
     .signals = &arm_signals
 
-#define ARM                                                                                  \
-    ANY_PROFILE, .registers = registers, .register_count = COUNT_OF(registers),              \
-                 .preserved = PRESERVED | SLOT_BIT(ARM_MODE), .ambient = SLOT_BIT(ARM_MODE), \
-                 .find_trap = arm_find_trap, .faults = &arm_faults, .decoder = &arm_decoder, \
-                 .stopped_isa = stopped_isa, .trap_registers = trap_registers,               \
-                 .user_mode = {"cpsr", 0x1f, 0x10}
+#define ARM                                                                                    \
+    ANY_PROFILE, .registers = registers, .register_count = COUNT_OF(registers),                \
+                 .preserved = PRESERVED | SLOT_BIT(ARM_MODE), .ambient = SLOT_BIT(ARM_MODE),   \
+                 .find_trap = arm_find_trap, .faults = &arm_faults, .switches = &arm_switches, \
+                 .decoder = &arm_decoder, .stopped_isa = stopped_isa,                          \
+                 .trap_registers = trap_registers, .user_mode = {"cpsr", 0x1f, 0x10}
 
 #define CORTEX_M                                                                               \
     ANY_PROFILE, .stub_feature = "org.gnu.gdb.arm.m-profile", .registers = cortex_m_registers, \
@@ -133,8 +133,8 @@ static bool chain_row(struct attempt *attempt, const struct frame *frame,
                  .preserved = PRESERVED | SLOT_RANGE(ARM_IPSR, ARM_LAST_STACK),                \
                  .ambient = SLOT_RANGE(ARM_IPSR, ARM_LAST_STACK), .stopped_isa = always_thumb, \
                  .device_ranges = cortex_m_devices, .find_trap = cortex_m_find_trap,           \
-                 .faults = &cortex_m_faults, .decoder = &thumb_decoder,                        \
-                 .trap_registers = cortex_m_trap_registers,                                    \
+                 .faults = &cortex_m_faults, .switches = &cortex_m_switches,                   \
+                 .decoder = &thumb_decoder, .trap_registers = cortex_m_trap_registers,         \
                  .fault_registers = cortex_m_fault_registers,                                  \
                  .is_magic_address = cortex_m_is_magic, .strip_return = cortex_m_strip_return
 

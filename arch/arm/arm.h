@@ -14,6 +14,7 @@ extern const struct elf_abi arm_elf;
 extern const struct value_abi arm_values;
 extern const struct fault_model arm_faults;
 extern const struct signal_abi arm_signals;
+extern const struct switch_model arm_switches;
 
 bool arm_find_trap(struct attempt *attempt, const struct position *position,
                    struct boundary *boundary);

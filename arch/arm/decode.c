@@ -35,8 +35,9 @@ void arm_clobber(struct arm_decoding *decoding, uint8_t number)
 
 struct arm_operand arm_register(const struct arm_decoding *decoding, uint8_t number)
 {
-    return number == ARM_PC ? (struct arm_operand){true, NO_SLOT, decoding->pc}
-                            : (struct arm_operand){true, number, 0};
+    return number == ARM_PC
+               ? (struct arm_operand){.known = true, .slot = NO_SLOT, .constant = decoding->pc}
+               : (struct arm_operand){.known = true, .slot = number};
 }
 
 struct arm_operand arm_shifted(struct arm_decoding *decoding, uint8_t number, unsigned type,
@@ -44,10 +45,26 @@ struct arm_operand arm_shifted(struct arm_decoding *decoding, uint8_t number, un
 {
     if (type == 0 && count == 0)
         return arm_register(decoding, number);
-    if (type != 0 || number == ARM_PC)
+    if (type > SHIFT_RIGHT_SIGNED || number == ARM_PC)
         return (struct arm_operand){.known = false};
-    emit_operation(decoding->out, EFFECT_SHIFT, SCRATCH_SLOT, number, NO_SLOT, count);
-    return (struct arm_operand){true, SCRATCH_SLOT, 0};
+    if (type == SHIFT_LEFT)
+        emit_operation(decoding->out, EFFECT_SHIFT, SCRATCH_SLOT, number, NO_SLOT, count);
+    return (struct arm_operand){.known = type == SHIFT_LEFT,
+                                .slot = SCRATCH_SLOT,
+                                .shifted = number,
+                                .shift = (uint8_t)type,
+                                .shift_count = (uint8_t)(count ? count : 32)};
+}
+
+static void tell_detail(struct instruction *out, enum detail_operation operation, uint8_t rd,
+                        uint8_t rn, struct arm_operand operand)
+{
+    if (rn == ARM_PC || !(operand.known || operand.shift_count))
+        return;
+    emit_detail(out, operation, rd, rn, operand.shift_count ? operand.shifted : operand.slot,
+                operand.constant);
+    out->detail.shift = operand.shift;
+    out->detail.shift_count = operand.shift_count;
 }
 
 static void add(struct instruction *out, uint8_t rd, struct arm_operand a, struct arm_operand b)
@@ -93,8 +110,17 @@ static bool compute(struct instruction *out, enum arm_operation operation, uint8
 void arm_operate(struct arm_decoding *decoding, enum arm_operation operation, uint8_t rd,
                  uint8_t rn, struct arm_operand operand)
 {
+    static const uint8_t details[ARM_ORN + 1] = {
+        [ARM_AND] = DETAIL_AND, [ARM_EOR] = DETAIL_XOR,      [ARM_SUB] = DETAIL_SUBTRACT,
+        [ARM_ADD] = DETAIL_ADD, [ARM_TST] = DETAIL_AND,      [ARM_TEQ] = DETAIL_XOR,
+        [ARM_CMN] = DETAIL_ADD, [ARM_CMP] = DETAIL_SUBTRACT, [ARM_ORR] = DETAIL_OR,
+        [ARM_MOV] = DETAIL_OR,  [ARM_BIC] = DETAIL_AND_NOT};
     struct instruction *out = decoding->out;
-    if (operation >= ARM_TST && operation <= ARM_CMN) {
+    bool is_test = operation >= ARM_TST && operation <= ARM_CMN;
+    out->detail.sets_flags |= is_test;
+    tell_detail(out, details[operation], is_test ? NO_SLOT : rd,
+                operation == ARM_MOV ? NO_SLOT : rn, operand);
+    if (is_test) {
         if (operation == ARM_CMP && operand.known && rn != ARM_PC && operand.slot != NO_SLOT &&
             (rn == ARM_SP || operand.slot == ARM_SP))
             emit_operation(out, EFFECT_COMPARE, NO_SLOT, rn, operand.slot, 0);
@@ -203,6 +229,11 @@ void arm_transfer(struct arm_decoding *decoding, bool loads, uint8_t size, uint8
     if (loads && rt == ARM_PC)
         out->flow = base == ARM_SP ? FLOW_RETURN : FLOW_INDIRECT;
 
+    if (loads && size < 4 && !moves_base && addressing.upward) {
+        tell_detail(out, decoding->loads_signed ? DETAIL_LOAD_SIGNED : DETAIL_LOAD, rt, base,
+                    offset);
+        out->detail.size = size;
+    }
     if (moves_base) {
         if (!addressing.before)
             move_one_or_two(decoding, loads, rt, rt2, address);
@@ -275,7 +306,7 @@ static void decode(const struct arch *arch, struct span code, uint8_t isa, uint8
                    struct instruction *instruction)
 {
     uint32_t pc = (uint32_t)code.address + (isa == ARM_ISA_THUMB ? 4 : 8);
-    struct arm_decoding decoding = {instruction, arch, code, pc, pc & ~3u};
+    struct arm_decoding decoding = {instruction, arch, code, pc, pc & ~3u, false};
     if (isa == ARM_ISA_THUMB)
         arm_decode_thumb(&decoding, state);
     else if (arm_require(&decoding, code.address % 4 == 0))

@@ -14,6 +14,7 @@ struct arm_decoding {
     struct span code;
     uint32_t pc;           /* what the register reads as */
     uint32_t literal_base; /* the same, rounded down to a word */
+    bool loads_signed;
 };
 
 /* Numbered as ARM encodes them. Only Thumb has ORN. */
@@ -29,6 +30,7 @@ struct arm_operand {
     bool known;
     uint8_t slot;
     int64_t constant;
+    uint8_t shifted, shift, shift_count; /* the register that it is, if the count is not 0 */
 };
 
 /* How a load or store finds its address, and what becomes of the base. */
@@ -51,7 +53,7 @@ static inline uint32_t arm_rotate_right(uint32_t value, unsigned count)
 
 static inline struct arm_operand arm_immediate(uint32_t value)
 {
-    return (struct arm_operand){true, NO_SLOT, sign_extend(value, 32)};
+    return (struct arm_operand){.known = true, .slot = NO_SLOT, .constant = sign_extend(value, 32)};
 }
 
 /* Rn, P, U and W, where most 32-bit encodings of both sets have them. */

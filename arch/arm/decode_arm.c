@@ -29,6 +29,7 @@ static void decode_data_processing(struct arm_decoding *decoding, uint32_t word)
     bool is_move = operation == ARM_MOV || operation == ARM_MVN;
     if (!arm_require(decoding, !(is_test && rd != 0) && !(is_move && rn != 0)))
         return;
+    decoding->out->detail.sets_flags = bit_at(word, 20);
     arm_operate(decoding, operation, rd, rn,
                 is_immediate ? arm_immediate(arm_rotate_right(bit_field(word, 7, 0),
                                                               2 * bit_field(word, 11, 8)))
@@ -43,6 +44,7 @@ static void decode_data_processing(struct arm_decoding *decoding, uint32_t word)
 
 static void decode_multiply(struct arm_decoding *decoding, uint32_t word, bool is_long)
 {
+    decoding->out->detail.sets_flags = bit_at(word, 20);
     arm_clobber(decoding, arm_register_at(word, 16));
     if (is_long)
         arm_clobber(decoding, arm_register_at(word, 12));
@@ -88,8 +90,10 @@ static void decode_extra_transfer(struct arm_decoding *decoding, uint32_t word)
                      : arm_register(decoding, arm_register_at(word, 0));
     if (!arm_require(decoding, is_immediate || bit_field(word, 11, 8) == 0))
         return;
+    decoding->loads_signed = bit_at(word, 6);
     if (!is_pair)
-        arm_transfer(decoding, bit_at(word, 20), 2, rt, NO_SLOT, arm_addressing_of(word), offset);
+        arm_transfer(decoding, bit_at(word, 20), bit_at(word, 5) ? 2 : 1, rt, NO_SLOT,
+                     arm_addressing_of(word), offset);
     else if (arm_require(decoding, rt % 2 == 0))
         arm_transfer(decoding, !bit_at(word, 5), 4, rt, rt + 1, arm_addressing_of(word), offset);
 }
@@ -236,7 +240,8 @@ static bool decode_call_in_two(const struct arm_decoding *decoding, uint32_t wor
     struct instruction before = *out;
     struct span rest = {decoding->code.bytes + 4, decoding->code.size - 4,
                         decoding->code.address + 4};
-    struct arm_decoding second = {out, decoding->arch, rest, decoding->pc + 4, decoding->pc + 4};
+    struct arm_decoding second = {out,  decoding->arch, rest, decoding->pc + 4, decoding->pc + 4,
+                                  false};
     decode_word(&second, jump);
     if (out->flow == FLOW_NEXT || out->flow == FLOW_STOP || out->flow == FLOW_CALL ||
         out->flow == FLOW_TRAP_RETURN) {

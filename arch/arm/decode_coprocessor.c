@@ -109,6 +109,7 @@ void arm_decode_coprocessor(struct arm_decoding *decoding, uint32_t word)
         if (is_float)
             decode_float_operation(decoding, word);
     } else if (reads) { /* mrc, vmov, vmrs; 15 stands for the flags */
+        decoding->out->detail.sets_flags = rt == ARM_PC;
         if (rt != ARM_PC)
             arm_clobber(decoding, rt);
     } else if (is_double_precision(word)) { /* vmov to a lane, vdup */

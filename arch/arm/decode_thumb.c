@@ -53,12 +53,12 @@ static void decode_immediate(struct arm_decoding *decoding, uint32_t half)
 
 static void decode_data_processing(struct arm_decoding *decoding, uint32_t half)
 {
-    enum { NEGS = 9 };
+    enum { NEGS = 9, MULS = 13 };
     uint8_t rd = low_register_at(half, 0), rm = low_register_at(half, 3);
-    unsigned operation = bit_field(half, 9, 6); /* the tests and mvn have ARM's numbers */
+    unsigned operation = bit_field(half, 9, 6); /* most have ARM's numbers */
     if (operation == NEGS)
         arm_operate(decoding, ARM_RSB, rd, rm, arm_immediate(0));
-    else if (operation == ARM_MVN || (operation >= ARM_TST && operation <= ARM_CMN))
+    else if (operation <= ARM_EOR || (operation >= ARM_TST && operation != MULS))
         arm_operate(decoding, operation, rd, rd, arm_register(decoding, rm));
     else
         arm_clobber(decoding, rd);
@@ -104,6 +104,7 @@ static void decode_transfer(struct arm_decoding *decoding, uint32_t half)
         /* str, strh, strb, ldrsb, ldr, ldrh, ldrb, ldrsh */
         static const uint8_t sizes[] = {4, 2, 1, 1, 4, 2, 1, 2};
         unsigned index = bit_field(half, 11, 9);
+        decoding->loads_signed = index % 4 == 3;
         transfer(decoding, index >= 3, sizes[index], rt, rn,
                  arm_register(decoding, low_register_at(half, 6)));
         return;
@@ -122,6 +123,8 @@ static void decode_miscellaneous(struct arm_decoding *decoding, uint32_t half)
         arm_branch(decoding, FLOW_JUMP, decoding->pc,
                    bit_field(half, 9, 9) << 6 | bit_field(half, 7, 3) << 1);
         out->conditional = true;
+        emit_detail(out, DETAIL_BRANCH_IF_EQUAL, NO_SLOT, low_register_at(half, 0), NO_SLOT, 0);
+        out->detail.is_negated = bit_at(half, 11);
     } else if ((half & 0x0600) == 0x0400) { /* push, pop */
         bool pops = bit_at(half, 11);
         uint32_t list = bit_field(half, 7, 0) | bit_field(half, 8, 8) << (pops ? ARM_PC : ARM_LR);
@@ -147,6 +150,7 @@ static void decode_conditional_branch(struct arm_decoding *decoding, uint32_t ha
     } else if (arm_require(decoding, condition != UDF)) {
         arm_branch(decoding, FLOW_JUMP, decoding->pc, 2 * sign_extend(half, 8));
         decoding->out->conditional = true;
+        emit_detail(decoding->out, DETAIL_BRANCH_ON_FLAGS, NO_SLOT, NO_SLOT, NO_SLOT, condition);
     }
 }
 
@@ -154,6 +158,7 @@ static void decode_narrow(struct arm_decoding *decoding, uint32_t half, uint8_t 
 {
     uint8_t rd = low_register_at(half, 8);
     struct arm_operand words = arm_immediate(4 * bit_field(half, 7, 0));
+    decoding->out->detail.sets_flags = half < 0x4400 && !(state & IT_MASK);
     if (half < 0x2000)
         decode_shift_or_sum(decoding, half);
     else if (half < 0x4000)

@@ -66,7 +66,7 @@ static void decode_data_processing(struct arm_decoding *decoding, uint32_t word,
     } operations[16] = {
         {ARM_AND, ARM_TST, NONE}, {ARM_BIC, NONE, NONE},    {ARM_ORR, NONE, ARM_MOV},
         {ARM_ORN, NONE, ARM_MVN}, {ARM_EOR, ARM_TEQ, NONE}, {NONE, NONE, NONE},
-        {ARM_EOR, NONE, NONE}, /* pkhbt, whose result is as unknown */
+        {ARM_ADC, NONE, NONE}, /* pkhbt, whose result is as unknown */
         {NONE, NONE, NONE},       {ARM_ADD, ARM_CMN, NONE}, {NONE, NONE, NONE},
         {ARM_ADC, NONE, NONE},    {ARM_SBC, NONE, NONE},    {NONE, NONE, NONE},
         {ARM_SUB, ARM_CMP, NONE}, {ARM_RSB, NONE, NONE},    {NONE, NONE, NONE},
@@ -76,6 +76,7 @@ static void decode_data_processing(struct arm_decoding *decoding, uint32_t word,
     uint8_t operation = rd == ARM_PC   ? operations[index].without_rd
                         : rn == ARM_PC ? operations[index].without_rn
                                        : operations[index].plain;
+    decoding->out->detail.sets_flags = bit_at(word, 20);
     if (arm_require(decoding, operation != NONE && (rd != ARM_PC || bit_at(word, 20))))
         arm_operate(decoding, operation, rd, rn, operand);
 }
@@ -194,6 +195,8 @@ static void decode_branch(struct arm_decoding *decoding, uint32_t word)
         uint32_t near = sign << 20 | j2 << 19 | j1 << 18 | bit_field(word, 21, 16) << 12 | low;
         arm_branch(decoding, FLOW_JUMP, decoding->pc, sign_extend(near, 21));
         decoding->out->conditional = true;
+        emit_detail(decoding->out, DETAIL_BRANCH_ON_FLAGS, NO_SLOT, NO_SLOT, NO_SLOT,
+                    bit_field(word, 25, 22));
     } else {
         decode_control(decoding, word);
     }
@@ -218,6 +221,7 @@ static void decode_transfer(struct arm_decoding *decoding, uint32_t word)
         offset = arm_shifted(decoding, arm_register_at(word, 0), 0, bit_field(word, 5, 4));
         is_valid &= bit_field(word, 10, 6) == 0;
     }
+    decoding->loads_signed = bit_at(word, 24);
     if (rt == ARM_PC && size < 4) { /* pld, pli */
         arm_require(decoding, is_valid && !addressing.write_back);
     } else if (arm_require(decoding, is_valid)) {
@@ -244,6 +248,7 @@ static void decode_multiply(struct arm_decoding *decoding, uint32_t word)
 void arm_decode_wide_thumb(struct arm_decoding *decoding, uint32_t word)
 {
     unsigned top = word >> 24;
+    decoding->out->detail.sets_flags = (word & 0xff900000) == 0xfa100000; /* lsls.w by a register */
     if ((top & 0xef) == 0xef)
         arm_decode_vector_operation(decoding, word);
     else if ((top & 0xec) == 0xec)

@@ -27,6 +27,8 @@ uint8_t arm_banked_slot(uint64_t current, uint64_t mode, enum banked banked);
 /* From the stub, by such a slot. Only some stubs give these. */
 bool arm_read_banked(struct attempt *attempt, uint8_t slot, uint64_t *value);
 
+uint64_t arm_vector_table(struct attempt *attempt);
+
 void arm_enter_mode(struct state *state, uint64_t mode);
 /* A trap_model's `amend`. */
 void arm_amend(const struct state *state, uint32_t word, uint8_t isa,

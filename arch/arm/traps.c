@@ -34,7 +34,7 @@ static uint64_t mode_of(struct attempt *attempt, const struct registers *registe
     return arm_bank_name(status) ? status & MODE_MASK : 0;
 }
 
-static uint64_t table_address(struct attempt *attempt)
+uint64_t arm_vector_table(struct attempt *attempt)
 {
     uint64_t control = 0, base = 0;
     attempt_read_register(attempt, "sctlr", 4, &control);
@@ -48,7 +48,7 @@ static size_t list_vectors(struct attempt *attempt, const struct position *handl
 {
     if (mode_of(attempt, &handler->registers) == MODE_USER)
         return 0;
-    uint64_t table = table_address(attempt);
+    uint64_t table = arm_vector_table(attempt);
     /* There need be no memory where a table could be. */
     if (!attempt_module(attempt, table))
         return 0;
@@ -211,7 +211,7 @@ static void list_faults(struct attempt *attempt, struct fault_entries *entries)
         return;
     entries->shows_vectors = true;
     entries->is_paged |= control & TRANSLATES && control & HIGH_VECTORS;
-    add_fault_vectors(table_address(attempt), entries);
+    add_fault_vectors(arm_vector_table(attempt), entries);
 }
 
 /* mcr p15, 0, rN, c12, c0, 0 */

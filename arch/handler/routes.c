@@ -70,17 +70,6 @@ static bool is_new(struct routes *routes, const struct route *route)
     return !was_seen;
 }
 
-static uint32_t word_at(struct attempt *attempt, struct code_address at)
-{
-    const struct arch *arch = attempt->arch;
-    uint8_t bytes[4];
-    if (!attempt_read_code(attempt, at.address, bytes, sizeof bytes))
-        return 0;
-    bool big_endian = arch_code_is_big_endian(arch);
-    uint32_t word = (uint32_t)bytes_to_uint(bytes, sizeof bytes, big_endian);
-    return at.isa && !big_endian ? word << 16 | word >> 16 : word;
-}
-
 /* Leaves the route at the next instruction in line, with this one yet to be applied. */
 static void fetch(struct routes *routes, struct route *route, struct operation *operation)
 {
@@ -89,7 +78,7 @@ static void fetch(struct routes *routes, struct route *route, struct operation *
     emit_stop_if(&operation->main, ++routes->decoded > DECODED_LIMIT);
     route->state.address = route->at.address;
     if (routes->model->amend && operation->main.size == 4 && operation->main.flow != FLOW_STOP)
-        routes->model->amend(&route->state, word_at(code->attempt, route->at), route->at.isa,
+        routes->model->amend(&route->state, code_word_at(code->attempt, route->at), route->at.isa,
                              &operation->main);
     route->at.address += operation->size;
     route->decoder_state = operation->main.next_state;

@@ -93,12 +93,6 @@ static inline bool state_has_lost(const struct state *state, uint8_t slot)
     return value.term == TERM_LOST || state_is_of_kind(state, value, KIND_OPAQUE);
 }
 
-/* For EFFECT_AND, EFFECT_OR and EFFECT_SHIFT. */
-static inline uint64_t bitwise(uint8_t kind, uint64_t a, uint64_t b)
-{
-    return kind == EFFECT_AND ? a & b : kind == EFFECT_OR ? a | b : a << (b & 63);
-}
-
 static inline bool cell_overlaps(const struct cell *cell, struct sum address, size_t size)
 {
     return cell->address.term == address.term &&

@@ -1,7 +1,7 @@
 /* RISC-V's standard instructions, by their major opcodes. */
 #include "arch/riscv/decode.h"
 
-enum { RISCV_T0 = 5, RISCV_A0 = 10 };
+enum { RISCV_T0 = 5 };
 
 /* Tells a `jr` that its register was just made from a jump table's entry. */
 enum { STATE_AFTER_TABLE_SUM = 1 };
@@ -69,9 +69,15 @@ static bool decode_transfer(struct instruction *out, struct riscv_fields in, uin
     uint8_t slot = (is_float ? slot_of_float : slot_of)(loads ? in.rd : in.rs2);
     uint8_t size = (uint8_t)(1 << (is_float ? in.funct3 : in.funct3 & 3));
     bool is_whole = size == (is_float ? 8 : word_size);
-    (loads ? emit_load : emit_store)(out, is_whole ? slot : NO_SLOT, slot_of(in.rs1), in.immediate, size);
+    (loads ? emit_load : emit_store)(out, is_whole ? slot : NO_SLOT, slot_of(in.rs1), in.immediate,
+                                     size);
     if (loads && !is_whole)
         emit_clobber(out, slot);
+    if (loads && !is_float) {
+        emit_detail(out, in.funct3 < 4 ? DETAIL_LOAD_SIGNED : DETAIL_LOAD, slot, slot_of(in.rs1),
+                    NO_SLOT, in.immediate);
+        out->detail.size = size;
+    }
     return is_float || (in.funct3 < 4 ? size <= word_size : loads && size < word_size);
 }
 
@@ -91,6 +97,13 @@ static void decode_immediate(struct instruction *out, struct riscv_fields in)
         emit_operation(out, EFFECT_SHIFT, rd, rs1, NO_SLOT, in.immediate);
     else
         emit_clobber(out, rd);
+    if (is_whole && in.funct3 == RISCV_XOR) {
+        emit_detail(out, DETAIL_XOR, rd, rs1, NO_SLOT, in.immediate);
+    } else if (is_whole && in.funct3 == RISCV_SRL && !(in.immediate & ~(RISCV_SIGNED | 63))) {
+        emit_detail(out, DETAIL_OR, rd, NO_SLOT, rs1, 0);
+        out->detail.shift = in.immediate & RISCV_SIGNED ? SHIFT_RIGHT_SIGNED : SHIFT_RIGHT;
+        out->detail.shift_count = in.immediate & 63;
+    }
 }
 
 static void decode_arithmetic(struct instruction *out, struct riscv_fields in)
@@ -103,7 +116,10 @@ static void decode_arithmetic(struct instruction *out, struct riscv_fields in)
         emit_operation(out, EFFECT_SHIFT, SCRATCH_SLOT, rs1, NO_SLOT, in.funct3 / 2);
         emit_operation(out, EFFECT_ADD, rd, rs2, SCRATCH_SLOT, 0);
     } else {
+        static const uint8_t details[8] = {
+            [RISCV_XOR] = DETAIL_XOR, [RISCV_OR] = DETAIL_OR, [RISCV_AND] = DETAIL_AND};
         emit_clobber(out, rd);
+        emit_detail(out, in.funct7 ? DETAIL_NONE : details[in.funct3], rd, rs1, rs2, 0);
     }
 }
 
@@ -154,6 +170,12 @@ static bool decode_branch(struct instruction *out, struct riscv_fields in, uint6
 {
     if (in.rs1 == RISCV_SP || in.rs2 == RISCV_SP)
         emit_operation(out, EFFECT_COMPARE, NO_SLOT, slot_of(in.rs1), slot_of(in.rs2), 0);
+    emit_detail(out,
+                in.funct3 < 4   ? DETAIL_BRANCH_IF_EQUAL
+                : in.funct3 < 6 ? DETAIL_BRANCH_IF_LESS
+                                : DETAIL_BRANCH_IF_BELOW,
+                NO_SLOT, slot_of(in.rs1), slot_of(in.rs2), 0);
+    out->detail.is_negated = in.funct3 & 1;
     out->flow = FLOW_JUMP;
     out->target = address + (uint64_t)in.immediate;
     return out->conditional = in.funct3 != 2 && in.funct3 != 3;

@@ -36,8 +36,9 @@ enum riscv_opcode {
 enum { RISCV_ADD, RISCV_SLL, RISCV_XOR = 4, RISCV_SRL, RISCV_OR, RISCV_AND };
 enum { RISCV_BYTE, RISCV_HALF, RISCV_WORD, RISCV_DOUBLE };
 
-/* A value of funct7, and two immediates of SYSTEM. */
-enum { RISCV_SUB = 0x20 };
+/* Values of funct7, the bit of an immediate that makes a shift signed, and two of SYSTEM. */
+enum { RISCV_MULTIPLY = 1, RISCV_SUB = 0x20 };
+enum { RISCV_SIGNED = 0x400 };
 enum { RISCV_ECALL, RISCV_EBREAK };
 
 /* An instruction taken apart. Fields that its format lacks mean nothing. */

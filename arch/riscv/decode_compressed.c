@@ -64,15 +64,20 @@ static struct riscv_fields expand_quadrant_0(uint32_t half, bool is_64_bit)
                     piece(half, 12, 10, 3) | piece(half, 6, 5, 6));
 }
 
-/* Only c.andi and c.sub have effects: the rest pass for the xor that is among them. */
 static struct riscv_fields expand_arithmetic(uint32_t half)
 {
+    static const uint8_t operations[] = {RISCV_ADD, RISCV_XOR, RISCV_OR, RISCV_AND};
     uint8_t rd = short_register_at(half, 7), rs2 = short_register_at(half, 2);
-    if (bit_field(half, 11, 10) == 2) /* c.andi */
+    uint8_t operation = operations[bit_field(half, 6, 5)];
+    if (!bit_at(half, 11)) /* c.srli, c.srai */
+        return with_immediate(RISCV_OP_IMM, RISCV_SRL, rd, rd,
+                              (small_immediate(half) & 63) | (bit_at(half, 10) ? RISCV_SIGNED : 0));
+    if (!bit_at(half, 10)) /* c.andi */
         return with_immediate(RISCV_OP_IMM, RISCV_AND, rd, rd, small_immediate(half));
-    if ((half & 0x1c60) == 0x0c00) /* c.sub */
-        return (struct riscv_fields){RISCV_OP, RISCV_ADD, rd, rd, rs2, 0, RISCV_SUB};
-    return (struct riscv_fields){RISCV_OP, RISCV_XOR, rd, rd, rs2, 0, 0};
+    if (bit_at(half, 12)) /* the rest pass for the c.mul that is among them */
+        return (struct riscv_fields){RISCV_OP, RISCV_ADD, rd, rd, rs2, 0, RISCV_MULTIPLY};
+    return (struct riscv_fields){
+        RISCV_OP, operation, rd, rd, rs2, 0, operation == RISCV_ADD ? RISCV_SUB : 0};
 }
 
 static struct riscv_fields jump(uint32_t half, uint8_t link)

@@ -52,7 +52,7 @@ static bool chain_row(struct attempt *attempt, const struct frame *frame,
     .preserved = SLOT_RANGE(3, 4) | SLOT_RANGE(8, 9) | SLOT_RANGE(18, 27) |                 \
                  SLOT_RANGE(RISCV_FS0, RISCV_SCRATCH),                                      \
     .ambient = SLOT_RANGE(RISCV_EPC, RISCV_SCRATCH), .find_trap = riscv_find_trap,          \
-    .faults = &riscv_faults, .trap_registers = trap_registers,                              \
+    .faults = &riscv_faults, .switches = &riscv_switches, .trap_registers = trap_registers, \
     .choose_breakpoint_kind = choose_breakpoint_kind, .chain_row = chain_row,               \
     .decoder = &riscv_decoder
 

@@ -4,12 +4,13 @@
 
 #include "unwind/arch.h"
 
-enum { RISCV_RA = 1, RISCV_SP, RISCV_FP = 8, RISCV_PC = 32, RISCV_FS0 };
+enum { RISCV_RA = 1, RISCV_SP, RISCV_FP = 8, RISCV_A0 = 10, RISCV_PC = 32, RISCV_FS0 };
 /* Of the privilege level that the hart is in: mepc and mscratch, or sepc and sscratch. */
 enum { RISCV_EPC = RISCV_FS0 + 12, RISCV_SCRATCH };
 
 extern const struct arch arch_riscv64, arch_riscv32;
 extern const struct decoder riscv_decoder;
+extern const struct switch_model riscv_switches;
 extern const struct elf_abi riscv_elf;
 extern const struct value_abi riscv_values;
 extern const struct signal_abi riscv64_signals, riscv32_signals;

@@ -82,6 +82,17 @@ bool code_literal(struct code *code, uint64_t address, size_t size, int64_t *val
     return true;
 }
 
+uint32_t code_word_at(struct attempt *attempt, struct code_address at)
+{
+    const struct arch *arch = attempt->arch;
+    uint8_t bytes[4];
+    if (!attempt_read_code(attempt, at.address, bytes, sizeof bytes))
+        return 0;
+    bool big_endian = arch_code_is_big_endian(arch);
+    uint32_t word = (uint32_t)bytes_to_uint(bytes, sizeof bytes, big_endian);
+    return at.isa && !big_endian ? word << 16 | word >> 16 : word;
+}
+
 static bool find_call(struct code *code, struct code_address at, struct operation *call,
                       bool *follows_padding)
 {

@@ -46,6 +46,9 @@ void code_decode(struct code *code, struct code_address at, uint8_t state,
 /* A constant among the instructions, sign-extended. */
 bool code_literal(struct code *code, uint64_t address, size_t size, int64_t *value);
 
+/* A 32-bit instruction, in compressed code with its first halfword high; 0 if it cannot be read. */
+uint32_t code_word_at(struct attempt *attempt, struct code_address at);
+
 /* The call that returns to `at`. Where the bytes can be read in two ways, a direct call wins. */
 bool code_call_before(struct code *code, struct code_address at, struct operation *call);
 

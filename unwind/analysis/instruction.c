@@ -13,6 +13,7 @@ void instruction_decode(const struct arch *arch, struct span code, uint8_t isa, 
     instruction->target_isa = isa;
     instruction->next_state = instruction->effect_count = instruction->operand_count = 0;
     instruction->target = instruction->clobbers = 0;
+    instruction->detail = (struct detail){0};
     if (code.size)
         arch->decoder->decode(arch, code, isa, state, instruction);
     instruction->target = arch_wrap(arch, instruction->target);

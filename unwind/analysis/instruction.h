@@ -37,14 +37,52 @@ struct effect {
     int64_t constant;
 };
 
-/* Memory that is touched with no effect to say so, at a + (b << shift) + constant. It serves only to
- * tell the address of a fault, so a decoder need not give all. */
+/* Memory that is touched with no effect to say so, at a + (b << shift) + constant. It serves only
+ * to tell the address of a fault, so a decoder need not give all. */
 struct memory_operand {
     bool stores;
     uint8_t a, b, shift;
     enum { INDEX_WHOLE, INDEX_UNSIGNED_32, INDEX_SIGNED_32 } index;
     uint8_t size;
     uint8_t effects_before;
+    int64_t constant;
+};
+
+/* For EFFECT_AND, EFFECT_OR and EFFECT_SHIFT. */
+static inline uint64_t bitwise(uint8_t kind, uint64_t a, uint64_t b)
+{
+    return kind == EFFECT_AND ? a & b : kind == EFFECT_OR ? a | b : a << (b & 63);
+}
+
+/* The second operand is b, shifted, plus the constant. */
+enum detail_operation {
+    DETAIL_NONE,
+    DETAIL_ADD, /* slot = a + operand, and so on */
+    DETAIL_SUBTRACT,
+    DETAIL_AND,
+    DETAIL_AND_NOT,
+    DETAIL_OR,
+    DETAIL_XOR,
+    DETAIL_LOAD, /* slot = the `size` bytes at a + operand */
+    DETAIL_LOAD_SIGNED,
+    DETAIL_BRANCH_ON_FLAGS, /* the constant is one of the decoder's `conditions` */
+    DETAIL_BRANCH_IF_EQUAL, /* a to b */
+    DETAIL_BRANCH_IF_LESS,
+    DETAIL_BRANCH_IF_BELOW,
+};
+
+enum shift { SHIFT_LEFT, SHIFT_RIGHT, SHIFT_RIGHT_SIGNED };
+
+/* What the effects leave out, for those who run code on concrete values: the flags, the test of a
+ * branch, and a result that is only named in `clobbers`. It sees the registers as they are before
+ * the effects. A decoder need not give any. */
+struct detail {
+    uint8_t operation;
+    uint8_t slot, a, b;
+    uint8_t shift, shift_count;
+    uint8_t size;
+    bool sets_flags; /* with no operation, to what is not known */
+    bool is_negated; /* a branch is taken if its test fails */
     int64_t constant;
 };
 
@@ -78,6 +116,7 @@ struct instruction {
     uint8_t next_state; /* what the next instruction in line is decoded with, such as an IT block */
     uint64_t target;
     uint64_t clobbers; /* SLOT_BIT of each register that is unknown after the effects */
+    struct detail detail;
     uint8_t effect_count, operand_count;
     struct memory_operand operands[2];
     struct effect effects[EFFECT_LIMIT]; /* they happen in order, each seeing those before it */
@@ -171,6 +210,18 @@ static inline void emit_store(struct instruction *instruction, uint8_t slot, uin
 static inline void emit_clobber(struct instruction *instruction, uint8_t slot)
 {
     instruction->clobbers |= slot_bit_if_any(slot);
+}
+
+/* It keeps the flags and the shift, which are told apart. */
+static inline void emit_detail(struct instruction *instruction, enum detail_operation operation,
+                               uint8_t slot, uint8_t a, uint8_t b, int64_t constant)
+{
+    struct detail *detail = &instruction->detail;
+    detail->operation = (uint8_t)operation;
+    detail->slot = slot;
+    detail->a = a;
+    detail->b = b;
+    detail->constant = constant;
 }
 
 static inline void emit_stop_if(struct instruction *instruction, bool condition)

@@ -23,10 +23,12 @@ uint64_t cortex_m_strip_return(struct attempt *attempt, uint64_t address);
 bool cortex_m_find_trap(struct attempt *attempt, const struct position *position,
                         struct boundary *boundary);
 
+bool cortex_m_vector_table(struct attempt *attempt, uint64_t *address);
 /* By a vector table in the frame's file. */
 bool cortex_m_starts_fault_handler(struct attempt *attempt, const struct frame *frame);
 
 extern const uint32_t cortex_m_fault_registers[];
 extern const struct fault_model cortex_m_faults;
+extern const struct switch_model cortex_m_switches;
 
 #endif

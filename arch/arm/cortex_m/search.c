@@ -258,21 +258,45 @@ static void search_block(struct search *search, const struct ram_walk *walk,
     }
 }
 
+static bool has_fit_frame(const struct search *search)
+{
+    return search->best_score >= SCORE_BASE + SCORE_CALLER + SCORE_COMPLETE + SCORE_HAS_RUN +
+                                     (search->exception->symptoms ? SCORE_SYMPTOM : 0u);
+}
+
 void search_ram(struct search *search, struct stacking stacking)
 {
     struct ram_walk walk = {0};
     while (ram_next_block(search->attempt, &walk))
         search_block(search, &walk, stacking);
-    if (search->attempt->missed ||
-        search->best_score >= SCORE_BASE + SCORE_CALLER + SCORE_COMPLETE + SCORE_HAS_RUN +
-                                  (search->exception->symptoms ? SCORE_SYMPTOM : 0u))
+    if (search->attempt->missed || has_fit_frame(search))
         return;
     ram_add_gap(search->attempt, search->entry->frame.sp, &walk);
     while (ram_next_block(search->attempt, &walk))
         search_block(search, &walk, stacking);
 }
 
+void search_widely(struct search *search, struct stacking stacking)
+{
+    const struct view *own = search->attempt->view;
+    if (!own->task_stack || own->task_stack->end == 0 || search->attempt->missed ||
+        search->best_score >= SCORE_BASE + (search->exception->symptoms ? SCORE_SYMPTOM : 0u))
+        return;
+    struct view wide = *own;
+    wide.task_stack = NULL;
+    search->attempt->view = &wide;
+    search_ram(search, stacking);
+    search->attempt->view = own;
+}
+
 bool search_is_ambiguous(const struct search *search)
 {
     return search->second_score && search->best_score - search->second_score < CLEAR_LEAD;
+}
+
+/* Frames of earlier interrupts may be whole as well, but only one instruction has faulted. */
+bool search_is_settled(const struct search *search)
+{
+    return has_fit_frame(search) && (search->second_score == 0 ||
+                                     search->best_score - search->second_score >= SCORE_SYMPTOM);
 }

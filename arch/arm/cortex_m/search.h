@@ -24,6 +24,11 @@ void search_above(struct search *search, uint64_t sp, struct stacking stacking);
 void search_ram(struct search *search, struct stacking stacking);
 
 bool search_is_ambiguous(const struct search *search);
+/* For a search of a task's stack that has found nothing fit: the task may have left it. */
+void search_widely(struct search *search, struct stacking stacking);
+/* Whether the best frame is beyond doubt, for one who knows that the true one was among those
+ * tried. */
+bool search_is_settled(const struct search *search);
 
 /* Whether a call in one of the images can have left `link` in lr. */
 bool follows_thumb_call(struct attempt *attempt, uint64_t link);

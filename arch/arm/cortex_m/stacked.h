@@ -10,6 +10,16 @@
 
 #include "unwind/registers.h"
 
+/* The bits of EXC_RETURN. Before ARMv8-M the first and the last two are always set. */
+enum {
+    TO_SECURE_HANDLER = 1 << 0,
+    ON_PROCESS_STACK = 1 << 2,
+    FROM_THREAD = 1 << 3,
+    NO_FLOATING_STATE = 1 << 4,
+    NO_CALLEE_SAVED = 1 << 5,
+    ON_SECURE_STACK = 1 << 6,
+};
+
 enum { XPSR_EXCEPTION = 0x1ff, XPSR_PADDED = 1 << 9, XPSR_THUMB = 1 << 24 };
 enum { STACKED_R12 = 4, STACKED_LR, STACKED_PC, STACKED_XPSR, STACKED_WORDS };
 

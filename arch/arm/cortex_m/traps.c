@@ -13,16 +13,6 @@
 
 #define FPCCR UINT32_C(0xe000ef34)
 
-/* The bits of EXC_RETURN. Before ARMv8-M the first and the last two are always set. */
-enum {
-    TO_SECURE_HANDLER = 1 << 0,
-    ON_PROCESS_STACK = 1 << 2,
-    FROM_THREAD = 1 << 3,
-    NO_FLOATING_STATE = 1 << 4,
-    NO_CALLEE_SAVED = 1 << 5,
-    ON_SECURE_STACK = 1 << 6,
-};
-
 /* Peripheral space; then Device and System space. */
 const struct address_range cortex_m_devices[] = {
     {0x40000000, 0x60000000}, {0xa0000000, UINT64_C(0x100000000)}, {0}};
@@ -158,8 +148,13 @@ static void cross_to_other_stack(struct crossing *crossing, unsigned own, const 
     } else {
         const char *name = stack_name(stacks[0], same_state);
         search_ram(search, stacking);
-        if (!take_best(crossing, is_secure,
-                       same_state ? "psp is not known" : "the other state's sp is not known"))
+        bool is_settled =
+            same_state && crossing->attempt->view->task_stack && search_is_settled(search);
+        search_widely(search, stacking);
+        if (is_settled)
+            take(crossing, search->best, is_secure, BASIS_LIKELY);
+        else if (!take_best(crossing, is_secure,
+                            same_state ? "psp is not known" : "the other state's sp is not known"))
             ending_set(&crossing->boundary->end, END_MISSING_REGISTER,
                        "the stub does not give %s, and a search of RAM found no frame; use --reg "
                        "%s=VALUE, or --ram",

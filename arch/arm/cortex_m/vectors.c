@@ -20,14 +20,23 @@ static struct table table_from(const struct arch *arch, const uint8_t *bytes)
     return table;
 }
 
-/* The processor reads it at each exception, so there is memory. A core without VTOR reads it as 0.
- */
+/* A core without VTOR reads it as 0. */
+bool cortex_m_vector_table(struct attempt *attempt, uint64_t *address)
+{
+    uint8_t bytes[4];
+    if (!attempt_read(attempt, VTOR, bytes, sizeof bytes, MEMORY_REGISTER))
+        return false;
+    *address = bytes_to_uint(bytes, sizeof bytes, false) & ~(uint64_t)(TABLE_ALIGNMENT - 1);
+    return true;
+}
+
+/* The processor reads it at each exception, so there is memory. */
 static bool read_table(struct attempt *attempt, struct table *table)
 {
     uint8_t bytes[4 * VECTOR_COUNT];
-    if (!attempt_read(attempt, VTOR, bytes, 4, MEMORY_REGISTER) ||
-        !attempt_read(attempt, bytes_to_uint(bytes, 4, false) & ~(uint64_t)(TABLE_ALIGNMENT - 1),
-                      bytes, sizeof bytes, MEMORY_REQUESTED))
+    uint64_t address;
+    if (!cortex_m_vector_table(attempt, &address) ||
+        !attempt_read(attempt, address, bytes, sizeof bytes, MEMORY_REQUESTED))
         return false;
     *table = table_from(attempt->arch, bytes);
     return true;
