@@ -39,6 +39,10 @@ lint-c: $(LINT_STAMPS)
 $(SOURCE_STAMPS): LINT_FLAGS = $(BASE_FLAGS) $(WARNINGS)
 $(TEST_STAMPS): LINT_FLAGS = $(BASE_FLAGS) -Wall
 $(GUEST_STAMPS): LINT_FLAGS = -Wall
+RTOS_STAMPS := $(filter $(LINT)/tests/guests/rtos/%,$(GUEST_STAMPS))
+$(RTOS_STAMPS): LINT_FLAGS += -isystem $(FREERTOS)/include -Itests/guests/rtos \
+	-Itests/guests/rtos/ports -DWILD_PLACE=0
+$(RTOS_STAMPS): | $(FREERTOS)
 
 # clang-tidy spends nearly all its time on the paths through long functions, most of all in tests.
 # This is the number of states that it explores in each; its own default is 225000.

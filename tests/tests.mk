@@ -22,6 +22,7 @@ STARVED := $(BUILD)/tests/faults/farstack
 # One copy serves every build.
 NODE_LIBRARIES := build/node/installed
 CODE_SERVER := build/code-server/bin/code-server
+FREERTOS := build/freertos
 
 test:
 	@$(INSTALL_PACKAGES) build demo test
@@ -39,7 +40,7 @@ test-programs: $(BUILD)/farstack $(UNIT_TESTS) $(TEST_TOOLS) $(STARVED)
 
 test-unit: $(UNIT_TESTS:=.run)
 
-test-integration: $(NODE_LIBRARIES) $(BUILD)/farstack $(TEST_TOOLS) $(STARVED)
+test-integration: $(NODE_LIBRARIES) $(FREERTOS) $(BUILD)/farstack $(TEST_TOOLS) $(STARVED)
 	FARSTACK=$(BUILD)/farstack $(PYTHON) -m pytest tests -q -n $(JOBS) $(PYTEST_FLAGS) \
 		$(if $(INSTRUMENTED),--ignore=tests/integration/test_install.py)
 
@@ -101,6 +102,10 @@ build/kernels/arm64/vmlinux:
 
 build/kernels/ppc64el/vmlinux:
 	tests/kernels/fetch $(@D) ppc64el powerpc64le
+
+$(FREERTOS):
+	$(call say,FETCH,$@)
+	$(Q)tests/fetch-freertos $@
 
 $(NODE_LIBRARIES): tests/node/package.json tests/node/package-lock.json
 	$(call say,NPM,$(@D))

@@ -34,6 +34,7 @@ const struct task_facts *task_facts_from_reply(struct arena *arena, const json_t
             .cpu = number_at(task, "cpu"),
             .stack_size = number_at(stack, "size"),
             .stack_unused = number_at(stack, "unused"),
+            .is_estimated = json_is_true(json_object_get(stack, "estimated")),
             .has_overflowed = json_is_true(json_object_get(stack, "overflowed")),
             .is_idle = json_is_true(json_object_get(task, "idle")),
             .waits_on = read_wait(json_object_get(task, "waitsOn")),

@@ -85,7 +85,7 @@ static void put_number(FILE *stream, const char *before, struct optional_number 
 static void put_stack_use(FILE *stream, const struct task_facts *task)
 {
     if (task->stack_unused.is_known && !task->has_overflowed) {
-        put_number(stream, ", ", task->stack_unused, "");
+        put_number(stream, task->is_estimated ? ", about " : ", ", task->stack_unused, "");
         put_number(stream, " of ", task->stack_size, "");
         fputs(" bytes of stack unused", stream);
     } else {

@@ -47,6 +47,7 @@ static json_t *stack_to_json(const struct task_facts *facts)
     json_t *stack = json_object();
     return json_finish(stack, put_number(stack, "size", facts->stack_size) &&
                                   put_number(stack, "unused", facts->stack_unused) &&
+                                  put_flag(stack, "estimated", facts->is_estimated) &&
                                   put_flag(stack, "overflowed", facts->has_overflowed));
 }
 

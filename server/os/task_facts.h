@@ -32,6 +32,7 @@ struct task_facts {
     struct optional_number priority;
     struct optional_number cpu; /* the stub's thread that runs it */
     struct optional_number stack_size, stack_unused;
+    bool is_estimated; /* so no more than that is unused, and maybe less */
     bool has_overflowed;
     bool is_idle; /* the kernel's own, and waiting for work: text leaves its stack out */
     struct wait_facts waits_on;

@@ -83,10 +83,15 @@ static bool recognise(struct census *census, struct error *error)
     const struct scheduler *last = census->scheduler;
     if (last && !offer(census, last, error))
         return false;
+    bool has_searched = census->searched_generation == census->modules->generation + 1 &&
+                        census->searched_scope == census->scope;
     for (size_t i = 0; !census->scheduler && schedulers[i]; i++) {
-        if (schedulers[i] != last && !offer(census, schedulers[i], error))
+        if (schedulers[i] != last && !(has_searched && schedulers[i]->goes_by_files) &&
+            !offer(census, schedulers[i], error))
             return false;
     }
+    census->searched_generation = census->scheduler ? 0 : census->modules->generation + 1;
+    census->searched_scope = census->scope;
     return true;
 }
 
@@ -234,15 +239,23 @@ bool census_restore(struct census *census, struct error *error)
            (!census->arena.failed || error_no_memory(error));
 }
 
-void census_clear(struct census *census)
+void census_empty(struct census *census)
 {
-    free(census->tasks);
     warnings_clear(&census->warnings);
     arena_free(&census->arena);
-    *census = (struct census){.source = census->source,
-                              .modules = census->modules,
-                              .scheduler = census->scheduler,
-                              .state = census->state};
+    census->count = 0;
+    census->deadlocks = (struct deadlocks){0};
+    census->runs_no_task = false;
+}
+
+void census_clear(struct census *census)
+{
+    census_empty(census);
+    free(census->tasks);
+    census->tasks = NULL;
+    census->capacity = 0;
+    census->is_taken = census->lists_all = false;
+    census->scope = TASKS_RUNNING;
 }
 
 void census_free(struct census *census)

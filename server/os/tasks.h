@@ -9,6 +9,7 @@
 #include "unwind/registers.h"
 
 struct space;
+struct walk;
 
 enum task_scope {
     TASKS_RUNNING, /* those on a processor, and only if that costs a few packets */
@@ -29,9 +30,12 @@ struct os_task {
     bool is_running;
     unsigned processor; /* that runs it, counted from 0 in the stub's order */
     struct address_range stack;
+    const struct address_range *reach; /* may be NULL; as a view's `task_stack` */
+    void *own;                         /* the scheduler's */
 
     /* These may wait until `restore`. */
     const struct registers *context; /* as it will go on; not used while it runs */
+    bool is_interrupted;             /* so the context's pc is exact, even just after a call */
     const char *no_context;          /* why that is NULL, as a stack's ending */
     bool is_doubted;                 /* so its frames are guesses */
     struct space *space;             /* of its process; NULL where there is only one */
@@ -48,10 +52,14 @@ struct census {
     const struct scheduler *scheduler; /* NULL if none was recognised */
     void *state;                       /* the scheduler's own, which lasts from stop to stop */
 
+    unsigned searched_generation; /* of the modules, counted from 1, when none was in the files */
+    enum task_scope searched_scope;
+
     /* Of this stop. */
     bool is_taken;
     enum task_scope scope;
-    bool lists_all; /* rather than the running tasks alone */
+    bool lists_all;    /* rather than the running tasks alone */
+    bool runs_no_task; /* the kernel idles without one */
     struct os_task *tasks;
     size_t count, capacity;
     struct deadlocks deadlocks;
@@ -64,12 +72,17 @@ struct census {
 struct scheduler {
     const char *name;
     bool has_many_tasks; /* so they are listed only on request */
+    bool goes_by_files;  /* so after a miss it is not asked again until the modules change */
     /* Is asked at each census, so it must cost nothing where the kernel is absent. `state` is NULL,
      * or what it left there the last time that it was `found`. */
     bool (*recognise)(struct census *census, bool *found, struct error *error);
     bool (*list)(struct census *census, struct error *error);
     /* Optional: completes the tasks that are wanted. It may be asked again, with more of them. */
     bool (*restore)(struct census *census, struct error *error);
+    /* Optional: sees each wanted walk whenever it has advanced, and may cut it, graft on it, or
+     * doubt any task. `task` is NULL for a processor that runs none. */
+    bool (*review)(struct census *census, struct os_task *task, struct walk *walk, bool is_saved,
+                   struct error *error);
     void (*free)(void *state); /* optional; is not given NULL */
 };
 
@@ -92,6 +105,8 @@ bool census_is_in_process(const struct census *census, const struct os_task *tas
 /* For schedulers. A task is zero but for its address, and moves when the next is added. NULL when
  * out of memory. */
 struct os_task *census_add(struct census *census, uint64_t address);
+/* Forgets the tasks, the warnings and the arena, for another try at the list. */
+void census_empty(struct census *census);
 struct os_task *census_find(const struct census *census, uint64_t address); /* NULL if none */
 
 #endif

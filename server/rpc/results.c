@@ -50,6 +50,8 @@ const struct field targets_result[] = {
 static const struct field task_stack_fields[] = {
     {"size", FIELD_INTEGER, "in bytes", OPTIONAL},
     {"unused", FIELD_INTEGER, "bytes that the task has never touched", OPTIONAL},
+    {"estimated", FIELD_BOOLEAN, "the link is too slow to count them; there may be fewer",
+     OPTIONAL},
     {"overflowed", FIELD_BOOLEAN, "the task has gone past its end", OPTIONAL},
     {0},
 };

@@ -51,9 +51,9 @@ static bool holds(struct address_range range, struct fence wanted)
     return range.start <= wanted.first && wanted.last < range.end;
 }
 
-static struct verdict within(struct address_range range, bool is_known)
+static struct clearance within(struct address_range range, bool is_known)
 {
-    return (struct verdict){.fence = {range.start, range.end - 1}, .is_known = is_known};
+    return (struct clearance){.fence = {range.start, range.end - 1}, .is_known = is_known};
 }
 
 static bool is_within(uint64_t reach, uint64_t address, struct address_range range)
@@ -129,11 +129,11 @@ static bool may_hold_code(const struct memory_policy *policy, const struct arch 
     return is_near_landmark(policy, reach, address);
 }
 
-static struct verdict judge_place(const struct memory_policy *policy, const struct arch *arch,
-                                  struct fence wanted, enum memory_use use)
+static struct clearance judge_place(const struct memory_policy *policy, const struct arch *arch,
+                                    struct fence wanted, enum memory_use use)
 {
     if (policy->ram_count && use == MEMORY_STACK)
-        return (struct verdict){.refusal = "is outside the RAM that --ram declares"};
+        return (struct clearance){.refusal = "is outside the RAM that --ram declares"};
     bool has_images = false;
     for (struct known_segment known = {0}; next_segment(policy, arch, &known);) {
         if (holds(known.range, wanted))
@@ -142,47 +142,48 @@ static struct verdict judge_place(const struct memory_policy *policy, const stru
     }
     /* With no image, nothing tells where the code is but the walk itself. */
     if (policy->ram_count && has_images)
-        return (struct verdict){.refusal = "is outside the images and the RAM that --ram declares"};
+        return (struct clearance){.refusal =
+                                      "is outside the images and the RAM that --ram declares"};
     if (use == MEMORY_POINTED && !(wanted.first >> 63))
-        return (struct verdict){.refusal = "is not known to be memory; --ram can declare it"};
+        return (struct clearance){.refusal = "is not known to be memory; --ram can declare it"};
     if (use != MEMORY_STACK && !may_hold_code(policy, arch, wanted.first, has_images))
-        return (struct verdict){.refusal = "is far from all known code, and may be no memory"};
-    return (struct verdict){.fence = NO_FENCE};
+        return (struct clearance){.refusal = "is far from all known code, and may be no memory"};
+    return (struct clearance){.fence = NO_FENCE};
 }
 
 static void keep_off_devices(const struct address_range *devices, struct fence wanted,
-                             struct verdict *verdict)
+                             struct clearance *clearance)
 {
-    struct fence *fence = &verdict->fence;
+    struct fence *fence = &clearance->fence;
     for (const struct address_range *device = devices; device && device->end; device++) {
         if (device->end <= wanted.first)
             fence->first = device->end > fence->first ? device->end : fence->first;
         else if (device->start > wanted.last)
             fence->last = device->start <= fence->last ? device->start - 1 : fence->last;
         else
-            verdict->refusal = "is in device space, where a read can do harm";
+            clearance->refusal = "is in device space, where a read can do harm";
     }
 }
 
-struct verdict policy_judge(const struct memory_policy *policy, const struct arch *arch,
-                            uint64_t address, size_t size, enum memory_use use)
+struct clearance policy_judge(const struct memory_policy *policy, const struct arch *arch,
+                              uint64_t address, size_t size, enum memory_use use)
 {
     struct fence wanted = {.first = arch_wrap(arch, address)};
     wanted.last = wanted.first + size - 1;
     if (wanted.last < wanted.first || wanted.last != arch_wrap(arch, wanted.last))
-        return (struct verdict){.refusal = "is at the end of the address space"};
-    struct verdict verdict = {.fence = wanted};
+        return (struct clearance){.refusal = "is at the end of the address space"};
+    struct clearance clearance = {.fence = wanted};
     if (use == MEMORY_REGISTER) {
         if (size > arch->word_size || size & (size - 1) || address & (size - 1))
-            verdict.refusal = "is no aligned register";
-        return verdict;
+            clearance.refusal = "is no aligned register";
+        return clearance;
     }
     const struct address_range system[] = {{system_space, UINT64_C(1) << 32}, {0}};
     const struct address_range *ram = declared_ram_at(policy, wanted);
     if (use != MEMORY_REQUESTED)
-        verdict = ram ? within(*ram, true) : judge_place(policy, arch, wanted, use);
-    keep_off_devices(ram && arch->device_ranges ? system : arch->device_ranges, wanted, &verdict);
-    return verdict;
+        clearance = ram ? within(*ram, true) : judge_place(policy, arch, wanted, use);
+    keep_off_devices(ram && arch->device_ranges ? system : arch->device_ranges, wanted, &clearance);
+    return clearance;
 }
 
 bool policy_ram_at(const struct memory_policy *policy, const struct arch *arch, size_t index,

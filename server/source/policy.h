@@ -35,7 +35,7 @@ struct memory_policy {
     size_t landmarks_noted;
 };
 
-struct verdict {
+struct clearance {
     const char *refusal; /* NULL, or the end of a sentence that begins with the address */
     struct fence fence;  /* the bytes around that may be read along */
     bool is_known;       /* to be memory up to the fence, so that reading ahead is safe */
@@ -58,8 +58,8 @@ bool policy_ram_start(const struct memory_policy *policy, const struct arch *arc
                       uint64_t *start);
 
 /* `size` is not 0. */
-struct verdict policy_judge(const struct memory_policy *policy, const struct arch *arch,
-                            uint64_t address, size_t size, enum memory_use use);
+struct clearance policy_judge(const struct memory_policy *policy, const struct arch *arch,
+                              uint64_t address, size_t size, enum memory_use use);
 
 /* The declared RAM, or else the images' writable segments. False past the last. */
 bool policy_ram_at(const struct memory_policy *policy, const struct arch *arch, size_t index,

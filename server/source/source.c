@@ -31,11 +31,11 @@ bool source_fetch(struct source *source, struct error *error)
 }
 
 /* No read can harm a process. */
-static struct verdict judge(const struct source *source, uint64_t address, size_t size,
-                            enum memory_use use)
+static struct clearance judge(const struct source *source, uint64_t address, size_t size,
+                              enum memory_use use)
 {
     if (size == 0 || source->traits.is_process)
-        return (struct verdict){.fence = NO_FENCE, .is_known = true};
+        return (struct clearance){.fence = NO_FENCE, .is_known = true};
     return policy_judge(&source->policy, source->arch, address, size, use);
 }
 
@@ -48,7 +48,7 @@ const char *source_refusal(const struct source *source, uint64_t address, size_t
 enum presence source_peek_memory(struct source *source, uint64_t address, void *bytes, size_t size,
                                  enum memory_use use)
 {
-    struct verdict verdict = judge(source, address, size, use);
+    struct clearance verdict = judge(source, address, size, use);
     if (verdict.refusal)
         return ABSENT;
     bool ahead = use == MEMORY_STACK && verdict.is_known;

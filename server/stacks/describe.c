@@ -90,6 +90,14 @@ static struct statement_view view_for(const struct stacks *stacks, const struct 
     return is_stopped ? stacks->stop.view : (struct statement_view){0};
 }
 
+/* A return address that no call has left. Nothing there has run, so nothing inlined is under way.
+ */
+static bool is_planted(const struct frame *frame)
+{
+    return frame->exact && frame->method != METHOD_REGISTERS && frame->method != METHOD_SIGNAL &&
+           frame->method != METHOD_EXCEPTION;
+}
+
 /* `address` lies in the instruction that the frame stands for. */
 static bool add_named_codes(struct description *description, const struct frame *frame,
                             uint64_t address, const char *twin, enum frame_role role)
@@ -105,7 +113,12 @@ static bool add_named_codes(struct description *description, const struct frame 
         !view.line ||
         outline_rename(image, in_file, view.hidden_calls,
                        (struct line_position){view.file, view.line, view.column}, &names);
-    for (size_t i = 0; complete && i < names.place_count; i++) {
+    size_t first =
+        role == ROLE_CALL && is_planted(frame) && names.symbol &&
+                names.symbol->address == module_file_address(arch, frame->module, frame->pc)
+            ? names.place_count - 1
+            : 0;
+    for (size_t i = first; complete && i < names.place_count; i++) {
         bool is_inlined = i + 1 < names.place_count;
         struct named_code *code = add_code(description, frame, is_inlined ? ROLE_INLINE : role);
         if (code)

@@ -104,6 +104,7 @@ static void start_from_context(const struct walks *walks, struct thread_walk *th
     walk_free(&thread->walk);
     walk_init(&thread->walk, task->context ? task->context : &(struct registers){0},
               walks->keep_registers);
+    thread->walk.starts_interrupted = task->is_interrupted;
     thread->walk.ended = !task->context;
     if (!task->context)
         ending_set(&thread->walk.end, END_MISSING_REGISTER, "%s",
@@ -120,6 +121,33 @@ bool roll_choose(struct walks *walks, const struct backtrace_options *options, s
             start_from_context(walks, thread);
     }
     return true;
+}
+
+bool roll_review(struct walks *walks, struct thread_walk *first, struct thread_walk *end,
+                 struct error *error)
+{
+    struct census *census = &walks->census;
+    if (!census->is_taken || !census->scheduler || walks->from_context)
+        return true;
+    for (struct thread_walk *each = first; census->scheduler->review && each < end; each++) {
+        if (each->wanted &&
+            !census->scheduler->review(census, each->task, &each->walk, each->is_saved, error))
+            return false;
+    }
+    for (struct thread_walk *each = first; each < end; each++) {
+        if (each->is_saved && each->task->is_doubted)
+            walk_doubt_from(&each->walk, 0);
+    }
+    return true;
+}
+
+const struct address_range *roll_task_stack(const struct walks *walks,
+                                            const struct thread_walk *thread)
+{
+    static const struct address_range none = {0};
+    if (!thread || walks->from_context)
+        return NULL;
+    return thread->task ? thread->task->reach : walks->census.runs_no_task ? &none : NULL;
 }
 
 struct thread_walk *roll_stopped_thread(const struct walks *walks)

@@ -11,6 +11,13 @@ enum task_scope roll_scope(const struct backtrace_options *options,
 /* Gives each walk, which has its source's thread, the task of that. Adds walks for the others. */
 bool roll_add_tasks(struct walks *walks, enum task_scope scope, struct error *error);
 
+/* Shows the wanted walks among these to the scheduler. One that had ended may then go on. */
+bool roll_review(struct walks *walks, struct thread_walk *first, struct thread_walk *end,
+                 struct error *error);
+/* For the thread's view. */
+const struct address_range *roll_task_stack(const struct walks *walks,
+                                            const struct thread_walk *thread);
+
 /* Marks the walks that the options ask for, and gives those of tasks their saved registers. */
 bool roll_choose(struct walks *walks, const struct backtrace_options *options, struct error *error);
 

@@ -198,6 +198,7 @@ static struct view view_of(struct walks *walks, struct lookout *lookout)
                          .report_damage = report_damage,
                          .ram_at = ram_at,
                          .lost_code_at = lost_code_at,
+                         .task_stack = roll_task_stack(walks, lookout->thread),
                          .is_process = walks->source->traits.is_process};
 }
 
@@ -224,6 +225,7 @@ static void explain_refusal(const struct source *source, const struct attempt *a
 static bool advance(struct walks *walks, struct thread_walk *thread, size_t frames,
                     struct lookout *lookout, struct error *error)
 {
+    lookout->thread = thread;
     struct view view = view_of(walks, lookout);
     struct attempt attempt = {.arch = walks->source->arch, .view = &view, .rows = &walks->rows};
     if (walks->rows_generation != walks->modules->generation)
@@ -332,15 +334,29 @@ static bool advance_all(struct walks *walks, struct thread_walk *first, struct t
     }
 }
 
+static bool advance_and_review(struct walks *walks, struct thread_walk *first,
+                               struct thread_walk *end, size_t frames, struct error *error)
+{
+    for (bool goes_on = true; goes_on;) {
+        if (!advance_all(walks, first, end, frames, error) ||
+            !roll_review(walks, first, end, error))
+            return false;
+        goes_on = false;
+        for (const struct thread_walk *each = first; each < end; each++)
+            goes_on |= !is_done(each, frames);
+    }
+    return true;
+}
+
 bool walks_advance(struct walks *walks, size_t frames, struct error *error)
 {
-    return advance_all(walks, walks->threads, walks->threads + walks->count, frames, error);
+    return advance_and_review(walks, walks->threads, walks->threads + walks->count, frames, error);
 }
 
 bool walks_advance_one(struct walks *walks, struct thread_walk *thread, size_t frames,
                        struct error *error)
 {
-    return advance_all(walks, thread, thread + 1, frames, error);
+    return advance_and_review(walks, thread, thread + 1, frames, error);
 }
 
 bool walks_look(struct walks *walks, struct thread_walk *thread,

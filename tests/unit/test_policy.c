@@ -8,7 +8,7 @@ static const struct address_range devices[] = {
 static const struct arch board = {.word_size = 4, .device_ranges = devices};
 static const struct memory_policy undeclared;
 
-static void assert_fence(struct verdict verdict, uint64_t first, uint64_t last, bool is_known)
+static void assert_fence(struct clearance verdict, uint64_t first, uint64_t last, bool is_known)
 {
     assert_null(verdict.refusal);
     assert_int_equal(verdict.fence.first, first);
@@ -16,7 +16,7 @@ static void assert_fence(struct verdict verdict, uint64_t first, uint64_t last, 
     assert_int_equal(verdict.is_known, is_known);
 }
 
-static void assert_refused(struct verdict verdict, const char *reason)
+static void assert_refused(struct clearance verdict, const char *reason)
 {
     assert_non_null(verdict.refusal);
     assert_non_null(strstr(verdict.refusal, reason));

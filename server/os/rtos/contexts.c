@@ -1,0 +1,272 @@
+/* The saved contexts of tasks, and what the walks show of a switch that is under way. */
+#include "server/os/rtos/contexts.h"
+
+#include "server/os/rtos/stacks.h"
+#include "unwind/walk.h"
+
+static bool follow_from(struct inquiry *inquiry, const struct os_task *task,
+                        struct code_address entry, struct saved_context *context)
+{
+    struct switch_request request = {.entry = entry};
+    struct saved_context found;
+    inquiry->firmware->kernel->choose(inquiry, task->address, &request);
+    inquiry->confined_to = task;
+    bool is_found = inquiry->attempt.arch->switches->follow(&inquiry->attempt, &request, &found);
+    inquiry->confined_to = NULL;
+    if (is_found || found.problem)
+        *context = found;
+    return is_found;
+}
+
+/* Projects rename handlers, and leave weak ones behind that do nothing. */
+static bool follow(struct inquiry *inquiry, const struct os_task *task,
+                   struct saved_context *context)
+{
+    const struct firmware *firmware = inquiry->firmware;
+    struct attempt *attempt = &inquiry->attempt;
+    struct code_address entry;
+    *context = (struct saved_context){0};
+    if (!attempt->arch->switches) {
+        context->problem = "the saved registers of tasks are not found on this processor";
+        return false;
+    }
+    for (size_t i = 0; i < firmware->switcher_count && !attempt->missed; i++) {
+        if (follow_from(inquiry, task, firmware->switchers[i], context))
+            return true;
+    }
+    return !attempt->missed && !context->problem &&
+           attempt->arch->switches->find_entry(attempt, &entry) &&
+           follow_from(inquiry, task, entry, context);
+}
+
+static enum verdict find_context(struct inquiry *inquiry, const struct os_task *task,
+                                 struct saved_context *context)
+{
+    if (!follow(inquiry, task, context) || inquiry->attempt.missed)
+        return VERDICT_REFUTED;
+    uint64_t sp = context->registers.values[inquiry->attempt.arch->sp];
+    /* Ports with memory protection keep a stack for system calls in the control block. */
+    bool is_in_place = stack_holds(task, sp) || sp - task->address < rtos_task_of(task)->block_size;
+    if (!inquiry_may_read(inquiry, sp - 1, 1))
+        return VERDICT_REFUTED;
+    return judge_saved_context(&inquiry->attempt, context, is_in_place);
+}
+
+static void restore_task(struct inquiry *inquiry, struct os_task *task)
+{
+    const struct rtos *kernel = inquiry->firmware->kernel;
+    struct saved_context context;
+    enum verdict verdict = find_context(inquiry, task, &context);
+    if (verdict != VERDICT_REFUTED && kernel->refine && !inquiry->attempt.missed)
+        kernel->refine(inquiry, task, &context.registers);
+    if (inquiry->attempt.missed)
+        return;
+    rtos_task_of(task)->is_followed = true;
+    task->no_context = context.problem
+                           ? context.problem
+                           : "the task's saved registers are overwritten, or the code that "
+                             "restores them could not be followed";
+    struct registers *registers = verdict == VERDICT_REFUTED
+                                      ? NULL
+                                      : arena_array(&inquiry->census->arena, 1, sizeof *registers);
+    if (!registers)
+        return;
+    *registers = context.registers;
+    task->context = registers;
+    task->is_interrupted = context.is_interrupted;
+    task->is_doubted |= verdict == VERDICT_GUESS;
+}
+
+/* Each task makes an attempt of its own, so that all of them come a step further with a fetch. */
+static void restore_tasks(struct inquiry *inquiry, void *context)
+{
+    const struct census *census = inquiry->census;
+    bool missed = false;
+    (void)context;
+    for (size_t i = 0; i < census->count && !inquiry->attempt.starved; i++) {
+        struct os_task *task = &census->tasks[i];
+        if (task->is_running || rtos_task_of(task)->is_followed || task->no_context)
+            continue;
+        inquiry->attempt.missed = false;
+        restore_task(inquiry, task);
+        missed |= inquiry->attempt.missed;
+    }
+    inquiry->attempt.missed = missed;
+}
+
+bool contexts_restore(struct census *census, struct error *error)
+{
+    return inquiry_run(census, restore_tasks, NULL, error);
+}
+
+struct review {
+    struct os_task *task;
+    struct walk *walk;
+    bool is_saved;
+};
+
+static bool is_in_routine(struct inquiry *inquiry, const struct frame *frame, uint64_t entry)
+{
+    const struct symbol *symbol =
+        attempt_symbol(&inquiry->attempt, frame->module, frame_lookup_address(frame));
+    return symbol &&
+           arch_wrap(inquiry->attempt.arch, symbol->address + frame->module->bias) == entry;
+}
+
+/* The vector costs a read, so where a symbol names the code it is asked only for a handler. */
+static bool is_switching(struct inquiry *inquiry, const struct walk *walk, size_t index)
+{
+    const struct frame *frame = &walk->frames[index];
+    bool is_handler = index + 1 < walk->count && frame[1].kind == FRAME_EXCEPTION;
+    const struct firmware *firmware = inquiry->firmware;
+    const struct switch_model *model = inquiry->attempt.arch->switches;
+    struct code_address entry;
+    if (frame->kind != FRAME_CALL)
+        return false;
+    for (size_t i = 0; i < firmware->switcher_count; i++) {
+        if (is_in_routine(inquiry, frame, firmware->switchers[i].address))
+            return true;
+    }
+    return find_function(inquiry, frame, firmware->kernel->switcher_parts) >= 0 ||
+           ((is_handler || firmware->switcher_count == 0) && model &&
+            model->find_entry(&inquiry->attempt, &entry) &&
+            is_in_routine(inquiry, frame, entry.address));
+}
+
+/* The task is saved, and the processor's own registers may have been put to other uses. */
+static bool go_on_from_context(struct inquiry *inquiry, const struct review *review, size_t kept)
+{
+    struct walk *walk = review->walk;
+    struct saved_context context;
+    if (rtos_task_of(review->task)->is_followed)
+        return true;
+    if (find_context(inquiry, review->task, &context) != VERDICT_CONFIRMED ||
+        inquiry->attempt.missed)
+        return false;
+    rtos_task_of(review->task)->is_followed = true;
+    walk->causes[walk->frames[kept - 1].cause].message[0] = '\0';
+    walk_graft(walk, kept, &context.registers);
+    return true;
+}
+
+static void doubt_all(struct census *census)
+{
+    for (size_t i = 0; i < census->count; i++)
+        census->tasks[i].is_doubted = true;
+}
+
+/* Halfway through a switch, the registers are partly one task's and partly another's. */
+static void review_switch(struct inquiry *inquiry, const struct review *review, size_t index)
+{
+    const struct rtos *kernel = inquiry->firmware->kernel;
+    struct walk *walk = review->walk;
+    const struct frame *frame = &walk->frames[index];
+    if (!walk->ended && index + 1 == walk->count)
+        return;
+    bool has_boundary = index + 1 < walk->count && frame[1].kind == FRAME_EXCEPTION;
+    size_t kept = index + 1 + has_boundary;
+    bool is_saving = find_function(inquiry, frame, kernel->savers) >= 0;
+    bool is_chosen = index > 0 && find_function(inquiry, frame - 1, kernel->chooser) >= 0;
+    if (inquiry->attempt.missed ||
+        (review->task && is_chosen && has_boundary && go_on_from_context(inquiry, review, kept)) ||
+        inquiry->attempt.missed)
+        return;
+    if (!review->task) {
+        if (is_saving)
+            doubt_all(inquiry->census);
+        if (inquiry->census->runs_no_task)
+            ending_set(walk_cut(walk, kept), END_OUTERMOST, "no task is running");
+        return;
+    }
+    bool is_foreign = false;
+    for (size_t i = kept; review->task->stack.end && i < walk->count; i++) {
+        const struct frame *outer = &walk->frames[i];
+        is_foreign = outer->has_sp && !stack_holds(review->task, outer->sp);
+    }
+    /* An ordinary call from a handler that serves all traps leaves no such doubt. */
+    if (frame->exact && is_foreign)
+        ending_set(walk_cut(walk, kept), END_MISSING_REGISTER,
+                   "the processor is halfway from one task to the next");
+    else if (frame->exact || is_foreign || is_chosen)
+        walk_doubt_from(walk, kept);
+}
+
+/* The frames of the task itself are those beyond the last boundary. */
+static void review_overflow(struct inquiry *inquiry, const struct review *review)
+{
+    const struct walk *walk = review->walk;
+    struct os_task *task = review->task;
+    uint64_t lowest = task->stack.start;
+    bool is_on_stack = false, is_reported = false;
+    for (size_t i = walk->count; i-- > 0 && walk->frames[i].kind == FRAME_CALL;) {
+        const struct frame *frame = &walk->frames[i];
+        is_on_stack |= frame->has_sp && stack_holds(task, frame->sp);
+        if (is_on_stack && frame->has_sp && stack_is_overrun(task, frame->sp))
+            lowest = frame->sp;
+    }
+    for (size_t i = 0; !review->is_saved && i < walk->count; i++)
+        is_reported |= find_function(inquiry, &walk->frames[i],
+                                     inquiry->firmware->kernel->overflow_hooks) >= 0;
+    if (!inquiry->attempt.missed && task->stack.start &&
+        (is_reported || lowest < task->stack.start))
+        stacks_note_overflow(inquiry->census, task, lowest);
+}
+
+/* The code of a switch may have gone unrecognised, but a stack that is another task's shows. */
+static void review_owner(const struct census *census, const struct review *review)
+{
+    struct walk *walk = review->walk;
+    const struct frame *last = &walk->frames[walk->count - 1];
+    if (!walk->ended || walk->end.reason != END_OUTERMOST || !last->has_sp ||
+        stack_holds(review->task, last->sp))
+        return;
+    for (size_t i = 0; i < census->count; i++) {
+        const struct os_task *other = &census->tasks[i];
+        size_t first = walk->count;
+        while (first > 0 && other->facts.stack_size.is_known &&
+               stack_holds(other, walk->frames[first - 1].sp))
+            first--;
+        walk_doubt_from(walk, first);
+    }
+}
+
+/* A task's first function was entered at the top of its stack. */
+static void review_size(const struct review *review)
+{
+    enum { FIRST_FRAME = 96, PADDING = 32 };
+    const struct walk *walk = review->walk;
+    struct os_task *task = review->task;
+    const struct frame *last = &walk->frames[walk->count - 1];
+    if (task->facts.stack_size.is_known || !walk->ended || walk->end.reason != END_OUTERMOST ||
+        last->guess || !last->has_sp || !stack_holds(task, last->sp))
+        return;
+    bool is_at_top = last->exact && walk->count > 1;
+    if (task->stack.end - last->sp <= (is_at_top ? PADDING : FIRST_FRAME))
+        stacks_set_size(task, task->stack.end - task->stack.start);
+    else if (is_at_top)
+        stacks_set_size(task, last->sp - task->stack.start);
+}
+
+static void review_walk(struct inquiry *inquiry, void *context)
+{
+    enum { HANDLER_DEPTH = 64 };
+    const struct review *review = context;
+    for (size_t i = 0; !review->is_saved && i < review->walk->count && i < HANDLER_DEPTH; i++) {
+        if (is_switching(inquiry, review->walk, i) && !inquiry->attempt.missed) {
+            review_switch(inquiry, review, i);
+            break;
+        }
+    }
+    if (!review->task || inquiry->attempt.missed)
+        return;
+    review_owner(inquiry->census, review);
+    review_overflow(inquiry, review);
+    review_size(review);
+}
+
+bool rtos_review(struct census *census, struct os_task *task, struct walk *walk, bool is_saved,
+                 struct error *error)
+{
+    struct review review = {task, walk, is_saved};
+    return walk->count == 0 || inquiry_run(census, review_walk, &review, error);
+}
