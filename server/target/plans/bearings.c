@@ -188,5 +188,5 @@ bool bearings_are_akin(const struct bearings *one, const struct bearings *other)
         return false;
     struct line_position first = outline_scope(&one->outline, 0)->declared,
                          second = outline_scope(&other->outline, 0)->declared;
-    return first.line == second.line && first.file == second.file && first.line != UINT32_MAX;
+    return first.line == second.line && first.file == second.file && !bearings_are_of_assembly(one);
 }

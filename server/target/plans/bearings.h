@@ -29,6 +29,11 @@ static inline bool bearings_exist(const struct bearings *bearings)
     return outline_exists(&bearings->outline);
 }
 
+static inline bool bearings_are_of_assembly(const struct bearings *bearings)
+{
+    return outline_scope(&bearings->outline, 0)->declared.line == UINT32_MAX;
+}
+
 /* Each of these is for bearings that were just taken at `pc`, and tells whether the step is over.
  */
 

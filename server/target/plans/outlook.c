@@ -132,3 +132,26 @@ void outlook_survey(struct attempt *attempt, void *context)
     if (outlook->region_of)
         find_exits(&survey);
 }
+
+void outlook_check_sequel(struct attempt *attempt, void *context)
+{
+    enum { REACH = 4096 };
+    struct sequel *sequel = context;
+    struct code code = code_around(attempt, &sequel->frame);
+    struct code_address at = {.isa = sequel->frame.isa};
+    uint64_t end = sequel->frame.pc;
+    struct operation operation;
+    sequel->is_data = false;
+    if (!code_is_in_file(&code, end) || !code_symbol(&code, end - 1, &at.address))
+        return;
+    for (at.address = end - at.address > REACH ? end - REACH : at.address; at.address < end;
+         at.address += operation.size) {
+        code_decode(&code, at, 0, &operation);
+        for (uint8_t i = 0; i < operation.main.effect_count; i++) {
+            const struct effect *load = &operation.main.effects[i];
+            sequel->is_data |= load->kind == EFFECT_LOAD && load->a == NO_SLOT &&
+                               load->b == NO_SLOT &&
+                               arch_wrap(attempt->arch, (uint64_t)load->constant) == end;
+        }
+    }
+}

@@ -31,7 +31,13 @@ struct outlook {
     size_t exit_count;
 };
 
+struct sequel {
+    struct frame frame;
+    bool is_data; /* the code before its pc loads what lies there */
+};
+
 /* For walks_inquire(). */
 void outlook_survey(struct attempt *attempt, void *outlook);
+void outlook_check_sequel(struct attempt *attempt, void *sequel);
 
 #endif

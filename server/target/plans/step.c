@@ -39,6 +39,7 @@ struct line_step {
 
     struct way_back back; /* from the glue */
     bool is_in_helper;
+    const void *linkage; /* the module whose stub it has just been in; only to be compared */
     unsigned glue_budget;
 
     struct decision *decision; /* of the stop at hand */
@@ -97,6 +98,11 @@ static bool find_caller(struct line_step *step, bool needs_lines, struct way_bac
         if (walk->count <= i || walk->frames[i].guess)
             return true;
         struct frame frame = walk->frames[i];
+        bool is_code;
+        if (!stride_check_return(&step->stride, &frame, &is_code, step->error))
+            return false;
+        if (!is_code)
+            return true;
         back->point =
             point_at(arch_of(step), frame.module, (struct code_address){frame.pc, frame.isa});
         back->exists = frame.kind == FRAME_CALL;
@@ -107,22 +113,31 @@ static bool find_caller(struct line_step *step, bool needs_lines, struct way_bac
     return true;
 }
 
-static struct way_back way_past(const struct line_step *step, const struct outlook *call,
-                                frame_id frame)
+static bool find_way_past(struct line_step *step, const struct outlook *call, frame_id id,
+                          struct way_back *back)
 {
-    return (struct way_back){point_at(arch_of(step), call->frame.module, call->next), frame, true,
-                             step->phase};
+    struct frame next = frame_stopped_at(&call->frame, call->next.address);
+    *back = (struct way_back){.point = point_at(arch_of(step), next.module, call->next),
+                              .frame = id,
+                              .phase = step->phase};
+    return stride_check_return(&step->stride, &next, &back->exists, step->error);
+}
+
+static bool enters_calls(const struct line_step *step)
+{
+    return step->by == STEP_LINE && !step->bearings.is_in_prologue;
 }
 
 static bool take_call(struct line_step *step, const struct outlook *call)
 {
-    step->back = way_past(step, call, step->frame);
+    if (!find_way_past(step, call, step->frame, &step->back))
+        return false;
     /* What follows a call that ends its function may be no code. */
-    step->back.exists = bearings_region_of(&step->bearings, call->next.address) != REGION_OUTSIDE;
+    step->back.exists &= bearings_region_of(&step->bearings, call->next.address) != REGION_OUTSIDE;
     step->is_in_helper = call->calls_helper;
-    bool enters = call->calls_helper || (step->by == STEP_LINE && !step->bearings.is_in_prologue);
-    return enters ? stride_by_instruction(&step->stride, call, step->error)
-                  : await(step, &step->back);
+    return call->calls_helper || enters_calls(step)
+               ? stride_by_instruction(&step->stride, call, step->error)
+               : await(step, &step->back);
 }
 
 /* Where a stop holds just one thread, a step keeps none waiting, and breakpoints draw crowds. */
@@ -180,13 +195,21 @@ static bool settle(struct line_step *step, const struct frame *here)
     return settled;
 }
 
-static bool check_for_stub(struct line_step *step, const struct frame *here, bool *is_stub)
+static bool is_in_loader(const struct line_step *step, const struct frame *frame)
+{
+    return frame->module && module_of(frame->module) == step->stride.target->modules.interpreter;
+}
+
+/* The stubs of a module go on to nameless code of theirs, and from there to the dynamic linker. */
+static bool check_for_linkage(struct line_step *step, const struct frame *here, bool *is_linkage)
 {
     const struct symbol *symbol = NULL;
     if (here->module &&
         !module_symbol_at(here->module, arch_of(step), here->pc, &symbol, step->error))
         return false;
-    *is_stub = symbol && symbol->is_stub;
+    *is_linkage = is_in_loader(step, here) ||
+                  (symbol ? symbol->is_stub : here->module && step->linkage == here->module);
+    step->linkage = *is_linkage ? here->module : NULL;
     return true;
 }
 
@@ -199,11 +222,10 @@ static bool step_through_glue(struct line_step *step, bool is_linkage)
                      (outlook.straight_to != FLOW_RETURN || step->is_in_helper);
     if (!(is_linkage || passes_on) || step->glue_budget-- == 0)
         return await(step, &step->back);
-    if (!is_linkage || !flow_is_call(outlook.flow) || outlook.frame.module == NULL ||
-        module_of(outlook.frame.module) != step->stride.target->modules.interpreter)
+    if (!flow_is_call(outlook.flow) || !is_in_loader(step, &outlook.frame))
         return stride_by_instruction(&step->stride, &outlook, step->error);
-    struct way_back past = way_past(step, &outlook, 0);
-    return await(step, &past);
+    struct way_back past;
+    return find_way_past(step, &outlook, 0, &past) && await(step, &past);
 }
 
 static bool cross_glue(struct line_step *step, const struct frame *here)
@@ -214,21 +236,20 @@ static bool cross_glue(struct line_step *step, const struct frame *here)
         return step->back.phase == IN_FUNCTION ? go_on(step, here->pc) : settle(step, here);
     bool is_linkage;
     struct bearings bearings = {0};
-    if (!check_for_stub(step, here, &is_linkage))
-        return false;
-    is_linkage |=
-        here->module && module_of(here->module) == step->stride.target->modules.interpreter;
-    bool crossed = (is_linkage || step->is_in_helper || take_bearings(step, here, &bearings)) &&
-                   (bearings_exist(&bearings) ? move_in(step, &bearings, here->pc, bearings_enter)
-                                              : step_through_glue(step, is_linkage));
+    bool crossed = check_for_linkage(step, here, &is_linkage) &&
+                   (is_linkage || !enters_calls(step) || take_bearings(step, here, &bearings));
+    if (crossed && bearings_exist(&bearings) &&
+        !(step->is_in_helper && bearings_are_of_assembly(&bearings)))
+        return move_in(step, &bearings, here->pc, bearings_enter);
     bearings_free(&bearings);
-    return crossed;
+    return crossed && step_through_glue(step, is_linkage);
 }
 
 static bool enter_glue(struct line_step *step, const struct frame *here)
 {
     step->phase = IN_GLUE;
     step->glue_budget = GLUE_BUDGET;
+    step->linkage = NULL;
     return cross_glue(step, here);
 }
 
@@ -276,8 +297,9 @@ static bool pass_instruction(struct line_step *step)
         return false;
     if (!flow_is_call(outlook.flow) || outlook.calls_helper)
         return stride_by_instruction(&step->stride, &outlook, step->error);
-    struct way_back past = way_past(step, &outlook, 0);
-    return stride_identify(&step->stride, 0, &past.frame, step->error) && await(step, &past);
+    struct way_back past;
+    return stride_identify(&step->stride, 0, &step->frame, step->error) &&
+           find_way_past(step, &outlook, step->frame, &past) && await(step, &past);
 }
 
 static bool arrive(struct line_step *step, enum arrival arrival)
@@ -285,9 +307,6 @@ static bool arrive(struct line_step *step, enum arrival arrival)
     struct frame here;
     if (!look_here(step, &here))
         return false;
-    if (step->phase == RETURNING && step->stride.is_diverted && here.pc == step->stride.last.pc &&
-        step->by == STEP_OVER_INSTRUCTION)
-        return pass_instruction(step);
     if (arrival == ARRIVAL_LEAP || step->phase == RETURNING)
         return settle(step, &here);
     if (step->phase == IN_GLUE)
@@ -310,6 +329,8 @@ static bool decide(void *context, const struct event *event, struct decision *de
     bool decided = stride_take(&step->stride, event, &arrival, error) &&
                    (arrival == ARRIVAL_NONE || arrive(step, arrival));
     walks_clear(walks);
+    if (step->stride.is_diverted) /* a fast timer would interrupt every one */
+        step->free_steps = 0;
     return decided;
 }
 

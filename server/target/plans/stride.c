@@ -41,6 +41,16 @@ bool stride_survey(struct stride *stride, struct outlook *outlook, struct error 
     return walks_inquire(&stride->target->walks, stride->thread, outlook_survey, outlook, error);
 }
 
+bool stride_check_return(struct stride *stride, const struct frame *caller, bool *is_code,
+                         struct error *error)
+{
+    struct sequel sequel = {.frame = *caller};
+    bool checked =
+        walks_inquire(&stride->target->walks, stride->thread, outlook_check_sequel, &sequel, error);
+    *is_code = !sequel.is_data;
+    return checked;
+}
+
 static bool is_mark(const struct stride *stride, uint64_t address)
 {
     for (size_t i = 0; i < stride->mark_count; i++) {
@@ -70,11 +80,21 @@ static bool set_marks(struct stride *stride, size_t count, enum urgency urgency,
     return true;
 }
 
+static struct footing footing_of(const struct outlook *outlook)
+{
+    return (struct footing){outlook->frame.pc, outlook->next.address, outlook->target,
+                            outlook->flow};
+}
+
+static bool may_follow(const struct footing *last, uint64_t pc)
+{
+    return (pc >= last->pc && pc <= last->next) || pc == last->target;
+}
+
 bool stride_by_instruction(struct stride *stride, const struct outlook *outlook,
                            struct error *error)
 {
-    stride->last =
-        (struct footing){outlook->frame.pc, outlook->next.address, outlook->target, outlook->flow};
+    stride->last = footing_of(outlook);
     return set_marks(stride, 0, URGENCY_USEFUL, error) &&
            plan_step(stride->target->stub, stride->thread, error);
 }
@@ -94,14 +114,15 @@ bool stride_to_exits(struct stride *stride, const struct outlook *outlook, frame
  */
 static bool follow_jump(struct stride *stride, const struct outlook *outlook, struct error *error)
 {
-    stride->leap.flow = outlook->flow;
+    stride->leap.last = footing_of(outlook);
     return --stride->leap.budget == 0 || plan_step(stride->target->stub, stride->thread, error);
 }
 
 static bool has_landed(const struct stride *stride, const struct outlook *outlook)
 {
-    enum flow flow = stride->leap.flow;
-    return flow != FLOW_NEXT && flow != FLOW_JUMP && !flow_is_call(flow) && outlook->follows_call &&
+    const struct footing *last = &stride->leap.last;
+    return !may_follow(last, outlook->frame.pc) && !flow_is_call(last->flow) &&
+           outlook->follows_call &&
            (outlook->frame.sp >= stride->leap.sp ||
             stride->leap.sp - outlook->frame.sp > OTHER_STACK);
 }
@@ -112,7 +133,10 @@ static bool check_outer(struct stride *stride, size_t index, frame_id *id, bool 
 {
     if (!stride_identify(stride, index, id, error))
         return false;
-    *is_outer = stride->frame && *id >= stride->frame;
+    /* A function that never returns may have no frame, and then shares its callee's id. */
+    const struct walk *walk = &stride->target->walks.threads->walk;
+    *is_outer = stride->frame && *id >= stride->frame &&
+                !(*id == stride->frame && is_mark(stride, walk->frames[index + 1].pc));
     return true;
 }
 
@@ -181,11 +205,6 @@ bool stride_until_return(struct stride *stride, const struct point *point, frame
     return take_leap(stride, leaps_at(stride->leaps, pc), error);
 }
 
-static bool may_follow(const struct footing *last, uint64_t pc)
-{
-    return pc == last->pc || pc == last->next || pc == last->target;
-}
-
 /* A signal or an interrupt may take the place of the instruction, or come right after it. */
 static bool take_instruction(struct stride *stride, enum arrival *arrival, struct error *error)
 {
@@ -206,6 +225,9 @@ static bool take_instruction(struct stride *stride, enum arrival *arrival, struc
         stride->is_diverted = true;
         return true;
     }
+    /* A decoder takes some pairs of instructions as one. */
+    if (walk->frames[0].pc > stride->last.pc && walk->frames[0].pc < stride->last.next)
+        return plan_step(stride->target->stub, stride->thread, error);
     *arrival = ARRIVAL_INSTRUCTION;
     return true;
 }
@@ -217,6 +239,10 @@ static bool take_mark(struct stride *stride, enum arrival *arrival, struct error
         return false;
     if (id && id != stride->frame)
         return true;
+    if (stride->is_diverted && stride->marks[0].address >= stride->last.pc &&
+        stride->marks[0].address < stride->last.next)
+        return set_marks(stride, 0, URGENCY_USEFUL, error) &&
+               plan_step(stride->target->stub, stride->thread, error);
     *arrival = stride->has_leapt     ? ARRIVAL_LEAP
                : stride->is_diverted ? ARRIVAL_INSTRUCTION
                                      : ARRIVAL_MARK;

@@ -35,7 +35,7 @@ struct stride {
     struct {
         unsigned budget; /* 0 unless the thread is being followed through one */
         uint64_t sp;
-        enum flow flow;
+        struct footing last;
     } leap;
 };
 
@@ -55,6 +55,9 @@ const struct walk *stride_look(struct stride *stride, size_t count, struct error
 bool stride_identify(struct stride *stride, size_t index, frame_id *id, struct error *error);
 /* Fills in an outlook that has its `region_of` and `context`. */
 bool stride_survey(struct stride *stride, struct outlook *outlook, struct error *error);
+/* A call that never returns may be followed by a constant, which a breakpoint would change. */
+bool stride_check_return(struct stride *stride, const struct frame *caller, bool *is_code,
+                         struct error *error);
 
 /* These begin the next stride. */
 
