@@ -144,6 +144,9 @@ void rsp_assume_stopped(struct rsp_client *client);
 bool rsp_poll(struct rsp_client *client, double seconds, bool *stopped, struct rsp_stop *stop,
               struct rsp_error *error);
 
+/* Seconds after which rsp_poll() is due even if nothing has come; HUGE_VAL for never. */
+double rsp_time_to_poll(const struct rsp_client *client);
+
 /* On a board it is a hardware breakpoint, unless none is left and the stub or `is_ram` says that a
  * write there is safe. The caller steps over it and removes it; no child of a process gets it. */
 bool rsp_insert_breakpoint(struct rsp_client *client, uint64_t address, unsigned kind, bool is_ram,
@@ -155,6 +158,11 @@ bool rsp_remove_leftover(struct rsp_client *client, uint64_t address, struct rsp
 bool rsp_may_have_breakpoints(const struct rsp_client *client);
 /* Whether a stop can have `may_be_late`. */
 bool rsp_may_trap_late(const struct rsp_client *client);
+/* Whether threads have been seen that would fight for the link if they met at a breakpoint. */
+bool rsp_has_crowds(const struct rsp_client *client);
+/* For a stub that `stops_one_thread`: whether the last stop, a SIGTRAP at `pc`, is that of an
+ * earlier run's step or breakpoint. */
+bool rsp_is_stragglers_trap(struct rsp_client *client, uint64_t pc);
 
 /* These two end the use of the connection, which the caller then closes. */
 

@@ -159,7 +159,7 @@ bool rsp_resume(struct rsp_client *client, bool step, int64_t thread, int signal
         return false;
     client->run.stepping = step;
     client->run.thread = thread;
-    if (!see_to_children(client, error))
+    if (!see_to_children(client, error) || !rsp_crowd_prepare_run(client, error))
         return false;
     bool prepared = prepare_run(client, signal, own, &command, error);
     struct rsp_packet stop;
@@ -214,8 +214,7 @@ static bool take_stop(struct rsp_client *client, struct rsp_packet reply, struct
     bool is_for_child = rsp_tells_of_child(reply.text);
     if (!rsp_take_stop(client, reply, error) || !rsp_children_note(client, reply.text, error))
         return false;
-    if (client->quirks->threads_share_link && run->stop.signal == RSP_SIGTRAP &&
-        rsp_may_have_breakpoints(client) && !rsp_exchange_await_others(&client->exchange, error))
+    if (!rsp_crowd_take_stop(client, error))
         return false;
     run->may_owe_sigstop |= client->quirks->has_stop_info &&
                             (is_for_child || !run->interrupted || run->stop.signal != RSP_SIGSTOP);
@@ -271,7 +270,7 @@ static bool take_packet(struct rsp_client *client, struct rsp_packet packet,
         return take_nameless_stop(client, error);
     if (packet.text[0] == 'F') /* semihosting */
         return rsp_relay_pass_file_request(client, packet) || refuse_file(client, error);
-    if (rsp_is_ok(packet))
+    if (rsp_crowd_excuses_packet(client) || rsp_is_ok(packet))
         return true;
     /* Anything else but a refusal leaves us unable to tell whether the target runs. */
     client->exchange.wire.broken = packet.size > 0 && !rsp_is_error(packet);
@@ -327,6 +326,7 @@ bool rsp_poll(struct rsp_client *client, double seconds, bool *stopped, struct r
         return poll_stopped(client, seconds, stopped, stop, error);
     if (!await_news(client, seconds, error))
         return false;
+    rsp_crowd_nudge(client);
     if (client->run.running)
         return true;
     if (client->run.stop.kind != RSP_STOPPED) /* its children outlive it */

@@ -92,6 +92,17 @@ bool rsp_wire_send_break(struct rsp_wire *wire, struct rsp_error *error)
     return put(wire, "\x03", 1) || hang_up(wire, error);
 }
 
+void rsp_wire_send_bare_resume(struct rsp_wire *wire)
+{
+    static const char resume[] = "$c#63";
+    log_packet(wire, true, "c", 1);
+    wire->stats.packets++;
+    wire->unacked = 1;
+    wire->last_count = 0;
+    wire->acks = RSP_ACK_NEXT;
+    put(wire, resume, strlen(resume));
+}
+
 void rsp_wire_send_last_resume(struct rsp_wire *wire)
 {
     /* QEMU may want an ack, and a packet that was cut short needs an end. */
@@ -248,8 +259,10 @@ static enum rsp_outcome take_token(struct rsp_wire *wire, enum rsp_token token,
     case RSP_TOKEN_PACKET:
     case RSP_TOKEN_NOTIFICATION:
         log_packet(wire, false, packet.text, packet.size);
-        if (token == RSP_TOKEN_PACKET && !wire->no_ack)
+        if (token == RSP_TOKEN_PACKET && !wire->no_ack &&
+            (wire->acks != RSP_ACK_NO_REPEAT || rsp_is_stop(packet)))
             put(wire, "+", 1);
+        wire->acks = wire->acks == RSP_ACK_EACH ? RSP_ACK_EACH : RSP_ACK_NO_REPEAT;
         if (token == RSP_TOKEN_PACKET && !rsp_is_output(packet))
             return RSP_DONE;
         if (token == RSP_TOKEN_PACKET && wire->on_output)

@@ -22,6 +22,8 @@ struct rsp_wire {
     /* With padding: one of the stub's threads may still wait for an ack that another has taken, as
      * a refusal shows; and the last write must not meet such a thread. */
     bool may_owe_ack, needs_all_acked;
+    /* Such a thread repeats its reply for each byte of a bare resume, and wants only one ack. */
+    enum { RSP_ACK_EACH, RSP_ACK_NEXT, RSP_ACK_NO_REPEAT } acks;
     /* Optional: is shown console output. */
     void (*on_output)(void *context, struct rsp_packet packet);
     void *output_context;
@@ -68,6 +70,8 @@ bool rsp_wire_send_break(struct rsp_wire *wire, struct rsp_error *error);
 /* Keeps the stub's socket full of acks for a while. Where several threads read it, that is the
  * only way to get one to the thread that waits for it. False if the link is gone. */
 bool rsp_wire_flood(struct rsp_wire *wire);
+/* A `c` with no spare acks, which is never sent again. A failure shows at the next read. */
+void rsp_wire_send_bare_resume(struct rsp_wire *wire);
 /* For a stub that is silent or out of step. It needs no memory, and ends the use of the link. */
 void rsp_wire_send_last_resume(struct rsp_wire *wire);
 

@@ -43,6 +43,18 @@ static bool explain_trap(struct stub *stub, bool may_be_late, struct event *even
     return unfinished || breakpoints_lower(stub, error);
 }
 
+static bool excuse_straggler(struct stub *stub, struct event *event, struct error *error)
+{
+    struct source *source = &stub->source;
+    uint64_t pc;
+    enum reading reading =
+        source_read_register(source, event->thread, source->arch->pc, &pc, error);
+    if (reading == READ_OK &&
+        rsp_is_stragglers_trap(stub->rsp, arch_code_address(source->arch, pc).address))
+        event->kind = EVENT_NONE;
+    return reading != READ_FAILED;
+}
+
 /* A stop is the program's own signal, unless something of ours accounts for it. */
 static bool explain(struct stub *stub, const struct rsp_stop *stop, struct event *event,
                     struct error *error)
@@ -69,6 +81,8 @@ static bool explain(struct stub *stub, const struct rsp_stop *stop, struct event
         return false;
     if (event->kind != EVENT_SIGNAL)
         return true;
+    if (!may_be_ours && is_trap && stub_traits(stub)->stops_one_thread)
+        return excuse_straggler(stub, event, error);
     if (!may_be_ours)
         return !is_trap || !stop->is_rewound || undo_rewind(&stub->source, error);
     control->interrupt = INTERRUPT_NONE;

@@ -68,6 +68,7 @@ static void monitor(void *argument)
         double until = may_be_resumed_unseen(stub)
                            ? control->next_check
                            : fmin(control->deadline, plans_next_alarm(control));
+        until = fmin(until, task_now() + rsp_time_to_poll(stub->rsp));
         task_unlock(&stub->source.lock);
         if (!stub_is_alive(stub))
             break;

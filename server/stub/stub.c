@@ -76,6 +76,11 @@ bool stub_can_be_interrupted(const struct stub *stub)
     return stub->emulator || !stub_traits(stub)->ignores_interrupt;
 }
 
+bool stub_has_crowds(const struct stub *stub)
+{
+    return rsp_has_crowds(stub->rsp);
+}
+
 bool stub_was_found_halted(const struct stub *stub)
 {
     return stub->rsp && rsp_was_found_halted(stub->rsp);

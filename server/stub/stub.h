@@ -89,6 +89,8 @@ bool stub_check_unshared(const struct stub *stub, struct error *error);
 const char *stub_kind(const struct stub *stub); /* "qemu-user", or just "the stub" */
 pid_t stub_emulator(const struct stub *stub);   /* a qemu-user that we started, or 0 */
 bool stub_can_be_interrupted(const struct stub *stub);
+bool stub_has_crowds(
+    const struct stub *stub); /* threads that had better not meet at a breakpoint */
 bool stub_was_found_halted(const struct stub *stub);
 bool stub_is_broken(const struct stub *stub); /* a failure has left the link beyond use */
 bool stub_is_spent(const struct stub *stub);  /* somebody else's, that takes no second client */

@@ -165,6 +165,14 @@ FRAME static void signals(void)
     sink = 10; /* at signals.end */
 }
 
+FRAME static void timer(void)
+{
+    signal(SIGALRM, tick);
+    setitimer(ITIMER_REAL, &(struct itimerval){{0, 5000}, {0, 5000}}, NULL);
+    while (ticks < 20 * SIGALRM) continue; /* at timer */
+    sink = 12; /* at timer.end */
+}
+
 /* The first thread cannot finish a line unless the other has been through the same code. */
 FRAME static void hand_over(int is_first)
 {
@@ -208,7 +216,8 @@ int main(int argc, char **argv)
         const char *name;
         void (*play)(void);
     } scenes[] = {{"play", play},       {"library", library}, {"leaps", leaps},
-                  {"signals", signals}, {"threads", threads}, {"crash", crash}};
+                  {"signals", signals}, {"threads", threads}, {"timer", timer},
+                  {"crash", crash}};
     for (size_t i = 0; i < sizeof scenes / sizeof *scenes; i++) {
         if (argc > 1 && strcmp(argv[1], scenes[i].name) == 0)
             scenes[i].play();

@@ -199,3 +199,9 @@ def test_bad_steps_are_refused(client, stubs):
     assert "instruction line over out" in client.error("step", by="sideways").message
     assert "nowhere to step out to" in client.error("step", by="out").message
     assert client.call("resume", wait=True)["exitCode"] == 0
+
+
+def test_a_fast_timer_does_not_keep_a_step_from_its_end(on_host):
+    walker = on_host(stepper(HOST, "-O0"), "timer")
+    walker.go("timer")
+    walker.expect("over", "timer.end")

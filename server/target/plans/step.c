@@ -49,6 +49,8 @@ struct line_step {
 static bool finish(struct line_step *step, struct statement_view view)
 {
     *step->decision = (struct decision){.reason = STOP_STEP, .view = view};
+    /* The trap may have been another thread's, where those run on. */
+    step->stride.target->source->stopped_thread = step->stride.thread;
     return true;
 }
 
@@ -307,6 +309,9 @@ static bool arrive(struct line_step *step, enum arrival arrival)
     struct frame here;
     if (!look_here(step, &here))
         return false;
+    if (step->by == STEP_OVER_INSTRUCTION && step->stride.is_diverted &&
+        here.pc == step->stride.last.pc)
+        return pass_instruction(step);
     if (arrival == ARRIVAL_LEAP || step->phase == RETURNING)
         return settle(step, &here);
     if (step->phase == IN_GLUE)

@@ -4,6 +4,7 @@
 
 enum {
     HANDLER_DEPTH = 3,   /* frames from a handler's start to the code that it has interrupted */
+    CREEP_BUDGET = 100,  /* instructions, in all of a step */
     LEAP_BUDGET = 2000,  /* instructions */
     OTHER_STACK = 65536, /* bytes, by which no such routine moves down its own */
 };
@@ -71,7 +72,7 @@ static bool set_marks(struct stride *stride, size_t count, enum urgency urgency,
 {
     struct stub *stub = stride->target->stub;
     stride->mark_count = count;
-    stride->is_diverted = stride->has_leapt = false;
+    stride->is_diverted = stride->has_leapt = stride->is_creeping = false;
     breakpoints_keep(stub, PLAN_STEP, is_wanted, stride);
     for (size_t i = 0; i < count; i++) {
         if (!breakpoints_add(stub, PLAN_STEP, stride->marks[i], urgency, error))
@@ -188,6 +189,19 @@ static bool take_leap(struct stride *stride, enum leap leap, struct error *error
     return true;
 }
 
+/* Where threads must not meet at a breakpoint, a short call is run by instructions. */
+static bool creep(struct stride *stride, uint64_t pc, struct error *error)
+{
+    struct stub *stub = stride->target->stub;
+    enum leap leap = leaps_at(stride->leaps, pc);
+    if (!leap && stub_has_crowds(stub) && stride->crept++ < CREEP_BUDGET)
+        return plan_step(stub, stride->thread, error);
+    stride->is_creeping = false;
+    return (!stride->mark_count ||
+            breakpoints_add(stub, PLAN_STEP, stride->marks[0], URGENCY_NEEDED, error)) &&
+           take_leap(stride, leap, error);
+}
+
 bool stride_until_return(struct stride *stride, const struct point *point, frame_id frame,
                          struct error *error)
 {
@@ -198,11 +212,14 @@ bool stride_until_return(struct stride *stride, const struct point *point, frame
     if (point)
         stride->marks[0] = *point;
     stride->frame = frame;
-    if (!set_marks(stride, point != NULL, URGENCY_NEEDED, error) ||
+    /* The mark comes last, since other threads may meet it at once. */
+    if (!set_marks(stride, 0, URGENCY_USEFUL, error) ||
         (!stride->watches_leaps && !leaps_watch(stride->target, stride->leaps, error)))
         return false;
     stride->watches_leaps = true;
-    return take_leap(stride, leaps_at(stride->leaps, pc), error);
+    stride->mark_count = point != NULL;
+    stride->is_creeping = true;
+    return creep(stride, pc, error);
 }
 
 /* A signal or an interrupt may take the place of the instruction, or come right after it. */
@@ -239,7 +256,7 @@ static bool take_mark(struct stride *stride, enum arrival *arrival, struct error
         return false;
     if (id && id != stride->frame)
         return true;
-    if (stride->is_diverted && stride->marks[0].address >= stride->last.pc &&
+    if (stride->is_diverted && stride->marks[0].address > stride->last.pc &&
         stride->marks[0].address < stride->last.next)
         return set_marks(stride, 0, URGENCY_USEFUL, error) &&
                plan_step(stride->target->stub, stride->thread, error);
@@ -249,10 +266,22 @@ static bool take_mark(struct stride *stride, enum arrival *arrival, struct error
     return true;
 }
 
+static bool take_creep(struct stride *stride, enum arrival *arrival, struct error *error)
+{
+    const struct walk *walk = stride_look(stride, 1, error);
+    if (!walk)
+        return false;
+    uint64_t pc = walk->frames[0].pc;
+    return (!is_mark(stride, pc) || take_mark(stride, arrival, error)) &&
+           (*arrival != ARRIVAL_NONE || !stride->is_creeping || creep(stride, pc, error));
+}
+
 bool stride_take(struct stride *stride, const struct event *event, enum arrival *arrival,
                  struct error *error)
 {
     *arrival = ARRIVAL_NONE;
+    if (event->kind == EVENT_STEP && stride->is_creeping)
+        return take_creep(stride, arrival, error);
     if (event->kind == EVENT_STEP)
         return (stride->leap.budget ? take_jump_step : take_instruction)(stride, arrival, error);
     if (event->thread != stride->thread)

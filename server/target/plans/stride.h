@@ -29,6 +29,8 @@ struct stride {
     size_t mark_count;
     frame_id frame; /* that is to reach one */
     bool watches_leaps;
+    bool is_creeping; /* towards a mark that is not set yet */
+    unsigned crept;
     struct footing last; /* that was run alone */
     bool is_diverted;    /* a handler came first, and the mark is where that returns */
     bool has_leapt;      /* the mark is in the frame that has caught an exception */
