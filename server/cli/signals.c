@@ -76,15 +76,21 @@ static void on_interrupted(struct ev_loop *unused, ev_async *watcher, int events
         targets_hurry();
 }
 
-/* With no SA_RESTART, a write to a stalled pipe can be interrupted. */
-static const struct sigaction catching = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO};
+/* With no SA_RESTART, a write to a stalled pipe can be interrupted. The mask keeps signals in their
+ * order. */
+static bool install_handler(int signal, struct sigaction *before)
+{
+    struct sigaction action = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO};
+    sigfillset(&action.sa_mask);
+    return sigaction(signal, &action, before) == 0;
+}
 
 /* A signal that we were told to ignore, as by nohup, stays ignored for us and for a guest. */
 static void catch_signal(int signal)
 {
     struct sigaction action;
     if (sigaction(signal, NULL, &action) == 0 && action.sa_handler != SIG_IGN)
-        sigaction(signal, &catching, NULL);
+        install_handler(signal, NULL);
 }
 
 void signals_watch(void)
@@ -114,15 +120,15 @@ void signals_hold_back(void)
 /* One that we inherited as ignored is relayed too, since the program may come to handle it. */
 static void begin_relay(bool job_control)
 {
+    static const struct sigaction ignoring = {.sa_handler = SIG_IGN};
     for (int signal = 1; signal < NSIG; signal++) {
         bool is_of_terminal = signal == SIGTTIN || signal == SIGTTOU;
         if (signal == SIGCHLD || signal == SIGBUS ||
             (!job_control && (is_of_terminal || signal == SIGTSTP || signal == SIGCONT)))
             continue;
         /* Those two go to the whole group, and if we caught them, our own writes would fail. */
-        if (sigaction(signal,
-                      is_of_terminal ? &(struct sigaction){.sa_handler = SIG_IGN} : &catching,
-                      &before_relay[signal]) == 0)
+        if (is_of_terminal ? sigaction(signal, &ignoring, &before_relay[signal]) == 0
+                           : install_handler(signal, &before_relay[signal]))
             sigaddset(&relayed, signal);
     }
 }

@@ -20,7 +20,7 @@ struct launch {
     /* Only where there is none. */
     int refusal;     /* the errno, if the host does not let us hold it */
     int stop_signal; /* by which the program has stopped, and we have yet to */
-    bool lacks_stacks, has_held_program;
+    bool timed_out, deserves_stacks, has_held_program;
 };
 
 /* The plan must be made. `job` has all but the command. */

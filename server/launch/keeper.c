@@ -31,9 +31,15 @@ struct keeper {
     struct relay relay;
 };
 
+void keeper_send(int channel, const void *message, size_t size)
+{
+    while (send(channel, message, size, MSG_NOSIGNAL) < 0 && io_must_wait())
+        poll(&(struct pollfd){.fd = channel, .events = POLLOUT}, 1, -1);
+}
+
 static void tell(const struct keeper *keeper, struct keeper_news news)
 {
-    send(keeper->channel, &news, sizeof news, MSG_NOSIGNAL);
+    keeper_send(keeper->channel, &news, sizeof news);
 }
 
 static _Noreturn void fail(const struct keeper *keeper)
@@ -59,6 +65,16 @@ static _Noreturn void become_emulator(const struct keeper *keeper, pid_t parent)
     execve(job->command[0], (char *const *)job->command,
            job->environment ? (char *const *)job->environment : environ);
     fail(keeper);
+}
+
+/* Copying our memory would add a fiftieth to a short test. The child writes to none of it, and
+ * makes no call that waits for us. */
+static pid_t start_emulator(const struct keeper *keeper)
+{
+    pid_t self = getpid(), child = vfork(); /* NOLINT */
+    if (child == 0)
+        become_emulator(keeper, self); /* NOLINT */
+    return child;
 }
 
 static void signal_owner(const struct keeper *keeper, int number)
@@ -264,8 +280,8 @@ static bool has_children(void)
 /* Out of the way of what becomes of our owner's job, terminal and folder. */
 static void linger(struct keeper *keeper)
 {
-    send(CHANNEL_FD, &(struct keeper_news){.kind = KEEPER_LINGERS}, sizeof(struct keeper_news),
-         MSG_NOSIGNAL);
+    keeper_send(CHANNEL_FD, &(struct keeper_news){.kind = KEEPER_LINGERS},
+                sizeof(struct keeper_news));
     setsid();
     (void)!chdir("/");
     close(CHANNEL_FD);
@@ -317,16 +333,14 @@ static _Noreturn void keep(const struct keeper_job *job, int channel, pid_t owne
         .deadline = FOREVER,
         .warden = {.listener = -1, .wants = wants_hold, .tell = tell_hold, .context = &keeper},
     };
-    pid_t self = getpid();
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     inheritance_drop_handlers();
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = on_child}, NULL);
     if (!job->stub)
         prepare_holding(&keeper);
-    if ((job->stub && !stub_socket_prepare(job->stub)) || (keeper.emulator = fork()) < 0)
+    if ((job->stub && !stub_socket_prepare(job->stub)) ||
+        (keeper.emulator = start_emulator(&keeper)) < 0)
         fail(&keeper);
-    if (keeper.emulator == 0)
-        become_emulator(&keeper, self);
     keeper.warden.program = keeper.emulator;
     relay_begin();
     close_the_rest(&keeper);

@@ -57,6 +57,9 @@ struct keeper_order {
 /* Gives the keeper's id, and our end of its socket. On failure gives -1 and sets errno. */
 pid_t keeper_start(const struct keeper_job *job, int *channel);
 
+/* For either end. It waits for room, since none may be lost. A signal handler may call it. */
+void keeper_send(int channel, const void *message, size_t size);
+
 /* Kills and reaps our children that `chooses`, or all for NULL, and then those that they leave us.
  * For a subreaper's first thread; nothing else may reap meanwhile. */
 void keeper_kill_children(bool (*chooses)(pid_t child));

@@ -2,7 +2,6 @@
 #include "server/loop/pool.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -94,9 +93,7 @@ bool launch_take_news(struct launch *launch, struct keeper_news *news)
 
 void launch_order(const struct launch *launch, struct keeper_order order)
 {
-    /* The keeper always comes back to read, and a lost release would leave a process held. */
-    while (send(launch->channel, &order, sizeof order, MSG_NOSIGNAL) < 0 && io_must_wait())
-        poll(&(struct pollfd){.fd = launch->channel, .events = POLLOUT}, 1, -1);
+    keeper_send(launch->channel, &order, sizeof order);
 }
 
 void launch_relay(const struct launch *launch, int signal, pid_t sender)

@@ -87,10 +87,10 @@ static bool take_in(struct launch *launch, const struct keeper_news *news,
         return true;
     case KEEPER_TIMED_OUT:
         event->kind = PLAIN_TIMED_OUT;
-        launch->lacks_stacks = true;
+        launch->timed_out = launch->deserves_stacks = true;
         return true;
     default:
-        launch->lacks_stacks |= news->deserves_stacks;
+        launch->deserves_stacks |= news->deserves_stacks;
         if (launch->keeper_is_lost)
             clear_up_after_keeper(launch);
         return true;
@@ -112,9 +112,13 @@ bool plain_await(struct launch *launch, struct plain_event *event, struct error 
 
 bool plain_missed_program(const struct launch *launch, struct error *reason)
 {
-    if (!launch->lacks_stacks || launch->has_held_program)
+    if (!launch->deserves_stacks || launch->has_held_program)
         return false;
-    if (launch->refusal == EBUSY)
+    if (launch->timed_out && launch->refusal != ENOENT)
+        error_set(reason, ERROR_UNSUPPORTED,
+                  "the process had yet to start, had become one of this host's programs, or had "
+                  "changed its user or cleared PR_SET_DUMPABLE");
+    else if (launch->refusal == EBUSY)
         error_set(reason, ERROR_BUSY,
                   "an outer 'farstack run' or a container already watches this process, and an "
                   "outer run shows a crash itself");

@@ -2,8 +2,11 @@
 
 #include "arch/registry.h"
 #include "server/modules/files.h"
+#include "server/source/core.h"
 #include "unwind/elf/image.h"
 
+#include <elf.h>
+#include <fcntl.h>
 #include <glob.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -62,22 +65,28 @@ static bool find_emulator(const struct arch *arch, struct plan *plan, struct err
                      "%s is not on the PATH; install it (the package is qemu-user)", name);
 }
 
-static struct image *open_image(const char *path, struct image_error *fault)
-{
-    return image_open(path, &(struct image_search){.find_arch = arch_by_elf}, fault);
-}
-
-/* Several processors give their interpreters one name, such as /lib/ld.so.1. */
+/* Several processors give their interpreters one name, such as /lib/ld.so.1. Every test's start
+ * pays for this, so only the header is read. */
 static bool holds_interpreter(const char *root, const struct image *program)
 {
+    const struct image_info *info = image_info(program);
     char path[PATH_MAX];
-    struct image_error fault;
-    struct image *interpreter = set_path(path, "%s%s", root, image_info(program)->interpreter)
-                                    ? open_image(path, &fault)
-                                    : NULL;
-    bool fits = interpreter && arch_of_image(interpreter) == arch_of_image(program);
-    image_release(interpreter);
-    return fits;
+    uint8_t bytes[LARGEST_HEADER];
+    int fd = set_path(path, "%s%s", root, info->interpreter)
+                 ? open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
+                 : -1;
+    if (fd < 0)
+        return false;
+    bool is_elf =
+        read(fd, bytes, sizeof bytes) == sizeof bytes && memcmp(bytes, ELFMAG, SELFMAG) == 0;
+    close(fd);
+    if (!is_elf)
+        return false;
+    uint8_t word_size = bytes[EI_CLASS] == ELFCLASS64 ? 8 : 4;
+    bool big_endian = bytes[EI_DATA] == ELFDATA2MSB;
+    struct core_header header = core_parse_header(bytes, word_size, big_endian);
+    return arch_by_elf(header.machine, header.flags, word_size, big_endian) ==
+           arch_of_image(program);
 }
 
 static bool try_root(const char *root, const struct image *program, struct plan *plan)
@@ -188,7 +197,8 @@ bool plan_make(const char *program, const char *sysroot, struct plan *plan, stru
     if (!find_program(program, plan, error))
         return false;
     struct image_error fault;
-    struct image *image = open_image(plan->program, &fault);
+    struct image *image =
+        image_open(plan->program, &(struct image_search){.find_arch = arch_by_elf}, &fault);
     if (!image)
         return error_set(error, ERROR_BAD_FILE, "%s", fault.message);
     bool made = check_program(image, plan->program, error) &&

@@ -14,13 +14,8 @@
 
 int *volatile nowhere = (int *)0x18;
 volatile int sink, forever = 1;
-static int arrivals;
+static volatile char arrived[3];
 static pthread_barrier_t together;
-
-static void arrive(void)
-{
-    __atomic_add_fetch(&arrivals, 1, __ATOMIC_SEQ_CST);
-}
 
 /* Frames of two sizes, so that one's pc does not fit the other's stack pointer. */
 FRAME int small(int value)
@@ -35,35 +30,36 @@ FRAME int large(int value)
     return small(room[value & 31]) + 1;
 }
 
-FRAME int spin(void)
+FRAME int spin(long index)
 {
-    arrive();
+    arrived[index] = 1;
     while (forever)
         sink = large(small(sink));
     return 0;
 }
 
-FRAME int doze(void)
+FRAME int doze(long index)
 {
-    arrive();
+    arrived[index] = 1;
     while (forever)
         sleep(1000);
     return 0;
 }
 
 /* Deeper than SPARC has windows. */
-FRAME int descend(int depth, int (*last)(void))
+FRAME int descend(int depth, long index)
 {
-    return depth ? descend(depth - 1, last) + 1 : last() + 2;
+    return depth ? descend(depth - 1, index) + 1 : (index < 2 ? spin : doze)(index) + 2;
 }
 
-FRAME void *work(void *name)
+FRAME void *work(void *place)
 {
+    long index = (char *)place - arrived;
     sigset_t all;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, NULL);
-    prctl(PR_SET_NAME, name);
-    sink = descend(9, strcmp(name, "sleeper") == 0 ? doze : spin); /* at work */
+    prctl(PR_SET_NAME, index < 2 ? "spinner" : "sleeper");
+    sink = descend(9, index);
     return NULL;
 }
 
@@ -130,9 +126,9 @@ FRAME int main(int argc, char **argv)
 {
     sigset_t all;
     sigfillset(&all);
-    start(2, work, "spinner");
-    start(1, work, "sleeper");
-    while (__atomic_load_n(&arrivals, __ATOMIC_SEQ_CST) < 3)
+    for (int i = 0; i < 3; i++)
+        start(1, work, (char *)&arrived[i]);
+    while (!arrived[0] || !arrived[1] || !arrived[2])
         usleep(1000);
     for (int i = 1; i < argc; i++) {
         const char *step = argv[i];

@@ -18,7 +18,7 @@ NOBODY = 65534
 def bustle(processor="aarch64"):
     # Debian's loader for i386 would take the host's 32-bit C library, with which threads hang.
     processor = PROCESSORS.get(processor, processor)
-    return build("bustle.c", processor, "-pthread", f"-Wl,-rpath,{processor.sysroot / 'lib'}")
+    return build("bustle.c", processor, "-pthread", f"-Wl,-z,now,-rpath,{processor.sysroot / 'lib'}")
 
 
 def stacks(farstack, guest, *steps, options=(), status=-signal.SIGSEGV, **settings):
@@ -37,8 +37,7 @@ def check_workers(threads):
     assert [thread["name"] for thread in workers] == ["spinner", "spinner", "sleeper"]
     for thread in workers:
         inner = "doze" if thread["name"] == "sleeper" else "(small )?(large )?spin"
-        assert re.fullmatch(f"(arrive )?{inner}( descend){{10}} work",
-                            " ".join(own_functions(thread))), thread
+        assert re.fullmatch(f"{inner}( descend){{10}} work", " ".join(own_functions(thread))), thread
         assert thread["end"]["reason"] == "outermost" and "unstable" not in thread
         assert not any(frame.get("guess") for frame in thread["frames"])
 
@@ -295,7 +294,7 @@ def test_killing_either_during_a_hold_leaves_nothing(farstack, victim):
     names = {process.figure("Name", pid): pid for pid in process.session()}
     process.send_signal(signal.SIGSTOP)
     wait_for(lambda: process.figure("State") == "T", "farstack to stop")
-    os.kill(names["qemu"], signal.SIGSEGV)
+    os.kill(names["qemu"], signal.SIGBUS)
     wait_for(lambda: process.figure("State", names["qemu"]) == "t", "the emulator to be held")
     os.kill(process.pid if victim == "farstack" else names["run"], signal.SIGKILL)
     process.send_signal(signal.SIGCONT)

@@ -111,11 +111,16 @@ class Shell:
         self.keyboard, terminal = pty.openpty()
         cleanup.callback(os.close, self.keyboard)
         self.screen = ""
-        processes.start(["bash", "--norc", "--noediting", "+o", "history", "-i"],
-                        env={**environment, "PS1": "", "LC_ALL": "C"},
-                        stdin=terminal, stdout=terminal, stderr=terminal,
-                        preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0))
+        self.bash = processes.start(["bash", "--norc", "--noediting", "+o", "history", "-i"],
+                                    env={**environment, "PS1": "", "LC_ALL": "C"},
+                                    stdin=terminal, stdout=terminal, stderr=terminal,
+                                    preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0))
         os.close(terminal)
+
+    def is_at_rest(self):
+        """Whether the job has caught up with the last key, as it has for a person's next."""
+        members = self.bash.session() * 2
+        return all(self.bash.figure("State", pid) == "S" for pid in members)
 
     def type(self, keys, *answers):
         os.write(self.keyboard, keys.encode())
@@ -133,6 +138,7 @@ def test_ctrl_z_and_fg(farstack, processes, cleanup, name, kind, answers):
     for _ in range(RUNS):
         shell.type(shlex.join([str(FARSTACK), "run", str(everyday(name)), kind]) + "\n", "ready\r")
         for turn in range(2):
+            wait_for(shell.is_at_rest, "the job to wait for input")
             shell.type("\x1a", *answers, "Stopped")
             shell.type("echo status=$?; fg\n", f"status={128 + signal.SIGTSTP}", "resumed")
             shell.type(f"line {turn}\n", f"got line {turn}")
