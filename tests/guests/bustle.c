@@ -6,13 +6,17 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "guest.h"
 
-int *volatile nowhere = (int *)0x18;
+/* A page that may only be read, which nothing but the fault itself tells. */
+#define SEALED ((char *)0x30000000)
+
+int *volatile nowhere = (int *)(SEALED + 0x18);
 volatile int sink, forever = 1;
 static volatile char arrived[3];
 static pthread_barrier_t together;
@@ -126,6 +130,8 @@ FRAME int main(int argc, char **argv)
 {
     sigset_t all;
     sigfillset(&all);
+    if (mmap(SEALED, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != SEALED)
+        return 1;
     for (int i = 0; i < 3; i++)
         start(1, work, (char *)&arrived[i]);
     while (!arrived[0] || !arrived[1] || !arrived[2])

@@ -59,7 +59,7 @@ def test_every_thread_at_a_crash(farstack, processor):
         first = result["threads"][0]
         assert chain(first) == guest.chain("fault", "main.fault")
         assert (first["name"], first["cause"]["name"]) == ("bustle", "SIGSEGV")
-        assert first["cause"]["address"] == "0x18" and result["warnings"] == []
+        assert first["cause"]["address"] == "0x30000018" and result["warnings"] == []
         check_workers(result["threads"])
 
 
