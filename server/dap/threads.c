@@ -54,13 +54,15 @@ bool processor_of_thread(const struct session *session, int64_t *thread, struct 
     return true;
 }
 
-/* The result is borrowed from the thread, or lies in `buffer`. */
+/* The result is borrowed from the thread, or lies in `buffer`. The threads of a process often share
+ * a name, so the id is added. */
 static const char *name_of(const struct listed_thread *thread, char buffer[NAME_SIZE])
 {
     if (thread->task && thread->task->name)
         return thread->task->name;
-    snprintf(buffer, NAME_SIZE, "Thread %" PRId64, thread->id);
-    return thread->name ? thread->name : buffer;
+    snprintf(buffer, NAME_SIZE, "Thread %" PRId64 "%s%s", thread->id, thread->name ? ": " : "",
+             thread->name ? thread->name : "");
+    return buffer;
 }
 
 static bool is_deadlocked(const struct deadlocks *deadlocks, int64_t thread)

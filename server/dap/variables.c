@@ -161,6 +161,25 @@ static bool push_registers(struct session *session, json_t *list, const struct h
     return complete || error_no_memory(error);
 }
 
+/* The name of an argument may stand for a local of an inner block. */
+static bool mark_hidden(json_t *list, size_t argument_count)
+{
+    for (size_t i = 0; i < argument_count; i++) {
+        json_t *argument = json_array_get(list, i);
+        const char *name = json_text_at(argument, "name");
+        size_t local = argument_count;
+        while (local < json_array_size(list) &&
+               !json_text_is(json_array_get(list, local), "name", name))
+            local++;
+        if (local == json_array_size(list))
+            continue;
+        json_object_del(argument, "evaluateName");
+        if (!json_put(argument, "name", json_sprintf("%s (argument)", name)))
+            return false;
+    }
+    return true;
+}
+
 /* The scopes that are read whole, and then cut to the page. */
 static bool push_frames_own(struct session *session, json_t *list, int64_t number,
                             struct handle scope, struct error *error)
@@ -170,8 +189,10 @@ static bool push_frames_own(struct session *session, json_t *list, int64_t numbe
     /* An editor opens only the first scope by itself, so that has the arguments too. */
     int64_t arguments = handles_number(&session->handles,
                                        (struct handle){HANDLE_ARGUMENTS, .parent = scope.parent});
-    return arguments && push_values(session, list, arguments, 0, 0, error) &&
-           push_values(session, list, number, 0, 0, error);
+    if (!arguments || !push_values(session, list, arguments, 0, 0, error))
+        return false;
+    size_t argument_count = json_array_size(list);
+    return push_values(session, list, number, 0, 0, error) && mark_hidden(list, argument_count);
 }
 
 static void cut_to_page(json_t *list, size_t start, size_t count)

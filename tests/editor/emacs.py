@@ -34,4 +34,4 @@ def test_a_crash(farstack, stubs, folder, template):
 def test_a_breakpoint_and_a_step(farstack):
     guest = build("surveyor.c", "thumb", "-O0")
     output = drive(farstack, guest, "launch", guest.sources[0], guest.line("area"))
-    assert f"opened surveyor.c {guest.line('area.return')}\n" in output
+    assert f"opened surveyor.c {guest.line('area.loop')}\n" in output

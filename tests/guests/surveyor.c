@@ -26,6 +26,8 @@ INLINE void count_one(void)
 FRAME int area(const struct plot *plot, int scale)
 {
     int size = plot->corner.x * plot->corner.y; /* at area */
+    for (int scale = 0; scale < 1; scale++)     /* at area.loop */
+        size += scale;                          /* at area.inner */
     return size * scale;                        /* at area.return */
 }
 

@@ -11,6 +11,7 @@ import pytest
 from harness import GUESTS, ROOT, build, build_bare
 from harness.dap import Editor
 from harness.node import listing
+from harness.rtos import build_freertos, tell
 
 SOURCE = GUESTS / "surveyor.c"
 
@@ -116,7 +117,7 @@ def test_what_is_not_done_is_refused(editor, guest):
 
 def test_steps_into_over_and_out(editor, guest):
     stop_at(editor, guest, "main.first")
-    for command, mark in [("stepIn", "area"), ("next", "area.return"), ("stepOut", "main.first"),
+    for command, mark in [("stepIn", "area"), ("next", "area.loop"), ("stepOut", "main.first"),
                           ("next", "main.once"), ("next", "main.print"), ("stepIn", "main.twice")]:
         stop = editor.resume(command)
         assert (stop["reason"], place(editor, stop)) == ("step", guest.chain(mark)), command
@@ -201,6 +202,13 @@ def test_scopes_and_their_children(editor, guest):
                                           variablesReference=own["plot"]["variablesReference"])
 
 
+def test_an_argument_that_a_local_hides(editor, guest):
+    [frame] = editor.stack(stop_at(editor, guest, "area.inner"), levels=1)
+    own = editor.children(editor.scopes(frame)["Locals"])
+    assert (own["scale"]["value"], own["scale (argument)"]["value"]) == ("0", "10")
+    assert "evaluateName" not in own["scale (argument)"]
+
+
 def test_a_large_array_comes_in_pages(editor, guest):
     [frame] = editor.stack(stop_at(editor, guest, "area"), levels=1)
     squares = editor.children(editor.scopes(frame)["Globals"])["squares"]
@@ -242,6 +250,24 @@ def test_a_machine_stops_at_the_line_that_faults(editor, stubs, filters):
         assert [(opened["name"], opened["line"])] == image.chain("third")
     details = editor.call("exceptionInfo", threadId=stop["threadId"])
     assert details["exceptionId"] == "HardFault" and "UNDEFINSTR" in details["description"]
+
+
+def test_the_tasks_of_an_rtos_are_threads(editor, stubs):
+    image = build_freertos("m3")
+    editor.attach(tell(stubs, image, "m3", "still"), image)
+    stop = editor.event("stopped")
+    ids = {thread["name"]: thread["id"] for thread in editor.call("threads")["threads"]}
+    assert ids["director (running)"] == stop["threadId"]
+    assert {"paused (suspended)", "right (deadlocked on mutex knife, held by left)"} <= set(ids)
+    waiter = {"threadId": next(ids[name] for name in ids if name.startswith("reader (blocked"))}
+    *_, receive, reader = [frame for frame in editor.stack(waiter)
+                           if frame.get("source", {}).get("name") == "stories.c"]
+    assert [(each["name"], each["line"]) for each in (receive, reader)] == image.chain(
+        "receive", "reader")
+    assert "message" in editor.children(editor.scopes(receive)["Locals"])
+    assert "not running" in editor.error("next", **waiter)
+    stop = editor.resume("stepIn", threadId=stop["threadId"], granularity="instruction")
+    assert (stop["reason"], stop["threadId"]) == ("step", ids["director (running)"])
 
 
 @pytest.fixture
