@@ -9,6 +9,7 @@
 enum {
     REPLY_SECONDS = 5,
     KEEP_ALIVE_SECONDS = 60, /* the longest that signs of life can draw out one reply */
+    LABOUR_SECONDS = 300,    /* gdbserver takes over half a minute to halt 16,384 threads */
     RESYNC_SECONDS = 6,
     RESYNC_TRIES = 3,
     SERIAL_RESYNC_TRIES = 8, /* there a marker is more likely lost than late */
@@ -192,7 +193,10 @@ static enum rsp_outcome await_reply(struct rsp_exchange *exchange, struct rsp_re
                                     size_t later, struct rsp_error *error)
 {
     struct rsp_wire *wire = &exchange->wire;
-    struct rsp_deadline deadline = rsp_deadline_in(wire, REPLY_SECONDS, KEEP_ALIVE_SECONDS);
+    unsigned seconds =
+        request->is_laborious ? LABOUR_SECONDS : REPLY_SECONDS + exchange->crowd_seconds;
+    struct rsp_deadline deadline =
+        rsp_deadline_in(wire, seconds, seconds > KEEP_ALIVE_SECONDS ? seconds : KEEP_ALIVE_SECONDS);
     deadline.awaits_packet = true;
     for (;;) {
         enum rsp_outcome outcome = confirm_arrival(exchange, error);
@@ -205,8 +209,8 @@ static enum rsp_outcome await_reply(struct rsp_exchange *exchange, struct rsp_re
             return RSP_FAILED;
         }
         if (outcome == RSP_QUIET) {
-            rsp_fail(error, RSP_TIMEOUT, "the stub did not answer '%.*s' within %d seconds",
-                     (int)strcspn(request->text, ":"), request->text, REPLY_SECONDS);
+            rsp_fail(error, RSP_TIMEOUT, "the stub did not answer '%.*s' within %u seconds",
+                     (int)strcspn(request->text, ":"), request->text, seconds);
             return RSP_FAILED;
         }
         if (outcome != RSP_DONE)

@@ -23,6 +23,7 @@ struct rsp_request {
     const char *text;
     size_t size; /* may be left 0 unless the text holds a NUL */
     bool expects_stop;
+    bool is_laborious;    /* the stub may take long over it, as over halting thousands of threads */
     bool stands_alone;    /* it may be sent again without those before it */
     bool ends_at_ack;     /* the stub does the rest of its work only once the reply is acked */
     bool acked_ahead;     /* its reply's ack leaves with the request */
@@ -37,6 +38,7 @@ struct rsp_exchange {
     bool pipelines;
     bool threads_share_link; /* as in rsp_quirks */
     bool out_of_step;
+    unsigned crowd_seconds; /* that each reply may take besides, for the threads last listed */
     /* A harmless request and its known reply, by which to resynchronise. Borrowed. */
     const char *marker, *marker_reply;
     unsigned stray_stops; /* stop replies that nobody asked for; the owner resets the count */

@@ -233,7 +233,7 @@ static void plan_halt(struct rsp_client *client, struct rsp_batch *batch)
 {
     struct rsp_request *request = rsp_batch_add(batch, take_halt, NULL, "?");
     if (request)
-        request->expects_stop = true;
+        request->expects_stop = request->is_laborious = true;
     plan_auxv(client, batch);
 }
 

@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { THREAD_LIMIT = 1 << 14, REPEAT_LIMIT = 16 };
+enum { THREAD_LIMIT = 1 << 14, REPEAT_LIMIT = 16, THREADS_A_SECOND = 400 };
 
 struct rsp_thread_text rsp_spell_thread(const struct rsp_client *client, int64_t thread)
 {
@@ -203,6 +203,7 @@ enum rsp_datum rsp_peek_threads(struct rsp_client *client, const struct rsp_thre
         return RSP_MISSING;
     *threads = list->data;
     *count = list->size / sizeof stopped;
+    client->exchange.crowd_seconds = (unsigned)(*count / THREADS_A_SECOND);
     return RSP_PRESENT;
 }
 

@@ -6,10 +6,12 @@ import os
 import pty
 import re
 import subprocess
+import time
 
 import pytest
 
 from harness import FARSTACK, build
+from harness.faults import LATE_SECONDS
 from harness.large import CROWD, DEEP, DEEP_MEMORY, MIB, depth_in, send_batch, serve_deep
 
 # The sanitizers have a use of memory of their own, and need only see the code run.
@@ -56,6 +58,19 @@ def test_thousands_of_threads(farstack, stubs):
     assert race.is_whole(result.stdout) and "Backtrace stopped" not in result.stdout
     packets, round_trips = map(int, re.search(r"(\d+) packets, (\d+)", result.stderr).groups())
     assert packets < 100 + 4.2 * race.threads and round_trips < 30 + race.threads / 20
+
+
+def test_gdbserver_may_take_long_to_halt_them(farstack, stubs):
+    race, has_run = dataclasses.replace(CROWD, threads=2), []
+
+    def delay_the_halt(packet):
+        if packet.text == "vCont;c":
+            has_run.append(True)
+        elif packet.text == "?" and has_run:
+            time.sleep(LATE_SECONDS)
+    relay = stubs.relay(race.start(stubs), delay_the_halt)
+    result = farstack.run(*race.arguments(relay.endpoint))
+    assert has_run and race.is_whole(result.stdout) and result.stderr == ""
 
 
 def test_pages_add_up_in_any_order(client, stubs):
