@@ -150,16 +150,15 @@ static size_t count_matches(json_t *targets, const char *wanted,
 {
     size_t matches = 0;
     for (size_t i = 0; i < json_array_size(targets); i++) {
-        const char *endpoint, *state;
-        json_int_t id;
-        if (json_unpack(json_array_get(targets, i), "{sI ss ss}", "target", &id, "endpoint",
-                        &endpoint, "state", &state) != 0)
+        const json_t *target = json_array_get(targets, i), *id = json_object_get(target, "target");
+        const char *state = json_text_at(target, "state");
+        if (!json_is_integer(id) || !json_text_at(target, "endpoint") || !state)
             continue;
         bool running = strcmp(state, "running") == 0;
         bool alive = running || strcmp(state, "stopped") == 0;
-        if (wanted && !(alive && fits(wanted, json_array_get(targets, i))))
+        if (wanted && !(alive && fits(wanted, target)))
             continue;
-        remote->target = id;
+        remote->target = json_integer_value(id);
         remote->was_running = running;
         matches++;
     }

@@ -13,17 +13,32 @@
 
 enum { FILE_SIZE_LIMIT = 64 << 20 };
 
-/* Opening a device may act on it. Those of /proc have no size. */
-static FILE *open_source(const char *path, struct stat *status)
+/* Unlike a FILE it allocates nothing, so a lack of memory cannot change the report. */
+struct reader {
+    int fd;
+    size_t at, size, total;
+    unsigned char bytes[4096];
+};
+
+/* EOF at the end, and past the limit. */
+static int next_byte(struct reader *reader)
 {
-    if (stat(path, status) != 0 || !S_ISREG(status->st_mode) || status->st_size == 0 ||
-        status->st_size > FILE_SIZE_LIMIT)
-        return NULL;
-    int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
-    if (fd >= 0 && !file)
-        close(fd);
-    return file;
+    if (reader->at == reader->size) {
+        ssize_t size = read(reader->fd, reader->bytes, sizeof reader->bytes);
+        if (size <= 0 || (reader->total += (size_t)size) > FILE_SIZE_LIMIT)
+            return EOF;
+        reader->size = (size_t)size;
+        reader->at = 0;
+    }
+    return reader->bytes[reader->at++];
+}
+
+/* Opening a device may act on it. The files of /proc have no size. */
+static int open_source(const char *path, struct stat *status)
+{
+    return stat(path, status) == 0 && S_ISREG(status->st_mode) && status->st_size > 0
+               ? open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
+               : -1;
 }
 
 /* A file names the path, so it may lead to a key or to passwords. */
@@ -39,15 +54,13 @@ static bool is_named_as_source(const char *path)
     return word_list_has(endings, ending);
 }
 
-static bool read_line(FILE *file, unsigned number, char *text)
+static bool read_line(struct reader *reader, unsigned number, char *text)
 {
     size_t size = 0;
     int next = 1;
-    for (size_t read = 0; number > 1 && next > 0 && read < FILE_SIZE_LIMIT; read++)
-        number -= (next = getc(file)) == '\n';
-    for (size_t read = 0; number == 1 && size <= QUOTED_SIZE && read < FILE_SIZE_LIMIT &&
-                          (next = getc(file)) > 0 && next != '\n';
-         read++) {
+    while (number > 1 && next > 0)
+        number -= (next = next_byte(reader)) == '\n';
+    while (number == 1 && size <= QUOTED_SIZE && (next = next_byte(reader)) > 0 && next != '\n') {
         if (size > 0 || !isspace(next))
             text[size++] = (char)(next == '\t' ? ' ' : next);
     }
@@ -77,15 +90,14 @@ bool source_line_read(const struct named_code *code, const char *const *programs
                       struct source_line *line)
 {
     struct stat status;
-    FILE *file = code->file && code->line && is_named_as_source(code->file)
-                     ? open_source(code->file, &status)
-                     : NULL;
-    if (!file)
+    bool is_known = code->file && code->line && is_named_as_source(code->file);
+    struct reader reader = {.fd = is_known ? open_source(code->file, &status) : -1};
+    if (reader.fd < 0)
         return false;
     char raw[QUOTED_SIZE + sizeof "..."];
-    bool is_read = read_line(file, code->line, raw);
+    bool is_read = read_line(&reader, code->line, raw);
     utf8_mend(line->text, raw);
-    fclose(file);
+    close(reader.fd);
     line->is_newer = is_newer(&status, code->module, programs);
     return is_read;
 }

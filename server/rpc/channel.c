@@ -241,20 +241,22 @@ void channel_explain(const struct channel *channel, enum receipt receipt, struct
         error_no_memory(error);
 }
 
-void channel_send(struct channel *channel, const json_t *message)
+bool channel_send(struct channel *channel, const json_t *message)
 {
     if (channel->broken)
-        return;
+        return true;
     /* One reply may be of any size, and does not show that the peer has stopped reading. */
     struct outbox *outbox = &channel->outbox;
     bool has_room = outbox->held <= outbox->largest + RPC_OUTPUT_LIMIT;
-    if (message && has_room && outbox_add(outbox, channel->framing, message) &&
-        outbox_refill(outbox))
+    bool is_queued = message && has_room && outbox_add(outbox, channel->framing, message) &&
+                     outbox_refill(outbox);
+    if (is_queued)
         write_output(channel);
     else
         break_off(channel);
     for (struct channel *slowest; outbox->ready.size > 0 && (slowest = find_surplus());)
         break_off(slowest);
+    return is_queued || !has_room;
 }
 
 bool channel_broken(const struct channel *channel)

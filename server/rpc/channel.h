@@ -37,8 +37,9 @@ void channel_explain(const struct channel *channel, enum receipt receipt, struct
 
 /* Queues a borrowed message. One that cannot be delivered breaks the channel, so that the peer
  * does not wait for it: NULL, no memory, or a peer that has left too much unread. If all peers
- * together have, those that have not read for longest are broken off. */
-void channel_send(struct channel *channel, const json_t *message);
+ * together have, those that have not read for longest are broken off. False if memory was
+ * what lacked. */
+bool channel_send(struct channel *channel, const json_t *message);
 
 /* Whether sending has failed. What has arrived can still be received, and then comes the end. */
 bool channel_broken(const struct channel *channel);

@@ -23,8 +23,7 @@ static bool send_request(struct channel *channel, int id, const char *method, js
         json_finish(request, (id == NO_ID || json_put(request, "id", json_integer(id))) &&
                                  json_put_text(request, "method", method) &&
                                  (!params || json_put(request, "params", json_incref(params))));
-    bool made = request != NULL;
-    channel_send(channel, request);
+    bool made = channel_send(channel, request);
     json_decref(request);
     return made;
 }

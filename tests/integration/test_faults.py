@@ -357,6 +357,40 @@ def test_a_long_text_is_printed_whole_or_not_at_all():
     sweep(judge, [Starvation(count - back) for back in range(16)], overlap=2)
 
 
+@pytest.mark.parametrize("form", ["text", "text through a server", "JSON through a server"])
+def test_an_overflow_is_reported_whole_or_not_at_all(farstack, stubs, form):
+    guest = build("causes.c", "aarch64", "-static")
+
+    def start(stubs):
+        return stubs.qemu_user(guest, "main", options=("-s", "128k"))
+
+    def run(rig, fault):
+        rig.farstack.program = STARVED
+        source = ["--socket", server.path] if server else [start(rig.stubs).endpoint, guest]
+        result = rig.farstack.run("bt", *source, *["--continue"] * (not server),
+                                  *["--json"] * ("JSON" in form), status=None,
+                                  env=fault.environment(rig))
+        return result, re.sub(r"^Thread.*: ", "", result.stdout)
+
+    def judge(rig, fault):
+        result, text = run(rig, fault)
+        if result.status != 0:
+            check_complaint(result, fault)
+        elif "warning" not in result.stderr:
+            assert text == whole
+
+    server = farstack.serve() if "server" in form else None
+    if server:
+        client = server.connect()
+        client.attach(start(stubs), guest)
+        client.call("resume", wait=True)
+    with new_rig() as rig:
+        _, whole = run(rig, Starvation(0))
+        count = int((rig.folder / "count.log").read_text())
+    assert "stack overflow" in whole
+    sweep(judge, sample([Starvation(number + 1) for number in range(count)], 12), overlap=2)
+
+
 def is_unnoticeable(scenario, kind, packet):
     """Without acks gdbserver obeys a corrupted request. QEMU silently halts at a byte after `D`,
     and nothing but its first stop reply tells that the machine was running."""
