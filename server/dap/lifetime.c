@@ -17,7 +17,7 @@
 /* Beside those of the method `attach`. */
 static const struct param attach_arguments[] = {
     ENTRY_ARGUMENT,
-    {"tasks", PARAM_BOOLEAN, .summary = "list every task of the operating system, or none"},
+    {"tasks", PARAM_BOOLEAN, .summary = "list every task, or only those that run"},
     {0},
 };
 static const struct param word = {.type = PARAM_TEXT, .may_be_empty = true};
