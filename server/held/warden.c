@@ -2,11 +2,12 @@
 
 #include "server/held/tracee.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { INSTALL_TRIES = 8, FAMILY_LIMIT = 1024 };
+enum { INSTALL_TRIES = 8, HOLD_LIMIT = 64, FAMILY_LIMIT = 1024 };
 
 static bool move_action(pid_t thread, uint64_t address, struct host_action *action, bool writes)
 {
@@ -88,14 +89,17 @@ static bool hold_dying(struct warden *warden, const struct filter_call *call)
     struct held_process *held = find_held(warden, status.process);
     if (held && held->is_released)
         forget(warden, held);
-    if (held || warden->held_count == HOLD_LIMIT ||
-        !warden->wants(warden->context, status.process, call->signal))
+    if (held || !warden->wants(warden->context, status.process, call->signal))
         return false;
     struct hold hold = {.process = status.process, .thread = call->thread, .signal = call->signal};
-    bool is_traced = freeze(&hold);
+    held = array_with_room(warden->held, warden->held_count, &warden->held_capacity, sizeof *held);
+    if (held)
+        warden->held = held;
+    else
+        hold.failure = ENOMEM;
+    bool is_traced = held && freeze(&hold);
     if (is_traced)
-        warden->held[warden->held_count++] =
-            (struct held_process){hold.process, hold.thread, false};
+        held[warden->held_count++] = (struct held_process){hold.process, hold.thread, false};
     warden->tell(warden->context, &hold);
     return is_traced;
 }
@@ -128,7 +132,7 @@ bool warden_has_room(const struct warden *warden)
     size_t waiting = 0;
     for (size_t i = 0; i < warden->held_count; i++)
         waiting += !warden->held[i].is_released;
-    return waiting < HOLD_LIMIT / 2;
+    return waiting < HOLD_LIMIT;
 }
 
 void warden_answer(struct warden *warden)

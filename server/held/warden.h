@@ -5,14 +5,12 @@
 #include "server/held/filter.h"
 #include "server/held/freeze.h"
 
-enum { HOLD_LIMIT = 64 };
-
 /* The kernel's struct sigaction, with room for a restorer and a mask. */
 struct host_action {
     unsigned long handler, flags, rest[3];
 };
 
-/* Starts out zeroed but for the first two. */
+/* Starts out zeroed but for the first five. */
 struct warden {
     int listener;  /* the filter's, or -1 */
     pid_t program; /* the process that was started, where all others are its children */
@@ -26,9 +24,9 @@ struct warden {
     unsigned tries_left;        /* to install that */
     struct held_process {
         pid_t process, thread;
-        bool is_released;
-    } held[HOLD_LIMIT];
-    size_t held_count;
+        bool is_released; /* and has yet to make its last call again */
+    } *held;
+    size_t held_count, held_capacity;
 };
 
 /* While it has none, calls must be left waiting. */

@@ -78,6 +78,18 @@ static int outlive_child(void)
     return WTERMSIG(status);
 }
 
+static int outlive_children(int count)
+{
+    int status, crashed = 0;
+    for (int i = 0; i < count; i++) {
+        if (fork() == 0)
+            fault();
+    }
+    while (wait(&status) > 0)
+        crashed += WTERMSIG(status) == SIGSEGV;
+    return crashed;
+}
+
 /* The grandchild is an orphan, and has a process group of its own. */
 static void leave_orphan(void)
 {
@@ -123,6 +135,8 @@ FRAME int main(int argc, char **argv)
             return outlive_child();
         if (is(how, "ward"))
             outlive_child();
+        if (is(how, "brood"))
+            return outlive_children(atoi(argv[i + 1]));
         if (is(how, "library"))
             return call_library(argv[i + 1]);
         if (is(how, "exec"))

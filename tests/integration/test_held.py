@@ -167,6 +167,11 @@ def test_a_forked_childs_crash(farstack, folder):
         assert chain(each["threads"][0], "fork_and_fault") == guest.chain("fault", "fork_and_fault")
 
 
+def test_more_children_crash_than_are_held_at_once(farstack):
+    message = farstack.run("run", build("process.c", "thumb"), "brood", 70, status=70).stderr
+    assert message.count(" in fault at ") == 70
+
+
 def test_a_childs_stacks_do_not_take_the_programs_place(farstack, folder):
     guest = build("process.c", "aarch64")
     result = farstack.run("run", "-o", "stacks", guest, "ward", "raise", int(signal.SIGABRT),
