@@ -132,6 +132,21 @@ bool frame_is_cloned(struct attempt *attempt, const struct frame *frame)
     return has_forked;
 }
 
+bool frame_is_newborn(struct attempt *attempt, const struct position *position)
+{
+    const struct frame *frame = &position->frame;
+    uint64_t result;
+    if (!attempt->view->is_process || !frame->exact || !frame->module)
+        return false;
+    struct code code = code_around(attempt, frame);
+    return code_is_in_file(&code, frame->pc - 4) &&
+           (signal_is_system_call(attempt, frame, frame->pc - 2) ||
+            signal_is_system_call(attempt, frame, frame->pc - 4)) &&
+           registers_get(attempt, &position->registers, attempt->arch->signals->result_slot,
+                         &result) &&
+           result == 0 && is_landmark(symbol_of(attempt, frame), BEGINS_THREAD);
+}
+
 bool frame_is_entered_by_jump(struct attempt *attempt, const struct frame *frame)
 {
     const struct symbol *symbol = symbol_of(attempt, frame);

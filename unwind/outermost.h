@@ -12,6 +12,12 @@ bool frame_starts_thread(struct attempt *attempt, const struct frame *frame);
  * through a pointer, and goes straight on to another. Its table may describe the parent. */
 bool frame_is_cloned(struct attempt *attempt, const struct frame *frame);
 
+struct position;
+
+/* Whether it is a thread that clone() has made, and that has yet to run. All its registers but the
+ * call's result and the stack pointer are its parent's. */
+bool frame_is_newborn(struct attempt *attempt, const struct position *position);
+
 /* Whether jumps lead from the entry point to the frame's function, and no call does. */
 bool frame_is_entered_by_jump(struct attempt *attempt, const struct frame *frame);
 

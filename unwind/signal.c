@@ -101,8 +101,9 @@ bool signal_is_system_call(struct attempt *attempt, const struct frame *frame, u
         size_t size = encode(code, arch_code_is_big_endian(arch), wanted), offset = 0;
         for (size_t i = 0; i < LATER_INSTRUCTIONS; i++)
             offset = code->later[i].offset ? code->later[i].offset : offset;
-        if (code->isa == frame->isa && attempt_read_code(attempt, address, found, size - offset) &&
-            memcmp(found, wanted + offset, size - offset) == 0)
+        size = arch->signals->call_holds_number ? 1 : size - offset;
+        if (code->isa == frame->isa && attempt_read_code(attempt, address, found, size) &&
+            memcmp(found, wanted + offset, size) == 0)
             return true;
     }
     return false;

@@ -58,6 +58,7 @@ struct signal_abi {
      * kernel that checks such branches begins its trampolines with it. */
     uint32_t landing_pad;
     const char *names;      /* of signals 1 to 31 with spaces between; NULL for the usual ones */
+    bool call_holds_number; /* a system call is told by its first byte alone */
     bool code_before_errno; /* in a siginfo */
 
     /* To bear out a siginfo: the slots of the signal's number in kill() and in tgkill(), that of

@@ -143,7 +143,7 @@ static struct ruling find_caller(struct attempt *attempt, const struct position 
     if (callee->planted)
         return callee->planted == PLANTED_HOOK ? follow_past_hook(attempt, callee, caller)
                                                : outermost;
-    if (lead->is_new_thread)
+    if (lead->is_new_thread || frame_is_newborn(attempt, callee))
         return outermost;
     /* A runtime's routine that is stopped may not have left its stack yet. */
     bool has_left = lead->role && (!callee->frame.exact || lead->role == ROLE_INJECTED);

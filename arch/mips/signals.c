@@ -21,4 +21,5 @@ const struct signal_abi mips_signals = {
     .names = "HUP INT QUIT ILL TRAP ABRT EMT FPE KILL BUS SEGV SYS PIPE ALRM TERM USR1 USR2 CHLD "
              "PWR WINCH URG IO STOP TSTP CONT TTIN TTOU VTALRM PROF XCPU XFSZ",
     .code_before_errno = true,
+    .result_slot = 2,
 };

@@ -35,5 +35,7 @@ static const struct signal_frame frames_64[] = {
 };
 /* clang-format on */
 
-const struct signal_abi ppc32_signals = {.frames = frames_32, .context = {4, runs_32}};
-const struct signal_abi ppc64_signals = {.frames = frames_64, .context = {8, runs_64}};
+const struct signal_abi ppc32_signals = {
+    .frames = frames_32, .context = {4, runs_32}, .result_slot = 3};
+const struct signal_abi ppc64_signals = {
+    .frames = frames_64, .context = {8, runs_64}, .result_slot = 3};

@@ -15,6 +15,6 @@ static const struct signal_frame frames_32[] = {{FRAME, .context_at = 288}, {.co
 /* clang-format on */
 
 const struct signal_abi riscv64_signals = {
-    .frames = frames_64, .context = {8, runs}, .landing_pad = LPAD};
+    .frames = frames_64, .context = {8, runs}, .landing_pad = LPAD, .result_slot = 10};
 const struct signal_abi riscv32_signals = {
-    .frames = frames_32, .context = {4, runs}, .landing_pad = LPAD};
+    .frames = frames_32, .context = {4, runs}, .landing_pad = LPAD, .result_slot = 10};

@@ -23,4 +23,5 @@ static const struct signal_frame frames[] = {
 };
 /* clang-format on */
 
-const struct signal_abi s390x_signals = {.frames = frames, .context = {8, runs}};
+const struct signal_abi s390x_signals = {
+    .frames = frames, .context = {8, runs}, .call_holds_number = true, .result_slot = 2};

@@ -17,6 +17,7 @@ static const struct signal_frame frames[] = {
 const struct signal_abi sparc64_signals = {
     .frames = frames,
     .context = {8, runs},
+    .result_slot = SPARC_O0,
     .names = "HUP INT QUIT ILL TRAP ABRT EMT FPE KILL BUS SEGV SYS PIPE ALRM TERM URG STOP TSTP "
              "CONT CHLD TTIN TTOU IO XCPU XFSZ VTALRM PROF WINCH LOST USR1 USR2",
 };

@@ -20,7 +20,7 @@ struct outcome {
 };
 
 struct outcome run_plain(const struct run *run);
-struct outcome run_under_stub(const struct run *run);
+struct outcome run_under_stub(const struct run *common);
 
 /* Reports the error. */
 struct outcome run_failed(const struct error *error);

@@ -42,10 +42,10 @@ bool held_list_threads(struct held *held, const struct hold *hold, const char *e
 struct held_thread *held_find_thread(const struct held *held, int64_t id);
 
 /* In registers.c: the source's methods. */
-enum presence held_peek_register(struct source *source, int64_t thread, const char *names,
+enum presence held_peek_register(struct source *source, int64_t id, const char *names,
                                  struct span *value);
 bool held_fetch(struct source *source, struct error *error);
-bool held_write_register(struct source *source, int64_t thread, const char *names,
-                         struct span value, struct error *error);
+bool held_write_register(struct source *source, int64_t id, const char *names, struct span value,
+                         struct error *error);
 
 #endif

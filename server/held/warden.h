@@ -25,7 +25,7 @@ struct warden {
     struct held_process {
         pid_t process, thread;
         bool is_released; /* and has yet to make its last call again */
-    } *held;
+    } * held;
     size_t held_count, held_capacity;
 };
 

@@ -34,7 +34,7 @@ static void make_program(const struct guest *guest, uint8_t bytes[PROGRAM_SIZE])
     size_t word = arch->word_size;
     bool is_wide = word == 8;
     size_t header_size = is_wide ? sizeof(Elf64_Ehdr) : sizeof(Elf32_Ehdr);
-    memcpy(bytes, ELFMAG, SELFMAG);
+    memcpy(bytes, (uint8_t[]){ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3}, SELFMAG);
     bytes[EI_CLASS] = is_wide ? ELFCLASS64 : ELFCLASS32;
     bytes[EI_DATA] = arch->big_endian ? ELFDATA2MSB : ELFDATA2LSB;
     bytes[EI_VERSION] = EV_CURRENT;

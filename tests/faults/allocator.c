@@ -102,7 +102,7 @@ __attribute__((destructor)) static void end(void)
 }
 
 /* `run` ends by sending itself its program's signal, and then no destructor is called. */
-int kill(pid_t process, int number)
+int kill(pid_t process, int number) /* NOLINT: the C library's names are reserved */
 {
     if (process == getpid())
         end();

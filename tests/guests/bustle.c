@@ -101,7 +101,7 @@ FRAME int hang(void)
 
 FRAME void *outlive_main(void *main_thread)
 {
-    pthread_join((pthread_t)main_thread, NULL);
+    pthread_join(*(pthread_t *)main_thread, NULL);
     sink = hang();
     return NULL;
 }
@@ -154,7 +154,9 @@ FRAME int main(int argc, char **argv)
         if (IS("fork"))
             start(1, fork_and_fault, NULL);
         if (IS("leave")) {
-            start(1, outlive_main, (void *)pthread_self());
+            static pthread_t self;
+            self = pthread_self();
+            start(1, outlive_main, &self);
             pthread_exit(NULL);
         }
     }

@@ -1,5 +1,6 @@
 """Return addresses that no call has left: damage, tracers, and the true ends of stacks."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -158,3 +159,22 @@ def test_a_task_is_told_from_damage(farstack, stubs, macro, beyond, reason, mess
     assert functions(thread) == ["rest", "work", *beyond]
     assert thread["end"]["reason"] == reason
     assert message in thread["end"]["message"]
+
+
+@pytest.mark.parametrize("name, stack, result", [
+    ("aarch64", "sp", "x0"), ("ppc", "r1", "r3"), ("riscv64", "sp", "a0"), ("s390x", "r15", "r2")])
+def test_a_thread_that_has_yet_to_run_has_no_caller(client, name, stack, result):
+    guest = build("threads.c", name, "-static", "-pthread")
+    start = guest.symbol("__clone")
+    listing = guest.tool("objdump", "-d", f"--start-address={start}",
+                         f"--stop-address={start + 200}")
+    pc = "0x" + re.search(r"\t(?:svc|sc|ecall)\b.*\n *(\w+):", listing)[1]
+
+    def end_with(value):
+        registers, memory = {"pc": pc, stack: "0x40000000", result: value}, []
+        while "needs" in (answer := client.call("unwind", elf=[str(guest)], registers=registers,
+                                                memory=memory)):
+            memory += [{"address": need["address"], "data": ""} for need in answer["needs"]]
+        return answer["threads"][0]["end"]["reason"]
+
+    assert end_with("0x0") == "outermost" != end_with("0x1234")
