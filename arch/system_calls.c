@@ -9,6 +9,8 @@
 #include <elf.h>
 #include <string.h>
 
+enum { PAGE = 4096, LLD_START = 0x200000 };
+
 /* A system call, or the trap of semihosting, which qemu-user serves too. */
 struct call {
     uint32_t code;
@@ -17,7 +19,7 @@ struct call {
 
 static const struct {
     uint16_t machine;
-    uint64_t usual_start; /* where a linker for Linux puts a program */
+    uint64_t usual_start; /* where GNU ld puts a Linux program */
     struct call calls[7];
 } rows[] = {
     /* clang-format off */
@@ -49,7 +51,7 @@ bool arch_needs_no_system(const struct arch *arch, const struct contents *conten
     size_t row = 0;
     while (row < COUNT_OF(rows) && rows[row].machine != arch->elf_machine)
         row++;
-    if (row == COUNT_OF(rows) || start == rows[row].usual_start)
+    if (row == COUNT_OF(rows) || start - rows[row].usual_start < PAGE || start - LLD_START < PAGE)
         return false;
     for (size_t i = 0; i < contents->segment_count; i++) {
         const struct segment *segment = &contents->segments[i];

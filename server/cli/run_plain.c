@@ -133,6 +133,7 @@ struct outcome run_plain(const struct run *run)
         return run_failed(&error);
     bool has_run = follow(&watch, &error);
     bool has_missed = plain_missed_program(watch.launch, &reason);
+    struct figures figures = {run->options->stats, plain_stats(watch.launch)};
     signals_relay_to(NULL, false);
     struct outcome outcome = run_outcome_of(launch_end(watch.launch));
     outcome.timed_out = watch.timed_out;
@@ -144,7 +145,6 @@ struct outcome run_plain(const struct run *run)
     for (size_t i = 0; i < watch.postponed.count; i++)
         show(&watch, (struct finding *)watch.postponed.items + i);
     free(watch.postponed.items);
-    if (run->options->stats)
-        report("--stats counts a stub's packets, and there are none without --stub");
+    report_figures(&figures);
     return has_run ? outcome : run_failed(&error);
 }

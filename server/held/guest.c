@@ -130,6 +130,21 @@ static bool find_base(struct guest *guest, struct memory *memory, const struct i
     return true;
 }
 
+/* By AT_PHDR, which a dynamic linker that is run as a program points to what it has loaded. */
+static void find_path(struct guest *guest, const struct memory *memory)
+{
+    static const char deleted[] = " (deleted)";
+    size_t word = guest->arch->word_size;
+    uint64_t headers = bytes_to_uint(guest->auxv + word, word, guest->arch->big_endian);
+    const struct mapping *mapping = memory_mapping_at(memory, guest->base + headers);
+    if (!mapping || *mapping->name != '/')
+        return;
+    size_t length = strlen(mapping->name);
+    if (length > strlen(deleted) && strcmp(mapping->name + length - strlen(deleted), deleted) == 0)
+        length -= strlen(deleted);
+    snprintf(guest->path, sizeof guest->path, "%.*s", (int)length, mapping->name);
+}
+
 bool guest_find(struct guest *guest, struct memory *memory, const struct cpu *cpu,
                 const char *emulator, struct error *error)
 {
@@ -151,8 +166,7 @@ bool guest_find(struct guest *guest, struct memory *memory, const struct cpu *cp
     }
     if (!guest->arch)
         guest->arch = arch;
-    const struct mapping *first = memory_mapping_at(memory, guest->base + facts.start);
-    guest->path = first && *first->name == '/' ? first->name : NULL;
+    find_path(guest, memory);
     return true;
 }
 

@@ -10,9 +10,9 @@ enum { AUXV_LIMIT = 1024 };
 struct guest {
     const struct arch *arch;
     uint32_t elf_flags;
-    uint64_t base;    /* the host's address of its address 0 */
-    const char *path; /* on this host, and borrowed from the memory; may be NULL */
-    uint8_t auxv[AUXV_LIMIT];
+    uint64_t base;            /* the host's address of its address 0 */
+    char path[PATH_MAX];      /* on this host; may be empty */
+    uint8_t auxv[AUXV_LIMIT]; /* it begins with AT_PHDR */
     size_t auxv_size;
 };
 

@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 static void free_held(struct source *source)
 {
@@ -48,7 +50,7 @@ static enum presence peek_auxv(struct source *source, struct span *auxv)
 static enum presence peek_executable(struct source *source, const char **path)
 {
     *path = held_of(source)->guest.path;
-    return *path ? PRESENT : ABSENT;
+    return **path ? PRESENT : ABSENT;
 }
 
 static enum presence peek_signal(struct source *source, int64_t id, struct signal_info *info)
@@ -61,6 +63,32 @@ static enum presence peek_signal(struct source *source, int64_t id, struct signa
                : ABSENT;
 }
 
+/* The program may have been rebuilt while it ran. Whoever asks compares the file with memory. */
+static bool read_file(struct source *source, struct source_file *file, struct error *error)
+{
+    const struct held *held = held_of(source);
+    struct stat status;
+    bool wanted;
+    if (strcmp(file->path, held->guest.path) != 0 || fstat(held->program_file, &status) != 0 ||
+        (uint64_t)status.st_size > file->size_limit)
+        return true;
+    file->stated_size = (uint64_t)status.st_size;
+    file->modified = (uint64_t)status.st_mtime;
+    if (!file->is_wanted(file, &wanted, error))
+        return false;
+    if (!wanted)
+        return true;
+    file->size = (size_t)status.st_size;
+    uint8_t *bytes = malloc(file->size + 1);
+    if (!bytes)
+        return error_no_memory(error);
+    if (pread(held->program_file, bytes, file->size, 0) == status.st_size)
+        file->bytes = bytes;
+    else
+        free(bytes);
+    return true;
+}
+
 static const struct source_methods held_methods = {
     .free = free_held,
     .peek_memory = peek_memory,
@@ -70,6 +98,7 @@ static const struct source_methods held_methods = {
     .peek_auxv = peek_auxv,
     .peek_executable = peek_executable,
     .peek_signal = peek_signal,
+    .read_file = read_file,
     .write_register = held_write_register,
 };
 
@@ -100,7 +129,7 @@ static bool check_stopped(const struct hold *hold, struct error *error)
                      hold->failure == EPERM ? ", as under a tracer or where ptrace is barred" : "");
 }
 
-struct held *held_open(const struct hold *hold, struct error *error)
+struct held *held_open(const struct hold *hold, int program_file, struct error *error)
 {
     char emulator[PATH_MAX];
     if (!check_stopped(hold, error))
@@ -111,6 +140,7 @@ struct held *held_open(const struct hold *hold, struct error *error)
         return NULL;
     }
     snprintf(held->name, sizeof held->name, "/proc/%d", hold->process);
+    held->program_file = program_file;
     source_init(&held->source, &held_methods, held->name);
     if (!memory_open(&held->memory, hold->thread, false, error) ||
         !(proc_is_emulator(hold->thread, emulator) || cpus_refuse(error, "the program")) ||

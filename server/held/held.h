@@ -8,9 +8,10 @@
 
 struct held;
 
-/* Finds the program and its threads, and checks what it finds. NULL on failure; otherwise it is
- * freed as a source. */
-struct held *held_open(const struct hold *hold, struct error *error);
+/* Finds the program and its threads, and checks what it finds. `program_file` is a borrowed
+ * descriptor of the file that was started, or -1. NULL on failure; otherwise it is freed as a
+ * source. */
+struct held *held_open(const struct hold *hold, int program_file, struct error *error);
 struct source *held_source(struct held *held);
 const struct guest *held_guest(const struct held *held);
 

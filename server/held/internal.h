@@ -20,6 +20,7 @@ struct held {
     struct memory memory;
     struct cpus cpus;
     struct guest guest;
+    int program_file;
 
     struct held_thread *threads;  /* by rising id */
     struct source_thread *listed; /* the same, in the order of their creation */

@@ -67,8 +67,8 @@ static bool pair_threads(struct held *held, pid_t process, struct error *error)
 /* A thread that has not named itself has the emulator's name, where it would have the program's. */
 static void mend_name(struct held_thread *thread, const char *emulator, const char *program)
 {
-    if (program && strncmp(thread->name, path_base_name(emulator), strlen("qemu-")) == 0)
-        snprintf(thread->name, sizeof thread->name, "%s", path_base_name(program));
+    if (*program && strncmp(thread->name, path_base_name(emulator), strlen("qemu-")) == 0)
+        snprintf(thread->name, sizeof thread->name, "%.15s", path_base_name(program));
 }
 
 static int by_creation(const void *left, const void *right)

@@ -18,6 +18,8 @@ struct launch {
     struct target *target; /* NULL where there is no stub */
 
     /* Only where there is none. */
+    int program_file; /* a descriptor above the standard ones, once it is open */
+    struct stub_stats stats;
     int refusal;     /* the errno, if the host does not let us hold it */
     int stop_signal; /* by which the program has stopped, and we have yet to */
     bool timed_out, deserves_stacks, has_held_program;

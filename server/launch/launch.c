@@ -212,6 +212,8 @@ int launch_end(struct launch *launch)
     if (launch->keeper)
         dismiss_keeper(launch);
     task_unshield();
+    if (launch->program_file > STDERR_FILENO)
+        close(launch->program_file);
     int status = launch->status;
     free(launch);
     return status;

@@ -5,9 +5,9 @@
 #include "server/launch/twin.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -25,8 +25,10 @@ struct launch *plain_start(const struct launch_options *options, double timeout,
     prctl(PR_SET_CHILD_SUBREAPER, 1); /* in case the keeper is killed */
     struct keeper_job job = {.streams = options->streams, .timeout = timeout};
     if (plan_make(options->arguments[0], options->attach.sysroot, &launch->plan, error) &&
-        launch_start_keeper(launch, options->arguments, job, error))
+        launch_start_keeper(launch, options->arguments, job, error)) {
+        launch->program_file = open(launch->plan.program, O_RDONLY | O_CLOEXEC);
         return launch;
+    }
     launch_end(launch);
     return NULL;
 }
@@ -137,15 +139,27 @@ bool plain_missed_program(const struct launch *launch, struct error *reason)
     return true;
 }
 
-static struct stacks *collect(const struct launch *launch, const struct hold *hold,
+static void add_stats(struct stub_stats *sum, struct stub_stats more)
+{
+    sum->packets += more.packets;
+    sum->round_trips += more.round_trips;
+    sum->bytes += more.bytes;
+}
+
+struct stub_stats plain_stats(const struct launch *launch)
+{
+    return launch->stats;
+}
+
+static struct stacks *collect(struct launch *launch, const struct hold *hold,
                               struct attach_options attach, const struct backtrace_options *options,
                               char path[PATH_MAX], struct error *error)
 {
-    struct held *held = held_open(hold, error);
+    struct held *held = held_open(hold, launch->program_file, error);
     if (!held)
         return NULL;
     const struct guest *guest = held_guest(held);
-    snprintf(path, PATH_MAX, "%s", guest->path ? guest->path : "");
+    memcpy(path, guest->path, PATH_MAX);
     struct launch *twin = twin_launch(hold->thread, guest, attach.verbose, error);
     if (!twin) {
         source_free(held_source(held));
@@ -160,6 +174,7 @@ static struct stacks *collect(const struct launch *launch, const struct hold *ho
     struct target *target = target_of_held(held, launch_target(twin), &attach, error);
     struct stacks *stacks = target ? target_collect(target, options, error) : NULL;
     target_release(target);
+    add_stats(&launch->stats, target_stats(launch_target(twin)));
     launch_end(twin);
     return stacks;
 }
@@ -169,7 +184,9 @@ struct stacks *plain_collect(struct launch *launch, const struct hold *hold,
                              char path[PATH_MAX], struct error *error)
 {
     *path = '\0';
+    double start = task_now();
     struct stacks *stacks = collect(launch, hold, attach, options, path, error);
+    launch->stats.halted_seconds += task_now() - start;
     if (hold->signal)
         launch_order(launch,
                      (struct keeper_order){.kind = KEEPER_RELEASE, .process = hold->process});

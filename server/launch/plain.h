@@ -28,6 +28,9 @@ bool plain_await(struct launch *launch, struct plain_event *event, struct error 
 /* Whether the program's own stacks were due, but it was never held. `reason` then tells why. */
 bool plain_missed_program(const struct launch *launch, struct error *reason);
 
+/* The packets that told the registers, and the time for which emulators were read. */
+struct stub_stats plain_stats(const struct launch *launch);
+
 /* Reads the stacks, and then lets a dying emulator die, also on failure. `attach` is as for
  * launch_options. `path` gets the program that it ran, or "". */
 struct stacks *plain_collect(struct launch *launch, const struct hold *hold,

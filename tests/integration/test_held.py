@@ -151,6 +151,25 @@ def test_floating_point_registers(farstack, name):
     assert values == {"ratio": "2.25", "count": "7"}
 
 
+def test_a_program_that_is_rebuilt_while_it_runs(farstack, folder):
+    guest = bustle().copy(folder)
+    process = farstack.start("run", "--stats", guest, "hang")
+    process.wait_for_output("hanging")
+    guest.path.unlink()
+    shutil.copy(build("crash.c", "aarch64"), guest)
+    process.terminate()
+    assert process.status() == -signal.SIGTERM
+    assert " in hang at " in process.output() and " round trips, " in process.output()
+
+
+def test_a_program_that_the_loader_was_given(farstack):
+    guest = build("crash.c", "aarch64")
+    libraries = guest.processor.sysroot / "lib"
+    result = stacks(farstack, libraries / "ld-linux-aarch64.so.1", "--library-path", libraries,
+                    guest, "deep")
+    assert chain(result["threads"][0]) == guest.chain("third", "second", "first", "main.deep")
+
+
 def test_a_forked_childs_crash(farstack, folder):
     guest = bustle()
     result = farstack.run("run", guest, "fork", status=int(signal.SIGSEGV))

@@ -37,10 +37,15 @@ def start_ready(farstack, *arguments, **options):
 
 @pytest.mark.parametrize("case", ["setgid", "cancel", "timer", "signals", "descriptors", "epoll"])
 @pytest.mark.parametrize("name", NAMES)
-def test_a_correct_program_passes(farstack, name, case):
+def test_a_correct_program_passes(farstack, processes, name, case):
     guest = everyday(name)
     for _ in range(RUNS):
-        assert farstack.run("run", guest, case).stderr == ""
+        result = farstack.run("run", guest, case, status=None)
+        if (result.status, result.stderr) != (0, ""):
+            # libgcc cannot unwind QEMU's signal frames on every processor, and then aborts.
+            assert (case, result.status) == ("cancel", -signal.SIGABRT), result
+            assert any(processes.start([*guest.emulated(), case]).status() == result.status
+                       for _ in range(10)), result
 
 
 @pytest.mark.parametrize("name", GO_NAMES)
