@@ -160,17 +160,27 @@ static void foresee_faults(struct attempt *attempt, const struct module *module,
     fault_entries_add_moves(entries, attempt->arch, module, moves_vectors);
 }
 
-/* Start-up code may run through the classic places before any exception has come. */
+/* Firmware may have ordinary code at the classic places. A fault there says why it has come. */
+static bool has_reason(struct attempt *attempt, const struct kind *kind)
+{
+    enum { REASONS = 0x781e0000 }; /* in SRR1 */
+    uint64_t value;
+    if (read_word_register(attempt, "ivpr", &value))
+        return true;
+    if (kind->form == HAS_ADDRESS)
+        return !attempt_read_register(attempt, "dsisr", 4, &value) || value != 0;
+    return read_word_register(attempt, "srr1", &value) && value & REASONS;
+}
+
 static bool is_fault(struct attempt *attempt, uint64_t pc)
 {
     struct vector vectors[VECTOR_LIMIT];
-    uint64_t interrupted = 0, status = 0;
-    bool is_listed = false;
-    read_word_register(attempt, "srr0", &interrupted);
-    read_word_register(attempt, "srr1", &status);
-    for (size_t i = list_vectors(attempt, NULL, vectors); i-- > 0;)
-        is_listed |= vectors[i].at.address == pc && kinds[vectors[i].number].form <= HAS_ADDRESS;
-    return is_listed && (interrupted | status) != 0;
+    for (size_t i = list_vectors(attempt, NULL, vectors); i-- > 0;) {
+        const struct kind *kind = &kinds[vectors[i].number];
+        if (vectors[i].at.address == pc && kind->form <= HAS_ADDRESS && has_reason(attempt, kind))
+            return true;
+    }
+    return false;
 }
 
 const struct fault_model powerpc_faults = {

@@ -15,6 +15,23 @@ def stepper(processor, *flags, compiler="gcc"):
                  library, compiler=compiler)
 
 
+class Ration:
+    """For a relay: has QEMU refuse breakpoints beyond a number, as a board would."""
+
+    def __init__(self, most):
+        self.most, self.held, self.has_refused = most, set(), False
+
+    def __call__(self, packet):
+        if packet.is_request and packet.text[0] == "z":
+            self.held.discard(packet.text[3:])
+        elif packet.is_request and packet.text[0] == "Z":
+            if len(self.held) == self.most:
+                self.has_refused = True
+                return encode("Z9,0,0")
+            self.held.add(packet.text[3:])
+        return None
+
+
 class Walker:
     def __init__(self, client, stub, guest):
         self.client, self.guest = client, guest
@@ -112,20 +129,9 @@ def test_the_same_on_a_stub_that_stops_all_threads(client, stubs, stub):
                                                        ("cortex-m4", "-O2", 6)])
 def test_the_same_on_a_board_with_few_breakpoints(client, stubs, board, level, breakpoints):
     image = build_bare(["stepper.c", "firmware/stepped.c"], board, level)
-    held, refused = set(), []
-
-    def ration(packet):
-        if packet.is_request and packet.text[0] == "z":
-            held.discard(packet.text[3:])
-        elif packet.is_request and packet.text[0] == "Z":
-            if len(held) == breakpoints:
-                refused.append(packet.text)
-                return encode("Z9,0,0")
-            held.add(packet.text[3:])
-        return None
-
+    ration = Ration(breakpoints)
     play(Walker(client, stubs.relay(stubs.qemu_system(image, board, "-S"), ration), image))
-    assert not held and bool(refused) == (breakpoints == 1)
+    assert not ration.held and ration.has_refused == (breakpoints == 1)
 
 
 def test_a_step_goes_into_a_tail_call(on_host):

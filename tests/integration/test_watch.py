@@ -2,12 +2,12 @@
 
 import datetime
 import json
-import os
 import signal
 
 import pytest
 
 from harness import HOST, build, build_bare, chain, wait_for
+from test_steps import Ration
 from test_u_boot import UBoot, number, pcs
 
 SOURCE = "firmware/faulter.c"
@@ -58,6 +58,15 @@ def test_faults_stop_only_those_who_ask(client, stubs):
     assert client.call("resume", faults=True, wait=True)["reason"] == "fault"
 
 
+def test_one_breakpoint_is_enough_and_a_place_comes_first(client, stubs):
+    image = build_bare(SOURCE, "cortex-m4")
+    client.attach(stubs.relay(stubs.qemu_system(image, "cortex-m4", "-S"), Ration(1)), image)
+    assert client.call("resume", faults=True, wait=True)["reason"] == "fault"
+    assert not client.call("backtrace")["warnings"]
+    assert client.call("resume", faults=True, until="first", wait=True)["place"] == "first"
+    assert [each["kind"] for each in client.call("backtrace")["warnings"]] == ["faults"]
+
+
 def test_a_handler_that_stays_is_told_once_for_each_reset(client, stubs):
     image = build_bare(SOURCE, "cortex-m4", "-DPARKS")
     machine = stubs.qemu_system(image, "cortex-m4")
@@ -89,7 +98,7 @@ def test_a_bad_read_at_u_boots_prompt(farstack, stubs, processor, machine, name,
 
 
 def test_every_fault_is_logged_across_resets(farstack, stubs):
-    count = int(os.environ.get("FARSTACK_FAULTS", "100"))
+    count = 100
     image = build_bare(SOURCE, "cortex-m4")
     machine = stubs.qemu_system(image, "cortex-m4", "-S")
     logged = events(farstack.run("watch", machine.endpoint, image, "--json", "--stay",
@@ -98,6 +107,17 @@ def test_every_fault_is_logged_across_resets(farstack, stubs):
     for event in logged:
         check(event, image)
         assert datetime.datetime.fromisoformat(event["time"]).tzinfo
+
+
+def test_memory_stays_level(farstack, stubs):
+    image = build_bare(SOURCE, "cortex-m4")
+    process = farstack.start("watch", stubs.qemu_system(image, "cortex-m4").endpoint, image,
+                             "--locals", env={"ASAN_OPTIONS": "quarantine_size_mb=0"})
+    sizes = []
+    for count in (60, 300):
+        wait_for(lambda: process.output().count("== ") >= count, "more faults", pause=0.05)
+        sizes.append(process.memory())
+    assert sizes[1] < 1.1 * sizes[0]
 
 
 def test_a_log_with_places_and_snapshots(farstack, stubs, folder):
