@@ -3,7 +3,7 @@
 import pytest
 
 from harness import HOST, build, functions, wait_for
-from harness.scripted_probe import RESUME, Probe
+from harness.scripted_probe import CODE, RESUME, Probe
 
 
 @pytest.fixture
@@ -75,3 +75,19 @@ def test_stepping_another_thread_keeps_the_signal(stubs, client):
     client.result(request)
     client.call("resume")
     probe.await_request("vCont;C06:1;c")
+
+
+def test_threads_that_wait_in_qemu_user_are_fetched_out(stubs, client):
+    """The real one does this only by a race: the first resume frees another thread."""
+    probe = Probe(stubs)
+    probe.script.update({
+        "qSupported.*": "PacketSize=1000;qXfer:auxv:read+;vContSupported+;multiprocess+",
+        r"\?": "T05thread:1;", "qC": "QC1"})
+    client.call("attach", endpoint=probe.stub.endpoint, arch="arm")
+    request = client.send("resume", until=CODE, wait=True)
+    probe.await_request("vCont;s:1")
+    probe.say("T05thread:1;")
+    wait_for(lambda: probe.requests.count("c") > 2, "the resume and two more")
+    probe.say("T05thread:2;")
+    assert client.result(request)["thread"] == 2
+    assert not probe.breakpoints
