@@ -17,6 +17,7 @@ bool rsp_crowd_prepare_run(struct rsp_client *client, struct rsp_error *error)
 {
     struct rsp_crowd *crowd = &client->run.crowd;
     size_t count = 0;
+    crowd->may_wait &= !client->relay.active;
     /* A crowd may garble the list. */
     crowd->is_threaded |= crowd->may_wait && client->exchange.stray_stops > 0;
     crowd->has_met |= !crowd->is_nudged && client->exchange.stray_stops != crowd->strays;
@@ -74,7 +75,7 @@ bool rsp_crowd_take_stop(struct rsp_client *client, struct rsp_error *error)
     bool was_empty = crowd->is_nudged && exchange->wire.unacked > 0;
     crowd->has_met |= (crowd->is_nudged && !was_empty) ||
                       (client->run.stepping && stop->thread != client->run.thread);
-    crowd->may_wait = (has_points || (crowd->may_wait && !was_empty)) && !client->relay.active;
+    crowd->may_wait = has_points || (crowd->may_wait && !was_empty);
     /* The repeats that a nudge has caused come ahead of any reply. */
     return (!(has_points || crowd->is_nudged) || rsp_exchange_await_others(exchange, error)) &&
            (!crowd->is_nudged || rsp_ask(client, "qC", &reply, error));

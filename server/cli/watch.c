@@ -156,6 +156,10 @@ static bool take_event(struct watch *watch, struct target *target, struct error 
     struct moment moment = now();
     struct backtrace_options wanted = options_for_backtrace(watch->options);
     struct stacks *stacks = target_collect(target, &wanted, error);
+    if (!stacks && error->kind != ERROR_CANCELLED && target_is_alive(target)) {
+        report("%s: a stop has no stacks: %s", moment.text, error->message);
+        return resume(target, error);
+    }
     if (!stacks)
         return false;
     struct error later_error;
@@ -313,7 +317,8 @@ int command_watch(const struct options *options)
 {
     struct watch watch = {.options = options,
                           .output = output_of(options, STDOUT_FILENO),
-                          .deadline = options->duration ? task_now() + options->duration : FOREVER};
+                          .deadline =
+                              options->duration > 0 ? task_now() + options->duration : FOREVER};
     struct error error;
     bool done = make_folder(options->save, &error) && open_log(&watch.output, &error) &&
                 keep_watch(&watch, &error);

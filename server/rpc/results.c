@@ -201,6 +201,11 @@ static const struct field stack = {.type = FIELD_RECORD, .parts = stack_fields};
     {                                                                              \
         "stop", FIELD_INTEGER, .summary = "counts the stops, to tell stale frames" \
     }
+#define REASON                                                                      \
+    {                                                                               \
+        "reason", FIELD_TEXT, "of a stop or an exit", OPTIONAL,                     \
+            .choices = "attach signal breakpoint step interrupt timeout exit fault" \
+    }
 #define PLACE                                                              \
     {                                                                      \
         "place", FIELD_TEXT, "the one of until that was reached", OPTIONAL \
@@ -217,6 +222,7 @@ static const struct field stack = {.type = FIELD_RECORD, .parts = stack_fields};
 const struct field backtrace_result[] = {
     {"arch", FIELD_TEXT, .summary = "the processor"},
     STOP_COUNT,
+    REASON,
     PLACE,
     SIGNAL,
     EXIT_CODE,
@@ -283,8 +289,7 @@ const struct field stop_result[] = {
     {"target", FIELD_INTEGER, .summary = "the target's id"},
     {"state", FIELD_TEXT, "the target's state", .choices = STATES},
     STOP_COUNT,
-    {"reason", FIELD_TEXT, "of a stop or an exit", OPTIONAL,
-     .choices = "attach signal breakpoint step interrupt timeout exit fault"},
+    REASON,
     {"thread", FIELD_INTEGER, "the thread that stopped", OPTIONAL},
     PLACE,
     SIGNAL,

@@ -138,13 +138,14 @@ static json_t *thread_heading(const struct named_stack *stack)
 static json_t *result_heading(const struct backtrace *backtrace)
 {
     json_t *result = json_object();
-    return json_finish(result,
-                       json_put_text(result, "arch", backtrace->arch->name) &&
-                           put_number(result, "stop", backtrace->stop.count) &&
-                           stop_put_outcome(result, &backtrace->stop) &&
-                           deadlocks_put(result, backtrace->deadlocks) &&
-                           value_list_put(result, "values", backtrace->printed) &&
-                           json_put(result, "warnings", warnings_to_json(&backtrace->warnings)));
+    return json_finish(
+        result, json_put_text(result, "arch", backtrace->arch->name) &&
+                    put_number(result, "stop", backtrace->stop.count) &&
+                    json_put_text(result, "reason", stop_reason_name(backtrace->stop.reason)) &&
+                    stop_put_outcome(result, &backtrace->stop) &&
+                    deadlocks_put(result, backtrace->deadlocks) &&
+                    value_list_put(result, "values", backtrace->printed) &&
+                    json_put(result, "warnings", warnings_to_json(&backtrace->warnings)));
 }
 
 static json_t *thread_to_json(const struct spelling *spelling, const struct named_stack *stack)

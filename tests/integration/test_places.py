@@ -107,7 +107,7 @@ def test_the_result_names_the_place_that_came_first(farstack, stubs, through_ser
     way = ["--socket", farstack.serve().path] if through_server else []
     places = ["--until", "tail", "--until", at(guest, "inlining.end"), "--until", "choose"]
     result = farstack.bt(stubs.gdbserver(guest, "play"), guest, *places, *way)
-    assert result["place"] == places[3]
+    assert (result["reason"], result["place"]) == ("breakpoint", places[3])
     assert functions(result["threads"][0]) == ["inlining", "play", "main"]
     text = farstack.run("bt", stubs.gdbserver(guest, "play").endpoint, guest, *places, *way)
     assert f"reached {places[3]}" in text.stderr

@@ -24,6 +24,7 @@ def fault_of(result):
 
 
 def check(result, image, board="cortex-m4"):
+    assert result["reason"] == "fault"
     cause, thread = fault_of(result)
     assert cause["name"] == CAUSES[board]
     assert chain(thread, "start") == image.chain("second", "first", "start")

@@ -162,7 +162,8 @@ bool image_find_line(struct image *image, const struct arch *arch, struct line_s
     struct candidate *candidates = scan.candidates.items;
     if (candidates)
         qsort(candidates, scan.candidates.count, sizeof *candidates, compare_candidates);
-    for (size_t i = 0; done && i < scan.candidates.count && search->statements.count <= limit;
+    for (size_t i = 0;
+         done && candidates && i < scan.candidates.count && search->statements.count <= limit;
          i++) {
         if (outline_scope_at(&outline, candidates[i].address) != NO_SCOPE)
             continue;

@@ -134,6 +134,24 @@ static uint32_t scope_of(const struct builder *builder, uint32_t innermost,
     return best;
 }
 
+/* Whether the line is rather of an inlined function that has no instruction here. One that is
+ * declared between this function's start and its own call may lie inside, as a lambda does. */
+static bool is_of_absent_call(const struct builder *builder, uint32_t owner,
+                              struct line_position position)
+{
+    const struct outline *outline = builder->outline;
+    unsigned start = outline_scope(outline, 0)->declared.line;
+    for (uint32_t i = 1; i < outline->scopes.count; i++) {
+        const struct outline_scope *scope = outline_scope(outline, i);
+        unsigned line = scope->declared.line;
+        if (line > outline_scope(outline, owner)->declared.line && line <= position.line &&
+            (line < start || line > scope->call.line) &&
+            is_same_file(builder, scope->declared.file, position.file))
+            return true;
+    }
+    return false;
+}
+
 static void add_statement(struct builder *builder, uint64_t address, struct line_position position,
                           uint32_t scope, uint32_t order)
 {
@@ -160,8 +178,11 @@ static void add_row(void *context, const struct line_row *row)
     if (!row->is_statement || !position.line || innermost == NO_SCOPE)
         return;
     uint32_t scope = scope_of(builder, innermost, position);
-    add_statement(builder, row->address, position,
-                  scope == NO_SCOPE && row->has_code ? innermost : scope,
+    if (scope == NO_SCOPE && row->has_code)
+        scope = innermost;
+    else if (scope != NO_SCOPE && is_of_absent_call(builder, scope, position))
+        scope = NO_SCOPE;
+    add_statement(builder, row->address, position, scope,
                   (uint32_t)(outline->scopes.count + outline->statements.count));
 }
 

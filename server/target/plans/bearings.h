@@ -47,8 +47,8 @@ bool bearings_enter(struct bearings *bearings, uint64_t pc, struct statement_vie
 
 /* The same, for an address that the thread has reached in the function. */
 bool bearings_end_at(const struct bearings *bearings, uint64_t pc, struct statement_view *view);
-/* For an outlook. */
-enum region bearings_region_of(const void *bearings, uint64_t address);
+/* For an outlook, whose context is the bearings. */
+enum region bearings_region_of(const void *context, uint64_t address);
 
 /* Whether the two are parts of one function in the source, as where a compiler has split it. */
 bool bearings_are_akin(const struct bearings *one, const struct bearings *other);

@@ -36,8 +36,8 @@ struct sequel {
     bool is_data; /* the code before its pc loads what lies there */
 };
 
-/* For walks_inquire(). */
-void outlook_survey(struct attempt *attempt, void *outlook);
-void outlook_check_sequel(struct attempt *attempt, void *sequel);
+/* For walks_inquire(), with an outlook and with a sequel. */
+void outlook_survey(struct attempt *attempt, void *context);
+void outlook_check_sequel(struct attempt *attempt, void *context);
 
 #endif

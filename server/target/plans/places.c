@@ -27,9 +27,10 @@ static bool list_reserve(struct place_list *list, size_t count, struct error *er
 {
     *list = (struct place_list){0};
     if (count > PLACE_LIMIT)
-        return error_set(error, ERROR_LIMIT, "at most %d places can be set; ask for fewer",
-                         PLACE_LIMIT);
-    return !count || (list->items = calloc(count, sizeof *list->items)) || error_no_memory(error);
+        error_set(error, ERROR_LIMIT, "at most %d places can be set; ask for fewer", PLACE_LIMIT);
+    else if (!(list->items = calloc(count + 1, sizeof *list->items)))
+        error_no_memory(error);
+    return list->items;
 }
 
 static bool list_add(struct place_list *list, const char *text, bool skips_prologue,

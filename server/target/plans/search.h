@@ -32,8 +32,8 @@ struct place_search {
     bool is_done; /* false when out of memory */
 };
 
-/* Slow, for pool_run(). */
-void place_search_run(void *search);
+/* Slow. For pool_run(), with a search. */
+void place_search_run(void *argument);
 
 static inline struct statement_view view_of_statement(const struct statement *statement)
 {
