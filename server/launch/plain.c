@@ -54,13 +54,14 @@ static bool stop_along(const struct launch *launch)
     return !has_news;
 }
 
-/* We may have had children before we were started, which are not ours to kill. */
+/* We may have had children before we were started, which are not ours to kill. One that has just
+ * ended counts, so that those it has left us are looked for. */
 static bool has_keepers_filter(pid_t child)
 {
     struct proc_status ours, theirs;
-    pid_t thread = proc_living_thread(child);
-    return thread && proc_status(getpid(), &ours) && proc_status(thread, &theirs) &&
-           theirs.filters > ours.filters;
+    proc_status(child, &theirs);
+    return (proc_status(getpid(), &ours) && theirs.filters > ours.filters) ||
+           (theirs.state == 'Z' && !proc_living_thread(child));
 }
 
 /* With nobody to answer their filter, the program's children could not even die of a crash. */
