@@ -16,7 +16,7 @@ BENCH_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/bench/*.c))
 STARVED := $(BUILD)/tests/faults/farstack
 
 .PHONY: test test-plain test-sanitized test-unit test-integration test-programs accuracy
-.PHONY: soak test-threads
+.PHONY: accuracy-values soak test-threads
 .PHONY: coverage test-packages bench test-editor test-kernels
 
 # One copy serves every build.
@@ -60,6 +60,11 @@ accuracy:
 	@$(INSTALL_PACKAGES) build demo test accuracy
 	@$(MAKE) $(PARALLEL) all
 	@FARSTACK=$(BUILD)/farstack PYTHON=$(PYTHON) tests/accuracy/run --jobs $(JOBS) $(ACCURACY_FLAGS)
+
+accuracy-values:
+	@$(INSTALL_PACKAGES) build demo test
+	@$(MAKE) $(PARALLEL) all
+	@FARSTACK=$(BUILD)/farstack PYTHONPATH=tests $(PYTHON) -m variables --jobs $(JOBS) $(VALUES_FLAGS)
 
 bench:
 	@$(INSTALL_PACKAGES) build demo test

@@ -98,13 +98,25 @@ static bool is_same_frame(const struct frame *one, const struct frame *other)
     return one->pc == other->pc && one->sp == other->sp;
 }
 
-/* clang's CFI is silent on a register that a prologue parks in another. */
+static bool is_untouched(const struct registers *found, const struct registers *callee,
+                         uint8_t slot)
+{
+    uint64_t alike = (found->known & callee->known) | (found->in_memory & callee->in_memory) |
+                     (found->in_thread & callee->in_thread);
+    return alike & SLOT_BIT(slot) && found->values[slot] == callee->values[slot];
+}
+
+/* clang's CFI is silent on a register that a prologue parks in another, and on PowerPC it tells of
+ * saves that are yet to come. */
 static void take_unmentioned(const struct arch *arch, const struct row *row,
-                             const struct registers *found, struct registers *registers)
+                             const struct registers *callee, const struct registers *found,
+                             struct registers *registers)
 {
     uint64_t slots = arch->preserved & (found->known | found->in_memory | found->in_thread);
     for (uint8_t slot = 0; slot < arch->register_count; slot++) {
-        if (slots & SLOT_BIT(slot) && !row_find(row, slot))
+        const struct rule *rule = slots & SLOT_BIT(slot) ? row_find(row, slot) : NULL;
+        if (rule ? rule->kind == RULE_AT_CFA && is_untouched(found, callee, slot)
+                 : slots & SLOT_BIT(slot))
             registers_copy(registers, slot, found, slot);
     }
 }
@@ -128,7 +140,8 @@ static struct ruling get_second_opinion(struct attempt *attempt, const struct po
         (lead->method != METHOD_CFI || lead->doubt == DOUBT_ALWAYS))
         caller->registers = other.registers;
     else if (second.verdict == VERDICT_CONFIRMED)
-        take_unmentioned(attempt->arch, &lead->row, &other.registers, &caller->registers);
+        take_unmentioned(attempt->arch, &lead->row, &callee->registers, &other.registers,
+                         &caller->registers);
     /* A function that never returns need not keep its link, and then no table says so. */
     if (second.objection == OBJECTION_LOST_RETURN && row_leaves_link_in_place(&lead->row))
         return (struct ruling){

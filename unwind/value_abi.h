@@ -21,9 +21,10 @@ struct register_bank {
     const char *prefixes, *names;
     uint8_t first_number;
     bool are_halves; /* two columns share each register, and the even one has its low half */
-    bool is_of_llvm; /* gcc's debug information means other registers by these columns */
     enum float_form float_form;
-    uint32_t preserved; /* a bit for each that calls preserve, and that has no slot */
+    bool may_be_swapped; /* on a little-endian target, gcc may keep a vector's halves so, and not
+                            tell */
+    uint32_t preserved;  /* a bit for each that calls preserve, and that has no slot */
     /* The note of a core that holds them one after the other, or 0. */
     uint32_t note;
     uint16_t note_offset;
@@ -52,6 +53,9 @@ struct value_abi {
     struct argument_registers arguments;
     struct thread_block thread_block;
     uint16_t red_zone; /* the bytes below SP that nothing else overwrites in a process */
+    /* A function may push arguments before its frame, and gcc's lists then miscount from the CFA.
+     */
+    bool pushes_arguments;
     enum { LONG_DOUBLE_QUAD, LONG_DOUBLE_X87, LONG_DOUBLE_PAIR } long_double;
 };
 

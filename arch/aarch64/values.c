@@ -11,6 +11,9 @@ static const struct register_bank banks[] = {
 
 const struct value_abi aarch64_values = {
     .banks = banks,
-    .arguments = {{0, 1, 2, 3, 4, 5, 6, 7}, 8, {64, 65, 66, 67, 68, 69, 70, 71}, 8},
+    .arguments = {.general = {0, 1, 2, 3, 4, 5, 6, 7},
+                  .general_count = 8,
+                  .floats = {64, 65, 66, 67, 68, 69, 70, 71},
+                  .float_count = 8},
     .thread_block = {"tpidr tpidr_el0", .gap = 16},
 };

@@ -12,6 +12,7 @@ static const struct register_bank banks[] = {
 
 const struct value_abi arm_values = {
     .banks = banks,
-    .arguments = {{0, 1, 2, 3}, 4},
+    .arguments = {.general = {0, 1, 2, 3}, .general_count = 4},
     .thread_block = {"tpidruro tpidrro_el0", .gap = 8},
+    .pushes_arguments = true,
 };

@@ -6,5 +6,5 @@ static const struct register_bank banks[] = {{0}};
 
 const struct value_abi mips_values = {
     .banks = banks,
-    .arguments = {{4, 5, 6, 7}, 4, .have_homes_in_caller = true},
+    .arguments = {.general = {4, 5, 6, 7}, .general_count = 4, .have_homes_in_caller = true},
 };

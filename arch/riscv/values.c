@@ -14,10 +14,10 @@ static const struct register_bank banks[] = {
 
 const struct value_abi riscv_values = {
     .banks = banks,
-    .arguments = {{10, 11, 12, 13, 14, 15, 16, 17},
-                  8,
-                  {42, 43, 44, 45, 46, 47, 48, 49},
-                  8,
+    .arguments = {.general = {10, 11, 12, 13, 14, 15, 16, 17},
+                  .general_count = 8,
+                  .floats = {42, 43, 44, 45, 46, 47, 48, 49},
+                  .float_count = 8,
                   .hard_float_flags = EF_RISCV_FLOAT_ABI_DOUBLE},
     .thread_block = {.pointer = "tp x4"},
 };

@@ -9,5 +9,9 @@ static const struct register_bank banks[] = {
 
 const struct value_abi s390x_values = {
     .banks = banks,
-    .arguments = {{2, 3, 4, 5, 6}, 5, {16, 17, 18, 19}, 4, .have_homes_in_caller = true},
+    .arguments = {.general = {2, 3, 4, 5, 6},
+                  .general_count = 5,
+                  .floats = {16, 17, 18, 19},
+                  .float_count = 4,
+                  .have_homes_in_caller = true},
 };

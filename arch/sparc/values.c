@@ -5,6 +5,8 @@ static const struct register_bank banks[] = {{0}};
 
 const struct value_abi sparc64_values = {
     .banks = banks,
-    .arguments = {{8, 9, 10, 11, 12, 13}, 6, .have_homes_in_caller = true},
+    .arguments = {.general = {8, 9, 10, 11, 12, 13},
+                  .general_count = 6,
+                  .have_homes_in_caller = true},
     .thread_block = {"g7", .is_below = true},
 };

@@ -21,7 +21,10 @@ static const struct register_bank banks_32[] = {
 
 const struct value_abi x86_64_values = {
     .banks = banks_64,
-    .arguments = {{5, 4, 1, 2, 8, 9}, 6, {17, 18, 19, 20, 21, 22, 23, 24}, 8},
+    .arguments = {.general = {5, 4, 1, 2, 8, 9},
+                  .general_count = 6,
+                  .floats = {17, 18, 19, 20, 21, 22, 23, 24},
+                  .float_count = 8},
     .thread_block = {"fs_base", .is_below = true},
     .red_zone = 128,
     .long_double = LONG_DOUBLE_X87,

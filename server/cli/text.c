@@ -168,7 +168,6 @@ static void put_frame(const struct page *page, const struct named_frame *frame, 
         put_coloured(page, FAINT, " (tail call)");
     if (code->guess)
         put_coloured(page, RED, " (guess)");
-    values_print_locals(page->stream, frame->values);
     put_registers(page, frame->registers);
     fputc('\n', page->stream);
 }
@@ -272,6 +271,7 @@ static void put_stack(const struct page *page, const struct named_stack *stack)
                 quotes_before = i + 1 + QUOTE_REACH;
             else if (i < quotes_before && put_source_line(page, frames[i].code))
                 quotes_before = 0;
+            values_print_locals(page->stream, frames[i].values);
         }
         if (cycle.repeats)
             put_cycle(page, i + skipped, cycle, omitted);

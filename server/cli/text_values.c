@@ -28,8 +28,9 @@ void values_print_locals(FILE *stream, const struct frame_values *values)
 {
     const struct value_list *list = values ? values->locals : NULL;
     for (size_t i = 0; list && i < list->count; i++) {
-        fputs("\n        ", stream);
+        fputs("        ", stream);
         print_value(stream, &list->items[i], " = ");
+        fputc('\n', stream);
     }
 }
 

@@ -8,7 +8,7 @@
 
 /* After the function's name. */
 void values_print_arguments(FILE *stream, const struct frame_values *values);
-/* After the frame's line, but before its end. */
+/* A line for each. */
 void values_print_locals(FILE *stream, const struct frame_values *values);
 /* After the last stack. */
 void values_print_expressions(FILE *stream, const struct value_list *list);

@@ -106,14 +106,14 @@ static bool find_cell(const struct arch *arch, const struct saved_run *runs, con
 static bool find_in_banks(const struct arch *arch, const struct core_thread *thread,
                           const char *names, struct span *value)
 {
-    const struct core_note *notes[] = {&thread->status, &thread->floats, &thread->banks[0],
-                                       &thread->banks[1]};
+    const struct core_note notes[] = {thread->status, thread->floats, thread->banks[0],
+                                      thread->banks[1]};
     unsigned index;
     const struct register_bank *bank = bank_of_names(arch, names, &index);
     size_t at = bank ? bank->note_offset + index * bank->size : 0;
     for (size_t i = 0; bank && i < COUNT_OF(notes); i++) {
-        if (notes[i]->type == bank->note && at + bank->size <= notes[i]->size) {
-            *value = (struct span){.bytes = notes[i]->bytes + at, .size = bank->size};
+        if (notes[i].type == bank->note && at + bank->size <= notes[i].size) {
+            *value = (struct span){.bytes = notes[i].bytes + at, .size = bank->size};
             return true;
         }
     }

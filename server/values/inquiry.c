@@ -179,11 +179,10 @@ static const char *spell_type(struct inquiry *inquiry, const struct type *type)
     line_cut(&inquiry->line, 0);
     if (!name)
         return NULL;
-    int before =
-        (int)(is_made && type->target->kind == TYPE_ARRAY && !type->is_rust ? strcspn(name, "[")
-                                                                            : strlen(name));
+    bool is_array = is_made && type->target->kind == TYPE_ARRAY && !type->is_rust;
+    int before = (int)strcspn(name, is_array ? "[" : "");
     const char *mark = !is_made                            ? ""
-                       : name[before]                      ? " (*)"
+                       : name[before]                      ? "(*)"
                        : before && name[before - 1] == '*' ? "*"
                                                            : " *";
     line_add(&inquiry->line, "%.*s%s%s", before, name, mark, name + before);

@@ -30,7 +30,7 @@ struct standpoint {
 };
 
 /* For a scene whose context is the inquiry. */
-struct home inquiry_home_of(void *context, const struct module *module);
+struct home inquiry_home_of(void *context, const struct module *place);
 
 /* Whether a list of this function's arguments or locals has it. One that another hides is in none.
  */

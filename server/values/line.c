@@ -34,7 +34,7 @@ static bool bit_of(struct number number, unsigned bit)
 
 static struct number extend(struct number number, unsigned bits, bool is_signed)
 {
-    if (is_signed && bit_of(number, bits - 1)) {
+    if (is_signed && bits > 0 && bit_of(number, bits - 1)) {
         number.low = (uint64_t)sign_extend(number.low, bits < 64 ? bits : 64);
         number.high = bits > 64 ? (uint64_t)sign_extend(number.high, bits - 64) : UINT64_MAX;
     }

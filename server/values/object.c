@@ -93,6 +93,10 @@ void object_to_member(struct object *object, const struct member *member)
     bool is_in_memory = object_address(object, &record);
     set_type(object, member->type, object->bit_offset + member->bit_offset);
     object->bit_count = member->bit_count;
+    /* LLVM passes one bit field off as the whole record. */
+    if (member->bit_count && object->location.recipe.is_of_llvm &&
+        object->location.pieces[0].kind == PIECE_NUMBER)
+        object_fail(object, lack);
     if (member->place.size == 0)
         return;
     if (is_in_memory && recipe_compute(&site, &member->place, &record, &address, &lack))

@@ -147,8 +147,11 @@ static void add_symbol(const struct writer *writer, const struct object *pointer
     struct scene *scene = pointer->location.site.scene;
     struct attempt *attempt = scene->attempt;
     bool is_code = pointer->type->target->kind == TYPE_FUNCTION;
+    const struct module *own = pointer->location.site.module;
+    bool is_own = own && address - own->start < own->end - own->start;
+    /* It is not worth opening the library that lies nearest to a stack. */
     if (attempt->missed || (attempt->view->is_process && address < 4096) ||
-        (!is_code && scene_is_near_stack(scene, address)))
+        (!is_code && !is_own && scene_is_near_stack(scene, address)))
         return;
     const struct module *module = attempt_module(attempt, address);
     struct image *image = module ? scene->home_of(scene->context, module).image : NULL;

@@ -8,7 +8,8 @@ from pathlib import Path
 from . import conversations, seeds
 
 LONGEST_INPUT = {"stub": 16384, "tables": 2048, "unwind": 8192, "module": 32768, "framing": 10000,
-                 "core": 65536}
+                 "core": 65536,
+                 "path": 1100, "location": 512, "values": 32768}
 
 
 def last_number(pattern, log):

@@ -194,8 +194,31 @@ def snapshot():
             yield saved.read_bytes()
 
 
+def path():
+    return [text.encode() for text in (
+        "ring.next->key", "*(&grid[1])[0x10]", "::geometry::count", " t . 0 [ -1 ] ", "**argv")]
+
+
+def location():
+    """A register, pieces, a typed entry value, a branch, thread-local storage, a pointer."""
+    return [bytes([form]) + bytes.fromhex(code) for form in range(4) for code in (
+        "55", "53 93 04 93 02 9e 02 3412 9d 0c 03", "a3 03 a5 11 04 a4 04 04 0000803e 1e a8 09 9f",
+        "91 68 06 12 28 0100 30 31 1c a6 04 05 a9 06 9f", "0c 10000000 9b", "a0 40000000 08",
+        "a1 00 a2 01 22 fa 20000000 1b 9f")]
+
+
+def values():
+    for name, compiler, *flags in (
+            ("x86_64", "gcc"), ("ppc", "gcc", "-gdwarf-4"), ("thumb", "clang"),
+            ("aarch64", "gcc", "-O0")):
+        for source in "kinds.c", "passing.c":
+            guest = build(f"values/{source}", name, *SMALL, *flags, compiler=compiler)
+            yield guest.path.read_bytes()
+
+
 SEEDS = {"stub": conversations.scripted, "tables": tables, "unwind": unwind, "module": module,
-         "framing": framing, "core": core, "snapshot": snapshot}
+         "framing": framing, "core": core, "snapshot": snapshot, "path": path,
+         "location": location, "values": values}
 
 
 def write(seeds, folder, prefix="seed"):

@@ -27,8 +27,10 @@ struct recipe {
     size_t size;
     const struct entry *owner;
     uint8_t offset_size;
-    bool is_single; /* for the whole scope, rather than for a range of instructions */
+    bool is_single;      /* for the whole scope, rather than for a range of instructions */
+    uint64_t start, end; /* of that */
     bool is_of_llvm;
+    bool outlasts_call; /* the compiler knows that the call at hand leaves its registers alone */
 };
 
 enum type_kind {

@@ -1,24 +1,11 @@
 /* What a function was given, as its caller can still tell. */
 #include "unwind/debuginfo/location.h"
 
-enum { DEPTH_LIMIT = 32, BUDGET = 256, NOTE_OF_REGISTER = 2, NOTE_OF_PARAMETER = 3 };
+enum { DEPTH_LIMIT = 32, BUDGET = 256 };
 
 static struct image *image_of(const struct scene *scene, const struct module *module)
 {
     return module ? scene->home_of(scene->context, module).image : NULL;
-}
-
-/* With no regard to which of its twins the function is, since they pass the same. */
-static struct site site_of_frame(struct scene *scene, size_t index)
-{
-    const struct frame *frame = &scene->frames[index];
-    struct site site = {.scene = scene, .index = index, .module = frame->module};
-    if (frame->module) {
-        uint64_t pc = module_file_address(scene->attempt->arch, frame->module, frame->pc);
-        site.scope = catalog_scope(scene->catalog, image_of(scene, frame->module),
-                                   frame->exact ? pc : pc - 1, NULL, frame->exact ? 0 : pc);
-    }
-    return site;
 }
 
 static bool leads_to(const struct site *caller, const struct recipe *target,
@@ -99,7 +86,7 @@ bool site_find_entry_value(const struct site *site, bool is_in_register, uint64_
                            struct operand *answer)
 {
     struct scene *scene = site->scene;
-    uint64_t kind = is_in_register ? NOTE_OF_REGISTER : NOTE_OF_PARAMETER;
+    uint64_t kind = is_in_register ? NOTE_ENTRY_REGISTER : NOTE_ENTRY_PARAMETER;
     struct scene_note note = {
         .key = {kind | (uint64_t)answer->type.kind << 8 | (uint64_t)answer->type.size << 16,
                 site->index, key, site->has_left ? (uintptr_t)site->scope : 0}};

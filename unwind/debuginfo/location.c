@@ -1,8 +1,6 @@
 /* Runs recipes in a frame. */
 #include "unwind/debuginfo/location.h"
 
-#include "unwind/analysis/instruction.h"
-
 struct evaluation {
     const struct site *site;
     const struct recipe *recipe;
@@ -11,6 +9,8 @@ struct evaluation {
     bool is_frame_base;
     bool uses_frame;
     bool uses_cfa_alone;
+    bool uses_sp; /* or whatever else the frame base is */
+    bool reads_memory;
 };
 
 static bool fail(struct evaluation *evaluation, struct lack lack)
@@ -53,6 +53,24 @@ static bool addresses_frame(const struct evaluation *evaluation, uint8_t slot)
     return (recipe->is_single || recipe->is_of_llvm) && slots & slot_bit_if_any(slot);
 }
 
+/* Where gcc has not followed a variable, it names the register that it once had. */
+static bool is_untracked(const struct site *site, const struct recipe *recipe, uint8_t slot)
+{
+    return recipe->is_single && !recipe->is_of_llvm && slot != NO_SLOT && site->scope &&
+           !site->has_left && site->index < site->scene->count &&
+           site->scene->frames[site->index].exact &&
+           !(site->scene->attempt->arch->preserved & SLOT_BIT(slot));
+}
+
+static bool is_frame_base(const struct site *site, uint64_t column)
+{
+    uint64_t base;
+    return site->scope &&
+           expression_is_register(site->scope->frame_base.code, site->scope->frame_base.size,
+                                  &base) &&
+           base == column;
+}
+
 static bool read_register(void *context, uint64_t column, uint64_t *bits)
 {
     struct evaluation *evaluation = context;
@@ -68,8 +86,11 @@ static bool read_register(void *context, uint64_t column, uint64_t *bits)
         return false;
     *bits = value.bits;
     evaluation->uses_frame |= slot == arch->sp;
+    evaluation->uses_sp |= slot == arch->sp || is_frame_base(evaluation->site, column);
     if (!addresses_frame(evaluation, slot))
-        return true;
+        return !is_untracked(evaluation->site, evaluation->recipe, slot) ||
+               !site_may_have_written(evaluation->site, slot) ||
+               fail_as(evaluation, LACK_OPTIMISED);
     evaluation->uses_frame = true;
     evaluation->uses_cfa_alone = false;
     return site_is_settled(evaluation->site, slot) || fail_as(evaluation, LACK_NO_FRAME);
@@ -81,6 +102,7 @@ static bool read_memory(void *context, uint64_t address, size_t size, uint64_t *
     const struct site *site = evaluation->site;
     uint8_t bytes[sizeof *value];
     struct lack lack;
+    evaluation->reads_memory = true;
     if (evaluation->uses_frame && !site_keeps_stack_at(site, address))
         return fail_as(evaluation, LACK_NO_FRAME);
     if (!site_read(site, address, bytes, size, &lack))
@@ -95,9 +117,13 @@ static size_t run(struct evaluation *evaluation, const uint64_t *first,
 static bool find_frame_base(struct evaluation *evaluation, uint64_t *base)
 {
     const struct site *site = evaluation->site;
-    struct object_piece pieces[PIECE_LIMIT];
+    struct object_piece pieces[OBJECT_PIECE_LIMIT];
     if (!site->scope || evaluation->is_frame_base)
         return fail_as(evaluation, LACK_INVALID);
+    const struct recipe *recipe = evaluation->recipe;
+    if (!recipe->is_of_llvm && (!recipe->is_single || recipe->outlasts_call) &&
+        site_pushes_arguments(site))
+        return fail_as(evaluation, LACK_OPTIMISED);
     struct evaluation inner = {.site = site,
                                .recipe = &site->scope->frame_base,
                                .is_frame_base = true,
@@ -106,7 +132,7 @@ static bool find_frame_base(struct evaluation *evaluation, uint64_t *base)
     *base = pieces[0].number;
     found = found && (pieces[0].kind == PIECE_REGISTER ? read_register(&inner, *base, base)
                                                        : pieces[0].kind == PIECE_MEMORY);
-    evaluation->uses_frame = true;
+    evaluation->uses_frame = evaluation->uses_sp = true;
     evaluation->uses_cfa_alone &= inner.uses_cfa_alone;
     return found || fail(evaluation, inner.lack);
 }
@@ -193,7 +219,7 @@ static size_t run(struct evaluation *evaluation, const uint64_t *first, struct o
 
 static bool compute(struct evaluation *evaluation, const uint64_t *first, struct operand *value)
 {
-    struct object_piece pieces[PIECE_LIMIT];
+    struct object_piece pieces[OBJECT_PIECE_LIMIT];
     if (run(evaluation, first, pieces) != 1)
         return false;
     if (pieces[0].kind == PIECE_REGISTER)
@@ -211,7 +237,7 @@ bool recipe_compute(const struct site *site, const struct recipe *recipe, const 
     struct evaluation evaluation = {.site = site, .recipe = recipe};
     struct operand value = {.type = {OPERAND_GENERIC, site->scene->attempt->arch->word_size}};
     bool found = compute(&evaluation, first, &value);
-    if (found && evaluation.uses_frame && site_is_in_prologue(site))
+    if (found && evaluation.uses_frame && site_end_of_prologue(site))
         found = fail_as(&evaluation, LACK_NO_FRAME);
     *number = value.bits;
     *lack = evaluation.lack;
@@ -237,21 +263,24 @@ void location_in_memory(struct location *location, const struct site *site, uint
     set_piece(location, PIECE_MEMORY, address);
 }
 
-/* A prologue has yet to put an argument in its place, unless the caller has. */
-static void locate_in_prologue(struct location *location, const struct variable *variable,
-                               bool uses_cfa_alone)
+/* An argument is not at its one location before the function or its caller has put it there. */
+static void check_arrival(struct location *location, const struct variable *variable,
+                          bool uses_cfa_alone)
 {
     const struct site *site = &location->site;
     const struct argument_registers *abi = &site->scene->attempt->arch->values->arguments;
     const struct object_piece *home = &location->pieces[0];
-    uint64_t cfa, column;
-    bool is_in_caller = location->count == 1 && home->kind == PIECE_MEMORY && uses_cfa_alone &&
-                        site_find_cfa(site, &cfa) && home->number >= cfa;
-    if (variable->is_argument && is_in_caller && abi->general_count == 0)
+    uint64_t body = site_end_of_prologue(site), cfa, column;
+    bool has_home = variable->is_argument && location->count == 1 && home->kind == PIECE_MEMORY &&
+                    site_find_cfa(site, &cfa);
+    if (has_home && home->number >= cfa && (uses_cfa_alone || !body) &&
+        !abi->have_homes_in_caller && !site_has_foreign_abi(site))
         return;
-    /* A home there shows that the function has been declared with another ABI. */
-    bool is_passed =
-        (!is_in_caller || abi->have_homes_in_caller) && site_find_argument(site, variable, &column);
+    enum home_state state =
+        has_home ? site_state_of_home(site, home->number, location->size, body) : HOME_UNKNOWN;
+    if (state == HOME_FILLED || (state == HOME_UNKNOWN && !body))
+        return;
+    bool is_passed = site_find_argument(site, variable, &column);
     set_piece(location, is_passed ? PIECE_REGISTER : PIECE_FAILED, is_passed ? column : 0);
     lack_set(&location->lack, LACK_NO_FRAME);
 }
@@ -274,9 +303,36 @@ static const struct recipe *choose_recipe(const struct site *site, const struct 
     uint64_t column, entry_column;
     return now->is_of_llvm && expression_is_register(now->code, now->size, &column) &&
                    expression_is_entry_value(later->code, later->size, &entry_column) &&
-                   column == entry_column && !site_read_register(site, column, true, &value, &lack)
+                   column == entry_column && !site_read_register(site, column, now, &value, &lack)
                ? later
                : now;
+}
+
+/* Leaves out a piece that cannot be what the compiler says. */
+static void check_piece(const struct evaluation *evaluation, const struct variable *variable,
+                        struct location *location, struct object_piece *piece)
+{
+    const struct site *site = evaluation->site;
+    enum type_kind kind = variable->type->kind;
+    if (piece->kind == PIECE_MEMORY && evaluation->uses_frame &&
+        !site_keeps_stack_at(site, piece->number)) {
+        piece->kind = PIECE_FAILED;
+        lack_set(&location->lack, LACK_NO_FRAME);
+    }
+    /* LLVM forgets to load a value that it has spilled, and computes with the slot's address. */
+    if (piece->kind == PIECE_NUMBER && evaluation->recipe->is_of_llvm && evaluation->uses_sp &&
+        !evaluation->reads_memory && kind != TYPE_POINTER && kind != TYPE_REFERENCE)
+        piece->kind = PIECE_ABSENT;
+    const struct arch *arch = site->scene->attempt->arch;
+    uint8_t slot = arch_slot_of_dwarf(arch, piece->number);
+    if (piece->kind == PIECE_REGISTER && !variable->is_argument &&
+        is_untracked(site, evaluation->recipe, slot) && site_may_yet_write(site, slot))
+        piece->kind = PIECE_ABSENT;
+    if (piece > location->pieces && kind != TYPE_RECORD && piece->kind == PIECE_REGISTER &&
+        piece[-1].kind == PIECE_REGISTER && piece->number == piece[-1].number + 1 &&
+        site_has_split_pair(site, evaluation->recipe, arch_slot_of_dwarf(arch, piece[-1].number),
+                            slot))
+        piece->kind = PIECE_ABSENT;
 }
 
 void location_of_variable(struct location *location, const struct site *site,
@@ -289,14 +345,9 @@ void location_of_variable(struct location *location, const struct site *site,
     location->size = size;
     location->count = run(&evaluation, NULL, location->pieces);
     location->lack = evaluation.lack;
-    for (size_t i = 0; evaluation.uses_frame && i < location->count; i++) {
-        struct object_piece *piece = &location->pieces[i];
-        if (piece->kind == PIECE_MEMORY && !site_keeps_stack_at(site, piece->number)) {
-            piece->kind = PIECE_FAILED;
-            lack_set(&location->lack, LACK_NO_FRAME);
-        }
-    }
-    if (evaluation.recipe->is_single && !site->has_left &&
-        (evaluation.uses_frame || is_in_saved_register(location)) && site_is_in_prologue(site))
-        locate_in_prologue(location, variable, evaluation.uses_cfa_alone);
+    for (size_t i = 0; i < location->count; i++)
+        check_piece(&evaluation, variable, location, &location->pieces[i]);
+    if (evaluation.recipe->is_single && site->scope && !site->has_left &&
+        (evaluation.uses_frame || is_in_saved_register(location)))
+        check_arrival(location, variable, evaluation.uses_cfa_alone);
 }

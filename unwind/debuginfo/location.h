@@ -12,7 +12,7 @@ struct location {
     struct lack lack;     /* of the pieces that have failed */
     uint64_t size;        /* of the whole object, where one piece is all of it; 0 if not known */
     size_t count;
-    struct object_piece pieces[PIECE_LIMIT];
+    struct object_piece pieces[OBJECT_PIECE_LIMIT];
 };
 
 /* These always make a location, whose pieces may be absent. */

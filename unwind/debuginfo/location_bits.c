@@ -22,7 +22,7 @@ static bool cut_number(const struct arch *arch, const struct register_value *val
     uint64_t from_low =
         arch->big_endian ? wanted->piece_bits - wanted->offset - wanted->count : wanted->offset;
     if (wanted->offset + wanted->count > wanted->piece_bits ||
-        lowest + from_low + wanted->count > 8 * value->size)
+        wanted->piece_bits > 8 * value->size || lowest + wanted->piece_bits > 8 * value->size)
         return false;
     for (size_t i = 0; i < value->size; i++)
         window->bytes[arch->big_endian ? value->size - 1 - i : i] = value->bytes[i];
@@ -37,19 +37,23 @@ static bool cut_register(const struct location *location, const struct span_of_b
 {
     struct register_value value;
     uint64_t lowest = wanted->piece->bit_offset;
-    if (!site_read_register(&location->site, wanted->piece->number, location->recipe.is_of_llvm,
-                            &value, lack))
+    if (!site_read_register(&location->site, wanted->piece->number, &location->recipe, &value,
+                            lack))
         return false;
-    if (value.float_form == FLOAT_HIGH && wanted->piece_bits < 8 * value.size && lowest == 0)
+    const struct arch *arch = location->site.scene->attempt->arch;
+    enum float_form form = value.bank ? value.bank->float_form : FLOAT_LOW;
+    if (value.bank && value.bank->may_be_swapped && wanted->piece_bits > 64 && !arch->big_endian &&
+        !location->recipe.is_of_llvm)
+        return lack_set(lack, LACK_OPTIMISED);
+    if (form == FLOAT_HIGH && wanted->piece_bits < 8 * value.size && lowest == 0)
         lowest = 8 * value.size - wanted->piece_bits;
-    if (value.float_form == FLOAT_AS_DOUBLE && wanted->piece_bits <= 64 && value.size >= 8) {
+    if (form == FLOAT_AS_DOUBLE && wanted->piece_bits <= 64 && value.size >= 8) {
         uint64_t bits = bytes_to_uint(value.bytes + value.size - 8, 8, false);
         if (wanted->is_float && wanted->piece_bits == 32)
             bits = bits_of_float(float_of_bits(bits, sizeof(double)), sizeof(float));
         uint_to_bytes(value.bytes, value.size = 8, false, bits);
     }
-    return cut_number(location->site.scene->attempt->arch, &value, lowest, wanted, window) ||
-           lack_set(lack, LACK_REGISTER);
+    return cut_number(arch, &value, lowest, wanted, window) || lack_set(lack, LACK_REGISTER);
 }
 
 static bool open_window(const struct location *location, const struct span_of_bits *wanted,

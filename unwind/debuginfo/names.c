@@ -139,7 +139,7 @@ static void list_aliases(struct debug_info *info, const struct definitions *func
             spell_symbol(&spelling, functions->items[i].name);
         bool is_new = strcmp(spelling.text, own) != 0;
         for (size_t j = 0; is_new && j < names->alias_count; j++)
-            is_new = strcmp(spelling.text, names->aliases[j]) != 0;
+            is_new = names->aliases[j] && strcmp(spelling.text, names->aliases[j]) != 0;
         if (!is_new)
             continue;
         names->aliases[names->alias_count] = strdup(spelling.text);

@@ -24,6 +24,7 @@ static bool read_passed(struct reader *reader, Dwarf_Die *die, struct passed_val
     struct recipe place = read_recipe(reader, die, DW_AT_location, UINT64_MAX);
     Dwarf_Die parameter;
     passed->value = read_either(reader, die, DW_AT_call_value, DW_AT_GNU_call_site_value);
+    passed->value.outlasts_call = !passed->value.is_of_llvm;
     passed->is_in_register = expression_is_register(place.code, place.size, &passed->key);
     if (passed->is_in_register)
         return true;

@@ -159,7 +159,7 @@ static uint64_t list_offset(struct debug_info *info, struct unit_form *form,
 }
 
 static struct cursor search_list(struct debug_info *info, struct unit_form *form, uint64_t offset,
-                                 uint64_t address)
+                                 uint64_t address, struct address_range *range)
 {
     bool is_old = form->version < 5;
     enum debug_section section = is_old ? DEBUG_LOC : DEBUG_LOCLISTS;
@@ -176,8 +176,10 @@ static struct cursor search_list(struct debug_info *info, struct unit_form *form
         if (step == STEP_RANGE && (address < list.start || address >= list.end))
             continue;
         fill(info, form, section, code.offset, cursor_left(&code));
-        if (step == STEP_RANGE)
+        if (step == STEP_RANGE) {
+            *range = (struct address_range){list.start, list.end};
             return code;
+        }
         otherwise = code;
     }
     return list.bytes.failed ? list.bytes : otherwise;
@@ -219,19 +221,23 @@ struct recipe read_recipe(struct reader *reader, Dwarf_Die *die, unsigned name, 
     Dwarf_Block block;
     struct unit_form form;
     struct cursor code = {0};
+    struct address_range range = {0};
     if (!dwarf_attr(die, name, &attribute) || !find_form(reader->info, die, &form))
         return (struct recipe){0};
     bool is_single = !is_list(&attribute, &form);
     if (!is_single)
-        code =
-            search_list(reader->info, &form, list_offset(reader->info, &form, &attribute), address);
+        code = search_list(reader->info, &form, list_offset(reader->info, &form, &attribute),
+                           address, &range);
     else if (dwarf_formblock(&attribute, &block) == 0)
         code = cursor_over(block.data, block.length, false);
     size_t size = cursor_left(&code);
     if (size == 0 || size > EXPRESSION_SIZE_LIMIT)
         return (struct recipe){0};
-    return recipe_of(reader, die, reader_copy(reader, code.bytes + code.offset, size), size,
-                     is_single);
+    struct recipe recipe = recipe_of(
+        reader, die, reader_copy(reader, code.bytes + code.offset, size), size, is_single);
+    recipe.start = range.start;
+    recipe.end = range.end;
+    return recipe;
 }
 
 /* Its length is a number of three bytes, whatever it needs. */

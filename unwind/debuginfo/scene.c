@@ -6,6 +6,19 @@
 
 enum { NULL_PAGE = 4096, SEARCHED_FRAMES = 1024, ABOVE_LAST_FRAME = 16 << 10 };
 
+struct site site_of_frame(struct scene *scene, size_t index)
+{
+    const struct frame *frame = &scene->frames[index];
+    struct site site = {.scene = scene, .index = index, .module = frame->module};
+    if (frame->module) {
+        uint64_t pc = module_file_address(scene->attempt->arch, frame->module, frame->pc);
+        site.scope =
+            catalog_scope(scene->catalog, scene->home_of(scene->context, frame->module).image,
+                          frame->exact ? pc : pc - 1, NULL, frame->exact ? 0 : pc);
+    }
+    return site;
+}
+
 /* A trap's frame is followed by a copy of itself, which stands for the boundary. */
 static bool is_copy(const struct frame *frame, const struct frame *next)
 {

@@ -1,45 +1,49 @@
 /* How far a function has built its frame, or taken it down. */
-#include "unwind/analysis/code.h"
 #include "unwind/debuginfo/scene.h"
 
-enum { PROLOGUE_REACH = 4096, SWEEP_LIMIT = 1 << 16, NOTE_OF_SP = 1 };
+#include <dwarf.h>
 
-bool site_is_in_prologue(const struct site *site)
+enum { PROLOGUE_REACH = 4096 };
+
+uint64_t site_end_of_prologue(const struct site *site)
 {
     const struct scene *scene = site->scene;
     const struct scope *scope = site->scope;
     if (!scope || scope->address - scope->entry >= PROLOGUE_REACH)
-        return false;
+        return 0;
     const uint64_t *body =
         catalog_body(scene->catalog, scene->home_of(scene->context, site->module).image,
                      scene->attempt->arch, scope->entry);
-    return body && scope->address < *body;
+    return body && scope->address < *body
+               ? arch_wrap(scene->attempt->arch, *body + site->module->bias)
+               : 0;
 }
 
 #define UNKNOWN_MOVE INT32_MAX
 
-/* What an instruction adds to SP. */
+/* What an instruction adds to SP. One that computes it lowers it, and one that copies it from
+ * another register or from memory raises it. */
 static int64_t move_of(const struct arch *arch, const struct instruction *instruction)
 {
-    int64_t move = 0;
-    if (instruction->clobbers & SLOT_BIT(arch->sp))
-        return -UNKNOWN_MOVE;
+    int64_t sp = 0, scratch = UNKNOWN_MOVE;
     for (size_t i = 0; i < instruction->effect_count; i++) {
         const struct effect *effect = &instruction->effects[i];
-        if (effect->slot != arch->sp || effect->kind >= EFFECT_STORE)
-            continue;
-        if (effect->kind != EFFECT_ADD || effect->a != arch->sp || effect->b != NO_SLOT)
-            return effect->kind == EFFECT_LOAD ||
-                           (effect->kind == EFFECT_ADD && effect->a != arch->sp)
-                       ? UNKNOWN_MOVE
-                       : -UNKNOWN_MOVE;
-        move += (int32_t)effect->constant;
+        int64_t from = effect->a == arch->sp       ? sp
+                       : effect->a == SCRATCH_SLOT ? scratch
+                                                   : UNKNOWN_MOVE;
+        int64_t move = effect->kind == EFFECT_LOAD || from == UNKNOWN_MOVE ? UNKNOWN_MOVE
+                       : effect->kind == EFFECT_ADD && effect->b == NO_SLOT
+                           ? from + (int32_t)effect->constant
+                           : -UNKNOWN_MOVE;
+        if (effect->kind < EFFECT_STORE &&
+            (effect->slot == arch->sp || effect->slot == SCRATCH_SLOT))
+            *(effect->slot == arch->sp ? &sp : &scratch) = move;
     }
-    return move;
+    return instruction->clobbers & SLOT_BIT(arch->sp) ? -UNKNOWN_MOVE : sp;
 }
 
-/* Goes through a function's instructions in the order of their addresses. */
-struct sweep {
+/* What a sweep has seen of SP. */
+struct course {
     enum { BEFORE_PROLOGUE, IN_PROLOGUE, AFTER_PROLOGUE } phase;
     int64_t moved;     /* since the prologue, in the block at hand */
     bool has_passed;   /* the frame's instruction */
@@ -55,23 +59,23 @@ static bool ends_prologue(const struct code *code, const struct instruction *ins
             !(instruction_writes(instruction) & code->frame_pointers));
 }
 
-static void sweep_over(const struct code *code, const struct operation *operation,
-                       struct sweep *sweep)
+static void follow_sp(const struct code *code, const struct operation *operation,
+                      struct course *course)
 {
     const struct arch *arch = code->attempt->arch;
     const struct instruction *main = &operation->main;
     bool is_call = flow_is_call(main->flow), leaves = main->flow != FLOW_NEXT && !is_call;
     int64_t move = main->flow == FLOW_NEXT ? move_of(arch, main) : 0;
-    if (sweep->phase == BEFORE_PROLOGUE && move < 0)
-        sweep->phase = IN_PROLOGUE;
-    if (sweep->phase == IN_PROLOGUE && ends_prologue(code, main, move))
-        sweep->phase = AFTER_PROLOGUE;
+    if (course->phase == BEFORE_PROLOGUE && move < 0)
+        course->phase = IN_PROLOGUE;
+    if (course->phase == IN_PROLOGUE && ends_prologue(code, main, move))
+        course->phase = AFTER_PROLOGUE;
     if (main->delay != DELAY_NONE && !leaves)
         move += move_of(arch, &operation->slot);
-    if (sweep->phase == IN_PROLOGUE)
-        sweep->is_unsettled |= sweep->has_passed && move < 0;
+    if (course->phase == IN_PROLOGUE)
+        course->is_unsettled |= course->has_passed && move < 0;
     else
-        sweep->moved = leaves && !main->conditional ? 0 : sweep->moved + move;
+        course->moved = leaves && !main->conditional ? 0 : course->moved + move;
 }
 
 /* A path that needs no frame may lie anywhere, but its SP is still that of the entry. */
@@ -87,30 +91,21 @@ static bool is_frameless(const struct site *site)
 
 static bool sweep_settles(const struct site *site)
 {
-    const struct frame *frame = &site->scene->frames[site->index];
-    struct code code = code_around(site->scene->attempt, frame);
-    struct sweep sweep = {0};
-    struct operation operation;
-    uint64_t at;
-    const struct symbol *symbol = code_symbol(&code, frame_lookup_address(frame), &at);
-    if (!symbol)
+    struct sweep sweep;
+    struct course course = {0};
+    if (!sweep_begin(&sweep, site->scene, site->index))
         return false;
-    uint64_t end = at + symbol->size;
-    uint8_t state = 0;
-    for (unsigned steps = 0; !sweep.has_passed || sweep.phase != AFTER_PROLOGUE; steps++) {
-        if (at == frame->pc) {
-            sweep.has_passed = true;
-            sweep.is_unsettled = sweep.moved != 0;
+    while (!course.has_passed || course.phase != AFTER_PROLOGUE) {
+        if (sweep.next == sweep.frame->pc) {
+            course.has_passed = true;
+            course.is_unsettled = course.moved != 0;
         }
-        if (at >= end || steps == SWEEP_LIMIT)
+        if (!sweep_next(&sweep))
             break;
-        code_decode(&code, (struct code_address){at, frame->isa}, state, &operation);
-        sweep_over(&code, &operation, &sweep);
-        state = operation.main.next_state;
-        at += operation.size;
+        follow_sp(&sweep.code, &sweep.operation, &course);
     }
-    return sweep.has_passed && !sweep.is_unsettled &&
-           (sweep.phase == BEFORE_PROLOGUE || !is_frameless(site));
+    return course.has_passed && !course.is_unsettled &&
+           (course.phase == BEFORE_PROLOGUE || !is_frameless(site));
 }
 
 static bool sp_is_settled(const struct site *site)
@@ -119,7 +114,7 @@ static bool sp_is_settled(const struct site *site)
     const struct frame *frame = &scene->frames[site->index];
     if (!frame->exact && scene->attempt->arch->link != NO_SLOT)
         return true;
-    struct scene_note note = {.key = {NOTE_OF_SP, frame->pc, frame->exact ? site->index + 1 : 0}};
+    struct scene_note note = {.key = {NOTE_SP, frame->pc, frame->exact ? site->index + 1 : 0}};
     const struct scene_note *known = scene_recall(scene, note.key);
     note.holds = known ? known->holds : sweep_settles(site);
     scene_keep(scene, note);
@@ -172,6 +167,39 @@ static bool fits_general_register(const struct arch *arch, const struct type *ty
             type->kind == TYPE_REFERENCE);
 }
 
+bool site_pushes_arguments(const struct site *site)
+{
+    const struct arch *arch = site->scene->attempt->arch;
+    const struct instruction *first = NULL;
+    struct sweep sweep;
+    if (!arch->values->pushes_arguments || site->has_left ||
+        !sweep_begin(&sweep, site->scene, site->index))
+        return false;
+    while (!first && sweep_next(&sweep))
+        first = move_of(arch, &sweep.operation.main) < 0 ? &sweep.operation.main : NULL;
+    for (size_t i = 0; first && i < first->effect_count; i++) {
+        if (first->effects[i].kind == EFFECT_STORE &&
+            (arch->preserved | slot_bit_if_any(arch->link)) &
+                slot_bit_if_any(first->effects[i].slot))
+            return false;
+    }
+    return first &&
+           -move_of(arch, first) <= arch->values->arguments.general_count * arch->word_size;
+}
+
+/* Its first argument would come in a register, and yet has its home in the caller's frame. */
+bool site_has_foreign_abi(const struct site *site)
+{
+    const struct arch *arch = site->scene->attempt->arch;
+    const struct variables *own = &site->scope->levels[site->scope->depth - 1];
+    if (own->count == 0 || !fits_general_register(arch, own->items->type) ||
+        arch->values->arguments.general_count == 0 || arch->values->arguments.have_homes_in_caller)
+        return false;
+    const struct recipe *first = &own->items->location;
+    struct cursor code = cursor_over(first->code, first->size, false);
+    return !first->is_of_llvm && cursor_u8(&code) == DW_OP_fbreg && cursor_sleb(&code) >= 0;
+}
+
 /* ABIs differ on all else, so nothing is known from the first such argument on. */
 bool site_find_argument(const struct site *site, const struct variable *argument, uint64_t *column)
 {
@@ -180,7 +208,7 @@ bool site_find_argument(const struct site *site, const struct variable *argument
     const struct variables *own = &site->scope->levels[site->scope->depth - 1];
     bool has_floats =
         (site->module->contents->flags & abi->hard_float_flags) == abi->hard_float_flags;
-    if (!site->scope->follows_abi || !is_at_entry(site))
+    if (!site->scope->follows_abi || site_has_foreign_abi(site) || !is_at_entry(site))
         return false;
     for (size_t i = 0, general = 0, floats = 0; i < own->count && own->items[i].is_argument; i++) {
         const struct type *type = own->items[i].type;

@@ -134,8 +134,10 @@ static void add_bounds(struct speller *speller, Dwarf_Die *die, unsigned dimensi
         char bound[32] = "[]";
         if (array->has_count)
             snprintf(bound, sizeof bound, "[%" PRIu64 "]", array->count);
+        const struct spelling *text = &speller->text;
+        bool follows_word = text->length && !strchr("*&)]", text->text[text->length - 1]);
         if (array->dimension >= dimension)
-            add(speller, bound);
+            (follows_word ? add_word : add)(speller, bound);
     }
 }
 

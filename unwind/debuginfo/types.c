@@ -36,7 +36,8 @@ static void describe_base(struct type *type, Dwarf_Die *die)
         type->kind = TYPE_COMPLEX;
     else if (encoding == DW_ATE_boolean)
         type->kind = TYPE_BOOLEAN;
-    else if (is_text(type->tag, type->size) || (encoding == DW_ATE_UTF && type->size <= sizeof(uint32_t)))
+    else if (is_text(type->tag, type->size) ||
+             (encoding == DW_ATE_UTF && type->size <= sizeof(uint32_t)))
         type->kind = TYPE_CHARACTER;
     else if (type->is_signed || encoding == DW_ATE_unsigned || encoding == DW_ATE_unsigned_char)
         type->kind = TYPE_INTEGER;
@@ -240,12 +241,13 @@ static void read_variants(struct reader *reader, Dwarf_Die *part, struct members
     }
 }
 
-/* A static member is a declaration, and the pointer to a virtual table is artificial. */
+/* A static member is a declaration. */
 static bool is_shown(Dwarf_Die *die, int tag)
 {
+    const char *name = dwarf_diename(die);
+    bool is_virtual_table = name && strncmp(name, "_vptr", strlen("_vptr")) == 0;
     return tag == DW_TAG_inheritance || tag == DW_TAG_enumerator ||
-           (tag == DW_TAG_member && !dwarf_hasattr(die, DW_AT_declaration) &&
-            !dwarf_hasattr(die, DW_AT_artificial));
+           (tag == DW_TAG_member && !dwarf_hasattr(die, DW_AT_declaration) && !is_virtual_table);
 }
 
 static const void *answer_members(struct reader *reader, const struct question *question)

@@ -1,4 +1,5 @@
 /* The variables that are in scope at an instruction. */
+#include "unwind/debuginfo/outline.h"
 #include "unwind/debuginfo/reader.h"
 
 #include <dwarf.h>
@@ -124,6 +125,7 @@ static int by_declaration(const void *left, const void *right)
 struct moment {
     uint64_t block, now, later;
     bool has_locations;
+    bool is_in_known_call; /* rather than in one that the compiler takes for an instruction */
 };
 
 static struct variables read_level(struct reader *reader, Dwarf_Die *function,
@@ -141,6 +143,9 @@ static struct variables read_level(struct reader *reader, Dwarf_Die *function,
     for (size_t i = 0; i < count; i++) {
         struct variable *variable = &variables[i];
         *variable = read_variable(reader, &sightings[i].die, moment->now);
+        variable->location.outlasts_call = moment->is_in_known_call &&
+                                           !variable->location.is_single &&
+                                           !variable->location.is_of_llvm;
         if (!moment->has_locations)
             variable->location = (struct recipe){0};
         else if (moment->later && variable->is_argument && !variable->location.is_single)
@@ -175,10 +180,10 @@ static struct moment moment_of(struct reader *reader, uint64_t address, const ch
     uint64_t end;
     if (!return_address)
         return (struct moment){.block = address, .now = address};
-    if (!call_sites_find_call(reader->state, return_address, twin, &site, &end) ||
-        end < return_address)
-        end = return_address;
-    return (struct moment){.block = address, .now = end - 1, .later = end};
+    bool is_known = call_sites_find_call(reader->state, return_address, twin, &site, &end);
+    end = is_known && end > return_address ? end : return_address;
+    return (struct moment){
+        .block = address, .now = end - 1, .later = end, .is_in_known_call = is_known};
 }
 
 static const void *answer_scope(struct reader *reader, const struct question *question)
@@ -216,23 +221,18 @@ const struct scope *catalog_scope(struct catalog *catalog, struct image *image, 
 
 static const void *answer_body(struct reader *reader, const struct question *question)
 {
-    enum { LONGEST_PROLOGUE = 1024 };
-    uint64_t entry = question->numbers[0];
-    const struct unit *unit = units_find(&reader->state->units, reader->info, entry);
-    struct source_position first, next;
-    if (!unit || !lines_find(&unit->lines, entry, true, &first))
-        return NULL;
-    for (uint64_t at = entry;
-         at < entry + LONGEST_PROLOGUE && lines_find(&unit->lines, at, true, &next); at++) {
-        if (next.line != first.line || next.column != first.column)
-            return reader_copy(reader, &at, sizeof at);
-    }
-    return NULL;
+    struct outline outline = {0};
+    if (!outline_find(reader->image, question->subjects[0], question->numbers[0], &outline))
+        reader_starve(reader);
+    const void *body =
+        outline_exists(&outline) ? reader_copy(reader, &outline.body, sizeof outline.body) : NULL;
+    outline_free(&outline);
+    return body;
 }
 
 const uint64_t *catalog_body(struct catalog *catalog, struct image *image, const struct arch *arch,
                              uint64_t entry)
 {
-    return catalog_ask(catalog, (struct question){answer_body, .image = image, .subjects = {arch},
-                                                  .numbers = {entry}});
+    return catalog_ask(catalog, (struct question){answer_body, .takes_locks = true, .image = image,
+                                                  .subjects = {arch}, .numbers = {entry}});
 }

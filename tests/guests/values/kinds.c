@@ -53,25 +53,26 @@ struct node ring = {&ring, -2, {1}};
 struct point grid[2][2] = {{{1, 2}, {3, 4}}, {{5, 6}, {7, 8}}};
 struct point *corner = &grid[1][1];
 char label[16] = "tab\there";
-const char *hostile = "\033[2J\"\n\xff caf\xc3\xa9 \xe2\x80\xae";
+const char *hostile = "\033[2J\"\n\xff caf\xc3\xa9 \xe2\x80\xa8";
 const wchar_t *wide = L"\u00e9t\u00e9";
 char endless[5000] = {[0 ... 4999] = 'x'};
-int huge[1 << 20] = {[1] = 1};
+int huge[1 << 20];
 struct hidden *opaque = (struct hidden *)&ring;
+struct node *nothing;
 struct node *wild = (struct node *)0x10000;
 __thread int own = 41;
 static volatile int secret = 617;
 
 FRAME int string_at(const char *ptr, double scale)
 {
-    return (int)(*(const volatile char *)ptr * scale); /* at string_at */
+    return (int)(*(const volatile char *)ptr * scale);
 }
 
 int (*handler)(const char *, double) = string_at;
 
 INLINE int measure(const char *text, int extra)
 {
-    return string_at(text, 2.5) + extra; /* at measure */
+    return string_at(text, 2.5) + extra;
 }
 
 FRAME int sum_row(int count, const char *name, struct point origin, float ratio)
@@ -85,7 +86,7 @@ FRAME int sum_row(int count, const char *name, struct point origin, float ratio)
     calls += secret;
     {
         volatile int level = 2;
-        row[0] = measure((const char *)(uintptr_t)(count * 4), level); /* at sum_row */
+        row[0] = measure((const char *)nothing + count * 4, level);
     }
     return row[0] + moved.x + level + calls + *name + origin.x + origin.y + (int)ratio + count;
 }
@@ -93,6 +94,7 @@ FRAME int sum_row(int count, const char *name, struct point origin, float ratio)
 int main(void)
 {
     own++;
+    huge[1] = 1;
     optind = 9;
-    return sum_row(4, "row", (struct point){-1, 7}, 0.75F); /* at main */
+    return sum_row(4, "row", (struct point){-1, 7}, 0.75F) + 1;
 }

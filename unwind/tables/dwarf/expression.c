@@ -396,14 +396,14 @@ static struct object_piece finish_piece(struct machine *machine, struct object_p
 }
 
 size_t expression_locate(const struct expression_host *host, const uint8_t *code, size_t size,
-                         const uint64_t *first, struct object_piece pieces[PIECE_LIMIT])
+                         const uint64_t *first, struct object_piece pieces[OBJECT_PIECE_LIMIT])
 {
     struct machine machine;
     struct object_piece piece = {0};
     size_t count = 0;
     bool is_open = true;
     start(&machine, host, code, size, first);
-    for (unsigned steps = 0; cursor_left(&machine.code) && count < PIECE_LIMIT; steps++) {
+    for (unsigned steps = 0; cursor_left(&machine.code) && count < OBJECT_PIECE_LIMIT; steps++) {
         uint8_t opcode = cursor_u8(&machine.code);
         is_open = opcode != DW_OP_piece && opcode != DW_OP_bit_piece;
         if (steps == EXPRESSION_STEP_LIMIT)

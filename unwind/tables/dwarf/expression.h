@@ -6,7 +6,7 @@
 
 #include <stddef.h>
 
-enum { EXPRESSION_STEP_LIMIT = 4096, EXPRESSION_STACK_LIMIT = 256, PIECE_LIMIT = 24 };
+enum { EXPRESSION_STEP_LIMIT = 4096, EXPRESSION_STACK_LIMIT = 256, OBJECT_PIECE_LIMIT = 24 };
 
 /* What only a variable's location may ask for, and what the question is about. */
 enum need {
@@ -64,7 +64,7 @@ struct object_piece {
 /* Runs a location description, with `first` on the stack unless that is NULL. Gives the number of
  * pieces, in the object's order, or 0 if it is invalid. Those past the limit are left out. */
 size_t expression_locate(const struct expression_host *host, const uint8_t *code, size_t size,
-                         const uint64_t *first, struct object_piece pieces[PIECE_LIMIT]);
+                         const uint64_t *first, struct object_piece pieces[OBJECT_PIECE_LIMIT]);
 
 /* Whether it does no more than name a register, or give one's entry value; and then its column. */
 bool expression_is_register(const uint8_t *code, size_t size, uint64_t *column);

@@ -147,6 +147,9 @@ bool operand_binary(uint8_t opcode, struct operand left, struct operand right,
     *result = (struct operand){.type = left.type};
     if (left.type.kind != right.type.kind || left.type.size != right.type.size)
         return false;
+    /* gcc has been seen to give such a count, and no processor agrees on what it means. */
+    if (opcode >= DW_OP_shl && opcode <= DW_OP_shra && as_signed(right) < 0)
+        return false;
     if (opcode >= DW_OP_eq && opcode <= DW_OP_ne) {
         *result = (struct operand){compare(opcode, left, right), generic};
         return true;

@@ -1,0 +1,6 @@
+static volatile int twin = 30;
+
+int in_part(void)
+{
+    return twin - 10;
+}

@@ -1,0 +1,1 @@
+"""Judges the values of variables at arbitrary instructions. docs/values.md has the method."""
