@@ -75,6 +75,7 @@ struct rsp_traits {
     bool stops_one_thread;  /* the others run on during a stop */
     bool runs_on_close;     /* it cannot be left halted */
     bool has_own_monitor;   /* which can resume a halted machine without a word to us */
+    bool reads_physically;  /* see rsp_peek_physical() */
     bool serves_once;       /* it takes no second connection */
 };
 

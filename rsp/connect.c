@@ -105,6 +105,7 @@ static void plan_opening(struct rsp_client *client, struct rsp_batch *batch)
     if ((request = rsp_batch_add(batch, take_first_stop, NULL, "?")))
         request->expects_stop = true;
     rsp_pause_plan_verdict(client, batch);
+    rsp_physical_plan_opening(client, batch);
     rsp_nonstop_plan_parting_signals(client, batch);
     if (client->quirks->pipelines_negotiation) {
         rsp_registers_plan_stopped(batch); /* it also parts two OKs, which would need a seal */

@@ -57,6 +57,8 @@ static bool send_detach(struct rsp_client *client, struct rsp_error *error)
 
 static bool leave_machine(struct rsp_client *client, struct rsp_error *error)
 {
+    if (!rsp_end_physical_reads(client, error))
+        return false;
     if (client->quirks->detach_is_final && client->exchange.wire.link.baud)
         return rsp_resume(client, false, 0, 0, error); /* a serial line never connects anew */
     if (client->quirks->stays_halted) {
@@ -254,7 +256,8 @@ bool rsp_detach(struct rsp_client *client, int64_t thread, int signal, bool *mus
 
 bool rsp_leave_halted(struct rsp_client *client, struct rsp_error *error)
 {
-    if (!rsp_children_release(client, &(int64_t){0}, error))
+    if (!rsp_end_physical_reads(client, error) ||
+        !rsp_children_release(client, &(int64_t){0}, error))
         return false;
     return !client->quirks->ends_at_hang_up || send_detach(client, error);
 }

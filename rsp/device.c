@@ -65,7 +65,8 @@ bool rsp_read_device(struct rsp_client *client, uint64_t address, uint8_t *bytes
 {
     size_t page_size = client->memory.pages.page_size;
     size_t limit = page_size < PIECE_LIMIT ? page_size : PIECE_LIMIT;
-    if (!rsp_check_stopped(client, error) || !rsp_run_batch(client, plan_selection, error))
+    if (!rsp_check_stopped(client, error) || !rsp_end_physical_reads(client, error) ||
+        !rsp_run_batch(client, plan_selection, error))
         return false;
     *readable = true;
     for (size_t done = 0; done < size && *readable; done += limit) {

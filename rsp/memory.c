@@ -42,10 +42,15 @@ void rsp_set_address_size(struct rsp_client *client, unsigned size)
     client->memory.address_mask = size < 8 ? (UINT64_C(1) << 8 * size) - 1 : UINT64_MAX;
 }
 
-static struct rsp_page *page_at(struct rsp_client *client, uint64_t address)
+static bool is_physical(const struct rsp_client *client, const void *view)
+{
+    return view == &client->physical;
+}
+
+static struct rsp_page *page_at(struct rsp_client *client, const void *view, uint64_t address)
 {
     struct rsp_pages *pages = &client->memory.pages;
-    struct rsp_page *page = rsp_pages_find(pages, client->clusters.viewed, address);
+    struct rsp_page *page = rsp_pages_find(pages, view, address);
     if (page || client->wish_failed)
         return page;
     if (rsp_pages_are_many(pages))
@@ -54,7 +59,7 @@ static struct rsp_page *page_at(struct rsp_client *client, uint64_t address)
         client->wish_failed = client->memory.overflowed = true;
         rsp_fail(&client->wish_error, RSP_LIMIT, "more than %d MiB of memory are needed at once",
                  RSP_CACHE_LIMIT >> 20);
-    } else if (!(page = rsp_pages_add(pages, client->clusters.viewed, address))) {
+    } else if (!(page = rsp_pages_add(pages, view, address))) {
         rsp_wish_lacks_memory(client);
     }
     return page;
@@ -133,17 +138,18 @@ static void read_ahead(struct rsp_client *client, uint64_t address, struct rsp_f
         if (address == 0 || address > fence.last || rsp_pages_are_full(pages))
             return;
         struct rsp_range whole = clip(address, (struct rsp_range){0, pages->page_size}, fence);
-        struct rsp_page *page = page_at(client, address);
+        struct rsp_page *page = page_at(client, client->clusters.viewed, address);
         if (!page || rsp_page_fails(page, whole))
             return;
         peek_page(client, page, whole, fence);
     }
 }
 
-static enum rsp_datum peek_part(struct rsp_client *client, uint64_t address, struct rsp_range range,
-                                uint8_t *bytes, enum rsp_access access, struct rsp_fence fence)
+static enum rsp_datum peek_part(struct rsp_client *client, const void *view, uint64_t address,
+                                struct rsp_range range, uint8_t *bytes, enum rsp_access access,
+                                struct rsp_fence fence)
 {
-    struct rsp_page *page = page_at(client, address);
+    struct rsp_page *page = page_at(client, view, address);
     if (!page)
         return RSP_MISSING;
     enum rsp_datum datum = peek_page(client, page, range, fence);
@@ -156,17 +162,18 @@ static enum rsp_datum peek_part(struct rsp_client *client, uint64_t address, str
     return datum;
 }
 
-enum rsp_datum rsp_peek_memory(struct rsp_client *client, uint64_t address, void *bytes,
-                               size_t size, enum rsp_access access, struct rsp_fence fence)
+static enum rsp_datum peek(struct rsp_client *client, const void *view, uint64_t address,
+                           void *bytes, size_t size, enum rsp_access access, struct rsp_fence fence)
 {
+    uint64_t mask = is_physical(client, view) ? UINT64_MAX : client->memory.address_mask;
     size_t page_size = client->memory.pages.page_size;
     enum rsp_datum result = RSP_PRESENT;
     for (size_t done = 0; done < size && result != RSP_UNAVAILABLE;) {
-        uint64_t next = (address + done) & client->memory.address_mask;
+        uint64_t next = (address + done) & mask;
         size_t start = (size_t)(next & (page_size - 1));
         size_t part = size - done < page_size - start ? size - done : page_size - start;
         enum rsp_datum datum =
-            peek_part(client, next - start, (struct rsp_range){start, start + part},
+            peek_part(client, view, next - start, (struct rsp_range){start, start + part},
                       (uint8_t *)bytes + done, access, fence);
         if (datum != RSP_PRESENT)
             result = datum;
@@ -175,6 +182,22 @@ enum rsp_datum rsp_peek_memory(struct rsp_client *client, uint64_t address, void
     struct rsp_stats *stats = &client->exchange.wire.stats;
     ++*(result == RSP_MISSING ? &stats->cache_misses : &stats->cache_hits);
     return result;
+}
+
+enum rsp_datum rsp_peek_memory(struct rsp_client *client, uint64_t address, void *bytes,
+                               size_t size, enum rsp_access access, struct rsp_fence fence)
+{
+    return peek(client, client->clusters.viewed, address, bytes, size, access, fence);
+}
+
+enum rsp_datum rsp_peek_physical(struct rsp_client *client, uint64_t address, void *bytes,
+                                 size_t size, bool exactly)
+{
+    struct rsp_fence wanted = {address, address + size - 1}, ram;
+    enum rsp_datum datum = rsp_physical_peek_ram(client, wanted, &ram);
+    return datum == RSP_PRESENT ? peek(client, &client->physical, address, bytes, size,
+                                       RSP_ACCESS_DATA, exactly ? wanted : ram)
+                                : datum;
 }
 
 /* Turns a reply into its bytes, in place. Hex data ends where "xx" marks unavailable bytes. */
@@ -218,8 +241,9 @@ static bool take_bytes(struct rsp_client *client, const struct rsp_request *requ
         return true;
     }
     memcpy(wished->page->bytes + range.start, reply.text, reply.size);
-    rsp_relay_uncover(&client->relay, wished->page->address + range.start,
-                      wished->page->bytes + range.start, reply.size);
+    if (!is_physical(client, wished->page->view))
+        rsp_relay_uncover(&client->relay, wished->page->address + range.start,
+                          wished->page->bytes + range.start, reply.size);
     return rsp_page_note_present(&client->memory.pages, wished->page, range) ||
            rsp_fail_no_memory(error);
 }
@@ -260,10 +284,13 @@ static void plan_read(struct rsp_batch *batch, struct rsp_wish *wished, char ver
 void rsp_memory_plan(struct rsp_client *client, struct rsp_batch *batch)
 {
     const struct rsp_cluster *selected = NULL;
+    enum rsp_addressing mode = client->physical.mode;
     for (struct rsp_wish *next = client->memory.wishes; next; next = next->next) {
-        const struct rsp_cluster *cluster =
-            next->page->view ? next->page->view : client->clusters.main;
-        if (cluster != selected)
+        const void *view = next->page->view;
+        const struct rsp_cluster *cluster = view ? view : client->clusters.main;
+        rsp_physical_plan(client, batch, is_physical(client, view) ? RSP_PHYSICAL : RSP_VIRTUAL,
+                          &mode);
+        if (mode == RSP_VIRTUAL && cluster != selected)
             rsp_registers_plan_reader(client, selected = cluster, batch);
         uint64_t address = next->page->address + next->range.start;
         size_t size = next->range.end - next->range.start;

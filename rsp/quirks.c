@@ -33,7 +33,7 @@ static const struct rsp_quirks rows[] = {
         {
             .announces = QEMU_FEATURES "PacketSize=1000",
             QEMU,
-            .traits = {.name = "qemu-system", .has_own_monitor = true},
+            .traits = {.name = "qemu-system", .has_own_monitor = true, .reads_physically = true},
             .pipelines_with_acks = true,
             .detach_is_final = true,
             .has_clusters = true,

@@ -30,6 +30,7 @@ void rsp_free(struct rsp_client *client)
     rsp_buffer_free(&client->run.breakpoints);
     rsp_buffer_free(&client->ledger.text);
     rsp_buffer_free(&client->children.held);
+    rsp_buffer_free(&client->physical.ram);
     rsp_nonstop_free(&client->nonstop);
     rsp_arena_free(&client->lasting);
     rsp_arena_free(&client->last_reply);
@@ -93,7 +94,7 @@ bool rsp_fetch_planned(struct rsp_client *client, rsp_planner *plan, struct rsp_
     if (client->wish_failed)
         *error = client->wish_error;
     bool served = !client->wish_failed && rsp_run_batch(client, plan, error) &&
-                  rsp_monitor_registers_fetch(client, error);
+                  rsp_monitor_registers_fetch(client, error) && rsp_physical_fetch(client, error);
     drop_wishes(client);
     return served;
 }

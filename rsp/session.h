@@ -11,6 +11,7 @@
 #include "rsp/objects.h"
 #include "rsp/offer.h"
 #include "rsp/pause.h"
+#include "rsp/physical.h"
 #include "rsp/quirks.h"
 #include "rsp/registers.h"
 #include "rsp/relay/private.h"
@@ -43,6 +44,7 @@ struct rsp_client {
     struct rsp_threads threads;
     struct rsp_objects objects;
     struct rsp_memory memory;
+    struct rsp_physical physical;
     struct rsp_file_reading *file_reading; /* only during rsp_file_read() */
     struct rsp_relay relay;
 };

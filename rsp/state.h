@@ -85,6 +85,14 @@ struct rsp_fence {
 enum rsp_datum rsp_peek_memory(struct rsp_client *client, uint64_t address, void *bytes,
                                size_t size, enum rsp_access access, struct rsp_fence fence);
 
+/* A machine's RAM, by physical address. Unless it reads `exactly`, it fetches whole pages. */
+enum rsp_datum rsp_peek_physical(struct rsp_client *client, uint64_t address, void *bytes,
+                                 size_t size, bool exactly);
+/* Puts back the mode that such reads have set. Resuming and leaving do that too. */
+bool rsp_end_physical_reads(struct rsp_client *client, struct rsp_error *error);
+/* Whether an earlier client had left that mode on. */
+bool rsp_was_left_physical(const struct rsp_client *client);
+
 /* For the next peeks to ask the stub again. */
 void rsp_forget_memory(struct rsp_client *client);
 void rsp_registers_forget_thread(struct rsp_client *client, int64_t thread);

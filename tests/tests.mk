@@ -23,6 +23,10 @@ STARVED := $(BUILD)/tests/faults/farstack
 NODE_LIBRARIES := build/node/installed
 CODE_SERVER := build/code-server/bin/code-server
 FREERTOS := build/freertos
+KERNEL_NAMES := armhf-11 armhf-lpae powerpc \
+	$(foreach name,armhf arm64 ppc64el amd64,$(name) $(name)-13 $(name)-sid)
+KERNEL_FILES := $(KERNEL_NAMES:%=build/kernels/%/image) \
+	build/kernels/arm64/vmlinux build/kernels/ppc64el/vmlinux
 
 test:
 	@$(INSTALL_PACKAGES) build demo test
@@ -40,7 +44,8 @@ test-programs: $(BUILD)/farstack $(UNIT_TESTS) $(TEST_TOOLS) $(STARVED)
 
 test-unit: $(UNIT_TESTS:=.run)
 
-test-integration: $(NODE_LIBRARIES) $(FREERTOS) $(BUILD)/farstack $(TEST_TOOLS) $(STARVED)
+test-integration: $(NODE_LIBRARIES) $(FREERTOS) build/kernels/armhf/image \
+		 $(BUILD)/farstack $(TEST_TOOLS) $(STARVED)
 	FARSTACK=$(BUILD)/farstack $(PYTHON) -m pytest tests -q -n $(JOBS) $(PYTEST_FLAGS) \
 		$(if $(INSTRUMENTED),--ignore=tests/integration/test_install.py)
 
@@ -97,16 +102,33 @@ $(CODE_SERVER):
 	micromamba create --quiet --yes --prefix $(CURDIR)/build/code-server \
 		--override-channels --channel conda-forge code-server
 
-test-kernels: build/kernels/arm64/vmlinux build/kernels/ppc64el/vmlinux
-	@$(INSTALL_PACKAGES) build demo test
-	@$(MAKE) $(PARALLEL) all
-	FARSTACK=$(BUILD)/farstack $(PYTHON) -m pytest tests/kernels/linux.py -q $(PYTEST_FLAGS)
+test-kernels:
+	@$(INSTALL_PACKAGES) build demo test kernels
+	@$(MAKE) $(PARALLEL) all $(BUILD)/tests/tools/dump_layout
+	@$(MAKE) --no-print-directory --keep-going $(KERNEL_FILES)
+	FARSTACK=$(BUILD)/farstack $(PYTHON) -m pytest -q -n $(JOBS) $(PYTEST_FLAGS) \
+		tests/kernels/tasks.py tests/kernels/linux.py
 
-build/kernels/arm64/vmlinux:
-	tests/kernels/fetch $(@D) arm64 arm64
+# A folder is named by Debian's architecture, and then by what is special about its kernel.
+flavour_armhf := armmp
+flavour_arm64 := arm64
+flavour_ppc64el := powerpc64le
+flavour_amd64 := amd64
+release_11 := bullseye
+release_13 := trixie
+release_sid := sid
+fetch_kernel = tests/kernels/fetch $(@D) $(or $(release_$2),bookworm) $1 \
+	$(flavour_$1)$(if $(filter lpae,$2),-lpae)
+fetch_stem = $(call fetch_kernel,$(word 1,$(subst -, ,$*)),$(word 2,$(subst -, ,$*)))
 
-build/kernels/ppc64el/vmlinux:
-	tests/kernels/fetch $(@D) ppc64el powerpc64le
+build/kernels/%/image:
+	$(fetch_stem)
+
+build/kernels/%/vmlinux:
+	$(fetch_stem) debug
+
+build/kernels/powerpc/image: tests/kernels/powerpc.config
+	JOBS=$(JOBS) tests/kernels/build-powerpc $(@D)
 
 $(FREERTOS):
 	$(call say,FETCH,$@)

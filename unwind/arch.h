@@ -15,6 +15,7 @@ struct decoder;
 struct fault_model;
 struct elf_abi;
 struct frame;
+struct kernel_abi;
 struct position;
 struct registers;
 struct signal_abi;
@@ -103,6 +104,7 @@ struct arch {
     /* Linux. */
     const struct signal_abi *signals;
     const struct core_layout *core;
+    const struct kernel_abi *kernel; /* optional: for a guest's tasks and page tables */
     /* Where the dynamic section is read-only, the tags that take DT_DEBUG's place: each gives the
      * address of a word that points to r_debug, the second as a distance from its own entry. */
     uint32_t debug_pointer_tag, relative_debug_pointer_tag;

@@ -13,6 +13,7 @@ const char *method_name(enum method method)
         [METHOD_LINK] = "link",
         [METHOD_SFRAME] = "sframe",
         [METHOD_PDR] = "pdr",
+        [METHOD_ORC] = "orc",
         [METHOD_SIGNAL] = "signal",
         [METHOD_EXCEPTION] = "exception",
         [METHOD_ANALYSIS] = "analysis",
@@ -43,5 +44,6 @@ bool ending_set(struct ending *end, enum end_reason reason, const char *format, 
     va_end(arguments);
     end->reason = reason;
     end->refused = 0;
+    end->is_at_user_space = false;
     return false;
 }

@@ -14,6 +14,7 @@ enum method {
     METHOD_SFRAME,
     METHOD_EXIDX,
     METHOD_PDR,
+    METHOD_ORC,
     METHOD_SIGNAL,
     METHOD_EXCEPTION,
     METHOD_ANALYSIS,
@@ -71,6 +72,7 @@ enum end_reason {
 struct ending {
     enum end_reason reason;
     char message[160];
+    bool is_at_user_space; /* so it may go on in another space */
     uint64_t refused; /* the return address that was not believed, if that is why; otherwise 0 */
 };
 

@@ -5,6 +5,7 @@
 #include "unwind/analysis/routine.h"
 #include "unwind/chain.h"
 #include "unwind/follow.h"
+#include "unwind/kernel.h"
 #include "unwind/outermost.h"
 #include "unwind/signal.h"
 #include "unwind/switch.h"
@@ -215,6 +216,10 @@ static struct ruling weigh_caller(struct attempt *attempt, const struct position
     enum call_fit fit = CALL_FITS;
     if (frame_returns_to_zero(attempt->arch, frame))
         return weigh_zero(attempt, callee, row, basis, frame);
+    if (!frame->exact && basis >= BASIS_LIKELY && kernel_is_exit(attempt, frame)) {
+        caller->planted = PLANTED_EXIT;
+        return (struct ruling){.verdict = VERDICT_CONFIRMED};
+    }
     if (!frame->exact && !frame->magic)
         fit = analysis_judge_call(attempt, callee, frame);
     if (fit <= CALL_ELSEWHERE && signal_is_trampoline(attempt, frame)) {

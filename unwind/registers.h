@@ -18,6 +18,7 @@ struct registers {
 enum planted {
     PLANTED_NOTHING,
     PLANTED_ORIGIN, /* a thread's first function returns there, so nothing lies beyond */
+    PLANTED_EXIT,   /* a kernel's way back to the code that it was entered from */
     PLANTED_HOOK,   /* a tracer's routine, in place of the true address */
 };
 

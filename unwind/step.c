@@ -3,6 +3,7 @@
 #include "unwind/analysis/analysis.h"
 #include "unwind/follow.h"
 #include "unwind/hidden_stack.h"
+#include "unwind/kernel.h"
 #include "unwind/lead.h"
 #include "unwind/outermost.h"
 #include "unwind/runtime.h"
@@ -143,7 +144,8 @@ static struct ruling find_caller(struct attempt *attempt, const struct position 
     if (callee->planted)
         return callee->planted == PLANTED_HOOK ? follow_past_hook(attempt, callee, caller)
                                                : outermost;
-    if (lead->is_new_thread || frame_is_newborn(attempt, callee))
+    if (lead->is_new_thread || frame_is_newborn(attempt, callee) ||
+        kernel_is_root(attempt, &callee->frame))
         return outermost;
     /* A runtime's routine that is stopped may not have left its stack yet. */
     bool has_left = lead->role && (!callee->frame.exact || lead->role == ROLE_INJECTED);
@@ -178,10 +180,15 @@ bool step_to_caller(struct attempt *attempt, const struct position *callee, stru
 static bool find_trap(struct attempt *attempt, const struct position *position, bool is_last_resort,
                       struct boundary *boundary)
 {
-    if (attempt->view->is_process || !attempt->arch->find_trap || position->planted)
+    if (attempt->view->is_process || !attempt->arch->find_trap)
         return false;
     *boundary = (struct boundary){.kind = FRAME_EXCEPTION, .is_last_resort = is_last_resort};
-    return !frame_starts_task(attempt, &position->frame) &&
+    enum trap_finding finding = attempt->view->kernel
+                                    ? attempt->arch->kernel->find_trap(attempt, position, boundary)
+                                    : TRAP_UNKNOWN;
+    if (finding != TRAP_UNKNOWN)
+        return finding == TRAP_FOUND;
+    return !position->planted && !frame_starts_task(attempt, &position->frame) &&
            attempt->arch->find_trap(attempt, position, boundary);
 }
 

@@ -24,6 +24,8 @@ static bool came_from_image(struct attempt *attempt, const struct position *posi
 bool frame_is_in_user_space(struct attempt *attempt, const struct position *position)
 {
     const struct frame *frame = &position->frame;
+    if (attempt->view->kernel)
+        return frame->exact && is_in_user_mode(attempt, position);
     return !attempt->view->is_process && frame->exact && !frame->module &&
            is_in_user_mode(attempt, position) && !came_from_image(attempt, position);
 }
@@ -36,5 +38,5 @@ bool ends_in_user_space(struct attempt *attempt, const struct position *position
         return false;
     ending_set(end, END_NO_UNWIND_INFO, "%s user space, which the given files do not cover",
                frame->method == METHOD_REGISTERS ? "the CPU is in" : "the kernel was entered from");
-    return true;
+    return end->is_at_user_space = true;
 }

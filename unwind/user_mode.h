@@ -4,7 +4,8 @@
 
 #include "unwind/registers.h"
 
-/* Whether it is a stopped frame in user mode that no image accounts for. */
+/* Whether it is a stopped frame in user mode that no image accounts for. Under a kernel that is
+ * known, any such frame is a process's. */
 bool frame_is_in_user_space(struct attempt *attempt, const struct position *position);
 
 /* The same, with the reason in `end`. Such a stack is not read: each processor may have an address

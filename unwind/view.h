@@ -5,6 +5,8 @@
 #include "unwind/contents.h"
 #include "unwind/row.h"
 
+struct kernel_code;
+
 /* With MISSING the view has noted what to fetch, and the caller is expected to ask again. */
 enum presence { PRESENT, MISSING, ABSENT };
 
@@ -52,7 +54,8 @@ struct view {
     /* May be NULL. The stack of the kernel's task that the thread is or runs, as far as it can
      * reach; empty if the kernel runs none. */
     const struct address_range *task_stack;
-    bool is_process; /* rather than a bare machine */
+    const struct kernel_code *kernel; /* NULL unless it is a kernel's view, and that is known */
+    bool is_process;                  /* rather than a bare machine */
 };
 
 #endif

@@ -175,9 +175,32 @@ static bool advance_by_precedent(struct walk *walk, struct attempt *attempt)
     return true;
 }
 
+void walk_enter_space(struct walk *walk)
+{
+    walk->ended = false;
+    walk->enters_space = true;
+}
+
+static bool enter_space(struct walk *walk, struct attempt *attempt)
+{
+    struct position *last = &walk->positions[walk->last], first = *last;
+    attempt->missed = attempt->starved = false;
+    follow_stopped(attempt, last->frame.method, &first, &walk->end);
+    if (attempt->missed)
+        return false;
+    judge_mark(last, VERDICT_CONFIRMED, &first);
+    *last = first;
+    walk->count--;
+    append(walk, last);
+    walk->enters_space = false;
+    return true;
+}
+
 enum walk_status walk_advance(struct walk *walk, struct attempt *attempt, size_t wanted)
 {
     row_cache_trim(attempt->rows);
+    if (walk->enters_space && !enter_space(walk, attempt))
+        return WALK_MISSED;
     while (!walk->ended && walk->count < wanted) {
         if (walk->count + 2 > walk->capacity && !grow(walk))
             return WALK_NO_MEMORY;

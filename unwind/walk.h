@@ -22,6 +22,7 @@ struct walk {
 
     bool starts_anew;
     size_t capacity;
+    bool enters_space;
     unsigned stack_switches;
     unsigned last;
     struct position positions[2]; /* the last frame's and its caller's, by turns */
@@ -40,6 +41,9 @@ struct ending *walk_cut(struct walk *walk, size_t count);
 /* Likewise, but the last that is kept is a boundary, and the walk goes on from what it interrupted.
  */
 void walk_graft(struct walk *walk, size_t count, const struct registers *interrupted);
+/* Lets a walk that has ended at user space go on. Later attempts have that space's view, in which
+ * the last frame is looked up again. */
+void walk_enter_space(struct walk *walk);
 
 enum walk_status {
     WALK_SATISFIED, /* it has ended, or has `wanted` frames */

@@ -69,6 +69,7 @@ const struct arch arch_aarch64 = {
     .values = &aarch64_values,
     .signals = &aarch64_signals,
     .core = &core,
+    .kernel = &aarch64_kernel,
     .injected_link_area = 16,
     .decoder = &aarch64_decoder,
 };

@@ -2,7 +2,7 @@
 #ifndef ARCH_AARCH64_AARCH64_H
 #define ARCH_AARCH64_AARCH64_H
 
-#include "unwind/arch.h"
+#include "unwind/paging.h"
 
 enum { A64_FP = 29, A64_LR, A64_SP, A64_PC, A64_CPSR, A64_VG, A64_D8 };
 /* System registers that are followed through a handler. A frame has only the first, which tells
@@ -13,8 +13,11 @@ extern const struct arch arch_aarch64;
 extern const struct decoder aarch64_decoder;
 extern const struct elf_abi aarch64_elf;
 extern const struct value_abi aarch64_values;
+extern const struct kernel_abi aarch64_kernel;
 extern const struct signal_abi aarch64_signals;
 
+bool aarch64_find_map(struct attempt *attempt, struct kernel_map *map);
+bool aarch64_map_from_notes(const char *notes, uint64_t ram_start, struct kernel_map *map);
 uint64_t aarch64_strip_return(struct attempt *attempt, uint64_t address);
 extern const struct fault_model aarch64_faults;
 

@@ -125,7 +125,8 @@ static bool chain_row(struct attempt *attempt, const struct frame *frame,
                  .preserved = PRESERVED | SLOT_BIT(ARM_MODE), .ambient = SLOT_BIT(ARM_MODE),   \
                  .find_trap = arm_find_trap, .faults = &arm_faults, .switches = &arm_switches, \
                  .decoder = &arm_decoder, .stopped_isa = stopped_isa,                          \
-                 .trap_registers = trap_registers, .user_mode = {"cpsr", 0x1f, 0x10}
+                 .trap_registers = trap_registers, .user_mode = {"cpsr", 0x1f, 0x10},          \
+                 .kernel = &arm_kernel
 
 #define CORTEX_M                                                                               \
     ANY_PROFILE, .stub_feature = "org.gnu.gdb.arm.m-profile", .registers = cortex_m_registers, \

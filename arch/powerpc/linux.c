@@ -1,9 +1,10 @@
-/* Such a frame holds a marker, and two words later a struct pt_regs. */
+/* Linux's frames. That of an interrupt holds a marker, and two words later a struct pt_regs. */
 #include "arch/powerpc/linux.h"
 
 #include "arch/powerpc/powerpc.h"
 #include "arch/table.h"
 #include "unwind/judge.h"
+#include "unwind/kernel.h"
 #include "unwind/step.h"
 
 #include <inttypes.h>
@@ -166,3 +167,43 @@ bool linux_find_trap(struct attempt *attempt, const struct position *position,
         return false;
     return boundary->follows_frame = true;
 }
+
+static enum trap_finding find_trap(struct attempt *attempt, const struct position *position,
+                                   struct boundary *boundary)
+{
+    if (linux_find_trap(attempt, position, boundary))
+        return TRAP_FOUND;
+    return position->frame.exact ? TRAP_UNKNOWN : TRAP_NONE;
+}
+
+/* The switch builds a frame with a pt_regs in it, where an interrupt's would be. */
+static bool read_context(struct attempt *attempt, uint64_t place, struct registers *registers)
+{
+    enum { FIRST_SAVED = 14 };
+    uint64_t word = attempt->arch->word_size, frame, sp, pc;
+    if (!load_word(attempt, place, 0, &frame) || !load_word(attempt, frame, 0, &sp))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(markers); i++) {
+        uint64_t saved = frame + markers[i].offset + 2 * word;
+        if (markers[i].word_size != word || !load_word(attempt, saved, SAVED_NIP, &pc) ||
+            !word_list_has(
+                "__switch_to",
+                kernel_function_of(
+                    attempt, &(struct frame){.pc = pc, .module = attempt_module(attempt, pc)})))
+            continue;
+        for (unsigned slot = FIRST_SAVED; slot < SAVED_NIP; slot++)
+            registers_set_saved(registers, (uint8_t)slot, saved + slot * word);
+        registers_set(registers, PPC_PC, pc);
+        registers_set(registers, PPC_SP, sp);
+        return true;
+    }
+    return false;
+}
+
+const struct kernel_abi powerpc_kernel = {
+    .find_map = powerpc_find_map,
+    .find_trap = find_trap,
+    .read_context = read_context,
+    .argument_slots = {3, 4, 5, 6},
+    .entry_slot = 12,
+};

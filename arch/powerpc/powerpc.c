@@ -67,7 +67,8 @@ enum { MSR_PR = 1 << 14 };
     .link = PPC_LR, .preserved = SLOT_BIT(2) | SLOT_RANGE(13, 31) | SLOT_RANGE(PPC_F14, PPC_SRR0), \
     .ambient = SLOT_BIT(PPC_SRR0), .find_trap = powerpc_find_trap, .faults = &powerpc_faults,      \
     .trap_registers = trap_registers, .chain_is_mandatory = true, .breakpoint_kind = 4,            \
-    .chain_row = chain_row, .decoder = &powerpc_decoder, .user_mode = {"msr", MSR_PR, MSR_PR}
+    .chain_row = chain_row, .decoder = &powerpc_decoder, .user_mode = {"msr", MSR_PR, MSR_PR},     \
+    .kernel = &powerpc_kernel
 
 #define POWERPC_64                                                                        \
     POWERPC, .described_as = "powerpc:common64", .elf_machine = EM_PPC64, .word_size = 8, \

@@ -2,7 +2,7 @@
 #ifndef ARCH_POWERPC_POWERPC_H
 #define ARCH_POWERPC_POWERPC_H
 
-#include "unwind/arch.h"
+#include "unwind/paging.h"
 
 enum {
     PPC_SP = 1,
@@ -23,6 +23,9 @@ extern const struct signal_abi ppc32_signals, ppc64_signals;
 
 extern const struct fault_model powerpc_faults;
 
+extern const struct kernel_abi powerpc_kernel;
+
+bool powerpc_find_map(struct attempt *attempt, struct kernel_map *map);
 bool powerpc_find_trap(struct attempt *attempt, const struct position *position,
                        struct boundary *boundary);
 

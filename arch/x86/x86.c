@@ -70,6 +70,7 @@ const struct arch arch_x86_64 = {
     .values = &x86_64_values,
     .signals = &x86_64_signals,
     .core = &core_64,
+    .kernel = &x86_64_kernel,
     .user_mode = {"cs", 3, 3},
     .registers = registers_64,
     .register_count = COUNT_OF(registers_64),

@@ -36,7 +36,8 @@ static enum rsp_outcome exchange(struct rsp_client *client, struct rsp_packet pa
     struct rsp_request request = {.text = packet.text,
                                   .size = packet.size,
                                   .expects_stop = rsp_scan_prefix(&text, "qThreadStopInfo")};
-    if (!rsp_relay_restore_selection(client, error))
+    if (!rsp_physical_set(client, client->physical.debugger, error) ||
+        !rsp_relay_restore_selection(client, error))
         return RSP_FAILED;
     rsp_arena_free(&client->last_reply);
     enum rsp_outcome outcome =

@@ -48,6 +48,7 @@ bool rsp_relay_end(struct rsp_client *client, struct rsp_error *error)
     rsp_relay_drop_peer(client);
     relay->active = relay->steps = false;
     relay->command.size = 0;
+    client->physical.debugger = RSP_VIRTUAL;
     bool cleared = rsp_relay_clear_points(client, error);
     return rsp_relay_clear_settings(client, error) && cleared;
 }
@@ -101,6 +102,7 @@ static const struct service {
 
     {"qSupported", rsp_relay_negotiate},
     {"QStartNoAckMode", rsp_relay_stop_acks},
+    {"Qqemu.PhyMemMode:", rsp_relay_choose_addressing},
     {"QPassSignals:", rsp_relay_pass_signals},
     {"QCatchSyscalls:", rsp_relay_catch_syscalls},
 

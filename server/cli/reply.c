@@ -169,6 +169,7 @@ struct backtrace *backtrace_from_reply(const json_t *reply)
     backtrace->arch = arch ? arch_by_name(arch) : NULL;
     backtrace->stop = stop_from_reply(reply);
     backtrace->printed = value_list_from_reply(&backtrace->arena, json_object_get(reply, "values"));
+    backtrace->log = log_lines_from_reply(&backtrace->arena, reply);
     backtrace->deadlocks = deadlocks_from_reply(&backtrace->arena, reply);
     warnings_from_reply(&backtrace->warnings, reply);
     json_t *seen = json_object();

@@ -55,3 +55,14 @@ struct deadlocks deadlocks_from_reply(struct arena *arena, const json_t *reply)
     }
     return found;
 }
+
+struct log_lines log_lines_from_reply(struct arena *arena, const json_t *reply)
+{
+    const json_t *list = json_object_get(reply, "log");
+    struct log_lines log = {arena_array(arena, json_array_size(list), sizeof *log.lines), 0};
+    for (; log.lines && log.count < json_array_size(list); log.count++) {
+        const char *line = json_string_value(json_array_get(list, log.count));
+        log.lines[log.count] = arena_text(arena, line ? line : "");
+    }
+    return log;
+}

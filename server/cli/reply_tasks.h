@@ -7,5 +7,6 @@
 /* NULL if the thread has no task. Both leave a lack of memory to `arena->failed`. */
 const struct task_facts *task_facts_from_reply(struct arena *arena, const json_t *thread);
 struct deadlocks deadlocks_from_reply(struct arena *arena, const json_t *reply);
+struct log_lines log_lines_from_reply(struct arena *arena, const json_t *reply);
 
 #endif

@@ -310,6 +310,19 @@ static void put_signal(const struct page *page, const char *signal, const struct
         put_cause(page, cause);
 }
 
+static void put_resting(const struct page *page, const struct backtrace *backtrace,
+                        const struct thread_link *links, size_t printed_before)
+{
+    for (size_t i = 0, count = 0; i < backtrace->count; i++) {
+        if (links[i].follows || !tasks_group_rests(backtrace, links, i))
+            continue;
+        if (count++ == 0)
+            fprintf(page->stream, "%sThe kernel's idle threads:\n", printed_before ? "\n" : "");
+        put_thread_names(page, backtrace->threads, links, i);
+        fputc('\n', page->stream);
+    }
+}
+
 bool backtrace_print_text(FILE *stream, const struct backtrace *backtrace,
                           const struct text_options *options)
 {
@@ -321,12 +334,14 @@ bool backtrace_print_text(FILE *stream, const struct backtrace *backtrace,
     const char *signal = backtrace->stop.signal;
     struct thread_link *links = calloc(backtrace->count + 1, sizeof *links);
     bool linked = links && (!options->fold || fold_threads(backtrace, *signal ? 1 : 0, links));
+    bool is_brief = options->fold && !options->thread_chosen;
+    size_t printed = 0;
     if (linked)
         tasks_print_findings(stream, backtrace);
     for (size_t i = 0; linked && i < backtrace->count; i++) {
-        if (links[i].follows)
+        if (links[i].follows || (is_brief && tasks_group_rests(backtrace, links, i)))
             continue;
-        if (i > 0)
+        if (printed++ > 0)
             fputc('\n', stream);
         put_thread_names(&page, backtrace->threads, links, i);
         if (i == 0 && *signal)
@@ -335,9 +350,11 @@ bool backtrace_print_text(FILE *stream, const struct backtrace *backtrace,
             put_coloured(&page, RED, " (unstable: not stopped by the stub)");
         fputc('\n', stream);
         bool is_idle = tasks_print_group(stream, backtrace, links, i);
-        if (!is_idle || !options->fold || options->thread_chosen)
+        if (!is_idle || !is_brief)
             put_stack(&page, &backtrace->threads[i]);
     }
+    if (linked && is_brief)
+        put_resting(&page, backtrace, links, printed);
     values_print_expressions(stream, linked ? backtrace->printed : NULL);
     free(links);
     return linked;

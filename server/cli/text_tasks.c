@@ -61,8 +61,21 @@ static void put_deadlock(FILE *stream, const struct backtrace *backtrace, struct
     fputc('\n', stream);
 }
 
+static void put_log(FILE *stream, struct log_lines log)
+{
+    fputs("The kernel's last messages:\n", stream);
+    for (size_t i = 0; i < log.count; i++) {
+        fputs("    ", stream);
+        put_escaped(stream, log.lines[i]);
+        fputc('\n', stream);
+    }
+    fputc('\n', stream);
+}
+
 void tasks_print_findings(FILE *stream, const struct backtrace *backtrace)
 {
+    if (backtrace->log.count > 0)
+        put_log(stream, backtrace->log);
     for (size_t i = 0; i < backtrace->deadlocks.count; i++)
         put_deadlock(stream, backtrace, backtrace->deadlocks.circles[i]);
     for (size_t i = 0; i < backtrace->count; i++) {
@@ -138,4 +151,17 @@ bool tasks_print_group(FILE *stream, const struct backtrace *backtrace,
         index = links[index].next;
     } while (index);
     return is_idle;
+}
+
+bool tasks_group_rests(const struct backtrace *backtrace, const struct thread_link *links,
+                       size_t first)
+{
+    size_t index = first;
+    do {
+        const struct task_facts *task = backtrace->threads[index].task;
+        if (!task || !task->is_idle || stands_out(task))
+            return false;
+        index = links[index].next;
+    } while (index);
+    return true;
 }

@@ -13,5 +13,8 @@ void tasks_print_findings(FILE *stream, const struct backtrace *backtrace);
  * whether they are all idle. */
 bool tasks_print_group(FILE *stream, const struct backtrace *backtrace,
                        const struct thread_link *links, size_t first);
+/* Whether they all idle, with nothing more to be said of any. */
+bool tasks_group_rests(const struct backtrace *backtrace, const struct thread_link *links,
+                       size_t first);
 
 #endif

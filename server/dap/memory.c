@@ -40,7 +40,7 @@ static json_t *modules_to_body(const struct module_listing *listing, size_t firs
 json_t *dap_modules(struct session *session, json_t *arguments, struct error *error)
 {
     struct module_listing listing;
-    json_t *body = target_modules(session->target, &listing, error)
+    json_t *body = target_modules(session->target, NULL, &listing, error)
                        ? modules_to_body(&listing, (size_t)param_integer(arguments, "startModule"),
                                          (size_t)param_integer(arguments, "moduleCount"))
                        : NULL;

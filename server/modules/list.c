@@ -9,6 +9,8 @@
 
 void modules_free(struct module_list *list)
 {
+    if (list->kernel_state)
+        list->free_kernel(list->kernel_state);
     for (size_t i = 0; i < list->count; i++)
         module_release(list->modules[i]);
     free(list->modules);
@@ -117,6 +119,8 @@ static struct target_module *closed_module_near(const struct module_list *list, 
                 return module;
             continue;
         }
+        if (module->mapped_end && address >= module->mapped_end)
+            continue;
         if (header && address - header < LARGEST_MODULE &&
             (!below || header > below->header_address))
             below = module;
@@ -179,6 +183,8 @@ bool modules_replace(struct module_list *list, struct source *source, struct tar
     if (!fresh)
         return error_no_memory(error);
     fresh->header_address = module->header_address;
+    fresh->mapped_end = module->mapped_end;
+    fresh->file_key = module->file_key;
     fresh->dynamic_address = module->dynamic_address;
     fresh->permanent = module->permanent && !module->given;
     fresh->given = module->given;

@@ -51,6 +51,12 @@ struct module_list {
     unsigned searches;       /* for a machine's files that had been found already */
     unsigned generation; /* changes when an address that was looked up may have another module */
     unsigned stop;       /* changes when the target runs */
+    /* Of a kernel that has been found in a machine's memory; otherwise NULL. */
+    const struct kernel_code *kernel;
+    void *kernel_state;
+    void (*free_kernel)(void *state);
+    unsigned kernel_sought_at; /* a stop, counted from 1 */
+    unsigned failed_recognitions;
     struct unexplained {
         uint64_t stretch; /* its number, counted from 1 */
         unsigned stop;

@@ -44,6 +44,8 @@ struct target_module {
     uint64_t header_address;  /* where its ELF header should be, or 0 */
     uint64_t dynamic_address; /* 0 if not known */
     uint64_t entry_address;   /* if not 0, the bias is that which puts a file's entry point here */
+    uint64_t mapped_end;      /* if not 0, nothing from there on is the module's */
+    uint64_t file_key;        /* if not 0, what a guest's kernel knows its file by */
     bool permanent;           /* it cannot be unloaded */
     bool unconfirmed;         /* since it was matched, another build may have taken its place */
     bool has_no_file;         /* the vDSO, or generated code */

@@ -300,7 +300,10 @@ static bool open_absent_program(struct target_module *program, struct source *so
 static bool refresh(struct module_list *list, struct source *source, struct error *error)
 {
     struct survey privileged = {0}, user = {0};
-    if (list->files.given_count == 0)
+    if (!kernels_update(list, source, error))
+        return false;
+    /* A kernel has taken its own file, and the others are meant for its processes. */
+    if (list->kernel || list->files.given_count == 0)
         return true;
     if (!source_choose_reader(source, error) || !expect_files(list, source, error) ||
         !locate_threads(list, source, false, &privileged, error))
@@ -323,8 +326,44 @@ static bool open_module(struct module_list *list, struct source *source,
     return open_given(source, module, error);
 }
 
+/* Under a kernel, firmware that it calls is looked for only when a frame lies there. */
+static bool find_firmware(struct module_list *list, struct source *source, uint64_t address,
+                          struct error *error)
+{
+    for (size_t i = 0; i < list->files.given_count; i++) {
+        const struct given_file *file = &list->files.given[i];
+        struct target_module *module = expect(file, file->bias);
+        bool checked =
+            module ? !module_is_expected_at(module, address) || open_given(source, module, error)
+                   : error_no_memory(error);
+        if (checked && module->permanent) {
+            list->generation++;
+            return modules_add(list, module, error);
+        }
+        module_release(module);
+        if (!checked)
+            return false;
+    }
+    return true;
+}
+
+static bool explain(struct module_list *list, struct source *source, uint64_t address,
+                    struct error *error)
+{
+    if (!list->kernel)
+        return find_mirror(list, source, address, error);
+    return address < source->map.lowest ? find_firmware(list, source, address, error)
+                                        : kernels_find_modules(list, source, &address, error);
+}
+
+static bool complete(struct module_list *list, struct source *source, struct error *error)
+{
+    return !list->kernel || kernels_find_modules(list, source, NULL, error);
+}
+
 const struct operating_system machine_system = {
     .refresh = refresh,
     .open = open_module,
-    .explain = find_mirror,
+    .explain = explain,
+    .complete = complete,
 };

@@ -97,3 +97,23 @@ bool deadlocks_put(json_t *result, struct deadlocks deadlocks)
         complete = json_push(list, circle_to_json(deadlocks.circles[i]));
     return complete;
 }
+
+struct log_lines log_lines_copy(struct arena *arena, struct log_lines log)
+{
+    struct log_lines copy = {log.count ? arena_array(arena, log.count, sizeof *copy.lines) : NULL,
+                             0};
+    for (; copy.lines && copy.count < log.count; copy.count++)
+        copy.lines[copy.count] = arena_text(arena, log.lines[copy.count]);
+    return copy;
+}
+
+bool log_lines_put(json_t *result, struct log_lines log)
+{
+    if (log.count == 0)
+        return true;
+    json_t *lines = json_array();
+    bool complete = true;
+    for (size_t i = 0; complete && i < log.count; i++)
+        complete = json_push(lines, json_string(log.lines[i]));
+    return json_put(result, "log", json_finish(lines, complete));
+}

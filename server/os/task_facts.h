@@ -49,13 +49,21 @@ struct deadlocks {
     size_t count;
 };
 
+/* A kernel's last messages, after it has told of a crash. */
+struct log_lines {
+    const char **lines;
+    size_t count;
+};
+
 /* These copy all that is pointed to, and leave a lack of memory to `arena->failed`. NULL gives
  * NULL. */
 const struct task_facts *task_facts_copy(struct arena *arena, const struct task_facts *facts);
 struct deadlocks deadlocks_copy(struct arena *arena, struct deadlocks deadlocks);
+struct log_lines log_lines_copy(struct arena *arena, struct log_lines log);
 
-/* These add `task` and `deadlocks`, unless there is none. False when out of memory. */
+/* These add `task`, `deadlocks` and `log`, unless there is none. False when out of memory. */
 bool task_facts_put(json_t *thread, const struct task_facts *facts);
 bool deadlocks_put(json_t *result, struct deadlocks deadlocks);
+bool log_lines_put(json_t *result, struct log_lines log);
 
 #endif

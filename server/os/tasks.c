@@ -164,13 +164,13 @@ static void add_circle(struct census *census, const struct link *links, size_t f
 }
 
 /* A task waits for one other at most, so a search that meets its own trail has found a circle. */
-static void find_deadlocks(struct census *census)
+void census_find_deadlocks(struct census *census)
 {
     struct link *links = arena_array(&census->arena, census->count, sizeof *links);
     struct deadlock *circles = arena_array(&census->arena, census->count, sizeof *circles);
     if (!links || !circles)
         return;
-    census->deadlocks.circles = circles;
+    census->deadlocks = (struct deadlocks){circles, 0};
     for (size_t i = 0; i < census->count; i++) {
         struct os_task *task = &census->tasks[i];
         const struct os_task *holder = task->holder ? census_find(census, task->holder) : NULL;
@@ -194,7 +194,7 @@ static void explain_absence(struct census *census)
         return; /* its threads are all that there is */
     warn(&census->warnings, "noTasks",
          "no operating system was recognised, so there are no tasks; for an RTOS, give the "
-         "firmware's ELF file with its symbols");
+         "firmware's ELF file with its symbols; Linux needs QEMU, and must have booted");
 }
 
 static bool take(struct census *census, struct error *error)
@@ -215,7 +215,7 @@ static bool take(struct census *census, struct error *error)
     if (!number_tasks(census, error))
         return false;
     if (census->lists_all)
-        find_deadlocks(census);
+        census_find_deadlocks(census);
     return !census->arena.failed || error_no_memory(error);
 }
 

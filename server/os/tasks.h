@@ -6,10 +6,10 @@
 
 #include "server/modules/list.h"
 #include "server/os/task_facts.h"
-#include "unwind/registers.h"
+#include "unwind/kernel.h"
+#include "unwind/walk.h"
 
 struct space;
-struct walk;
 
 enum task_scope {
     TASKS_RUNNING, /* those on a processor, and only if that costs a few packets */
@@ -40,8 +40,9 @@ struct os_task {
     bool is_doubted;                 /* so its frames are guesses */
     struct space *space;             /* of its process; NULL where there is only one */
 
-    int64_t thread; /* the id that clients see */
-    bool is_wanted; /* its stack is about to be walked */
+    uint64_t call_arguments[CALL_ARGUMENTS]; /* where a walk has found those of a system call */
+    int64_t thread;                          /* the id that clients see */
+    bool is_wanted;                          /* its stack is about to be walked */
 };
 
 /* Its owner fills in the first two, and zeroes the rest. */
@@ -63,6 +64,7 @@ struct census {
     struct os_task *tasks;
     size_t count, capacity;
     struct deadlocks deadlocks;
+    struct log_lines log;
     struct warnings warnings;
     struct arena arena;
 };
@@ -92,6 +94,8 @@ extern const struct scheduler *const schedulers[];
 /* Does nothing if this stop has had a census of that scope. */
 bool census_take(struct census *census, enum task_scope scope, struct error *error);
 bool census_restore(struct census *census, struct error *error);
+/* By the tasks' holders as they now stand. */
+void census_find_deadlocks(struct census *census);
 /* The target has run, or has been written to. */
 void census_clear(struct census *census);
 void census_free(struct census *census);

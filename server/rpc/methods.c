@@ -87,8 +87,11 @@ static json_t *run_threads(const struct call *call, struct error *error)
 static json_t *run_modules(const struct call *call, struct error *error)
 {
     struct module_listing listing;
+    char room[PROCESS_TEXT_SIZE];
     json_t *result =
-        target_modules(call->target, &listing, error) ? module_listing_to_json(&listing) : NULL;
+        target_modules(call->target, process_param(call->params, room), &listing, error)
+            ? module_listing_to_json(&listing)
+            : NULL;
     arena_free(&listing.arena);
     return result;
 }
@@ -262,6 +265,7 @@ static json_t *run_discover(const struct call *call, struct error *error);
 static const struct param no_params[] = {{0}};
 static const struct param target_params[] = {TARGET_PARAM, {0}};
 
+static const struct param modules_params[] = {TARGET_PARAM, PROCESS_PARAM, {0}};
 static const struct param threads_params[] = {TARGET_PARAM, TASKS_PARAM, PROCESS_PARAM, {0}};
 
 static const struct param hello_params[] = {
@@ -342,7 +346,7 @@ static const struct rpc_method methods[] = {
     {"threads", "List a target's threads",
      threads_params, threads_result, .run = run_threads},
     {"modules", "List a target's program and libraries",
-     target_params, modules_result, .run = run_modules},
+     modules_params, modules_result, .run = run_modules},
     {"backtrace", "Give the stacks of a target's threads",
      backtrace_params, backtrace_result, .run = run_backtrace, .may_be_large = true},
     {"unwind", "Give a stack from the client's own registers and memory",

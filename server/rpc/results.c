@@ -78,6 +78,7 @@ static const struct field task_fields[] = {
     {0},
 };
 
+static const struct field log_line = {.type = FIELD_TEXT};
 static const struct field circle = {.type = FIELD_LIST, .parts = &integer};
 
 #define TASK                                                                                \
@@ -149,7 +150,7 @@ static const struct field frame_fields[] = {
     {"sp", FIELD_ADDRESS, "the stack pointer", OPTIONAL},
     {"kind", FIELD_TEXT, "what it stands for", .choices = "call inline tailcall signal exception"},
     {"method", FIELD_TEXT, "how it was found",
-     .choices = "registers cfi sframe exidx pdr signal exception analysis chain link scan"},
+     .choices = "registers cfi sframe exidx pdr orc signal exception analysis chain link scan"},
     {"guess", FIELD_BOOLEAN, "it, or one that it rests on, could not be confirmed", OPTIONAL},
     {"module", FIELD_TEXT, "the module's name", OPTIONAL},
     {"fileAddress", FIELD_ADDRESS, "pc less the module's bias", OPTIONAL},
@@ -228,6 +229,8 @@ const struct field backtrace_result[] = {
     EXIT_CODE,
     {"warnings", FIELD_LIST, "what may make the stacks worse", .parts = &warning},
     {"threads", FIELD_LIST, "the one that caused the stop first", .parts = &stack},
+    {"log", FIELD_LIST, "a kernel's last lines, after a panic or an oops", OPTIONAL,
+     .parts = &log_line},
     DEADLOCKS,
     VALUES,
     {"snapshot", FIELD_TEXT, "a file's bytes in base64, if it was asked for", OPTIONAL},

@@ -189,6 +189,8 @@ const struct source_methods core_methods = {
     .peek_memory = peek_memory,
     .peek_register = peek_register,
     .peek_threads = peek_threads,
+    .peek_physical = core_peek_physical,
+    .dumped_ram_at = core_dumped_ram_at,
     .peek_auxv = peek_auxv,
     .peek_executable = peek_executable,
     .peek_libraries = peek_libraries,
@@ -232,6 +234,8 @@ struct core *core_open(const char *path, struct error *error)
         source_free(source);
         return NULL;
     }
+    if (!source->traits.is_process && core->own_note_count == 0)
+        core_settle_machine(core);
     source->stop.state = TARGET_STOPPED;
     source->stop.reason = STOP_ATTACH;
     source->stop.count = 1;

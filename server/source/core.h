@@ -13,6 +13,7 @@ struct core_segment {
     uint64_t address, size;
     uint64_t offset, held; /* so many of its first bytes are in the file */
     bool is_executable;
+    uint64_t physical;
 };
 
 struct core_note {
@@ -34,6 +35,7 @@ struct core {
     struct core_file file;
     struct core_segment *segments; /* rising */
     size_t segment_count, segment_capacity;
+    size_t last_physical; /* the segment that was last read by such an address */
 
     struct core_thread *threads; /* by rising id, each once */
     size_t thread_count, thread_capacity;
@@ -74,6 +76,12 @@ bool core_read_notes(struct core *core, uint64_t offset, uint64_t size, uint64_t
 bool core_list_threads(struct core *core, struct error *error);
 bool core_list_files(struct core *core, struct error *error);
 
+/* In core_machine.c, for the dump of a whole machine. The last two are methods. */
+void core_settle_machine(struct core *core);
+enum presence core_peek_physical(struct source *source, uint64_t address, void *bytes, size_t size,
+                                 bool exactly);
+bool core_dumped_ram_at(struct source *source, size_t index, struct address_range *ram);
+
 /* A warning that this part of the file makes no sense. */
 void core_note_damage(struct core *core, const char *part);
 
@@ -85,7 +93,7 @@ struct core_header {
 };
 struct core_program_header {
     uint32_t type, flags;
-    uint64_t offset, address, file_size, size;
+    uint64_t offset, address, physical, file_size, size;
 };
 enum { LARGEST_HEADER = 64, LARGEST_PROGRAM_HEADER = 56 };
 struct core_header core_parse_header(const uint8_t *bytes, uint8_t word_size, bool big_endian);

@@ -41,7 +41,7 @@ struct core_program_header core_parse_program_header(const uint8_t *bytes, const
         header.flags = cursor_u32(&fields);
     header.offset = cursor_uint(&fields, arch->word_size);
     header.address = cursor_uint(&fields, arch->word_size);
-    cursor_skip(&fields, arch->word_size); /* the physical address */
+    header.physical = cursor_uint(&fields, arch->word_size);
     header.file_size = cursor_uint(&fields, arch->word_size);
     header.size = cursor_uint(&fields, arch->word_size);
     if (arch->word_size == 4)
@@ -130,8 +130,8 @@ static bool add_segment(struct core *core, const struct core_program_header *hea
     core->segments = segments;
     if (header->size)
         segments[core->segment_count++] =
-            (struct core_segment){header->address, header->size, header->offset,
-                                  bytes_held(core, header), header->flags & PF_X};
+            (struct core_segment){header->address,          header->size,         header->offset,
+                                  bytes_held(core, header), header->flags & PF_X, header->physical};
     return true;
 }
 

@@ -11,6 +11,11 @@ void recording_note_memory(struct recording *recording, struct span memory)
     recording->lacks_memory |= !excerpt_add_memory(&recording->excerpt, memory);
 }
 
+void recording_note_physical(struct recording *recording, struct span memory)
+{
+    recording->lacks_memory |= !excerpt_add_memory(&recording->physical, memory);
+}
+
 void recording_note_register(struct recording *recording, int64_t thread, const char *names,
                              struct span value)
 {

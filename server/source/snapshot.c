@@ -22,6 +22,7 @@ struct snapshot {
     bool has_signal;
     struct signal_info signal;
     struct excerpt registers;
+    struct excerpt physical;
     struct source_thread *threads;
     int64_t *flushed; /* the threads whose register windows are on their stacks */
     struct snapshot_module *modules;
@@ -41,6 +42,7 @@ static void free_snapshot(struct source *source)
     struct snapshot *snapshot = snapshot_of(source);
     source_free(&snapshot->core->source);
     excerpt_free(&snapshot->registers);
+    excerpt_free(&snapshot->physical);
     free(snapshot->threads);
     free(snapshot->flushed);
     free(snapshot->modules);
@@ -55,6 +57,24 @@ static enum presence peek_memory(struct source *source, uint64_t address, void *
 {
     (void)fence, (void)reads_ahead;
     return core_read(snapshot_of(source)->core, address, bytes, size) ? PRESENT : ABSENT;
+}
+
+static enum presence peek_physical(struct source *source, uint64_t address, void *bytes,
+                                   size_t size, bool exactly)
+{
+    (void)exactly;
+    return excerpt_read(&snapshot_of(source)->physical, address, bytes, size) == size ? PRESENT
+                                                                                      : ABSENT;
+}
+
+static bool dumped_ram_at(struct source *source, size_t index, struct address_range *ram)
+{
+    const struct excerpt *physical = &snapshot_of(source)->physical;
+    if (index >= physical->piece_count)
+        return false;
+    const struct span *piece = &physical->pieces[index];
+    *ram = (struct address_range){piece->address, piece->address + piece->size};
+    return true;
 }
 
 static enum presence peek_register(struct source *source, int64_t thread, const char *names,
@@ -125,6 +145,8 @@ static const struct source_methods methods = {
     .free = free_snapshot,
     .peek_memory = peek_memory,
     .peek_register = peek_register,
+    .peek_physical = peek_physical,
+    .dumped_ram_at = dumped_ram_at,
     .peek_threads = peek_threads,
     .peek_auxv = peek_auxv,
     .peek_executable = peek_executable,
@@ -263,6 +285,16 @@ static void read_signal(struct snapshot *snapshot, struct cursor *fields)
     snapshot->has_signal = !fields->failed;
 }
 
+/* False when out of memory. */
+static bool read_physical(struct snapshot *snapshot, struct cursor *fields)
+{
+    uint64_t address = take_number(fields);
+    struct span memory = take_counted(fields);
+    memory.address = address;
+    snapshot->source.traits.reads_physically = true;
+    return fields->failed || excerpt_add_memory(&snapshot->physical, memory);
+}
+
 /* Types that are not known, and bytes after the known fields, are a later release's. */
 static bool read_note(struct snapshot *snapshot, const struct core_note *note)
 {
@@ -286,6 +318,10 @@ static bool read_note(struct snapshot *snapshot, const struct core_note *note)
         break;
     case NOTE_RAM:
         read_ram(snapshot, &fields);
+        break;
+    case NOTE_PHYSICAL:
+        if (!read_physical(snapshot, &fields))
+            return false;
         break;
     case NOTE_SIGNAL:
         read_signal(snapshot, &fields);

@@ -21,6 +21,7 @@ enum {
     NOTE_LIBRARY,
     NOTE_RAM,
     NOTE_SIGNAL,
+    NOTE_PHYSICAL,
 };
 enum {
     HEADER_PROCESS = 1,
@@ -46,6 +47,7 @@ struct snapshot_module {
 struct snapshot_contents {
     const struct source *source; /* for its processor, traits, stop and declared RAM */
     const struct excerpt *excerpt;
+    const struct excerpt *physical; /* may be NULL */
     uint32_t elf_flags;
     const char *executable; /* "" on a machine */
     struct span auxv;

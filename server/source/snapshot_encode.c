@@ -158,6 +158,16 @@ static void put_ram(struct writer *writer, const struct memory_policy *policy)
     }
 }
 
+static void put_physical(struct writer *writer, const struct excerpt *physical)
+{
+    for (size_t i = 0; physical && i < physical->piece_count; i++) {
+        begin_note(writer, CORE_OWN_NOTES, NOTE_PHYSICAL);
+        put_number(writer, physical->pieces[i].address);
+        put_counted(writer, physical->pieces[i]);
+        end_note(writer);
+    }
+}
+
 static void put_signal(struct writer *writer, const struct signal_info *signal)
 {
     begin_note(writer, CORE_OWN_NOTES, NOTE_SIGNAL);
@@ -264,6 +274,7 @@ static void put_notes(struct writer *writer, const struct snapshot_contents *con
     put_threads(writer, contents);
     put_files(writer, contents);
     put_ram(writer, &contents->source->policy);
+    put_physical(writer, contents->physical);
     if (contents->signal)
         put_signal(writer, contents->signal);
     put_statuses(writer, contents);

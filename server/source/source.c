@@ -1,6 +1,7 @@
 #include "server/source/source.h"
 
 #include "arch/registry.h"
+#include "server/source/physical.h"
 #include "server/source/recording.h"
 
 #include <inttypes.h>
@@ -30,11 +31,16 @@ bool source_fetch(struct source *source, struct error *error)
     return !source->methods->fetch || source->methods->fetch(source, error);
 }
 
-/* No read can harm a process. */
+static bool is_in_kernel(const struct source *source, uint64_t address)
+{
+    return source->map.lowest && address >= source->map.lowest;
+}
+
+/* No read can harm a process, and a kernel's map leads only to RAM. */
 static struct clearance judge(const struct source *source, uint64_t address, size_t size,
                               enum memory_use use)
 {
-    if (size == 0 || source->traits.is_process)
+    if (size == 0 || source->traits.is_process || is_in_kernel(source, address))
         return (struct clearance){.fence = NO_FENCE, .is_known = true};
     return policy_judge(&source->policy, source->arch, address, size, use);
 }
@@ -48,6 +54,8 @@ const char *source_refusal(const struct source *source, uint64_t address, size_t
 enum presence source_peek_memory(struct source *source, uint64_t address, void *bytes, size_t size,
                                  enum memory_use use)
 {
+    if (is_in_kernel(source, address))
+        return physical_peek_kernel(source, address, bytes, size, false);
     struct clearance verdict = judge(source, address, size, use);
     if (verdict.refusal)
         return ABSENT;

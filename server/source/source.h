@@ -13,6 +13,7 @@
 #include "server/source/policy.h"
 #include "server/source/stop.h"
 #include "unwind/arch.h"
+#include "unwind/paging.h"
 #include "unwind/view.h"
 
 struct recording;
@@ -61,6 +62,11 @@ struct source_methods {
 
     /* Needed if any peek gives MISSING. */
     bool (*fetch)(struct source *source, struct error *error);
+    /* A machine's RAM, for a source that `reads_physically`. Nothing else is ever touched. */
+    enum presence (*peek_physical)(struct source *source, uint64_t address, void *bytes,
+                                   size_t size, bool exactly);
+    /* Lists the RAM that a file holds, which costs nothing to search. False past the last. */
+    bool (*dumped_ram_at)(struct source *source, size_t index, struct address_range *ram);
     enum presence (*peek_auxv)(struct source *source, struct span *auxv);
     enum presence (*peek_executable)(struct source *source, const char **path);
     /* A list of its own, without the main program. */
@@ -92,8 +98,9 @@ struct source_traits {
     bool is_process;       /* a program under an operating system, rather than a machine */
     bool emulates_kernel;  /* so a stop leaves the processor as it is, as on a machine */
     bool stops_one_thread; /* the others run on during a stop */
-    bool is_excerpt;       /* it holds little code besides that around its frames */
-    bool batches_reads;    /* so one that may be needed later costs little along with another */
+    bool reads_physically;
+    bool is_excerpt;    /* it holds little code besides that around its frames */
+    bool batches_reads; /* so one that may be needed later costs little along with another */
 };
 
 /* The first member of each kind of source. */
@@ -104,6 +111,7 @@ struct source {
     const struct arch *arch; /* NULL until it is known */
     bool arch_is_inferred;   /* from the source alone, with no file and no option */
     struct memory_policy policy;
+    struct kernel_map map; /* zero until a kernel is found. Then its addresses are read by this */
     struct recording *recording; /* borrowed, and NULL but while a snapshot is taken */
 
     struct task_lock lock;

@@ -87,6 +87,7 @@ struct backtrace {
     struct named_stack *threads; /* the one that caused the stop first */
     size_t count;
     struct deadlocks deadlocks;
+    struct log_lines log;
     const struct value_list *printed; /* NULL unless there are expressions */
     size_t code_limit;
     struct named_frame *frames; /* of one thread after another */

@@ -224,6 +224,7 @@ static void free_capture(struct capture *capture)
     walks_free(&capture->walks);
     modules_free(&capture->list);
     excerpt_free(&capture->recording.excerpt);
+    excerpt_free(&capture->recording.physical);
 }
 
 bool capture_snapshot(struct stacks *stacks, struct walks *walks,
@@ -239,17 +240,22 @@ bool capture_snapshot(struct stacks *stacks, struct walks *walks,
                   .modules = &capture.list,
                   .overrides = walks->overrides,
                   .allows_writes = walks->allows_writes},
-        .contents = {.source = source, .excerpt = &capture.recording.excerpt},
+        .contents = {.source = source,
+                     .excerpt = &capture.recording.excerpt,
+                     .physical = &capture.recording.physical},
     };
     capture.contents.signal = stacks->fault.has_info ? &stacks->fault.info : NULL;
     source->recording = &capture.recording;
     bool has_values = stacks_read_values(stacks, walks, options, error);
     capture.list.files = walks->modules->files;
     source->policy.images = &capture.list;
+    struct kernel_map map = source->map;
+    source->map = (struct kernel_map){0};
     if (has_values && gather(&capture, options, error))
         stacks->snapshot = snapshot_encode(&capture.contents, &stacks->snapshot_size, error);
     source->recording = NULL;
     source->policy.images = walks->modules;
+    source->map = map;
     walks->modules->files = capture.list.files;
 
     if (!stacks->snapshot)

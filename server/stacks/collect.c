@@ -97,13 +97,22 @@ static bool is_entry_of(const struct target_module *module, const struct arch *a
            arch_wrap(arch, module->place.contents->entry + module->place.bias) == pc;
 }
 
-static void add_warnings(const struct walks *walks, struct stacks *stacks)
+static void add_warnings_of(const struct module_list *list, struct stacks *stacks)
 {
-    const struct module_list *list = walks->modules;
     for (size_t i = 0; i < list->count; i++) {
         const struct target_module *module = list->modules[i];
         if (module == list->program || (module->open && !module->image))
             warnings_append(&stacks->warnings, &module->warnings);
+    }
+}
+
+static void add_warnings(const struct walks *walks, struct stacks *stacks)
+{
+    const struct module_list *list = walks->modules;
+    add_warnings_of(list, stacks);
+    for (size_t i = 0; i < walks->count; i++) {
+        if (walks->threads[i].wanted && walks->threads[i].space)
+            add_warnings_of(&walks->threads[i].space->modules, stacks);
     }
     bool has_program = list->program && walks->source->traits.is_process;
     files_warn(&list->files, has_program ? list->program->image : NULL, &stacks->warnings);
@@ -123,6 +132,9 @@ static bool copy_stacks(struct walks *walks, struct stacks *stacks)
         count += walks->threads[i].wanted;
     if (!(stacks->threads = calloc(count + 1, sizeof *stacks->threads)))
         return false;
+    /* Some waits show only in the stacks. */
+    if (walks->census.lists_all && walks->census.count > 0)
+        census_find_deadlocks(&walks->census);
     struct thread_walk *stopped = roll_stopped_thread(walks);
     if (stopped && stopped->wanted && !copy_stack(walks, stopped, stacks))
         return false;
@@ -131,9 +143,10 @@ static bool copy_stacks(struct walks *walks, struct stacks *stacks)
         if (thread->wanted && thread != stopped && !copy_stack(walks, thread, stacks))
             return false;
     }
+    stacks->log = log_lines_copy(&stacks->tasks, walks->census.log);
     stacks->deadlocks = deadlocks_copy(&stacks->tasks, walks->census.deadlocks);
     add_warnings(walks, stacks);
-    return !stacks->tasks.failed;
+    return !stacks->tasks.failed && !walks->census.arena.failed;
 }
 
 static bool has_frames(const struct walks *walks)

@@ -141,7 +141,7 @@ static bool add_named_codes(struct description *description, const struct frame 
 /* What a run is looked up by. It has no padding. */
 struct key {
     uint64_t pc, callee; /* for the tail calls between two frames, the callee's address */
-    uint64_t twin;
+    uint64_t twin, module, callee_module; /* addresses repeat from one space to another */
     uint32_t is_between, kind, method;
     uint8_t exact, guess, has_sp, has_view;
 };
@@ -150,6 +150,7 @@ static struct key key_of(const struct frame *frame, const char *twin)
 {
     return (struct key){.pc = frame->pc,
                         .twin = (uintptr_t)twin,
+                        .module = (uintptr_t)frame->module,
                         .kind = frame->kind,
                         .method = frame->method,
                         .exact = frame->exact,
@@ -246,6 +247,7 @@ static const struct named_code **tail_call_codes_of(struct description *descript
     struct key key = key_of(caller, twin);
     key.is_between = true;
     key.callee = frame_lookup_address(callee);
+    key.callee_module = (uintptr_t)callee->module;
     const struct named_code **run = recall(description, &key);
     if (run)
         return run;
@@ -446,6 +448,7 @@ static struct backtrace *name_stacks(const struct stacks *stacks, struct stack_p
     backtrace->arch = stacks->arch;
     backtrace->stop = stacks->stop;
     backtrace->printed = value_list_copy(&backtrace->arena, stacks->printed);
+    backtrace->log = log_lines_copy(&backtrace->arena, stacks->log);
     backtrace->deadlocks = deadlocks_copy(&backtrace->arena, stacks->deadlocks);
     warnings_append(&backtrace->warnings, &stacks->warnings);
     bool complete = true;

@@ -144,6 +144,7 @@ static json_t *result_heading(const struct backtrace *backtrace)
                     json_put_text(result, "reason", stop_reason_name(backtrace->stop.reason)) &&
                     stop_put_outcome(result, &backtrace->stop) &&
                     deadlocks_put(result, backtrace->deadlocks) &&
+                    log_lines_put(result, backtrace->log) &&
                     value_list_put(result, "values", backtrace->printed) &&
                     json_put(result, "warnings", warnings_to_json(&backtrace->warnings)));
 }

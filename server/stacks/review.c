@@ -2,63 +2,89 @@
 
 #include "server/modules/audit.h"
 
-typedef bool inspector(struct walks *walks, const struct module *place, uint64_t address,
-                       struct error *error);
+/* The modules that a frame is among. */
+struct setting {
+    struct module_list *list;
+    struct source *source;
+};
+
+struct review {
+    struct walks *walks;
+    bool has_changed; /* a list, so that the frames' modules may be gone */
+};
+
+typedef bool inspector(struct review *review, struct setting setting, const struct module *place,
+                       uint64_t address, struct error *error);
 
 static bool needs_audit(const struct module *place)
 {
     return place && !module_of(place)->is_identified;
 }
 
-static bool anticipate(struct walks *walks, const struct module *place, uint64_t address,
-                       struct error *error)
+static bool anticipate(struct review *review, struct setting setting, const struct module *place,
+                       uint64_t address, struct error *error)
 {
-    return !needs_audit(place) || audit_anticipate(walks->source, module_of(place), address, error);
+    (void)review;
+    return !needs_audit(place) ||
+           audit_anticipate(setting.source, module_of(place), address, error);
 }
 
-static bool inspect(struct walks *walks, const struct module *place, uint64_t address,
-                    struct error *error)
+static bool inspect(struct review *review, struct setting setting, const struct module *place,
+                    uint64_t address, struct error *error)
 {
-    if (!place)
-        return modules_explain(walks->modules, walks->source, address, error);
-    unsigned generation = walks->modules->generation;
-    bool audited = !needs_audit(place) ||
-                   audit_code(walks->modules, walks->source, module_of(place), address, error);
-    walks->has_doubts |= generation == walks->modules->generation && module_of(place)->is_doubted;
-    return audited;
+    unsigned generation = setting.list->generation;
+    bool done = place ? !needs_audit(place) || audit_code(setting.list, setting.source,
+                                                          module_of(place), address, error)
+                      : modules_explain(setting.list, setting.source, address, error);
+    review->has_changed = generation != setting.list->generation;
+    review->walks->has_doubts |= place && !review->has_changed && module_of(place)->is_doubted;
+    return done;
 }
 
-/* It stops once the list has another generation, when the frames' modules may be gone. */
-static bool visit_walk(struct walks *walks, const struct thread_walk *thread, inspector *visit,
+static struct setting setting_of(const struct walks *walks, const struct thread_walk *thread,
+                                 size_t index)
+{
+    const struct module *place = thread->walk.frames[index].module;
+    struct space *space = thread->space;
+    bool is_in_space =
+        space && index >= thread->first_in_space && (!place || module_of(place)->mapped_end);
+    return is_in_space ? (struct setting){&space->modules, &space->source}
+                       : (struct setting){walks->modules, walks->source};
+}
+
+static bool visit_walk(struct review *review, const struct thread_walk *thread, inspector *visit,
                        struct error *error)
 {
-    const struct module_list *list = walks->modules;
-    unsigned generation = list->generation;
     const struct walk *walk = &thread->walk;
     /* What the last frame is may have come out since. */
     for (size_t i = thread->reviewed - (thread->reviewed > 0);
-         i < walk->count && generation == list->generation; i++) {
+         i < walk->count && !review->has_changed; i++) {
         const struct frame *frame = &walk->frames[i];
         /* A kernel's stack ends in user space, where none of the files is. */
         bool is_beyond = !frame->module && i + 1 == walk->count && walk->ended &&
                          walk->end.reason == END_OUTERMOST && frame->exact;
         if (frame->kind == FRAME_CALL && !frame->magic && !is_beyond &&
             (i == 0 || frame->pc != frame[-1].pc) &&
-            !visit(walks, frame->module, frame_lookup_address(frame), error))
+            !visit(review, setting_of(review->walks, thread, i), frame->module,
+                   frame_lookup_address(frame), error))
             return false;
     }
-    /* A sound stack seems damaged where the file has other code before a return address. */
-    const struct module *place;
-    return generation != list->generation || !walk->ended || !walk->end.refused ||
-           modules_peek(list, walk->end.refused - 1, &place) != PRESENT ||
-           visit(walks, place, walk->end.refused - 1, error);
+    if (review->has_changed || !walk->ended || !walk->end.refused || walk->count == 0)
+        return true;
+    /* A sound stack seems damaged where the file has other code before a return address. And that
+     * of a kernel may lead into a module that has not been looked for. */
+    struct setting setting = setting_of(review->walks, thread, walk->count - 1);
+    const struct module *place = NULL;
+    enum presence presence = modules_peek(setting.list, walk->end.refused - 1, &place);
+    return (presence != PRESENT && (presence == MISSING || !review->walks->modules->kernel)) ||
+           visit(review, setting, place, walk->end.refused - 1, error);
 }
 
-static bool visit_walks(struct walks *walks, inspector *visit, struct error *error)
+static bool visit_walks(struct review *review, inspector *visit, struct error *error)
 {
-    unsigned generation = walks->modules->generation;
-    for (size_t i = 0; i < walks->count && generation == walks->modules->generation; i++) {
-        if (walks->threads[i].wanted && !visit_walk(walks, &walks->threads[i], visit, error))
+    const struct walks *walks = review->walks;
+    for (size_t i = 0; i < walks->count && !review->has_changed; i++) {
+        if (walks->threads[i].wanted && !visit_walk(review, &walks->threads[i], visit, error))
             return false;
     }
     return true;
@@ -78,9 +104,9 @@ static void mark_doubts(struct walk *walk)
 
 bool walks_review(struct walks *walks, bool *stand, struct error *error)
 {
-    unsigned generation = walks->modules->generation;
-    bool done = visit_walks(walks, anticipate, error) && visit_walks(walks, inspect, error);
-    *stand = generation == walks->modules->generation;
+    struct review review = {.walks = walks};
+    bool done = visit_walks(&review, anticipate, error) && visit_walks(&review, inspect, error);
+    *stand = !review.has_changed;
     if (!*stand)
         walks_clear(walks);
     for (size_t i = 0; i < walks->count; i++) {

@@ -69,6 +69,7 @@ struct stacks {
     bool follows_overflow;     /* so `max_frames` does not hold for that one */
     struct bookmark *bookmark; /* of the first thread, when it is paged; otherwise NULL */
     struct deadlocks deadlocks;
+    struct log_lines log;
     struct arena tasks;               /* holds those, and the threads' tasks */
     const struct value_list *printed; /* NULL unless there are expressions */
     struct arena values;              /* holds those, and the frames' */

@@ -1,5 +1,6 @@
 #include "server/stacks/walks.h"
 
+#include "server/stacks/crossing.h"
 #include "server/stacks/roll.h"
 
 #include <inttypes.h>
@@ -17,6 +18,7 @@ struct lookout {
     struct thread_walk *thread;
     bool wants_module;
     uint64_t address;
+    struct space *space;         /* whose module is wanted; NULL for the source's own */
     const struct module *module; /* whose `parts` are wanted, or NULL */
     unsigned parts;
 };
@@ -33,8 +35,14 @@ static enum presence read_memory(void *context, uint64_t address, void *bytes, s
                                  enum memory_use use)
 {
     const struct lookout *lookout = context;
-    enum presence presence = windows_peek_memory(&lookout->thread->windows, lookout->walks->source,
-                                                 address, bytes, size, use);
+    struct source *source = lookout->walks->source;
+    struct space *space = lookout->thread->space;
+    enum presence presence =
+        space ? source_peek_memory(&space->source, address, bytes, size, use) : ABSENT;
+    /* A process's registers lie on its stack in the kernel. */
+    if (space && (presence != ABSENT || address < source->map.lowest))
+        return presence;
+    presence = windows_peek_memory(&lookout->thread->windows, source, address, bytes, size, use);
     if (presence == PRESENT && use == MEMORY_STACK)
         widen(&lookout->thread->stack_read, address, size);
     return presence;
@@ -72,8 +80,14 @@ static enum presence read_whole_register(void *context, const char *names, struc
 static enum presence find_module(void *context, uint64_t address, const struct module **module)
 {
     struct lookout *lookout = context;
-    enum presence presence = modules_peek(lookout->walks->modules, address, module);
+    struct space *space = lookout->thread ? lookout->thread->space : NULL;
+    enum presence presence = space ? modules_peek(&space->modules, address, module) : ABSENT;
+    if (presence == ABSENT) {
+        space = NULL;
+        presence = modules_peek(lookout->walks->modules, address, module);
+    }
     if (presence == MISSING && !lookout->wants_module) {
+        lookout->space = space;
         lookout->wants_module = true;
         lookout->address = address;
     }
@@ -189,6 +203,7 @@ bool walks_begin_blank(struct walks *walks, size_t count, struct error *error)
 
 static struct view view_of(struct walks *walks, struct lookout *lookout)
 {
+    bool is_in_space = lookout->thread && lookout->thread->space;
     return (struct view){.context = lookout,
                          .read = read_memory,
                          .read_register = read_register,
@@ -199,7 +214,8 @@ static struct view view_of(struct walks *walks, struct lookout *lookout)
                          .ram_at = ram_at,
                          .lost_code_at = lost_code_at,
                          .task_stack = roll_task_stack(walks, lookout->thread),
-                         .is_process = walks->source->traits.is_process};
+                         .kernel = is_in_space ? NULL : walks->modules->kernel,
+                         .is_process = walks->source->traits.is_process || is_in_space};
 }
 
 /* The unwinder cannot tell memory that we refuse to read from memory that is not there. */
@@ -221,26 +237,41 @@ static void explain_refusal(const struct source *source, const struct attempt *a
                    refusal);
 }
 
+static bool resolve_in_space(const struct lookout *lookout, struct error *error)
+{
+    struct space *space = lookout->space;
+    return modules_resolve(&space->modules, &space->source, lookout->address, error);
+}
+
+/* Rows refer to modules, so each list has its own. */
+static struct row_cache *rows_of(struct walks *walks, struct space *space)
+{
+    struct row_cache *rows = space ? &space->rows : &walks->rows;
+    unsigned *known = space ? &space->rows_generation : &walks->rows_generation;
+    unsigned generation = walks->modules->generation + (space ? space->modules.generation : 0);
+    if (*known != generation)
+        row_cache_clear(rows);
+    *known = generation;
+    return rows;
+}
+
 /* Runs one walk as far as it goes without the stub. */
 static bool advance(struct walks *walks, struct thread_walk *thread, size_t frames,
                     struct lookout *lookout, struct error *error)
 {
-    lookout->thread = thread;
-    struct view view = view_of(walks, lookout);
-    struct attempt attempt = {.arch = walks->source->arch, .view = &view, .rows = &walks->rows};
-    if (walks->rows_generation != walks->modules->generation)
-        row_cache_clear(&walks->rows);
-    walks->rows_generation = walks->modules->generation;
-
     for (;;) {
         *lookout = (struct lookout){.walks = walks, .thread = thread};
+        struct view view = view_of(walks, lookout);
+        struct attempt attempt = {
+            .arch = walks->source->arch, .view = &view, .rows = rows_of(walks, thread->space)};
         size_t turn_end = thread->walk.count + FRAMES_PER_TURN;
         source_view_as(walks->source, thread->thread);
         enum walk_status status =
             walk_advance(&thread->walk, &attempt, frames < turn_end ? frames : turn_end);
         source_view_as(walks->source, 0);
         windows_qualify(&thread->windows, attempt.arch, &thread->walk);
-        explain_refusal(walks->source, &attempt, &thread->walk);
+        if (!thread->space)
+            explain_refusal(walks->source, &attempt, &thread->walk);
         if (thread->is_saved && thread->task->is_doubted)
             walk_doubt_from(&thread->walk, 0);
         if (status == WALK_NO_MEMORY)
@@ -250,6 +281,11 @@ static bool advance(struct walks *walks, struct thread_walk *thread, size_t fram
         if (lookout->module &&
             !image_prepare_in_pool(module_of(lookout->module)->image, lookout->parts, error))
             return false;
+        /* Each process has its own modules to find, which no other walk waits for. */
+        if (lookout->space && !resolve_in_space(lookout, error))
+            return false;
+        if (lookout->space || crossing_follow(walks, thread, &attempt))
+            continue;
         if (status == WALK_SATISFIED && thread->walk.count == turn_end)
             task_yield();
         else if (!lookout->module)
@@ -389,7 +425,9 @@ bool walks_try(struct walks *walks, struct thread_walk *thread, struct attempt *
     *has_served |= lookout.module || lookout.wants_module;
     return (!lookout.module ||
             image_prepare_in_pool(module_of(lookout.module)->image, lookout.parts, error)) &&
-           (!lookout.wants_module || resolve(walks, lookout.address, NULL, error));
+           (!lookout.wants_module ||
+            (lookout.space ? resolve_in_space(&lookout, error)
+                           : resolve(walks, lookout.address, NULL, error)));
 }
 
 static void settle_registers(struct attempt *attempt, struct registers *registers)

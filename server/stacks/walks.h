@@ -5,6 +5,7 @@
 #define SERVER_STACKS_WALKS_H
 
 #include "server/modules/list.h"
+#include "server/os/space.h"
 #include "server/stacks/overrides.h"
 #include "server/stacks/stacks.h"
 #include "server/stacks/windows.h"
@@ -19,6 +20,8 @@ struct thread_walk {
     bool is_saved;        /* it starts from that task's context, and not from a processor */
     bool wanted;          /* by the request at hand */
     struct walk walk;
+    struct space *space;   /* that it has gone on in; NULL while it is in the source's own */
+    size_t first_in_space; /* the index of a frame */
     struct windows windows;
     struct address_range stack_read; /* from the lowest byte that it has read to the highest */
     size_t reviewed;                 /* frames that walks_review() has seen */

@@ -52,7 +52,12 @@ static bool negotiate(struct stub *stub, const struct attach_options *options,
     stub->source.traits = (struct source_traits){.is_process = traits->is_process,
                                                  .emulates_kernel = traits->emulates_kernel,
                                                  .stops_one_thread = traits->stops_one_thread,
+                                                 .reads_physically = traits->reads_physically,
                                                  .batches_reads = rsp_pipelines(stub->rsp)};
+    if (rsp_was_left_physical(stub->rsp))
+        warn(&stub->source.lasting_warnings, "physicalMode",
+             "an earlier client left %s reading physical addresses; that is now turned off",
+             traits->name);
     return first->kind == RSP_STOPPED ||
            error_set(error, ERROR_EXITED,
                      "the stub at %s has no program; start it and attach again", stub->source.name);

@@ -164,6 +164,9 @@ void stub_let_go(struct stub *stub)
     error_set(&error, ERROR_DISCONNECTED,
               "the link to %s has failed; restart the stub and attach again", stub->source.name);
     task_shield();
+    /* We may be killed while the target stays halted. After a failure, a resume tries again. */
+    if (stub->control.halted)
+        rsp_end_physical_reads(stub->rsp, &(struct rsp_error){0});
     control_notice_loss(stub, !rsp_broken(stub->rsp) && control_restore(stub, &error), &error);
     task_unshield();
     task_unlock(&stub->source.lock);

@@ -53,6 +53,12 @@ static enum presence peek_memory(struct source *source, uint64_t address, void *
                                        (struct rsp_fence){fence.first, fence.last}));
 }
 
+static enum presence peek_physical(struct source *source, uint64_t address, void *bytes,
+                                   size_t size, bool exactly)
+{
+    return presence_of(rsp_peek_physical(rsp_of(source), address, bytes, size, exactly));
+}
+
 static enum presence peek_register(struct source *source, int64_t thread, const char *names,
                                    struct span *value)
 {
@@ -183,6 +189,7 @@ const struct source_methods stub_methods = {
     .peek_register = peek_register,
     .peek_threads = peek_threads,
     .fetch = fetch,
+    .peek_physical = peek_physical,
     .peek_auxv = peek_auxv,
     .peek_executable = peek_executable,
     .peek_libraries = peek_libraries,

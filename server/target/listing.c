@@ -76,14 +76,34 @@ static void copy_modules(const struct module_list *list, struct module_listing *
         listing->modules[listing->count++] = copy_module(list->modules[i], &listing->arena);
 }
 
-bool target_modules(struct target *target, struct module_listing *listing, struct error *error)
+/* NULL on failure. */
+static struct space *find_space(struct walks *walks, const char *process, struct error *error)
+{
+    struct backtrace_options options = {.process = process};
+    if (!source_follow_byte_order(walks->source, error) || !walks_begin(walks, &options, error) ||
+        !roll_choose(walks, &options, error))
+        return NULL;
+    for (const struct thread_walk *each = walks->threads; each < walks->threads + walks->count;
+         each++) {
+        if (each->wanted && each->task->space)
+            return each->task->space;
+    }
+    error_set(error, ERROR_NO_THREAD, "'%.64s' has no memory of its own; name a process", process);
+    return NULL;
+}
+
+bool target_modules(struct target *target, const char *process, struct module_listing *listing,
+                    struct error *error)
 {
     *listing = (struct module_listing){0};
     if (!target_hold(target, error))
         return false;
-    bool opened = modules_open_all(&target->modules, target->source, error);
+    struct space *space = process ? find_space(&target->walks, process, error) : NULL;
+    struct module_list *list = space ? &space->modules : &target->modules;
+    bool opened = (space || !process) &&
+                  modules_open_all(list, space ? &space->source : target->source, error);
     if (opened)
-        copy_modules(&target->modules, listing);
+        copy_modules(list, listing);
     target_let_go(target);
     return opened && (!listing->arena.failed || error_no_memory(error));
 }

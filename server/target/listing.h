@@ -43,7 +43,9 @@ struct module_listing {
 /* On a running target these halt it briefly. Free the listing after a failure too. */
 bool target_threads(struct target *target, enum task_scope scope, const char *process,
                     struct thread_listing *listing, struct error *error);
-bool target_modules(struct target *target, struct module_listing *listing, struct error *error);
+/* `process` is one of a guest's, or NULL for the target's own. */
+bool target_modules(struct target *target, const char *process, struct module_listing *listing,
+                    struct error *error);
 
 /* The results of the methods; NULL when out of memory. */
 json_t *thread_listing_to_json(const struct thread_listing *listing);

@@ -1,6 +1,7 @@
 /* Taking stacks again and again. What a halt teaches about threads and stacks is used to ask for
  * all that the next one needs in a single batch. */
 #include "server/base/warnings.h"
+#include "server/os/systems.h"
 #include "server/stacks/review.h"
 #include "server/stacks/roll.h"
 #include "server/stacks/stacks.h"
@@ -22,6 +23,7 @@ static const double head_start_seconds = 2e-3;
 struct known_thread {
     int64_t id;
     struct address_range stack; /* what its walks have read lately */
+    bool is_taken;              /* for the sample at hand */
 };
 
 struct sampler {
@@ -34,7 +36,9 @@ struct sampler {
     size_t roster_size;
     double roster_expiry;
     double cpu_accounted; /* the emulator's processor time that samples so far stand for */
-    size_t taken;         /* stacks, in the sample at hand */
+    bool shows_tasks;
+    unsigned tries_left, put_off; /* for the sample at hand; and stacks, by the last try */
+    size_t taken;                 /* stacks, in the sample at hand */
 };
 
 struct sampler *sampler_new(struct target *target, const struct sampler_options *options,
@@ -155,7 +159,7 @@ static bool anticipate(struct sampler *sampler, struct error *error)
         return true;
     if (!choose_reader(sampler, error))
         return false;
-    for (size_t i = 0; i < sampler->roster_size; i++)
+    for (size_t i = 0; !source->map.lowest && i < sampler->roster_size; i++)
         source_anticipate_memory(source, sampler->roster[i].stack, MEMORY_STACK);
     return true;
 }
@@ -174,7 +178,11 @@ static bool find_tasks(struct sampler *sampler, struct error *error)
 {
     struct walks *walks = &sampler->target->walks;
     const char *process = sampler->options.process;
-    if (!sampler->options.tasks && !process)
+    if (!kernels_update(walks->modules, walks->source, error))
+        return false;
+    /* A kernel's stacks lead into its processes only by way of its tasks. */
+    sampler->shows_tasks = sampler->options.tasks || walks->modules->kernel;
+    if (!sampler->shows_tasks && !process)
         return true;
     if (!roll_add_tasks(walks, TASKS_SAMPLED, error))
         return false;
@@ -187,6 +195,17 @@ static bool find_tasks(struct sampler *sampler, struct error *error)
     }
     warnings_append(&sampler->setting.warnings, &walks->census.warnings);
     return census_restore(&walks->census, error);
+}
+
+/* An emulator often halts a processor just as it enters its kernel, where the way back is hidden or
+ * half saved. A moment later it is not. */
+static bool is_in_passage(const struct walks *walks, const struct thread_walk *thread)
+{
+    const struct walk *walk = &thread->walk;
+    size_t last = thread->space ? thread->first_in_space : walk->count - 1;
+    return walks->modules->kernel && walk->count > 0 &&
+           (walk->frames[last].guess ||
+            (!thread->space && walk->end.reason != END_OUTERMOST && walk->ended));
 }
 
 static bool walk_roster(struct sampler *sampler, struct error *error)
@@ -205,8 +224,15 @@ static bool walk_roster(struct sampler *sampler, struct error *error)
     }
     for (size_t i = 0; i < walks->count; i++) {
         const struct walk *walk = &walks->threads[i].walk;
-        const struct os_task *task = sampler->options.tasks ? walks->threads[i].task : NULL;
+        const struct os_task *task = sampler->shows_tasks ? walks->threads[i].task : NULL;
         remember_stack(&sampler->roster[i].stack, walks->threads[i].stack_read);
+        if (sampler->roster[i].is_taken)
+            continue;
+        if (sampler->tries_left > 0 && is_in_passage(walks, &walks->threads[i])) {
+            sampler->put_off++;
+            continue;
+        }
+        sampler->roster[i].is_taken = walks->modules->kernel != NULL;
         if (walk->count > 0 &&
             !sampler->options.take(sampler->options.context, walk, task ? task->facts.name : NULL))
             return error_no_memory(error);
@@ -253,11 +279,25 @@ static bool sample_emulator(struct sampler *sampler, struct error *error)
     return true;
 }
 
+static bool sample_machine(struct sampler *sampler, struct error *error)
+{
+    enum { RETRIES = 2 };
+    for (size_t i = 0; i < sampler->roster_size; i++)
+        sampler->roster[i].is_taken = false;
+    for (sampler->tries_left = RETRIES;; sampler->tries_left--) {
+        sampler->put_off = 0;
+        if (!stub_glance(sampler->target->stub, 0, look, sampler, error))
+            return false;
+        if (sampler->put_off == 0)
+            return true;
+    }
+}
+
 bool sampler_take(struct sampler *sampler, size_t *stacks, struct error *error)
 {
     sampler->taken = 0;
-    bool done = sampler->emulator ? sample_emulator(sampler, error)
-                                  : stub_glance(sampler->target->stub, 0, look, sampler, error);
+    bool done =
+        sampler->emulator ? sample_emulator(sampler, error) : sample_machine(sampler, error);
     *stacks = sampler->taken;
     return done;
 }

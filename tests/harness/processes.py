@@ -11,9 +11,9 @@ from pathlib import Path
 from .settings import TIMEOUT
 
 
-def wait_for(condition, what="a condition", pause=0.005):
+def wait_for(condition, what="a condition", pause=0.005, seconds=TIMEOUT):
     """Polls until condition() gives something true, and returns that."""
-    deadline = time.monotonic() + TIMEOUT
+    deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(pause)

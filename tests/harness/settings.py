@@ -7,6 +7,7 @@ ROOT = Path(__file__).resolve().parents[2]
 GUESTS = ROOT / "tests" / "guests"
 GUEST_CACHE = (ROOT / "build" / "guests").resolve()
 FREERTOS = (ROOT / "build" / "freertos").resolve()
+KERNELS = Path(os.environ.get("FARSTACK_KERNELS") or ROOT / "build" / "kernels").resolve()
 FARSTACK = Path(os.environ.get("FARSTACK") or ROOT / "build" / "farstack").resolve()
 TOOLS = FARSTACK.parent / "tests" / "tools"  # built from tests/tools, as FARSTACK was
 QEMU_DIR = os.environ.get("FARSTACK_QEMU_DIR", "")

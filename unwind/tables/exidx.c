@@ -2,6 +2,7 @@
 #include "unwind/tables/exidx.h"
 
 #include "unwind/array.h"
+#include "unwind/attempt.h"
 
 enum { ENTRY_SIZE = 8, CANTUNWIND = 1 };
 
@@ -258,6 +259,17 @@ static void run(struct machine *machine)
     finish(machine);
 }
 
+static enum lookup decode(const struct arch *arch, struct span bytes, bool big_endian,
+                          struct row *row, const char **problem)
+{
+    struct machine machine = {.arch = arch, .row = row};
+    machine.problem = open_opcodes(bytes, big_endian, &machine.opcodes);
+    if (!machine.problem)
+        run(&machine);
+    *problem = machine.problem;
+    return machine.problem ? LOOKUP_DAMAGED : machine.refused ? LOOKUP_NONE : LOOKUP_FOUND;
+}
+
 static uint64_t start_of_entry(const void *table, size_t position)
 {
     const struct contents *contents = table;
@@ -281,14 +293,50 @@ enum lookup exidx_find_row(const struct contents *contents, const struct arch *a
     struct span bytes = is_compact(word)
                             ? (struct span){.bytes = index.bytes + second, .size = 4}
                             : contents_bytes_at(contents, prel31(word, index.address + second));
-    struct machine machine = {.arch = arch, .row = row};
-    machine.problem = open_opcodes(bytes, contents->big_endian, &machine.opcodes);
-    if (!machine.problem)
-        run(&machine);
-    if (!machine.problem)
-        return machine.refused ? LOOKUP_NONE : LOOKUP_FOUND;
-    *damage = (struct damage){".ARM.exidx", entry, machine.problem};
-    return LOOKUP_DAMAGED;
+    const char *problem;
+    enum lookup found = decode(arch, bytes, contents->big_endian, row, &problem);
+    *damage = (struct damage){".ARM.exidx", entry, problem};
+    return found;
+}
+
+struct live_index {
+    struct attempt *attempt;
+    uint64_t start;
+};
+
+static bool read_word(struct attempt *attempt, uint64_t address, uint8_t bytes[4], uint32_t *word)
+{
+    if (attempt->missed || !attempt_read(attempt, address, bytes, 4, MEMORY_OTHER))
+        return false;
+    *word = (uint32_t)bytes_to_uint(bytes, 4, attempt->arch->big_endian);
+    return true;
+}
+
+static uint64_t start_of_live_entry(const void *table, size_t position)
+{
+    const struct live_index *index = table;
+    uint64_t place = index->start + position * ENTRY_SIZE;
+    uint8_t bytes[4];
+    uint32_t word;
+    return read_word(index->attempt, place, bytes, &word) ? prel31(word, place) : UINT64_MAX;
+}
+
+bool exidx_find_live_row(struct attempt *attempt, struct address_range index, uint64_t address,
+                         struct row *row)
+{
+    uint8_t bytes[32]; /* more than any function's opcodes take */
+    uint32_t word;
+    size_t count = count_starting_by(&(struct live_index){attempt, index.start},
+                                     (size_t)(index.end - index.start) / ENTRY_SIZE, address,
+                                     start_of_live_entry);
+    uint64_t second = index.start + count * ENTRY_SIZE - 4;
+    if (count == 0 || !read_word(attempt, second, bytes, &word) || word == CANTUNWIND ||
+        (!is_compact(word) &&
+         !attempt_read(attempt, prel31(word, second), bytes, sizeof bytes, MEMORY_OTHER)))
+        return false;
+    struct span opcodes = {.bytes = bytes, .size = is_compact(word) ? 4 : sizeof bytes};
+    const char *problem;
+    return decode(attempt->arch, opcodes, attempt->arch->big_endian, row, &problem) == LOOKUP_FOUND;
 }
 
 bool exidx_extab_range(struct span index, bool big_endian, uint64_t *first, uint64_t *last)

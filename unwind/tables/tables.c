@@ -4,6 +4,7 @@
 #include "unwind/follow.h"
 #include "unwind/tables/dwarf/cfi.h"
 #include "unwind/tables/exidx.h"
+#include "unwind/tables/orc.h"
 #include "unwind/tables/pdr.h"
 #include "unwind/tables/sframe.h"
 
@@ -75,6 +76,17 @@ static const struct contents *open_table(struct attempt *attempt, const struct m
     return attempt->missed ? NULL : contents;
 }
 
+static bool find_in_kernel(struct attempt *attempt, uint64_t address, struct row *row,
+                           enum method *method)
+{
+    const struct kernel_code *kernel = attempt->view->kernel;
+    if (!kernel || address < kernel->text.start || address >= kernel->text.end)
+        return false;
+    *method = kernel->orc.count ? METHOD_ORC : METHOD_EXIDX;
+    return kernel->orc.count ? orc_find_row(attempt, &kernel->orc, address, row) == ORC_CALL
+                             : exidx_find_live_row(attempt, kernel->exidx, address, row);
+}
+
 bool tables_find_row(struct attempt *attempt, const struct frame *frame, struct row *row,
                      enum method *method)
 {
@@ -95,7 +107,7 @@ bool tables_find_row(struct attempt *attempt, const struct frame *frame, struct 
         if (found == LOOKUP_DAMAGED)
             attempt->view->report_damage(attempt->view->context, module, &damage);
     }
-    return false;
+    return find_in_kernel(attempt, frame_lookup_address(frame), row, method);
 }
 
 bool tables_function_start(struct attempt *attempt, const struct frame *frame, uint64_t *start)
