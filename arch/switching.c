@@ -22,6 +22,7 @@ struct path {
     uint8_t assumed; /* the condition that was last decided blindly, while the flags stay */
     enum truth assumption;
     bool is_decided; /* the next instruction is one at which the path forked, and is skipped */
+    bool has_read_block;
     unsigned length;
     size_t store_count; /* paths share their past */
 };
@@ -40,6 +41,11 @@ struct switching {
 static bool is_on_own_stack(uint64_t address)
 {
     return own_top - address <= own_size;
+}
+
+static bool is_in_block(const struct switching *switching, uint64_t address)
+{
+    return address >= switching->request->block.start && address < switching->request->block.end;
 }
 
 static const struct preset *preset_at(const struct switching *switching, uint64_t address)
@@ -66,10 +72,9 @@ bool switching_load(const struct switching *switching, uint64_t address, size_t 
 {
     const struct arch *arch = switching->attempt->arch;
     const struct preset *preset = preset_at(switching, address);
-    bool outlasts_calls = preset || is_on_own_stack(address);
     for (size_t i = switching->path.store_count; i-- > 0;) {
         const struct store *store = &switching->stores[i];
-        if (store->size == 0 && !outlasts_calls)
+        if (store->size == 0 && is_in_block(switching, address))
             break;
         if (store->size &&
             (address - store->address < store->size || store->address - address < size)) {
@@ -78,7 +83,7 @@ bool switching_load(const struct switching *switching, uint64_t address, size_t 
         }
     }
     *value = preset ? preset->word : 0;
-    if (outlasts_calls)
+    if (preset || is_on_own_stack(address))
         return preset && preset->is_known && size == arch->word_size;
     /* One may tell which core this is, and the first will do. */
     if (is_device(arch, address))
@@ -120,6 +125,8 @@ static void apply_effect(struct switching *switching, const struct effect *effec
     }
     if (effect->kind == EFFECT_STORE || effect->kind == EFFECT_COMPARE)
         return;
+    switching->path.has_read_block |=
+        effect->kind == EFFECT_LOAD && is_known && is_in_block(switching, result);
     if (effect->kind == EFFECT_LOAD && effect->a == NO_SLOT && effect->b == NO_SLOT &&
         code_literal(switching->code, result, effect->size, &literal))
         result = low_bytes((uint64_t)literal, effect->size);
@@ -243,7 +250,7 @@ static bool follow_path(struct switching *switching, struct saved_context *conte
         continue;
     *context = (struct saved_context){.registers = switching->path.registers,
                                       .is_interrupted = progress == PATH_RESUMES};
-    if (progress == PATH_LOST ||
+    if (progress == PATH_LOST || !switching->path.has_read_block ||
         (switching->hooks->finish && !switching->hooks->finish(switching, context)))
         return false;
     registers_keep(&context->registers, SLOT_BIT(arch->register_count) - 1);

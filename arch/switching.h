@@ -1,9 +1,9 @@
 /* Runs context-switch code on concrete values, for a processor's `struct switch_model`.
  *
  * The task that gives way is made up: its registers are unknown, and what is stored goes to an
- * overlay. Calls are skipped, and each undoes what was stored outside the handler's own stack, as
- * the scheduler's choice of another task would. A branch on an unknown value is taken both ways,
- * and the paths that come to a context must agree. */
+ * overlay. Calls are skipped, and each undoes what was stored in the task's block, as the
+ * scheduler's choice of another task would. A branch on an unknown value is taken both ways, and
+ * the paths that read the block and come to a context must agree. */
 #ifndef ARCH_SWITCHING_H
 #define ARCH_SWITCHING_H
 

@@ -234,6 +234,9 @@ static struct ruling weigh_caller(struct attempt *attempt, const struct position
         (fit <= CALL_ELSEWHERE && basis == BASIS_SURE &&
          analysis_is_patched(attempt, callee, frame)))
         fit = CALL_ONWARD;
+    if (fit <= CALL_ELSEWHERE && basis == BASIS_SURE &&
+        frame_was_returned_into(attempt, callee, frame))
+        return (struct ruling){.verdict = VERDICT_OUTERMOST};
     if (fit <= CALL_ELSEWHERE) {
         struct ruling ruling = fit == CALL_ABSENT ? weigh_uncalled(attempt, callee, basis, caller)
                                                   : refute(OBJECTION_OTHER_CALL, frame->pc);

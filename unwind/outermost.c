@@ -203,6 +203,14 @@ bool frame_may_return_to_zero(struct attempt *attempt, const struct frame *frame
            is_task_body(attempt, frame, caller);
 }
 
+bool frame_was_returned_into(struct attempt *attempt, const struct frame *frame,
+                             const struct frame *caller)
+{
+    uint64_t start;
+    return !attempt->view->is_process && frame->module && routine_start(attempt, frame, &start) &&
+           start == caller->pc && is_task_body(attempt, frame, caller);
+}
+
 bool frame_ends_back_chain(struct attempt *attempt, const struct frame *frame)
 {
     const struct arch *arch = attempt->arch;

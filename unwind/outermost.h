@@ -45,4 +45,9 @@ bool end_at_outermost(struct attempt *attempt, const struct frame *frame, struct
 /* Whether it starts a kernel's task. That code ends as a handler does, but nothing came before. */
 bool frame_starts_task(struct attempt *attempt, const struct frame *frame);
 
+/* A scheduler may start its first task by a return, which leaves the function's own address in the
+ * link. */
+bool frame_was_returned_into(struct attempt *attempt, const struct frame *frame,
+                             const struct frame *caller);
+
 #endif

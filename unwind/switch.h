@@ -17,6 +17,7 @@ struct preset {
 
 struct switch_request {
     struct code_address entry;
+    struct address_range block;          /* the task's own */
     uint64_t argument;                   /* the first, where the code is a function; or 0 */
     struct preset presets[PRESET_LIMIT]; /* the first that covers an address counts */
 };

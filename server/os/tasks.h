@@ -37,6 +37,7 @@ struct os_task {
     const struct registers *context; /* as it will go on; not used while it runs */
     bool is_interrupted;             /* so the context's pc is exact, even just after a call */
     const char *no_context;          /* why that is NULL, as a stack's ending */
+    bool has_ended;                  /* so it has no stack, and none is missing */
     bool is_doubted;                 /* so its frames are guesses */
     struct space *space;             /* of its process; NULL where there is only one */
 

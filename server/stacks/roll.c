@@ -106,7 +106,9 @@ static void start_from_context(const struct walks *walks, struct thread_walk *th
               walks->keep_registers);
     thread->walk.starts_interrupted = task->is_interrupted;
     thread->walk.ended = !task->context;
-    if (!task->context)
+    if (task->has_ended && !task->context)
+        ending_set(&thread->walk.end, END_OUTERMOST, "the task has ended");
+    else if (!task->context)
         ending_set(&thread->walk.end, END_MISSING_REGISTER, "%s",
                    task->no_context ? task->no_context : "the task's registers were not found");
 }

@@ -7,7 +7,7 @@
 static bool follow_from(struct inquiry *inquiry, const struct os_task *task,
                         struct code_address entry, struct saved_context *context)
 {
-    struct switch_request request = {.entry = entry};
+    struct switch_request request = {.entry = entry, .block = block_of(task)};
     struct saved_context found;
     inquiry->firmware->kernel->choose(inquiry, task->address, &request);
     inquiry->confined_to = task;
@@ -46,7 +46,8 @@ static enum verdict find_context(struct inquiry *inquiry, const struct os_task *
         return VERDICT_REFUTED;
     uint64_t sp = context->registers.values[inquiry->attempt.arch->sp];
     /* Ports with memory protection keep a stack for system calls in the control block. */
-    bool is_in_place = stack_holds(task, sp) || sp - task->address < rtos_task_of(task)->block_size;
+    bool is_in_place = stack_holds(task, sp) || (!task->stack.start && !task->is_doubted) ||
+                       range_holds(block_of(task), sp);
     if (!inquiry_may_read(inquiry, sp - 1, 1))
         return VERDICT_REFUTED;
     return judge_saved_context(&inquiry->attempt, context, is_in_place);
@@ -85,7 +86,8 @@ static void restore_tasks(struct inquiry *inquiry, void *context)
     (void)context;
     for (size_t i = 0; i < census->count && !inquiry->attempt.starved; i++) {
         struct os_task *task = &census->tasks[i];
-        if (task->is_running || rtos_task_of(task)->is_followed || task->no_context)
+        if (task->is_running || rtos_task_of(task)->is_followed || task->no_context ||
+            task->has_ended)
             continue;
         inquiry->attempt.missed = false;
         restore_task(inquiry, task);
@@ -174,8 +176,10 @@ static void review_switch(struct inquiry *inquiry, const struct review *review, 
     if (!review->task) {
         if (is_saving)
             doubt_all(inquiry->census);
+        /* An idle loop leads on to a return from a trap, though no trap may have led to it. */
         if (inquiry->census->runs_no_task)
-            ending_set(walk_cut(walk, kept), END_OUTERMOST, "no task is running");
+            ending_set(walk_cut(walk, has_boundary && frame[1].magic ? kept : index + 1),
+                       END_OUTERMOST, "no task is running");
         return;
     }
     bool is_foreign = false;
@@ -210,6 +214,21 @@ static void review_overflow(struct inquiry *inquiry, const struct review *review
     if (!inquiry->attempt.missed && task->stack.start &&
         (is_reported || lowest < task->stack.start))
         stacks_note_overflow(inquiry->census, task, lowest);
+}
+
+/* The first task is called by start-up code, whose stack is gone. */
+static void review_start(struct inquiry *inquiry, struct walk *walk)
+{
+    enum { STALE_FRAMES = 4 };
+    const char *starters = inquiry->firmware->kernel->starters;
+    size_t kept = walk->count - (!walk->ended || walk->end.reason == END_OUTERMOST);
+    for (; starters && kept > 0 && walk->count - kept <= STALE_FRAMES; kept--) {
+        const struct frame *frame = &walk->frames[kept - 1];
+        if (!frame->guess && find_function(inquiry, frame, starters) >= 0) {
+            ending_set(walk_cut(walk, kept), END_OUTERMOST, "reached the start of the task");
+            return;
+        }
+    }
 }
 
 /* The code of a switch may have gone unrecognised, but a stack that is another task's shows. */
@@ -251,6 +270,8 @@ static void review_walk(struct inquiry *inquiry, void *context)
 {
     enum { HANDLER_DEPTH = 64 };
     const struct review *review = context;
+    if (review->task)
+        review_start(inquiry, review->walk);
     for (size_t i = 0; !review->is_saved && i < review->walk->count && i < HANDLER_DEPTH; i++) {
         if (is_switching(inquiry, review->walk, i) && !inquiry->attempt.missed) {
             review_switch(inquiry, review, i);

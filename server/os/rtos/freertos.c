@@ -317,11 +317,8 @@ static void mark_running(struct inquiry *inquiry, uint64_t address, unsigned cor
     struct os_task *task = census_find(inquiry->census, address);
     if (!task && address && inquiry_may_read(inquiry, address, size_of(inquiry, BLOCK)))
         task = add_task(inquiry, address, NULL);
-    if (!task)
-        return;
-    task->is_running = true;
-    task->processor = core;
-    task->facts.state = "running";
+    if (task)
+        rtos_note_running(inquiry, task, core, currents_of(inquiry)->size / word_size_of(inquiry));
 }
 
 static void list(struct inquiry *inquiry)

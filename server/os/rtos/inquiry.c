@@ -70,7 +70,8 @@ static enum presence peek_memory(void *context, uint64_t address, void *bytes, s
 static enum presence peek_register(void *context, const char *names, size_t size, uint64_t *value)
 {
     const struct inquiry *inquiry = context;
-    return source_peek_register(inquiry->census->source, inquiry->processor, names, size, value);
+    return source_peek_register(inquiry->census->source, inquiry->firmware->thread, names, size,
+                                value);
 }
 
 static enum presence find_module(void *context, uint64_t address, const struct module **module)
@@ -117,7 +118,6 @@ bool inquiry_run(struct census *census, inquirer *inquire, void *context, struct
             .attempt = {.arch = census->source->arch, .view = &inquiry.view},
             .census = census,
             .firmware = census->state,
-            .processor = census->source->stopped_thread,
             .view = {.context = &inquiry,
                      .read = peek_memory,
                      .read_register = peek_register,

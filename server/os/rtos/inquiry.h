@@ -16,6 +16,8 @@ struct firmware {
     const struct rtos *kernel;
     struct image *image; /* a reference */
     uint64_t bias;
+    unsigned processor;                       /* the first that runs it, in the stub's order */
+    int64_t thread;                           /* the stub's id for that */
     struct object symbols[RTOS_SYMBOL_LIMIT]; /* in the kernel's order */
     struct layout members[RTOS_MEMBER_LIMIT]; /* likewise; a size of 0 is not known */
     struct code_address switchers[SWITCHER_LIMIT];
@@ -30,7 +32,6 @@ struct inquiry {
     const struct os_task *confined_to;
 
     struct view view;
-    int64_t processor;
     bool wants_module;
     uint64_t address;
     const struct module *module; /* whose `parts` are wanted, or NULL */

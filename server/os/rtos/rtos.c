@@ -92,14 +92,44 @@ static void move(const struct arch *arch, struct firmware *firmware, uint64_t bi
     firmware->bias = bias;
 }
 
+/* With `pc`, one that has code there. */
 static const struct target_module *module_with(const struct module_list *list,
-                                               const struct image *image)
+                                               const struct image *image, const uint64_t *pc)
 {
     for (size_t i = list->count; i-- > 0;) {
-        if (list->modules[i]->image == image && !list->modules[i]->is_mirror)
-            return list->modules[i];
+        const struct target_module *module = list->modules[i];
+        if (module->image == image && !module->is_mirror && (!pc || module_holds(module, *pc)))
+            return module;
     }
     return NULL;
+}
+
+/* Of several cores, one may run another program, and one that never started stands in a mirror. */
+static bool find_processor(struct census *census, const struct target_module **module,
+                           struct error *error)
+{
+    enum { PROCESSOR_LIMIT = 4 };
+    struct firmware *firmware = census->state;
+    struct source *source = census->source;
+    const struct source_thread *threads;
+    size_t count;
+    if (!source_read_threads(source, &threads, &count, error))
+        return false;
+    *module = NULL;
+    firmware->processor = 0;
+    for (unsigned i = 0; !*module && count > 1 && count <= PROCESSOR_LIMIT && i < count; i++) {
+        uint64_t pc;
+        enum reading reading =
+            source_read_register(source, threads[i].id, source->arch->pc, &pc, error);
+        if (reading == READ_FAILED)
+            return false;
+        if (reading == READ_OK && (*module = module_with(census->modules, firmware->image, &pc)))
+            firmware->processor = i;
+    }
+    firmware->thread = threads[firmware->processor].id;
+    if (!*module)
+        *module = module_with(census->modules, firmware->image, NULL);
+    return true;
 }
 
 static const struct given_file *file_with(const struct files *files, const struct image *image)
@@ -120,9 +150,10 @@ static bool place(struct census *census, bool *found, struct error *error)
         return true;
     uint64_t entry =
         arch_wrap(census->source->arch, image_contents(file->image)->entry + file->bias);
-    if (!modules_resolve(census->modules, census->source, entry, error))
+    const struct target_module *module;
+    if (!modules_resolve(census->modules, census->source, entry, error) ||
+        !find_processor(census, &module, error))
         return false;
-    const struct target_module *module = module_with(census->modules, firmware->image);
     *found = module && !module->is_doubted;
     if (*found)
         move(census->source->arch, firmware, module->place.bias);
@@ -162,6 +193,14 @@ struct os_task *rtos_add(struct inquiry *inquiry, uint64_t address)
     task->own = own;
     task->stub_thread = (int64_t)address; /* as OpenOCD and pyOCD have it */
     return task;
+}
+
+void rtos_note_running(const struct inquiry *inquiry, struct os_task *task, unsigned core,
+                       uint64_t core_count)
+{
+    task->is_running = true;
+    task->processor = core_count > 1 ? core : inquiry->firmware->processor;
+    task->facts.state = "running";
 }
 
 void rtos_note_smashed(struct inquiry *inquiry, struct os_task *task)
@@ -252,7 +291,7 @@ static void name_by_symbols(void *argument)
         if (!wait->name)
             wait->name = name_at(naming, wait->address, LARGEST_OBJECT);
         if (!task->facts.stack_size.is_known)
-            stacks_bound_by_variable(naming->census, task, object_at(naming, task->stack.start));
+            stacks_bound_by_variable(task, object_at(naming, task->stack.start));
     }
 }
 

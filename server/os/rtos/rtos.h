@@ -30,8 +30,9 @@ struct rtos {
     void (*choose)(const struct inquiry *inquiry, uint64_t task, struct switch_request *request);
     /* The rest may be NULL. */
     const char *switcher_parts; /* further labels and routines of that code */
-    const char *savers;  /* those in which no task is current, though one is still being saved */
-    const char *chooser; /* what that code calls once the task is saved */
+    const char *savers;   /* those in which no task is current, though one is still being saved */
+    const char *chooser;  /* what that code calls once the task is saved */
+    const char *starters; /* beyond which lies nothing of a task, though one may be called */
     const char *overflow_hooks; /* what the kernel calls when the running task has overflowed */
 };
 
@@ -50,9 +51,17 @@ static inline struct rtos_task *rtos_task_of(const struct os_task *task)
     return task->own;
 }
 
+static inline struct address_range block_of(const struct os_task *task)
+{
+    return (struct address_range){task->address, task->address + rtos_task_of(task)->block_size};
+}
+
 /* The task moves when the next is added. NULL voids the attempt, or comes with a warning that there
  * are too many. */
 struct os_task *rtos_add(struct inquiry *inquiry, uint64_t address);
+/* `core` is as the kernel counts them. */
+void rtos_note_running(const struct inquiry *inquiry, struct os_task *task, unsigned core,
+                       uint64_t core_count);
 /* Keeps its place in the list, and nothing that its control block says. */
 void rtos_note_smashed(struct inquiry *inquiry, struct os_task *task);
 /* Only for a user who has asked for the tasks. */

@@ -29,27 +29,15 @@ static void bound(struct os_task *task, uint64_t end)
         task->stack.end = end;
 }
 
-void stacks_bound_by_variable(const struct census *census, struct os_task *task,
-                              struct object variable)
+/* The variable may be a heap or a row of stacks, but then the first task stays in its lower half.
+ */
+void stacks_bound_by_variable(struct os_task *task, struct object variable)
 {
-    enum { ALIGNMENT = 16 };
-    if (!variable.name)
-        return;
-    /* A kernel that keeps the top of a stack has aligned it downwards. */
-    struct address_range range = range_of(&variable);
-    bool is_shared = !census->lists_all || variable.address != task->stack.start ||
-                     (task->stack.end && range.end - task->stack.end > ALIGNMENT);
-    for (size_t i = 0; !is_shared && i < census->count; i++) {
-        const struct os_task *other = &census->tasks[i];
-        is_shared = range_holds(range, other->address) ||
-                    (other != task && range_holds(range, other->stack.start));
-    }
-    /* It may still be a row of stacks whose others are not in use, so the walk has to confirm it.
-     */
-    if (!is_shared && task->stack.end)
+    uint64_t depth = range_of(&variable).end - rtos_task_of(task)->saved_sp;
+    if (variable.name && variable.address == task->stack.start && depth < variable.size / 2)
         stacks_set_size(task, variable.size);
-    else
-        bound(task, range.end);
+    else if (variable.name)
+        bound(task, range_of(&variable).end);
 }
 
 bool stack_holds(const struct os_task *task, uint64_t sp)
@@ -65,11 +53,6 @@ bool stack_is_overrun(const struct os_task *task, uint64_t sp)
 static bool overlap(struct address_range a, struct address_range b)
 {
     return a.start < b.end && b.start < a.end;
-}
-
-static struct address_range block_of(const struct os_task *task)
-{
-    return (struct address_range){task->address, task->address + rtos_task_of(task)->block_size};
 }
 
 static bool is_plain_text(const char *text)

@@ -7,8 +7,7 @@
 /* A task's `stack.end` is only a bound until its size is known, and 0 where there is none. */
 void stacks_set_size(struct os_task *task, uint64_t size);
 /* `variable` holds the start of the stack, unless it has no name. */
-void stacks_bound_by_variable(const struct census *census, struct os_task *task,
-                              struct object variable);
+void stacks_bound_by_variable(struct os_task *task, struct object variable);
 
 /* Lets the first reads of a survey join those of the list. */
 void stacks_anticipate(struct inquiry *inquiry);

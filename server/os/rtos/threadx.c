@@ -39,7 +39,8 @@ static const struct state {
 };
 /* clang-format on */
 
-enum { THREAD_ID = 0x54485244, MUTEX_STATE = 13, NAME_LIMIT = 128, CORE_LIMIT = 32 };
+enum { COMPLETED = 1, TERMINATED, ON_MUTEX = 13 };
+enum { THREAD_ID = 0x54485244, NAME_LIMIT = 128, CORE_LIMIT = 32 };
 
 static bool is_thread(struct inquiry *inquiry, uint64_t address)
 {
@@ -74,7 +75,7 @@ static void read_wait(struct inquiry *inquiry, struct os_task *task, uint64_t nu
         return;
     task->facts.waits_on.name =
         inquire_name(inquiry, inquire_word(inquiry, object + word_size_of(inquiry)), NAME_LIMIT);
-    if (number == MUTEX_STATE)
+    if (number == ON_MUTEX)
         task->holder = inquire_member(inquiry, object, OWNER);
 }
 
@@ -94,6 +95,7 @@ static struct os_task *add_thread(struct inquiry *inquiry, uint64_t address)
     }
     task->facts.name = inquire_name(inquiry, inquire_member(inquiry, address, NAME), NAME_LIMIT);
     task->facts.state = states[state].name;
+    task->has_ended = state == COMPLETED || state == TERMINATED;
     task->facts.priority = known_number((int64_t)inquire_member(inquiry, address, PRIORITY));
     rtos_task_of(task)->saved_sp = inquire_member(inquiry, address, SP);
     stacks_set_size(task, size);
@@ -156,11 +158,8 @@ static void list(struct inquiry *inquiry)
         if (!task && is_thread(inquiry, address))
             task = add_thread(inquiry, address);
         inquiry->census->runs_no_task &= address == 0;
-        if (!task)
-            continue;
-        task->is_running = true;
-        task->processor = core;
-        task->facts.state = "running";
+        if (task)
+            rtos_note_running(inquiry, task, core, currents->size / word);
     }
 }
 
@@ -184,5 +183,6 @@ const struct rtos threadx_kernel = {
                              "__tx_ts_ready __tx_thread_schedule_loop _tx_thread_schedule_loop "
                              "_tx_solicited_return _tx_thread_synch_return",
     .savers = SAVERS,
+    .starters = "_tx_thread_shell_entry",
     .overflow_hooks = "_tx_thread_stack_error_handler",
 };

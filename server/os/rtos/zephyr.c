@@ -45,6 +45,8 @@ enum { CPU_LIMIT = 32 };
 
 static const char sleeping[] = "sleeping", suspended[] = "suspended", wait_queue[] = "wait queue";
 
+static const char starters[] = "z_thread_entry z_thread_entry_wrapper z_riscv_thread_start";
+
 /* The table that CONFIG_DEBUG_THREAD_INFO adds for debuggers. */
 static bool read_offsets(struct inquiry *inquiry)
 {
@@ -142,6 +144,7 @@ static struct os_task *add_thread(struct inquiry *inquiry, uint64_t address)
     own->name = (struct address_range){name, name + size_of(inquiry, NAME)};
     task->facts.name = inquire_name(inquiry, name, size_of(inquiry, NAME));
     task->facts.state = name_state(bits, times_out);
+    task->has_ended = bits & DEAD;
     task->facts.priority = known_number(sign_extend(inquire_member(inquiry, address, PRIORITY), 8));
     if ((bits & (PENDING | DEAD)) == PENDING && inquiry->census->lists_all)
         read_wait(inquiry, task, times_out);
@@ -181,8 +184,7 @@ static struct os_task *thread_on_processor(struct inquiry *inquiry, struct os_ta
     const struct arch *arch = inquiry->attempt.arch;
     const struct census *census = inquiry->census;
     uint64_t sp;
-    if (size_of(inquiry, CPUS) > size_of(inquiry, CPU) ||
-        !attempt_read_register(&inquiry->attempt, arch_register_names(arch, arch->sp),
+    if (!attempt_read_register(&inquiry->attempt, arch_register_names(arch, arch->sp),
                                arch->word_size, &sp) ||
         stack_holds(current, sp))
         return current;
@@ -201,7 +203,7 @@ static struct os_task *thread_on_processor(struct inquiry *inquiry, struct os_ta
 }
 
 /* Gives whether it runs a thread. */
-static bool read_processor(struct inquiry *inquiry, unsigned number)
+static bool read_processor(struct inquiry *inquiry, unsigned number, uint64_t count)
 {
     uint64_t cpu = symbol_of(inquiry, KERNEL)->address + offset_of(inquiry, CPUS) +
                    number * size_of(inquiry, CPU);
@@ -212,10 +214,8 @@ static bool read_processor(struct inquiry *inquiry, unsigned number)
         task = add_thread(inquiry, address);
     if (!task)
         return false;
-    task = thread_on_processor(inquiry, task);
-    task->is_running = true;
-    task->processor = number;
-    task->facts.state = "running";
+    rtos_note_running(inquiry, count > 1 ? task : thread_on_processor(inquiry, task), number,
+                      count);
     return true;
 }
 
@@ -233,9 +233,16 @@ static void list(struct inquiry *inquiry)
     uint64_t count = has_member(inquiry, CPU) ? size_of(inquiry, CPUS) / size_of(inquiry, CPU) : 1;
     bool is_started = false;
     for (unsigned i = 0; i < count && i < CPU_LIMIT; i++)
-        is_started |= read_processor(inquiry, i);
+        is_started |= read_processor(inquiry, i, count);
     if (!is_started)
         rtos_warn_unstarted(inquiry);
+}
+
+static bool has_yet_to_run(struct inquiry *inquiry, const struct registers *context)
+{
+    struct frame first = {.pc = context->values[inquiry->attempt.arch->pc], .exact = true};
+    first.module = attempt_module(&inquiry->attempt, first.pc);
+    return find_function(inquiry, &first, starters) >= 0;
 }
 
 static void refine(struct inquiry *inquiry, struct os_task *task, const struct registers *context)
@@ -245,8 +252,7 @@ static void refine(struct inquiry *inquiry, struct os_task *task, const struct r
         int waiter = find_on_stack(inquiry, context, waiters);
         if (waiter >= 0 && !inquiry->attempt.missed)
             set_wait_kind(inquiry, task, kinds_by_waiter[waiter]);
-    } else if (facts->state == sleeping && context->values[inquiry->attempt.arch->pc] ==
-                                               symbol_of(inquiry, THREAD_ENTRY)->address) {
+    } else if (facts->state == sleeping && has_yet_to_run(inquiry, context)) {
         facts->state = "not started";
     } else if (facts->state == suspended && !has_member(inquiry, TIMEOUT) &&
                find_on_stack(inquiry, context, "z_tick_sleep z_impl_k_sleep z_impl_k_usleep") >=
@@ -279,5 +285,6 @@ const struct rtos zephyr_kernel = {
     .fill = 0xaa,
     .switchers = "z_riscv_switch z_arm_context_switch z_arm_pendsv __pendsv",
     .choose = choose,
+    .starters = starters,
     .switcher_parts = "out_fp_endif in_fp_active in_fp_endif _thread_irq_disabled",
 };
