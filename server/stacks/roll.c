@@ -78,12 +78,14 @@ static bool mark_wanted(struct walks *walks, const struct backtrace_options *opt
                          "there is no thread %" PRId64 "; the target has %zu, such as %" PRId64,
                          *options->thread, walks->count, walks->threads[0].id);
     /* A context that the user gives is one stack, whatever the number of threads. */
-    if (!only && options->from_count && !(only = find_thread(walks, walks->source->stopped_thread)))
-        only = walks->threads;
+    if (!only && options->from_count)
+        only = find_thread(walks, walks->source->stopped_thread);
     bool has_any = false;
     for (size_t i = 0; i < walks->count; i++) {
         struct thread_walk *thread = &walks->threads[i];
-        thread->wanted = only ? thread == only : is_in_process(walks, thread, options->process);
+        thread->wanted = only                  ? thread == only
+                         : options->from_count ? i == 0
+                                               : is_in_process(walks, thread, options->process);
         has_any |= thread->wanted;
         if (thread->task)
             thread->task->is_wanted = thread->wanted;

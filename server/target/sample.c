@@ -35,6 +35,7 @@ struct sampler {
     struct known_thread *roster; /* in the order of the walks */
     size_t roster_size;
     double roster_expiry;
+    bool chooses_task;    /* the one thread is no processor, so it is sampled wherever it runs */
     double cpu_accounted; /* the emulator's processor time that samples so far stand for */
     bool shows_tasks;
     unsigned tries_left, put_off; /* for the sample at hand; and stacks, by the last try */
@@ -127,14 +128,20 @@ static bool update_roster(struct sampler *sampler, struct error *error)
         modules_presume_unchanged(&target->modules);
     else
         sampler->roster_expiry = task_now() + roster_seconds;
-    if (traits->stops_one_thread || sampler->options.thread)
+    if (traits->stops_one_thread || (sampler->options.thread && traits->is_process))
         return set_roster(sampler, &only, 1, error);
-    if (is_recent && find_thread(sampler, only.id))
+    if (is_recent && (sampler->options.thread || find_thread(sampler, only.id)))
         return true;
     const struct source_thread *threads;
     size_t count;
-    return source_read_threads(target->source, &threads, &count, error) &&
-           set_roster(sampler, threads, count, error);
+    if (!source_read_threads(target->source, &threads, &count, error))
+        return false;
+    sampler->chooses_task = sampler->options.thread != NULL;
+    for (size_t i = 0; i < count; i++)
+        sampler->chooses_task &= threads[i].id != only.id;
+    return sampler->options.thread && !sampler->chooses_task
+               ? set_roster(sampler, &only, 1, error)
+               : set_roster(sampler, threads, count, error);
 }
 
 /* All registers come in one batch, since the walks will need them anyway. */
@@ -182,14 +189,16 @@ static bool find_tasks(struct sampler *sampler, struct error *error)
         return false;
     /* A kernel's stacks lead into its processes only by way of its tasks. */
     sampler->shows_tasks = sampler->options.tasks || walks->modules->kernel;
-    if (!sampler->shows_tasks && !process)
+    if (!sampler->shows_tasks && !process && !sampler->chooses_task)
         return true;
     if (!roll_add_tasks(walks, TASKS_SAMPLED, error))
         return false;
     for (size_t i = 0; i < walks->count; i++) {
         struct os_task *task = walks->threads[i].task;
         walks->threads[i].wanted =
-            !process || (task && census_is_in_process(&walks->census, task, process));
+            sampler->chooses_task
+                ? task && task->thread == *sampler->options.thread
+                : !process || (task && census_is_in_process(&walks->census, task, process));
         if (task)
             task->is_wanted = walks->threads[i].wanted;
     }

@@ -1,4 +1,5 @@
-"""Real FreeRTOS, as tests/fetch-freertos leaves it, on its own port and on ours."""
+"""Real FreeRTOS, as tests/fetch-freertos leaves it, on its own port and on ours; and the tasks in
+a result."""
 
 import subprocess
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from .processors import BOARDS, FREESTANDING, Board, Processor, by_name
 from .settings import FREERTOS, GUESTS
 
 HERE = GUESTS / "rtos"
-STORIES = ["still", "wild store", "overflow", "busy", "unstarted", "smashed", "cyclic"]
+STORIES = ["still", "wild store", "overflow", "busy", "unstarted", "smashed", "cyclic", "idle"]
 KERNEL = ["tasks.c", "list.c", "queue.c", "event_groups.c", "portable/MemMang/heap_4.c"]
 
 
@@ -82,12 +83,19 @@ def without_dwarf(guest, folder):
     return Guest(path, guest.processor, guest.sources)
 
 
+def read_word(machine, address):
+    """QEMU 10 misreads an RV32's virtual addresses."""
+    answers = (machine.monitor(f"{command} /1wx {address:#x}").split()[-1]
+               for command in ("x", "xp"))
+    return int(next(answer for answer in answers if answer.startswith("0x")), 16)
+
+
 def tell(stubs, guest, name, story):
     """Starts the machine, and waits until the story has come to its point."""
     setting = f"loader,addr={guest.symbol('story'):#x},data={STORIES.index(story)},data-len=4"
     machine = stubs.qemu_system(guest, PORTS[name].board, "-device", f"{setting},cpu-num=0")
     parked = guest.symbol("parked")
-    wait_for(lambda: machine.monitor(f"x /1wx {parked:#x}").split()[-1] == "0x00000001", story)
+    wait_for(lambda: read_word(machine, parked) == 1, story)
     return machine
 
 
@@ -97,3 +105,16 @@ def by_task(result):
     named = {thread["task"]["name"]: thread for thread in threads}
     assert len(named) == len(threads)
     return named
+
+
+def functions(thread):
+    return [frame.get("function") for frame in thread["frames"]]
+
+
+def is_whole(thread):
+    return (thread["end"]["reason"] == "outermost"
+            and not any(frame.get("guess") for frame in thread["frames"]))
+
+
+def kinds(result):
+    return {warning["kind"] for warning in result["warnings"]}

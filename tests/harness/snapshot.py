@@ -62,16 +62,22 @@ class Snapshot:
 def take_snapshot(stubs, image):
     """Of firmware in its fault handler. Its RAM ends with its data, in the middle of a block."""
     machine = start_firmware(stubs, image)
+    snapshot = freeze(stubs, machine, 0x1000, image.symbol("_end"))
+    snapshot.registers.update(msp=snapshot.registers["sp"], control=0,
+                              psp=machine.word_at(image.symbol("psp_at_fault")))
+    machine.process.end()
+    return snapshot
+
+
+def freeze(stubs, machine, flash_end, ram_end):
+    """Stops the machine. The caller adds the registers that the monitor does not show."""
     machine.monitor("stop")
     values = re.findall(r"(?:R\d\d|XPSR)=(\w+)", machine.monitor("info registers"))
     registers = dict(zip(CORE_REGISTERS, (int(value, 16) for value in values)))
-    registers.update(msp=registers["sp"], control=0,
-                     psp=machine.word_at(image.symbol("psp_at_fault")))
     regions = {address: int(machine.monitor(f"x /1wx {address:#x}").split()[-1], 16)
                .to_bytes(4, "little") for address in FAULT_REGISTERS}
-    for start, size in [(FLASH, 0x1000), (RAM, image.symbol("_end") - RAM)]:
+    for start, size in [(FLASH, flash_end), (RAM, ram_end - RAM)]:
         path = stubs.folder / "memory"
         machine.monitor(f'pmemsave {start:#x} {size:#x} "{path}"')
         regions[start] = path.read_bytes()
-    machine.process.end()
     return Snapshot(registers, regions)

@@ -2,8 +2,10 @@
 
 import pytest
 
-from harness import chain
-from harness.rtos import PORTS, build_freertos, by_task, tell, without_dwarf
+from harness import chain, wait_for
+from harness.rtos import (PORTS, build_freertos, by_task, functions, is_whole, kinds,
+                          read_word, tell, without_dwarf)
+from harness.snapshot import freeze
 
 STACKS = {
     "left": ("take_both", "left"),
@@ -37,19 +39,6 @@ VTOR = 0xe000ed08
 KERNEL_CALLS = {"left": "xQueueGenericReceive", "flagged": "xEventGroupWaitBits"}
 
 
-def functions(thread):
-    return [frame.get("function") for frame in thread["frames"]]
-
-
-def is_whole(thread):
-    return (thread["end"]["reason"] == "outermost"
-            and not any(frame.get("guess") for frame in thread["frames"]))
-
-
-def kinds(result):
-    return {warning["kind"] for warning in result["warnings"]}
-
-
 def check_still(result, guest, has_lines=True):
     tasks = by_task(result)
     assert len(result["threads"]) == len(FACTS)
@@ -79,7 +68,7 @@ def check_still(result, guest, has_lines=True):
 
 def unused_by_kernel(machine, guest, word):
     start = guest.symbol("unused_words")
-    return {name: word * machine.word_at(start + 4 * i) for i, name in enumerate(WAITERS)}
+    return {name: word * read_word(machine, start + 4 * i) for i, name in enumerate(WAITERS)}
 
 
 @pytest.mark.parametrize("port", PORTS)
@@ -90,9 +79,9 @@ def test_every_task_with_dwarf_and_with_symbols_alone(farstack, stubs, folder, p
     for file in guest, without_dwarf(guest, folder):
         tasks = check_still(farstack.bt(machine, file, "--tasks"), guest, has_lines=file is guest)
         assert {thread["task"]["stack"]["size"] for thread in tasks.values()} == {256 * word}
-        if port != "m33-trustzone":  # the monitor does not see its memory by physical address
-            assert ({name: tasks[name]["task"]["stack"]["unused"] for name in WAITERS}
-                    == unused_by_kernel(machine, guest, word))
+        # The kernel also counts the saved registers that were never written.
+        for name, unused in unused_by_kernel(machine, guest, word).items():
+            assert unused - 32 <= tasks[name]["task"]["stack"]["unused"] <= unused
 
 
 @pytest.mark.parametrize("flags, compiler", [(["-O0"], "gcc"), (["-Os", "-fuse-ld=lld"], "clang")])
@@ -224,6 +213,28 @@ def test_the_profiler_roots_each_stack_in_its_task(client, stubs, guest):
                     and not frame.get("guess")} <= {root["name"]}
             roots.add(root["name"])
     assert roots <= {"worker_0", "worker_1", "worker_2", "ticker", "IDLE"}
+
+
+def test_one_task_can_be_profiled(client, stubs, guest):
+    client.attach(tell(stubs, guest, "m3", "busy"), guest)
+    client.call("resume")
+    thread = wait_for(lambda: by_task(client.call("threads", tasks=True)).get("worker_1"), "it")
+    result = wait_for(lambda: (found := client.call(
+        "profile", durationMs=50, rate=500, tasks=True, thread=thread["id"]))["stacks"] and found,
+        "a sample")
+    assert {frame["name"] for frame in result["frames"] if frame["kind"] == "task"} == {"worker_1"}
+
+
+@pytest.mark.parametrize("options", ["", "-rtos FreeRTOS"])
+def test_no_task_comes_twice_from_openocd(farstack, stubs, guest, options):
+    machine = tell(stubs, guest, "m3", "still")
+    state = freeze(stubs, machine, 0x4000, guest.symbol("main_stack_top"))
+    machine.process.end()
+    state.registers.update(psp=state.registers["sp"], msp=guest.symbol("main_stack_top"), control=2)
+    probe = stubs.openocd(state, options)
+    assert len(farstack.bt(probe, guest)["threads"]) == (len(FACTS) if options else 1)
+    check_still(farstack.bt(probe, guest, "--tasks"), guest)
+    assert probe.core.harm == []
 
 
 def test_what_twelve_tasks_cost(farstack, stubs, guest):

@@ -126,7 +126,7 @@ static bool find_processor(struct census *census, const struct target_module **m
         if (reading == READ_OK && (*module = module_with(census->modules, firmware->image, &pc)))
             firmware->processor = i;
     }
-    firmware->thread = threads[firmware->processor].id;
+    firmware->thread = *module ? threads[firmware->processor].id : source->stopped_thread;
     if (!*module)
         *module = module_with(census->modules, firmware->image, NULL);
     return true;

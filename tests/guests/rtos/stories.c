@@ -16,6 +16,9 @@ volatile unsigned parked, forever = 1, arrived, spins;
 volatile unsigned unused_words[WAITERS]; /* by the kernel's own count */
 volatile unsigned places[WORKERS];       /* each worker's innermost function, while it is sure */
 
+/* OpenOCD lists no task without this, which later kernels define themselves. */
+__attribute__((used, weak)) const int uxTopUsedPriority = configMAX_PRIORITIES - 1;
+
 static TaskHandle_t waiters[WAITERS];
 static SemaphoreHandle_t knife, fork, bell;
 static QueueHandle_t mailbox;
