@@ -154,6 +154,12 @@ static void tick(int signal)
     ticks += signal;
 }
 
+static void tick_again(int signal)
+{
+    if (++ticks < 20)
+        ualarm(1000, 0);
+}
+
 /* clang-format off */
 FRAME static void signals(void)
 {
@@ -167,9 +173,8 @@ FRAME static void signals(void)
 
 FRAME static void timer(void)
 {
-    signal(SIGALRM, tick);
-    setitimer(ITIMER_REAL, &(struct itimerval){{0, 5000}, {0, 5000}}, NULL);
-    while (ticks < 20 * SIGALRM) continue; /* at timer */
+    signal(SIGALRM, tick_again);
+    while (ticks < 20) if (!turn) turn = 1, ualarm(1000, 0); /* at timer */
     sink = 12; /* at timer.end */
 }
 

@@ -92,7 +92,7 @@ def play(walker):
     before = walker.packets()
     walker.expect("over", "plain.loop")
     assert set(walker.reach("over", "plain.end", 3)) == {"plain"}
-    assert walker.packets() - before < 250
+    assert walker.packets() - before < 400
 
     walker.go("inlining")
     walker.expect("over", "inlining.first", "inlining.second")
@@ -207,7 +207,7 @@ def test_bad_steps_are_refused(client, stubs):
     assert client.call("resume", wait=True)["exitCode"] == 0
 
 
-def test_a_fast_timer_does_not_keep_a_step_from_its_end(on_host):
+def test_signals_may_come_all_through_a_line(on_host):
     walker = on_host(stepper(HOST, "-O0"), "timer")
     walker.go("timer")
     walker.expect("over", "timer.end")

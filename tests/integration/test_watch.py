@@ -68,9 +68,12 @@ def test_one_breakpoint_is_enough_and_a_place_comes_first(client, stubs):
     assert [each["kind"] for each in client.call("backtrace")["warnings"]] == ["faults"]
 
 
-def test_a_handler_that_stays_is_told_once_for_each_reset(client, stubs):
-    image = build_bare(SOURCE, "cortex-m4", "-DPARKS")
+@pytest.mark.parametrize("level", ["-O2", "-O0"])
+def test_a_handler_that_stays_is_told_once_for_each_reset(client, stubs, level):
+    """At -O2 it loops at its first instruction, and at -O0 it never comes back there."""
+    image = build_bare(SOURCE, "cortex-m4", "-DPARKS", level)
     machine = stubs.qemu_system(image, "cortex-m4")
+    wait_for(lambda: "handler" in machine.monitor("info registers"), "the fault")
     client.attach(machine, image)
     assert client.call("resume", faults=True, wait=True)["reason"] == "fault"
     assert client.call("resume", faults=True, wait=True, timeoutMs=300)["reason"] == "timeout"

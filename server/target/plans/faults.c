@@ -193,7 +193,7 @@ static enum region region_of(const void *start, uint64_t address)
     return address == *(const uint64_t *)start ? REGION_END : REGION_INSIDE;
 }
 
-/* `entry` is NULL if the handler is under way. */
+/* `entry` may be NULL. */
 static bool tell(struct target *target, const struct fault_entry *entry, struct decision *decision,
                  struct error *error)
 {
@@ -214,6 +214,22 @@ static bool tell(struct target *target, const struct fault_entry *entry, struct 
     for (size_t i = 0; i < outlook.exit_count; i++)
         watch->handler_loops |= outlook.exits[i].address == watch->told_at;
     return true;
+}
+
+/* For a handler that is under way: its start must not pass for a second fault if it loops there. */
+static bool tell_late(struct target *target, struct decision *decision, struct error *error)
+{
+    const struct fault_entries *entries = &target->faults.entries;
+    for (size_t i = 0; i < entries->count; i++) {
+        struct inquiry inquiry = {.pc = entries->list[i].at.address};
+        if (entries->list[i].kind == ENTRY_HANDLER &&
+            !walks_inquire(&target->walks, target->source->stopped_thread, ask_if_fault, &inquiry,
+                           error))
+            return false;
+        if (inquiry.answer)
+            return tell(target, &entries->list[i], decision, error);
+    }
+    return tell(target, NULL, decision, error);
 }
 
 /* Nothing else is watched meanwhile, so the next event is the fault's. */
@@ -258,7 +274,7 @@ static bool decide(void *context, const struct event *event, struct decision *de
     if ((!entry && !review_handler(target, &is_untold, error)) || !survey(target, error))
         return false;
     if (is_untold)
-        return tell(target, NULL, decision, error);
+        return tell_late(target, decision, error);
     follow(target, entry ? FIRST_PAUSE : 2 * watch->pause);
     return arm(target, error);
 }

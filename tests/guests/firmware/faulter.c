@@ -1,6 +1,6 @@
 /* Firmware that sets its vectors, makes a system call, and then reads where nothing is. On Cortex-M
  * its handler resets the board, or with PARKS stays where it is; and with MOVED the table that
- * counts is not the one that the processor starts with. `boots` outlasts a reset. */
+ * counts is not the one that the processor starts with. BOOTS outlasts a reset. */
 #include "../guest.h"
 
 #include <stdint.h>
