@@ -102,6 +102,11 @@ static bool plan_move(struct stub *stub, int64_t thread, const struct step_optio
         *decision = (struct decision){.reason = STOP_SIGNAL, .signal = control->signal};
         return true;
     }
+    /* A fault's handler may reset the machine within one line. */
+    if (stub->source.stop.reason == STOP_FAULT && !is_plain) {
+        decision->reason = STOP_FAULT;
+        return true;
+    }
     if (is_plain) {
         plan_follow(stub, PLAN_STEP, (struct plan){.decide = stop_at_any});
         return plan_step(stub, thread, error);
@@ -125,9 +130,9 @@ static bool step(struct stub *stub, const struct step_options *options, struct e
     if (!decision.reason)
         return end_unless(stub, control_run(stub, error));
     announce_running(stub);
-    if (decision.signal)
-        warn(&source->warnings, "step",
-             "a step cannot pass a crash, which may end the program; resume to deliver the signal");
+    if (decision.reason != STOP_STEP)
+        warn(&source->warnings, "step", "this step could lose the stack of the crash; resume to %s",
+             decision.signal ? "deliver the signal" : "run the handler");
     return announce_decision(stub, &decision, NULL, error);
 }
 

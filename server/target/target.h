@@ -83,7 +83,8 @@ bool target_resume(struct target *target, const struct resume_options *options, 
 /* A target that is stopped already gives that stop. */
 bool target_interrupt(struct target *target, struct stop *stop, struct error *error);
 /* Waits for the step's end, which is the only stop that watchers hear of. A crash, an interrupt,
- * and but for STEP_INSTRUCTION a lasting breakpoint or fault, may come first. */
+ * and but for STEP_INSTRUCTION a lasting breakpoint or fault, may come first. At a fault, only
+ * STEP_INSTRUCTION moves. */
 bool target_step(struct target *target, const struct step_options *options, struct stop *stop,
                  struct error *error);
 

@@ -156,8 +156,8 @@ static void tick(int signal)
 
 static void tick_again(int signal)
 {
-    if (++ticks < 20)
-        ualarm(1000, 0);
+    if (signal == SIGALRM && ++ticks < 20)
+        ualarm(1000, 0); /* NOLINT: it is one system call */
 }
 
 /* clang-format off */

@@ -49,11 +49,14 @@ def test_stripped_firmware_that_moves_its_vectors(client, stubs, board, flags):
     assert fault_of(client.call("backtrace"))[0]["name"] == CAUSES[board]
 
 
-def test_faults_stop_only_those_who_ask(client, stubs):
+def test_a_fault_holds_steps_and_stops_only_those_who_ask(client, stubs):
     image = build_bare(SOURCE, "cortex-m4")
     machine = stubs.qemu_system(image, "cortex-m4", "-S")
     client.attach(machine, image)
     assert client.call("resume", faults=True, wait=True)["reason"] == "fault"
+    for by in ("over", "out"):
+        client.call("step", by=by)
+        check(client.call("backtrace"), image)
     client.call("resume")
     wait_for(lambda: machine.word_at(image.symbol("stack") + 8192) > 3, "more resets")
     assert client.call("resume", faults=True, wait=True)["reason"] == "fault"

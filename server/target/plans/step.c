@@ -274,7 +274,7 @@ static bool take_instruction(struct line_step *step, const struct frame *here)
 {
     const struct footing *last = &step->stride.last;
     bool is_inside = bearings_region_of(&step->bearings, here->pc) != REGION_OUTSIDE;
-    if (here->pc == last->pc)
+    if (here->pc == last->pc && last->flow != FLOW_RETURN) /* a recursion may return to itself */
         return run_line(step);
     if (flow_is_call(last->flow) && here->pc != last->next)
         return enter_glue(step, here);
