@@ -1,4 +1,4 @@
-/* What is relied on has held since QEMU 2:
+/* What is relied on is the same in QEMU 7.2 and 10:
  *
  *     cpus_queue ──▶ CPU ──▶ class ──▶ type { name, class size, object size }
  *         ▲          { next, back }──▶ the next CPU

@@ -9,7 +9,7 @@
 
 #include <signal.h>
 
-/* The signals that QEMU 8.2 and later leave to the host, which ends the process at once. */
+/* The signals that QEMU 10 leaves to the host, which ends the process at once. */
 #define SIGNALS_LEFT_TO_HOST (signal_bit(SIGTERM) | signal_bit(SIGSYS))
 
 /* As "SIGSEGV", for the crash signals, SIGQUIT and SIGTERM; NULL for any other. */

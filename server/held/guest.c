@@ -170,7 +170,7 @@ bool guest_find(struct guest *guest, struct memory *memory, const struct cpu *cp
     return true;
 }
 
-/* A queue is a flag and a siginfo. That has the host's byte order, and from QEMU 9 on the guest's
+/* A queue is a flag and a siginfo. That has the host's byte order, and in QEMU 10 the guest's
  * once the signal is taken. Of the code, only the low half is the kernel's. */
 static struct signal_info read_queue(const struct arch *arch, struct memory *memory,
                                      const struct cpu *cpu, uint64_t index)

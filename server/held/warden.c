@@ -22,8 +22,8 @@ static bool move_action(pid_t thread, uint64_t address, struct host_action *acti
     return moved == (ssize_t)size;
 }
 
-/* QEMU before 8.2 catches every signal that is fatal, and so dies of SIGTERM as of a crash. A later
- * one is made to do the same, since `timeout` signals the whole process group. As it starts, it
+/* QEMU 7.2 catches every signal that is fatal, and so dies of SIGTERM as of a crash. QEMU 10
+ * is made to do the same, since `timeout` signals the whole process group. As it starts, it
  * installs its handler for SIGSEGV and then asks for the action of the others. That question is
  * turned into an exchange, with one buffer for both actions. False if the call still waits. */
 static bool install_catcher(struct warden *warden, const struct filter_call *call)
