@@ -58,7 +58,7 @@ static uint64_t thread_of(struct attempt *attempt, uint64_t g)
 }
 
 /* Go keeps the current `g` in a register that C preserves, on all processors but i386. */
-static uint64_t find_goroutine(struct attempt *attempt, const struct registers *registers)
+static uint64_t find_thread(struct attempt *attempt, const struct registers *registers)
 {
     const struct arch *arch = attempt->arch;
     uint64_t m = 0, g;
@@ -67,8 +67,13 @@ static uint64_t find_goroutine(struct attempt *attempt, const struct registers *
             registers_get(attempt, registers, slot, &g))
             m = thread_of(attempt, g);
     }
+    return m;
+}
+
+static uint64_t find_goroutine(struct attempt *attempt, uint64_t m)
+{
     for (unsigned i = M_OWN_STACK + 1; m && i < M_SEARCHED; i++) {
-        g = word_at(attempt, m, i);
+        uint64_t g = word_at(attempt, m, i);
         if (g != word_at(attempt, m, M_OWN_STACK) && thread_of(attempt, g) == m)
             return g;
     }
@@ -135,7 +140,10 @@ static struct ruling find_caller(struct attempt *attempt, const struct position 
     struct ruling ruling = judge_row(attempt, callee, row, METHOD_CFI, BASIS_LIKELY, caller);
     if (role == ROLE_SWITCH && ruling.verdict == VERDICT_CONFIRMED && ruling.fit == CALL_FITS)
         return ruling;
-    uint64_t g = find_goroutine(attempt, &callee->registers);
+    uint64_t m = find_thread(attempt, &callee->registers), g = find_goroutine(attempt, m);
+    /* Preemption comes this way too, and then the thread has given its goroutine up. */
+    if (role == ROLE_GROWTH && !g && !attempt->missed && word_at(attempt, m, M_OWN_STACK))
+        return (struct ruling){.verdict = VERDICT_OUTERMOST};
     if (!g || attempt->missed)
         return lost;
     if (role == ROLE_GROWTH)
