@@ -15,23 +15,12 @@ void relay_begin(void)
         continue;
 }
 
-static bool take_same_signal(int number, pid_t sender)
+static bool take_signal(int number, siginfo_t *info)
 {
     sigset_t only;
-    siginfo_t info;
     sigemptyset(&only);
     sigaddset(&only, number);
-    return sigtimedwait(&only, &info, &at_once) == number && info.si_pid == sender;
-}
-
-void relay_signal(struct relay *relay, pid_t program, int number, pid_t sender)
-{
-    if (take_same_signal(number, sender) && (getpgid(program) == getpgrp() || sender == program)) {
-        relay->shared |= signal_bit(number);
-    } else {
-        relay->passed_on |= signal_bit(number);
-        kill(program, number);
-    }
+    return sigtimedwait(&only, info, &at_once) == number;
 }
 
 static bool is_pending(int number)
@@ -40,6 +29,26 @@ static bool is_pending(int number)
     /* This changes nothing, but it waits for a signal that is still on its way round the group. */
     setpgid(0, getpgrp());
     return sigpending(&pending) == 0 && sigismember(&pending, number) == 1;
+}
+
+/* Each of these two discards the other while that is pending, here as in the program. */
+static bool is_overtaken(int number)
+{
+    siginfo_t info;
+    return (number == SIGTSTP && take_signal(SIGCONT, &info)) ||
+           (number == SIGCONT && is_pending(SIGTSTP));
+}
+
+void relay_signal(struct relay *relay, pid_t program, int number, pid_t sender)
+{
+    siginfo_t info;
+    bool was_shared = take_signal(number, &info) ? info.si_pid == sender : is_overtaken(number);
+    if (was_shared && (getpgid(program) == getpgrp() || sender == program)) {
+        relay->shared |= signal_bit(number);
+    } else {
+        relay->passed_on |= signal_bit(number);
+        kill(program, number);
+    }
 }
 
 bool relay_was_sent(const struct relay *relay, int number)

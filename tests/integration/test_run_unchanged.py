@@ -151,6 +151,21 @@ def test_ctrl_z_and_fg(farstack, processes, cleanup, name, kind, answers):
         shell.type("echo status=$?\n", "status=0")
 
 
+def test_a_suspension_that_is_over_is_not_passed_on_late(farstack):
+    process = start_ready(farstack, everyday(), "editor", stdin=subprocess.PIPE)
+    named = {process.figure("Name", pid): pid for pid in process.session()}
+    os.kill(named["run"], signal.SIGSTOP)
+    wait_for(lambda: process.figure("State", named["run"]) == "T", "the keeper to stop")
+    os.killpg(process.pid, signal.SIGTSTP)
+    wait_for(lambda: process.figure("State", named["qemu"]) == "T", "the program to stop")
+    wait_for(lambda: int(process.figure("ShdPnd"), 16) == 0, "the signal to be taken")
+    os.killpg(process.pid, signal.SIGCONT)
+    wait_for(lambda: all(process.figure("State", pid) == "S" for pid in process.session() * 2),
+             "all to wait for input")
+    process.stdin.close()
+    assert process.status() == 0 and process.output().count("suspending") == 1
+
+
 def test_a_program_that_stops_itself_stops_run_too(farstack):
     process = farstack.start("run", build("process.c", "aarch64"), "raise", int(signal.SIGSTOP))
     wait_for(lambda: process.figure("State") == "T", "farstack to stop")
