@@ -144,7 +144,7 @@ static struct clearance judge_place(const struct memory_policy *policy, const st
     if (policy->ram_count && has_images)
         return (struct clearance){.refusal =
                                       "is outside the images and the RAM that --ram declares"};
-    if (use == MEMORY_POINTED && !(wanted.first >> 63))
+    if (use == MEMORY_POINTED)
         return (struct clearance){.refusal = "is not known to be memory; --ram can declare it"};
     if (use != MEMORY_STACK && !may_hold_code(policy, arch, wanted.first, has_images))
         return (struct clearance){.refusal = "is far from all known code, and may be no memory"};

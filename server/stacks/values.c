@@ -189,6 +189,7 @@ static void look(void *context)
                        .registers = walk->registers,
                        .count = round->stack->count,
                        .gap = round->stack->omission.count ? round->stack->omission.at : 0,
+                       .kernel_start = round->thread->space ? job->walks->source->map.lowest : 0,
                        .context = &job->inquiry,
                        .home_of = inquiry_home_of};
     job->work(round);

@@ -72,7 +72,7 @@ static bool find_definition(struct inquiry *inquiry, const struct site *site,
     const struct target_module *own = module_of(site->module), *program = inquiry->modules->program;
     if (!variable->symbol)
         return false;
-    if (!variable->is_declaration)
+    if (variable->location.size)
         return own != program && inquiry->source->traits.is_process &&
                find_symbol(inquiry, own, variable->symbol, true, address) &&
                find_symbol(inquiry, program, variable->symbol, true, address);

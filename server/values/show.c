@@ -29,6 +29,7 @@ static void add_reason(const struct writer *writer, struct lack lack)
         [LACK_THREAD_LOCAL] = "its thread-local storage cannot be found",
         [LACK_INVALID] = "its debug information is damaged, or of an unknown form",
         [LACK_UNDEFINED] = "its type is declared, but not defined",
+        [LACK_ODD_TYPE] = "its type is of a kind that cannot be shown",
         [LACK_NO_VARIANT] = "it holds none of its variants",
     };
     const char *refusal = lack.kind == LACK_MEMORY
@@ -124,12 +125,14 @@ static bool is_printable(const struct string *string)
 }
 
 /* Other bytes than `char` may be data, or on a machine the registers of a device. */
-static bool add_pointed_text(const struct writer *writer, const struct object *pointer)
+static bool add_pointed_text(const struct writer *writer, const struct object *pointer,
+                             uint64_t address)
 {
     const struct type *target = pointer->type->target;
     bool is_text = target->kind == TYPE_CHARACTER;
     bool may_be_text = target->kind == TYPE_INTEGER && target->size == 1;
-    bool is_safe = attempt_of(pointer)->view->is_process || (is_text && !target->is_volatile);
+    bool is_safe = scene_is_process_at(pointer->location.site.scene, address) ||
+                   (is_text && !target->is_volatile);
     struct sequence text;
     struct string string;
     struct lack lack;
@@ -192,7 +195,7 @@ static bool add_scalar(const struct writer *writer, const struct object *object,
         return false;
     if (type->kind == TYPE_FLOAT)
         return line_add_float(writer->line, attempt_of(object)->arch, type, number) ||
-               lack_set(lack, LACK_INVALID);
+               lack_set(lack, LACK_ODD_TYPE);
     if (type->kind == TYPE_BOOLEAN && number.low <= 1) {
         line_add(writer->line, number.low ? "true" : "false");
     } else if (type->kind == TYPE_CHARACTER && !object->bit_count) {
@@ -202,7 +205,7 @@ static bool add_scalar(const struct writer *writer, const struct object *object,
                       type->is_signed);
     } else if (type->kind == TYPE_POINTER || type->kind == TYPE_REFERENCE) {
         line_add(writer->line, "0x%" PRIx64, number.low);
-        if (number.low && !add_pointed_text(writer, object))
+        if (number.low && !add_pointed_text(writer, object, number.low))
             add_symbol(writer, object, number.low);
     } else {
         line_add_integer(writer->line, number, bits, type->is_signed);
@@ -257,16 +260,20 @@ static void add_members(struct writer *writer, const struct object *record,
         const struct member *member = &members->items[i];
         struct object part = *record;
         object_to_member(&part, member);
-        const struct members *inherited = member->is_base ? object_members(&part) : NULL;
-        if (inherited && inherited->count == 0)
-            continue;
-        if (!begin_part(writer, shown++, SIZE_MAX))
+        struct line *line = writer->line;
+        size_t start = line->length;
+        if (!begin_part(writer, shown, SIZE_MAX))
             return;
         if (member->is_base)
-            line_add(writer->line, "<%.100s>%s", member->type->tag, mark ? mark : "");
+            line_add(line, "<%.100s>%s", member->type->tag, mark ? mark : "");
         else if (member->name && mark)
-            line_add(writer->line, "%.100s%s", member->name, mark);
+            line_add(line, "%.100s%s", member->name, mark);
+        size_t heading = line->length;
         add_object(writer, &part);
+        if (member->is_base && strcmp(line->text + heading, "{}") == 0)
+            line_cut(line, start);
+        else
+            shown++;
     }
 }
 
@@ -344,7 +351,7 @@ static bool add_known(struct writer *writer, const struct object *object, struct
         return true;
     }
     if (type->kind == TYPE_UNKNOWN || type->kind == TYPE_FUNCTION)
-        return lack_set(lack, LACK_INVALID);
+        return lack_set(lack, LACK_ODD_TYPE);
     bool is_known = (type->kind == TYPE_COMPLEX ? add_complex : add_scalar)(writer, object, lack);
     writer->known += is_known;
     return is_known;

@@ -6,6 +6,7 @@
 static const struct address_range devices[] = {
     {0x40000000, 0x60000000}, {0xa0000000, 0x100000000}, {0}};
 static const struct arch board = {.word_size = 4, .device_ranges = devices};
+static const struct arch large = {.word_size = 8};
 static const struct memory_policy undeclared;
 
 static void assert_fence(struct clearance verdict, uint64_t first, uint64_t last, bool is_known)
@@ -78,7 +79,6 @@ static void declared_ram_wins_below_system_space(void **state)
 
 static void code_is_read_only_near_where_a_processor_has_run(void **state)
 {
-    static const struct arch large = {.word_size = 8};
     struct memory_policy policy = {0};
     policy_note_code(&policy, 0x40200000);
     assert_null(policy_judge(&policy, &large, 0x41000000, 4, MEMORY_OTHER).refusal);
@@ -89,6 +89,16 @@ static void code_is_read_only_near_where_a_processor_has_run(void **state)
     assert_null(policy_judge(&policy, &board, 0x60000000, 4, MEMORY_OTHER).refusal);
 }
 
+/* A kernel maps devices too, and a driver's arguments point at them. */
+static void a_pointer_is_followed_only_into_known_memory(void **state)
+{
+    struct memory_policy policy = {0};
+    policy_note_code(&policy, 0x40000000);
+    assert_refused(policy_judge(&policy, &large, 0x40000100, 1, MEMORY_POINTED), "not known");
+    assert_refused(policy_judge(&policy, &large, 0xffff800008000000, 1, MEMORY_POINTED),
+                   "not known");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -97,6 +107,7 @@ int main(void)
         cmocka_unit_test(declared_ram_is_merged_and_bounds_the_stack),
         cmocka_unit_test(declared_ram_wins_below_system_space),
         cmocka_unit_test(code_is_read_only_near_where_a_processor_has_run),
+        cmocka_unit_test(a_pointer_is_followed_only_into_known_memory),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -30,6 +30,7 @@ struct recipe {
     bool is_single;      /* for the whole scope, rather than for a range of instructions */
     uint64_t start, end; /* of that */
     bool is_of_llvm;
+    bool has_own_abi;   /* its language, so that no call is known to preserve a register */
     bool outlasts_call; /* the compiler knows that the call at hand leaves its registers alone */
 };
 

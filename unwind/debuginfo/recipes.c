@@ -205,7 +205,8 @@ static struct recipe recipe_of(struct reader *reader, Dwarf_Die *die, const uint
                            .owner = owner,
                            .offset_size = form.version < 3 ? form.address_size : form.offset_size,
                            .is_single = is_single,
-                           .is_of_llvm = is_of_llvm(&form)};
+                           .is_of_llvm = is_of_llvm(&form),
+                           .has_own_abi = dwarf_srclang(&form.root) == DW_LANG_Go};
 }
 
 static bool is_list(const Dwarf_Attribute *attribute, const struct unit_form *form)

@@ -85,11 +85,17 @@ bool scene_is_near_stack(const struct scene *scene, uint64_t address)
            address - low < high - low + ABOVE_LAST_FRAME;
 }
 
+bool scene_is_process_at(const struct scene *scene, uint64_t address)
+{
+    return scene->attempt->view->is_process &&
+           (!scene->kernel_start || address < scene->kernel_start);
+}
+
 /* A kernel changes even what its file calls read-only. */
 static bool read_constant(const struct scene *scene, uint64_t address, void *bytes, size_t size)
 {
     struct attempt *attempt = scene->attempt;
-    if (attempt->missed || !(attempt->view->is_process || attempt->arch->device_ranges))
+    if (attempt->missed || !(scene_is_process_at(scene, address) || attempt->arch->device_ranges))
         return false;
     const struct module *module = attempt_module(attempt, address);
     const struct image *image = module ? scene->home_of(scene->context, module).image : NULL;
@@ -103,8 +109,8 @@ bool site_read(const struct site *site, uint64_t address, void *bytes, size_t si
 {
     const struct scene *scene = site->scene;
     struct attempt *attempt = scene->attempt;
-    bool is_process = attempt->view->is_process;
     address = arch_wrap(attempt->arch, address);
+    bool is_process = scene_is_process_at(scene, address);
     bool is_stack = !is_process && is_in_frames(site, address, size);
     if (!(is_process && address < NULL_PAGE) &&
         (attempt_read(attempt, address, bytes, size, is_stack ? MEMORY_STACK : MEMORY_POINTED) ||

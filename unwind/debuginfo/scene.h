@@ -22,6 +22,7 @@ struct lack {
         LACK_INVALID,
         LACK_UNDEFINED, /* its type */
         LACK_NO_VARIANT,
+        LACK_ODD_TYPE,
     } kind;
     uint64_t address; /* of memory */
 };
@@ -49,7 +50,8 @@ struct scene {
     const struct frame *frames;
     const struct registers *registers; /* for each frame */
     size_t count;
-    size_t gap; /* frames have been left out before this one, unless it is 0 */
+    size_t gap;            /* frames have been left out before this one, unless it is 0 */
+    uint64_t kernel_start; /* where the memory of a process on a machine ends, or 0 */
     void *context;
     struct home (*home_of)(void *context, const struct module *module);
 
@@ -77,6 +79,8 @@ struct site {
  */
 bool site_read(const struct site *site, uint64_t address, void *bytes, size_t size,
                struct lack *lack);
+/* Whether it is a process that has this address, so that no read there can do harm. */
+bool scene_is_process_at(const struct scene *scene, uint64_t address);
 /* Whether it lies in a frame of the thread, or just above the last. */
 bool scene_is_near_stack(const struct scene *scene, uint64_t address);
 

@@ -143,7 +143,7 @@ bool site_keeps_stack_at(const struct site *site, uint64_t address)
 {
     const struct scene *scene = site->scene;
     const struct frame *frame = &scene->frames[site->index];
-    bool has_red_zone = frame->exact && (scene->attempt->view->is_process || site->index == 0);
+    bool has_red_zone = frame->exact && (scene_is_process_at(scene, frame->sp) || site->index == 0);
     uint64_t depth = frame->sp - address;
     return !frame->has_sp || depth > FRAME_SIZE_LIMIT ||
            depth <= (has_red_zone ? scene->attempt->arch->values->red_zone : 0U);

@@ -142,6 +142,8 @@ static bool read_wanted(const struct site *site, const struct wanted *wanted,
                         struct lack *lack)
 {
     const struct arch *arch = site->scene->attempt->arch;
+    if (recipe->has_own_abi && site->index > 0 && wanted->slot != arch->sp)
+        return lack_set(lack, LACK_OVERWRITTEN);
     if (site->scene->frames[site->index].exact) {
         if (wanted->slot != NO_SLOT && site_has_written_early(site, recipe, wanted->slot))
             return lack_set(lack, LACK_OPTIMISED);

@@ -100,7 +100,8 @@ static void describe(struct reader *reader, struct type *type, Dwarf_Die *die)
     uint64_t encoding = 0;
     if (tag == DW_TAG_base_type) {
         describe_base(type, die);
-    } else if (tag == DW_TAG_pointer_type || is_reference) {
+    } else if (tag == DW_TAG_pointer_type || is_reference ||
+               strcmp(type->tag, "decltype(nullptr)") == 0) {
         type->kind =
             is_reference || (type->is_rust && *type->tag == '&') ? TYPE_REFERENCE : TYPE_POINTER;
         type->size = image_info(reader->image)->word_size;

@@ -160,15 +160,14 @@ static struct variables read_level(struct reader *reader, Dwarf_Die *function,
 /* An optimiser may change how a function is called, and then it tracks the arguments as well. */
 static bool follows_abi(struct reader *reader, Dwarf_Die *function, const struct variables *own)
 {
-    int language = die_language(function);
     enum type_kind result = read_type_of(reader, function)->kind;
-    bool is_plain = language != DW_LANG_Go && !dwarf_hasattr(function, DW_AT_abstract_origin) &&
+    bool is_plain = !dwarf_hasattr(function, DW_AT_abstract_origin) &&
                     !reader_has(reader, function, DW_AT_calling_convention) &&
                     (!scopes_is_of_c(function) || reader_has(reader, function, DW_AT_prototyped)) &&
                     result != TYPE_RECORD && result != TYPE_ARRAY && result != TYPE_COMPLEX &&
                     read_type_of(reader, function)->size <= sizeof(uint64_t);
     for (size_t i = 0; is_plain && i < own->count && own->items[i].is_argument; i++)
-        is_plain = own->items[i].location.is_single;
+        is_plain = own->items[i].location.is_single && !own->items[i].location.has_own_abi;
     return is_plain;
 }
 
