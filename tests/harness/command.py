@@ -61,6 +61,7 @@ class Farstack(contextlib.AbstractContextManager):
             variables["PATH"] = QEMU_DIR + os.pathsep + variables["PATH"]
         for name in ("ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS"):
             variables[name] = f"{variables.get(name, '')}:log_path={self.folder}/sanitizer"
+        variables["ASAN_OPTIONS"] += ":disable_coredump=0"  # `run` hands its limit on
         variables.update(changes or {})
         return {name: str(value) for name, value in variables.items() if value is not None}
 

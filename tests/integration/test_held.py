@@ -18,7 +18,8 @@ NOBODY = 65534
 def bustle(processor="aarch64"):
     # Debian's loader for i386 would take the host's 32-bit C library, with which threads hang.
     processor = PROCESSORS.get(processor, processor)
-    return build("bustle.c", processor, "-pthread", f"-Wl,-z,now,-rpath,{processor.sysroot / 'lib'}")
+    libraries = processor.sysroot / "lib"
+    return build("bustle.c", processor, "-pthread", f"-Wl,-z,now,-rpath,{libraries}")
 
 
 def stacks(farstack, guest, *steps, options=(), status=-signal.SIGSEGV, **settings):
@@ -37,7 +38,7 @@ def check_workers(threads):
     assert [thread["name"] for thread in workers] == ["spinner", "spinner", "sleeper"]
     for thread in workers:
         inner = "doze" if thread["name"] == "sleeper" else "(small )?(large )?spin"
-        assert re.fullmatch(f"{inner}( descend){{10}} work", " ".join(own_functions(thread))), thread
+        assert re.fullmatch(f"{inner}( descend){{10}} work", " ".join(own_functions(thread)))
         assert thread["end"]["reason"] == "outermost" and "unstable" not in thread
         assert not any(frame.get("guess") for frame in thread["frames"])
 

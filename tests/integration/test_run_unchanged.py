@@ -157,7 +157,7 @@ def test_a_suspension_that_is_over_is_not_passed_on_late(farstack):
     os.kill(named["run"], signal.SIGSTOP)
     wait_for(lambda: process.figure("State", named["run"]) == "T", "the keeper to stop")
     os.killpg(process.pid, signal.SIGTSTP)
-    wait_for(lambda: process.figure("State", named["qemu"]) == "T", "the program to stop")
+    process.wait_for_output("suspending")  # with no shell in its session, it does not stop
     wait_for(lambda: int(process.figure("ShdPnd"), 16) == 0, "the signal to be taken")
     os.killpg(process.pid, signal.SIGCONT)
     wait_for(lambda: all(process.figure("State", pid) == "S" for pid in process.session() * 2),
