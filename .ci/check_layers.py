@@ -14,7 +14,7 @@ ELF_LIBRARIES = "dwarf.h elfutils/ gelf.h libelf.h libiberty/ lzma.h isa-l/ zstd
 # A file belongs to the first folder that it is in. Each maps to the beginnings of the names that
 # it may include, and of those that it may not all the same; * stands for any system header.
 LAYERS = {
-    "rsp/": ("rsp/ expat.h signal.h", ""),
+    "rsp/": ("rsp/ unwind/arena.h unwind/buffer.h expat.h signal.h", ""),
     "unwind/elf/": (f"unwind/ elf.h {ELF_LIBRARIES} {FILES}", "unwind/debuginfo/"),
     "unwind/debuginfo/": (f"unwind/ elf.h {ELF_LIBRARIES} {FILES}", ""),
     "unwind/": ("unwind/ elf.h dwarf.h", "unwind/elf/ unwind/debuginfo/"),

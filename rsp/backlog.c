@@ -10,7 +10,7 @@ enum { BACKLOG_LIMIT = 4 << 20 };
 /* Gives the first for NULL, and NULL after the last. */
 static char *next_held(const struct rsp_client *client, char *reply)
 {
-    const struct rsp_buffer *backlog = &client->nonstop.backlog;
+    const struct buffer *backlog = &client->nonstop.backlog;
     char *start = backlog->data;
     size_t offset = reply ? (size_t)(reply - start) + strlen(reply) + 1 : 0;
     return offset < backlog->size ? start + offset : NULL;
@@ -24,7 +24,7 @@ void rsp_change_signal(struct rsp_packet stop, int signal)
 
 bool rsp_backlog_add(struct rsp_client *client, struct rsp_packet reply, struct rsp_error *error)
 {
-    struct rsp_buffer *backlog = &client->nonstop.backlog;
+    struct buffer *backlog = &client->nonstop.backlog;
     reply.size = strlen(reply.text);
     if (!rsp_is_stop(reply))
         return rsp_fail_reply(error, "vStopped", reply);
@@ -40,7 +40,7 @@ bool rsp_backlog_add(struct rsp_client *client, struct rsp_packet reply, struct 
         client->nonstop.owes_sigstop = false;
         rsp_change_signal(reply, 0);
     }
-    return rsp_buffer_add(backlog, reply.text, reply.size + 1) || rsp_fail_no_memory(error);
+    return buffer_add(backlog, reply.text, reply.size + 1) || rsp_fail_no_memory(error);
 }
 
 bool rsp_backlog_has_thread(struct rsp_client *client, int64_t thread)
@@ -102,7 +102,7 @@ enum rsp_urgency rsp_backlog_choose(struct rsp_client *client, char **chosen)
 
 void rsp_backlog_strike(struct rsp_client *client, const char *reported)
 {
-    struct rsp_buffer *backlog = &client->nonstop.backlog;
+    struct buffer *backlog = &client->nonstop.backlog;
     size_t kept = 0;
     for (char *reply = next_held(client, NULL), *next; reply; reply = next) {
         size_t size = strlen(reply) + 1;

@@ -12,9 +12,9 @@ struct rsp_request *rsp_batch_add(struct rsp_batch *batch, rsp_handler *handler,
     va_start(arguments, format);
     size_t size = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
     va_end(arguments);
-    char *text = rsp_arena_take(&batch->arena, size);
+    char *text = arena_array(&batch->arena, 1, size);
     struct rsp_request request = {.text = text, .handler = handler, .subject = subject};
-    if (!text || !rsp_buffer_add(&batch->requests, &request, sizeof request)) {
+    if (!text || !buffer_add(&batch->requests, &request, sizeof request)) {
         batch->out_of_memory = true;
         return NULL;
     }
@@ -47,7 +47,7 @@ static void doubt_stub_state(struct rsp_client *client)
 }
 
 static enum rsp_outcome exchange(struct rsp_client *client, struct rsp_request *requests,
-                                 size_t count, struct rsp_arena *arena, struct rsp_error *error)
+                                 size_t count, struct arena *arena, struct rsp_error *error)
 {
     if (!rsp_check_stopped(client, error))
         return RSP_FAILED;
@@ -84,8 +84,8 @@ bool rsp_run_batch(struct rsp_client *client, rsp_planner *plan, struct rsp_erro
         struct rsp_batch batch = {0};
         plan(client, &batch);
         outcome = serve(client, &batch, error);
-        rsp_buffer_free(&batch.requests);
-        rsp_arena_free(&batch.arena);
+        buffer_free(&batch.requests);
+        arena_free(&batch.arena);
     }
     if (outcome != RSP_DONE)
         doubt_stub_state(client);
@@ -95,7 +95,7 @@ bool rsp_run_batch(struct rsp_client *client, rsp_planner *plan, struct rsp_erro
 bool rsp_ask_for(struct rsp_client *client, struct rsp_request *request, struct rsp_error *error)
 {
     enum rsp_outcome outcome = RSP_GARBLED;
-    rsp_arena_free(&client->last_reply);
+    arena_free(&client->last_reply);
     for (int i = 0; i < RSP_TRIES && outcome == RSP_GARBLED; i++)
         outcome = exchange(client, request, 1, &client->last_reply, error);
     return outcome == RSP_DONE;

@@ -3,10 +3,11 @@
 #define RSP_BATCH_H
 
 #include "rsp/exchange.h"
+#include "unwind/arena.h"
 
 struct rsp_batch {
-    struct rsp_buffer requests;
-    struct rsp_arena arena;
+    struct buffer requests;
+    struct arena arena;
     bool out_of_memory;
 };
 

@@ -7,7 +7,7 @@
 
 enum { COMMAND_SIZE = 64, LARGEST_KIND = 4 };
 
-static struct rsp_point *find(const struct rsp_buffer *list, uint64_t address)
+static struct rsp_point *find(const struct buffer *list, uint64_t address)
 {
     struct rsp_point *breakpoints = list->data;
     for (size_t i = 0; i < list->size / sizeof *breakpoints; i++)
@@ -16,7 +16,7 @@ static struct rsp_point *find(const struct rsp_buffer *list, uint64_t address)
     return NULL;
 }
 
-static void forget(struct rsp_buffer *list, struct rsp_point *breakpoint)
+static void forget(struct buffer *list, struct rsp_point *breakpoint)
 {
     list->size -= sizeof *breakpoint;
     *breakpoint = ((struct rsp_point *)list->data)[list->size / sizeof *breakpoint];
@@ -24,7 +24,7 @@ static void forget(struct rsp_buffer *list, struct rsp_point *breakpoint)
 
 bool rsp_point_at(const struct rsp_client *client, size_t index, struct rsp_point *point)
 {
-    const struct rsp_buffer *list = &client->run.breakpoints;
+    const struct buffer *list = &client->run.breakpoints;
     size_t count = list->size / sizeof *point;
     if (index >= count)
         return rsp_relay_point_at(client, index - count, point);
@@ -118,12 +118,12 @@ static bool insert(struct rsp_client *client, struct rsp_point *breakpoint, bool
 bool rsp_insert_breakpoint(struct rsp_client *client, uint64_t address, unsigned kind, bool is_ram,
                            struct rsp_error *error)
 {
-    struct rsp_buffer *list = &client->run.breakpoints;
+    struct buffer *list = &client->run.breakpoints;
     struct rsp_point wanted = {.address = address, .kind = kind};
     if (find(list, address))
         return true;
     /* Listed first, so that no lack of memory can leave one in the target that we do not know. */
-    if (!rsp_buffer_add(list, &wanted, sizeof wanted))
+    if (!buffer_add(list, &wanted, sizeof wanted))
         return rsp_fail_no_memory(error);
     struct rsp_point *breakpoint = find(list, address);
     client->run.has_had_points = true;

@@ -54,12 +54,12 @@ bool rsp_tells_of_child(const char *reply)
 
 static bool hold(struct rsp_client *client, struct rsp_child child, struct rsp_error *error)
 {
-    struct rsp_buffer *held = &client->children.held;
+    struct buffer *held = &client->children.held;
     const struct rsp_child *children = held->data;
     for (size_t i = 0; i < held->size / sizeof child; i++)
         if (children[i].process == child.process)
             return true;
-    return rsp_buffer_add(held, &child, sizeof child) || rsp_fail_no_memory(error);
+    return buffer_add(held, &child, sizeof child) || rsp_fail_no_memory(error);
 }
 
 bool rsp_children_note(struct rsp_client *client, const char *reply, struct rsp_error *error)
@@ -137,7 +137,7 @@ static bool release(struct rsp_client *client, const struct rsp_child *child,
 
 bool rsp_children_release(struct rsp_client *client, int64_t *vforker, struct rsp_error *error)
 {
-    struct rsp_buffer *held = &client->children.held;
+    struct buffer *held = &client->children.held;
     *vforker = 0;
     for (; held->size > 0; held->size -= sizeof(struct rsp_child)) {
         struct rsp_child child = ((struct rsp_child *)held->data)[held->size / sizeof child - 1];

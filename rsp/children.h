@@ -7,15 +7,15 @@
 #define RSP_CHILDREN_H
 
 #include "rsp/client.h"
-#include "rsp/storage.h"
+#include "unwind/buffer.h"
 
 /* Starts out zeroed. */
 struct rsp_children {
-    struct rsp_buffer held; /* of struct rsp_child */
-    unsigned borrowers;     /* children that have been let go, and still share the memory */
-    bool lifts_points;      /* for their sake, no software breakpoint is in the process */
-    bool adopts_others;     /* the stub's other processes are forks that a killed client left */
-    int64_t parent;         /* the process's id, once it has been needed */
+    struct buffer held; /* of struct rsp_child */
+    unsigned borrowers; /* children that have been let go, and still share the memory */
+    bool lifts_points;  /* for their sake, no software breakpoint is in the process */
+    bool adopts_others; /* the stub's other processes are forks that a killed client left */
+    int64_t parent;     /* the process's id, once it has been needed */
 };
 
 /* Call it before a breakpoint or a watchpoint is set. */

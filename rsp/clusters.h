@@ -19,7 +19,7 @@ struct rsp_clusters {
     struct rsp_cluster *main;
     struct rsp_cluster *described; /* the one whose description is being fetched, or NULL */
     struct rsp_cluster *viewed;    /* the one that memory is peeked through; NULL for the main */
-    struct rsp_buffer members;     /* which threads belong to which */
+    struct buffer members;         /* which threads belong to which */
     bool may_have_more;
 };
 

@@ -18,8 +18,8 @@ struct document {
 struct rsp_entry *rsp_description_insert(struct rsp_client *client, struct rsp_entry ***place,
                                          enum rsp_entry_kind kind, const char *name)
 {
-    struct rsp_entry *entry = rsp_arena_take(&client->lasting, sizeof *entry);
-    if (!entry || !(entry->name = rsp_arena_copy(&client->lasting, name, strlen(name))))
+    struct rsp_entry *entry = arena_array(&client->lasting, 1, sizeof *entry);
+    if (!entry || !(entry->name = arena_copy(&client->lasting, name, strlen(name))))
         return NULL;
     entry->kind = kind;
     entry->next = **place;
@@ -77,7 +77,7 @@ static bool close_element(void *context, const char *element, const char *text,
     const char **architecture = &document->description->architecture;
     if (strcmp(element, "architecture") != 0 || *architecture)
         return true;
-    *architecture = rsp_arena_copy(&document->client->lasting, text, strlen(text));
+    *architecture = arena_copy(&document->client->lasting, text, strlen(text));
     return *architecture || rsp_fail_no_memory(error);
 }
 

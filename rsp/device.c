@@ -21,7 +21,7 @@ static bool read_by_packet(struct rsp_client *client, struct piece *piece, struc
     char text[COMMAND_SIZE];
     struct rsp_request request = {.text = text};
     snprintf(text, sizeof text, "m%" PRIx64 ",%zx", piece->address, piece->size);
-    rsp_arena_free(&client->last_reply);
+    arena_free(&client->last_reply);
     if (rsp_exchange_run(&client->exchange, &request, 1, &client->last_reply, error) != RSP_DONE)
         return false;
     piece->is_read = request.reply.size == 2 * piece->size &&

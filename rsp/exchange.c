@@ -29,7 +29,7 @@ static const double LULL_SECONDS = 0.05, ACK_SECONDS = 0.5, CROWD_SECONDS = 1e-3
 
 void rsp_exchange_free(struct rsp_exchange *exchange)
 {
-    rsp_buffer_free(&exchange->previous_reply);
+    buffer_free(&exchange->previous_reply);
     rsp_wire_free(&exchange->wire);
 }
 
@@ -132,7 +132,7 @@ static bool resynchronise(struct rsp_exchange *exchange, struct rsp_error *error
         !rsp_exchange_idle(exchange, lull, error))
         return false;
     exchange->out_of_step = false;
-    rsp_buffer_free(&exchange->previous_reply);
+    buffer_free(&exchange->previous_reply);
     return true;
 }
 
@@ -226,19 +226,19 @@ static enum rsp_outcome await_reply(struct rsp_exchange *exchange, struct rsp_re
 void rsp_exchange_note_stop(struct rsp_exchange *exchange)
 {
     exchange->owes_seal = false;
-    rsp_buffer_free(&exchange->previous_reply);
+    buffer_free(&exchange->previous_reply);
 }
 
-static bool keep_reply(struct rsp_exchange *exchange, struct rsp_packet *reply,
-                       struct rsp_arena *arena, struct rsp_error *error)
+static bool keep_reply(struct rsp_exchange *exchange, struct rsp_packet *reply, struct arena *arena,
+                       struct rsp_error *error)
 {
-    struct rsp_buffer *previous = &exchange->previous_reply;
+    struct buffer *previous = &exchange->previous_reply;
     if (previous->data && previous->size == reply->size &&
         memcmp(previous->data, reply->text, reply->size) == 0)
         exchange->owes_seal = true;
     previous->size = 0;
-    reply->text = rsp_arena_copy(arena, reply->text, reply->size);
-    return (reply->text && rsp_buffer_add(previous, reply->text, reply->size)) ||
+    reply->text = arena_copy(arena, reply->text, reply->size);
+    return (reply->text && buffer_add(previous, reply->text, reply->size)) ||
            rsp_fail_no_memory(error);
 }
 
@@ -248,7 +248,7 @@ static bool can_seal(const struct rsp_exchange *exchange)
     return !exchange->wire.link.baud && exchange->broken_seals < BROKEN_SEAL_LIMIT;
 }
 
-static enum rsp_outcome await_seal(struct rsp_exchange *exchange, struct rsp_arena *arena,
+static enum rsp_outcome await_seal(struct rsp_exchange *exchange, struct arena *arena,
                                    struct rsp_error *error)
 {
     struct rsp_request seal = {.text = SEAL};
@@ -282,7 +282,7 @@ static bool queue_window(struct rsp_wire *wire, const struct rsp_request *reques
 }
 
 static enum rsp_outcome run_window(struct rsp_exchange *exchange, struct rsp_request *requests,
-                                   size_t count, bool sealed, struct rsp_arena *arena,
+                                   size_t count, bool sealed, struct arena *arena,
                                    struct rsp_error *error)
 {
     struct rsp_wire *wire = &exchange->wire;
@@ -310,7 +310,7 @@ static enum rsp_outcome run_window(struct rsp_exchange *exchange, struct rsp_req
 
 /* On a serial line damage is normal, and a long batch would never get through in one piece. */
 static enum rsp_outcome run_on_serial(struct rsp_exchange *exchange, struct rsp_request *request,
-                                      struct rsp_arena *arena, struct rsp_error *error)
+                                      struct arena *arena, struct rsp_error *error)
 {
     enum rsp_outcome outcome = RSP_GARBLED;
     for (int i = 0; i < (request->stands_alone ? RSP_TRIES : 1) && outcome == RSP_GARBLED; i++) {
@@ -338,7 +338,7 @@ static bool is_seal_due(const struct rsp_exchange *exchange, const struct rsp_re
 }
 
 enum rsp_outcome rsp_exchange_run(struct rsp_exchange *exchange, struct rsp_request *requests,
-                                  size_t count, struct rsp_arena *arena, struct rsp_error *error)
+                                  size_t count, struct arena *arena, struct rsp_error *error)
 {
     enum rsp_outcome outcome = RSP_DONE;
     if (exchange->wire.link.baud) {

@@ -9,6 +9,7 @@
 #define RSP_EXCHANGE_H
 
 #include "rsp/wire.h"
+#include "unwind/arena.h"
 
 /* How often to send what gets RSP_GARBLED. */
 enum { RSP_TRIES = 5 };
@@ -43,7 +44,7 @@ struct rsp_exchange {
     const char *marker, *marker_reply;
     unsigned stray_stops; /* stop replies that nobody asked for; the owner resets the count */
     char stray_exit[32];  /* the first of them that told of the program's end, or "" */
-    struct rsp_buffer previous_reply;
+    struct buffer previous_reply;
     bool owes_seal;        /* a twin has come since the last one */
     bool knows_seal;       /* until the stub has answered one in full, an empty reply will do */
     unsigned broken_seals; /* in a row */
@@ -54,7 +55,7 @@ void rsp_exchange_free(struct rsp_exchange *exchange);
 /* Sends the requests, together if it pipelines, and copies each one's reply into `arena`. Never
  * RSP_QUIET. After RSP_GARBLED, which sets the error too, another try may work. */
 enum rsp_outcome rsp_exchange_run(struct rsp_exchange *exchange, struct rsp_request *requests,
-                                  size_t count, struct rsp_arena *arena, struct rsp_error *error);
+                                  size_t count, struct arena *arena, struct rsp_error *error);
 
 /* Takes in, for so long, what a stopped target sends unasked. Ends early at its exit. */
 bool rsp_exchange_idle(struct rsp_exchange *exchange, double seconds, struct rsp_error *error);

@@ -13,12 +13,12 @@ static const char SIGNATURE[] = "farstack";
 
 static bool add_entry(struct rsp_client *client, struct rsp_point point, struct rsp_error *error)
 {
-    struct rsp_buffer *text = &client->ledger.text;
+    struct buffer *text = &client->ledger.text;
     char entry[ENTRY_SIZE];
     size_t size = (size_t)snprintf(entry, sizeof entry, ";%" PRIx64 ",%" PRIx64 ",%" PRIx64,
                                    point.type, point.address, point.kind);
     return (text->size > 0 && rsp_lists(text->data, entry + 1, size - 1)) ||
-           rsp_buffer_add(text, entry, size) || rsp_fail_no_memory(error);
+           buffer_add(text, entry, size) || rsp_fail_no_memory(error);
 }
 
 /* A debugger sets new ones at each `next`. */

@@ -18,9 +18,9 @@ enum { RSP_SOFTWARE_BREAKPOINT, RSP_HARDWARE_BREAKPOINT };
 
 /* Starts out zeroed. */
 struct rsp_ledger {
-    struct rsp_buffer text; /* ";TYPE,ADDRESS,KIND" for each */
-    size_t pruned_size;     /* of the text, when it last held only those that were set */
-    bool has_notes;         /* the stub keeps notes, and nobody else's are in them */
+    struct buffer text; /* ";TYPE,ADDRESS,KIND" for each */
+    size_t pruned_size; /* of the text, when it last held only those that were set */
+    bool has_notes;     /* the stub keeps notes, and nobody else's are in them */
 };
 
 /* Call it before the point is set. */

@@ -71,7 +71,7 @@ static enum rsp_datum wish(struct rsp_client *client, struct rsp_page *page, str
     for (const struct rsp_wish *other = page->wishes; other; other = other->next_in_page)
         if (rsp_range_holds(other->range, range))
             return RSP_MISSING;
-    struct rsp_wish *added = rsp_arena_take(&memory->wish_arena, sizeof *added);
+    struct rsp_wish *added = arena_array(&memory->wish_arena, 1, sizeof *added);
     if (!added)
         return rsp_wish_lacks_memory(client);
     *added = (struct rsp_wish){.next_in_page = page->wishes, .page = page, .range = range};
@@ -308,7 +308,7 @@ void rsp_memory_drop_wishes(struct rsp_memory *memory)
         memory->pages.round++;
     for (; memory->wishes; memory->wishes = memory->wishes->next)
         memory->wishes->page->wishes = NULL;
-    rsp_arena_free(&memory->wish_arena);
+    arena_free(&memory->wish_arena);
     if (memory->overflowed)
         rsp_pages_clear(&memory->pages);
     memory->overflowed = false;

@@ -4,12 +4,13 @@
 
 #include "rsp/batch.h"
 #include "rsp/pages.h"
+#include "unwind/arena.h"
 
 struct rsp_memory {
     uint64_t address_mask;
     bool reads_binary;
     bool overflowed; /* the cache is full of pages for a fetch that is going to fail */
-    struct rsp_arena wish_arena;
+    struct arena wish_arena;
     struct rsp_wish *wishes, *last_wish;
     struct rsp_pages pages;
 };

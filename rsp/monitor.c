@@ -22,7 +22,7 @@ void rsp_plan_command(struct rsp_batch *batch, rsp_handler *handler, void *subje
 bool rsp_run_command(struct rsp_client *client, const char *command, struct rsp_packet *reply,
                      struct rsp_error *error)
 {
-    rsp_arena_free(&client->last_reply);
+    arena_free(&client->last_reply);
     struct rsp_request request = {.text = rsp_spell_hex(&client->last_reply, "qRcmd,", command)};
     if (!request.text)
         return rsp_fail_no_memory(error);

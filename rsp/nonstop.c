@@ -58,9 +58,9 @@ void rsp_nonstop_plan_parting_signals(struct rsp_client *client, struct rsp_batc
 
 void rsp_nonstop_free(struct rsp_nonstop *nonstop)
 {
-    rsp_buffer_free(&nonstop->backlog);
-    rsp_buffer_free(&nonstop->halt);
-    rsp_buffer_free(&nonstop->auxv);
+    buffer_free(&nonstop->backlog);
+    buffer_free(&nonstop->halt);
+    buffer_free(&nonstop->auxv);
 }
 
 /* Gives 0 for an action of vCont that is not for a single thread. */
@@ -92,7 +92,7 @@ static int64_t thread_of_step(const struct rsp_client *client, const char *comma
 static bool take_auxv(struct rsp_client *client, const struct rsp_request *request,
                       struct rsp_packet reply, struct rsp_error *error)
 {
-    struct rsp_buffer *auxv = &client->nonstop.auxv;
+    struct buffer *auxv = &client->nonstop.auxv;
     (void)request;
     if (reply.size < 2 || rsp_is_error(reply))
         return true;
@@ -100,7 +100,7 @@ static bool take_auxv(struct rsp_client *client, const struct rsp_request *reque
         auxv->size > 0 &&
         (auxv->size != reply.size || memcmp(auxv->data, reply.text, reply.size) != 0);
     auxv->size = 0;
-    return rsp_buffer_add(auxv, reply.text, reply.size) || rsp_fail_no_memory(error);
+    return buffer_add(auxv, reply.text, reply.size) || rsp_fail_no_memory(error);
 }
 
 static void plan_auxv(struct rsp_client *client, struct rsp_batch *batch)
@@ -144,7 +144,7 @@ static bool launch_around_backlog(struct rsp_client *client, const char *command
                  rsp_spell_thread(client, client->run.stop.thread).text);
         actions = *command == 'c' ? "c" : own;
     }
-    struct rsp_buffer kept = {0};
+    struct buffer kept = {0};
     bool complete = true, drops = false, steps = false;
     for (size_t size; complete && rsp_scan_item(&actions, ";", &action, &size);) {
         int64_t thread = thread_of_action(client, action);
@@ -154,12 +154,12 @@ static bool launch_around_backlog(struct rsp_client *client, const char *command
         }
         steps |= is_step(action);
         complete =
-            rsp_add_text(&kept, kept.size ? ";" : "vCont;") && rsp_buffer_add(&kept, action, size);
+            rsp_add_text(&kept, kept.size ? ";" : "vCont;") && buffer_add(&kept, action, size);
     }
     client->nonstop.is_due = drops && !steps;
     bool launched =
         complete ? kept.size == 0 || start(client, kept.data, error) : rsp_fail_no_memory(error);
-    rsp_buffer_free(&kept);
+    buffer_free(&kept);
     return launched;
 }
 
@@ -246,7 +246,7 @@ static bool halt_all(struct rsp_client *client, struct rsp_error *error)
 /* `?` has selected the thread that it names, which as a rule is the same. */
 static bool select_thread_of(struct rsp_client *client, const char *stop, struct rsp_error *error)
 {
-    const struct rsp_buffer *halt = &client->nonstop.halt;
+    const struct buffer *halt = &client->nonstop.halt;
     int64_t thread = rsp_read_stop(client, stop).thread;
     char request[COMMAND_SIZE];
     struct rsp_packet reply;

@@ -25,10 +25,10 @@ struct rsp_nonstop {
     int withheld_signal;    /* from `D`, or 0 */
     int64_t stepped_thread; /* in this run, or 0 */
     /* Stop replies that are yet to be reported, each with its NUL. Their threads stay halted. */
-    struct rsp_buffer backlog;
-    struct rsp_buffer halt; /* the last reply to `?` */
-    struct rsp_buffer auxv; /* as last read; nothing else shows an exec that the stub keeps back */
-    bool is_new_program;    /* it differed from the one before */
+    struct buffer backlog;
+    struct buffer halt;  /* the last reply to `?` */
+    struct buffer auxv;  /* as last read; nothing else shows an exec that the stub keeps back */
+    bool is_new_program; /* it differed from the one before */
 };
 
 void rsp_nonstop_free(struct rsp_nonstop *nonstop);

@@ -43,7 +43,7 @@ static bool open_element(void *context, const char *element, const char **attrib
                          struct rsp_error *error)
 {
     struct rsp_client *client = context;
-    struct rsp_buffer *list = &client->objects.library_list;
+    struct buffer *list = &client->objects.library_list;
     struct rsp_library library = {0};
     const char *path = rsp_xml_attribute(attributes, "name");
     if (strcmp(element, "library") != 0 || !path || !*path ||
@@ -52,8 +52,8 @@ static bool open_element(void *context, const char *element, const char **attrib
     if (list->size / sizeof library == LIBRARY_LIMIT)
         return rsp_fail(error, RSP_LIMIT, "the stub lists more than %d libraries", LIBRARY_LIMIT);
     rsp_xml_number(attributes, "l_ld", &library.dynamic_address);
-    library.path = rsp_arena_copy(&client->this_stop, path, strlen(path));
-    return (library.path && rsp_buffer_add(list, &library, sizeof library)) ||
+    library.path = arena_copy(&client->this_stop, path, strlen(path));
+    return (library.path && buffer_add(list, &library, sizeof library)) ||
            rsp_fail_no_memory(error);
 }
 
@@ -97,7 +97,7 @@ void rsp_objects_drop_wishes(struct rsp_objects *objects)
 void rsp_objects_forget(struct rsp_objects *objects)
 {
     rsp_transfer_reset(&objects->libraries);
-    rsp_buffer_free(&objects->library_list);
+    buffer_free(&objects->library_list);
     objects->has_libraries = false;
 }
 

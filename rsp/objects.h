@@ -8,8 +8,8 @@
 /* Starts out zeroed. */
 struct rsp_objects {
     struct rsp_transfer auxv, executable, libraries, memory_map;
-    struct rsp_buffer library_list; /* of struct rsp_library */
-    bool has_asked_twice;           /* for the executable */
+    struct buffer library_list; /* of struct rsp_library */
+    bool has_asked_twice;       /* for the executable */
     bool has_libraries;
 };
 

@@ -21,7 +21,7 @@ bool rsp_make_offer(struct rsp_client *client, unsigned extras, struct rsp_error
     if (!rsp_ask(client, offer.text, &reply, error))
         return false;
     if (strcmp(reply.text, client->features) != 0) {
-        const char *features = rsp_arena_copy(&client->lasting, reply.text, reply.size);
+        const char *features = arena_copy(&client->lasting, reply.text, reply.size);
         if (!features)
             return rsp_fail_no_memory(error);
         client->features = features;

@@ -14,7 +14,7 @@ static enum rsp_token extend(struct rsp_decoder *decoder, const uint8_t *bytes, 
         return RSP_TOKEN_OVERSIZE;
     }
     /* Giving up the link instead would leave the target halted. */
-    if (!rsp_buffer_add(&decoder->body, bytes, size))
+    if (!buffer_add(&decoder->body, bytes, size))
         decoder->corrupt = decoder->lacked_memory = true;
     return RSP_TOKEN_NONE;
 }
@@ -103,15 +103,15 @@ struct rsp_packet rsp_decoded(const struct rsp_decoder *decoder)
     return (struct rsp_packet){decoder->body.data, decoder->body.size};
 }
 
-bool rsp_encode_bytes(struct rsp_buffer *output, const char *text, size_t size)
+bool rsp_encode_bytes(struct buffer *output, const char *text, size_t size)
 {
     unsigned sum = 0;
     for (size_t i = 0; i < size; i++)
         sum += (uint8_t)text[i];
     char trailer[4];
     snprintf(trailer, sizeof trailer, "#%02x", sum & 0xff);
-    return rsp_buffer_add(output, "$", 1) && rsp_buffer_add(output, text, size) &&
-           rsp_buffer_add(output, trailer, 3);
+    return buffer_add(output, "$", 1) && buffer_add(output, text, size) &&
+           buffer_add(output, trailer, 3);
 }
 
 bool rsp_unescape(struct rsp_packet *packet)

@@ -2,7 +2,7 @@
 #ifndef RSP_PACKET_H
 #define RSP_PACKET_H
 
-#include "rsp/storage.h"
+#include "unwind/buffer.h"
 
 enum { RSP_PACKET_LIMIT = 1 << 20 };
 
@@ -31,7 +31,7 @@ struct rsp_decoder {
     bool was_cut_short; /* some packet so far */
     bool lacked_memory; /* for the latest packet */
     uint8_t sum;
-    struct rsp_buffer body;
+    struct buffer body;
 };
 
 /* Consumes bytes from `*next` up to `end`, or until they complete a token. */
@@ -41,7 +41,7 @@ enum rsp_token rsp_decode(struct rsp_decoder *decoder, const uint8_t **next, con
 struct rsp_packet rsp_decoded(const struct rsp_decoder *decoder);
 
 /* Appends a frame around `text`, which must be escaped already. False when out of memory. */
-bool rsp_encode_bytes(struct rsp_buffer *output, const char *text, size_t size);
+bool rsp_encode_bytes(struct buffer *output, const char *text, size_t size);
 
 /* Undoes the escapes of binary data in place. False if it ends in the middle of one. */
 bool rsp_unescape(struct rsp_packet *packet);

@@ -53,7 +53,7 @@ static void drop_used_before(struct rsp_pages *pages, uint64_t round)
                 continue;
             }
             *link = page->next;
-            rsp_buffer_free(&page->failures);
+            buffer_free(&page->failures);
             free(page->present);
             free(page);
             pages->count--;
@@ -112,5 +112,5 @@ bool rsp_page_note_present(const struct rsp_pages *pages, struct rsp_page *page,
 
 bool rsp_page_note_failure(struct rsp_page *page, struct rsp_range range)
 {
-    return rsp_buffer_add(&page->failures, &range, sizeof range);
+    return buffer_add(&page->failures, &range, sizeof range);
 }

@@ -3,7 +3,7 @@
 #ifndef RSP_PAGES_H
 #define RSP_PAGES_H
 
-#include "rsp/storage.h"
+#include "unwind/buffer.h"
 
 enum { RSP_CACHE_LIMIT = 64 << 20, RSP_CACHE_USUAL = 4 << 20, RSP_PAGE_BUCKETS = 4096 };
 
@@ -15,11 +15,11 @@ struct rsp_range {
 struct rsp_page {
     struct rsp_page *next;
     uint64_t address;
-    const void *view;           /* pages of one address differ by this */
-    uint64_t round;             /* in which it was last used */
-    struct rsp_buffer failures; /* of struct rsp_range: each holds some unreadable byte */
-    struct rsp_wish *wishes;    /* those for parts of this page */
-    struct rsp_range doubted;   /* the last to read as zeros, where those may mean failure */
+    const void *view;         /* pages of one address differ by this */
+    uint64_t round;           /* in which it was last used */
+    struct buffer failures;   /* of struct rsp_range: each holds some unreadable byte */
+    struct rsp_wish *wishes;  /* those for parts of this page */
+    struct rsp_range doubted; /* the last to read as zeros, where those may mean failure */
     bool is_whole;
     uint8_t *present; /* one flag to a byte, while only parts are present */
     uint8_t bytes[];

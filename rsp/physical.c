@@ -28,7 +28,7 @@ enum rsp_datum rsp_physical_peek_ram(struct rsp_client *client, struct rsp_fence
 }
 
 struct listing {
-    struct rsp_buffer text;
+    struct buffer text;
     bool lacks_memory;
 };
 
@@ -38,7 +38,7 @@ static void take_output(void *context, struct rsp_packet packet)
     uint8_t byte;
     for (const char *digits = packet.text + 1;
          listing->text.size < LISTING_LIMIT && rsp_decode_hex(digits, &byte, 1); digits += 2)
-        listing->lacks_memory |= !rsp_buffer_add(&listing->text, &byte, 1);
+        listing->lacks_memory |= !buffer_add(&listing->text, &byte, 1);
 }
 
 /* As in "  0000000040000000-000000005fffffff (prio 0, ram): mach-virt.ram". */
@@ -58,7 +58,7 @@ static bool note_ram(struct rsp_physical *physical, const char *listing)
     const char *line = listing ? strstr(listing, " AS \"memory\",") : NULL;
     for (; line && !rsp_scan_prefix(&line, "\nFlatView"); line = strchr(line, '\n')) {
         struct rsp_fence ram;
-        if (parse_ram(++line, &ram) && !rsp_buffer_add(&physical->ram, &ram, sizeof ram))
+        if (parse_ram(++line, &ram) && !buffer_add(&physical->ram, &ram, sizeof ram))
             return false;
     }
     return true;
@@ -83,7 +83,7 @@ bool rsp_physical_fetch(struct rsp_client *client, struct rsp_error *error)
                            rsp_fail_no_memory(error));
     wire->on_output = listener;
     wire->output_context = context;
-    rsp_buffer_free(&listing.text);
+    buffer_free(&listing.text);
     return physical->knows_ram;
 }
 

@@ -13,7 +13,7 @@ struct rsp_physical {
     enum rsp_addressing debugger; /* what a sharing debugger has chosen */
     bool was_left_on;
     bool wants_ram, knows_ram;
-    struct rsp_buffer ram; /* of struct rsp_fence */
+    struct buffer ram; /* of struct rsp_fence */
 };
 
 /* Whether RAM holds all of it. A read elsewhere would reach a device, or give zeros. */

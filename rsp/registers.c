@@ -33,7 +33,7 @@ static struct rsp_bank *bank_of(struct rsp_client *client, int64_t thread)
     struct rsp_bank *bank = *bucket;
     while (bank && bank->thread != thread)
         bank = bank->next;
-    if (!bank && (bank = rsp_arena_take(&client->this_stop, sizeof *bank))) {
+    if (!bank && (bank = arena_array(&client->this_stop, 1, sizeof *bank))) {
         *bank = (struct rsp_bank){
             .next = *bucket, .thread = thread, .block.bank = bank, .signal_info.bank = bank};
         *bucket = bank;
@@ -51,7 +51,7 @@ static struct value *find_single(const struct rsp_bank *bank, uint64_t number)
 
 static struct value *add_single(struct rsp_client *client, struct rsp_bank *bank, uint64_t number)
 {
-    struct value *value = rsp_arena_take(&client->this_stop, sizeof *value);
+    struct value *value = arena_array(&client->this_stop, 1, sizeof *value);
     if (value) {
         *value = (struct value){.next = bank->singles, .bank = bank, .number = number};
         bank->singles = value;
@@ -62,12 +62,12 @@ static struct value *add_single(struct rsp_client *client, struct rsp_bank *bank
 static bool store(struct rsp_client *client, struct value *value, const char *hex, size_t digits)
 {
     size_t size = digits / 2;
-    value->bytes = rsp_arena_take(&client->this_stop, size);
+    value->bytes = arena_array(&client->this_stop, 1, size);
     if (!value->bytes)
         return false;
     value->unknown = NULL;
     if (!rsp_decode_hex(hex, value->bytes, size) &&
-        !(value->unknown = rsp_arena_take(&client->this_stop, size)))
+        !(value->unknown = arena_array(&client->this_stop, 1, size)))
         return false;
     for (size_t i = 0; value->unknown && i < size; i++)
         value->unknown[i] = !rsp_decode_hex(hex + 2 * i, &value->bytes[i], 1);
@@ -244,8 +244,7 @@ static bool take_signal_info(struct rsp_client *client, const struct rsp_request
     struct value *value = request->subject;
     if (!value->bank->gone && (reply.text[0] == 'l' || reply.text[0] == 'm') &&
         rsp_unescape(&reply) && reply.size > 0) {
-        value->bytes =
-            (uint8_t *)rsp_arena_copy(&client->this_stop, reply.text + 1, reply.size - 1);
+        value->bytes = (uint8_t *)arena_copy(&client->this_stop, reply.text + 1, reply.size - 1);
         if (!value->bytes)
             return rsp_fail_no_memory(error);
         value->size = reply.size - 1;

@@ -89,7 +89,7 @@ static bool choose_command(struct rsp_client *client, int signal, char command[C
 static bool add_signals_of_others(struct rsp_client *client, const char **command,
                                   struct rsp_error *error)
 {
-    const struct rsp_buffer *actions = &client->threads.signal_actions;
+    const struct buffer *actions = &client->threads.signal_actions;
     if (!client->quirks->has_stop_info || client->run.stepping)
         return true;
     if (!rsp_threads_read(client, NULL, error))
@@ -98,7 +98,7 @@ static bool add_signals_of_others(struct rsp_client *client, const char **comman
         return true;
     const char *own = strchr(*command, ';');
     size_t size = sizeof "vCont;c" + actions->size + strlen(*command);
-    char *whole = rsp_arena_take(&client->this_stop, size);
+    char *whole = arena_array(&client->this_stop, 1, size);
     if (!whole)
         return rsp_fail_no_memory(error);
     snprintf(whole, size, "vCont%s%s", (const char *)actions->data, own ? own : ";c");
@@ -130,7 +130,7 @@ static bool answer_and_halt(struct rsp_client *client, const char *answer, struc
     char text[COMMAND_SIZE];
     struct rsp_request request = {.text = text, .expects_stop = true};
     snprintf(text, sizeof text, "%.48s%s,C", answer, strchr(answer, ',') ? "" : ",0");
-    rsp_arena_free(&client->last_reply);
+    arena_free(&client->last_reply);
     rsp_exchange_note_stop(&client->exchange);
     bool answered =
         rsp_exchange_run(&client->exchange, &request, 1, &client->last_reply, error) == RSP_DONE;

@@ -27,7 +27,7 @@ struct rsp_run {
     bool passes_crashes; /* too, once the stub has been told anew */
     enum { RSP_VCONT_UNKNOWN, RSP_VCONT_PRESENT, RSP_VCONT_ABSENT } vcont;
     struct rsp_crowd crowd;
-    struct rsp_buffer breakpoints;
+    struct buffer breakpoints;
     bool doubts_breakpoint; /* the request for one that is not listed went unanswered */
     bool has_had_points; /* breakpoints or watchpoints: ours, a debugger's or an earlier client's */
 };

@@ -27,13 +27,13 @@ void rsp_free(struct rsp_client *client)
     rsp_relay_free(&client->relay);
     rsp_objects_free(&client->objects);
     rsp_clusters_free(&client->clusters);
-    rsp_buffer_free(&client->run.breakpoints);
-    rsp_buffer_free(&client->ledger.text);
-    rsp_buffer_free(&client->children.held);
-    rsp_buffer_free(&client->physical.ram);
+    buffer_free(&client->run.breakpoints);
+    buffer_free(&client->ledger.text);
+    buffer_free(&client->children.held);
+    buffer_free(&client->physical.ram);
     rsp_nonstop_free(&client->nonstop);
-    rsp_arena_free(&client->lasting);
-    rsp_arena_free(&client->last_reply);
+    arena_free(&client->lasting);
+    arena_free(&client->last_reply);
     rsp_exchange_free(&client->exchange);
     free(client);
 }
@@ -119,5 +119,5 @@ void rsp_forget_stop(struct rsp_client *client)
     rsp_threads_forget(&client->threads);
     client->registers = (struct rsp_registers){.lacks_p = client->registers.lacks_p};
     client->exchange.stray_stops = client->pause.strays_seen = 0;
-    rsp_arena_free(&client->this_stop);
+    arena_free(&client->this_stop);
 }

@@ -17,6 +17,7 @@
 #include "rsp/relay/private.h"
 #include "rsp/run.h"
 #include "rsp/threads.h"
+#include "unwind/arena.h"
 
 struct rsp_client {
     struct rsp_exchange exchange;
@@ -26,9 +27,9 @@ struct rsp_client {
     size_t packet_size;   /* 0 if the stub names none */
     bool owes_no_ack;     /* the request for it is to head the opening batch */
 
-    struct rsp_arena lasting;    /* freed with the client */
-    struct rsp_arena this_stop;  /* freed when the target resumes */
-    struct rsp_arena last_reply; /* of rsp_ask() */
+    struct arena lasting;    /* freed with the client */
+    struct arena this_stop;  /* freed when the target resumes */
+    struct arena last_reply; /* of rsp_ask() */
 
     /* A peek cannot fail, so the next fetch does it in its place. */
     bool wish_failed;

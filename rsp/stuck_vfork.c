@@ -56,7 +56,7 @@ static bool drain_stops(struct rsp_client *client, uint64_t child, bool *has_see
     wire->notified = false;
     wire->notice.size = 0;
     for (int i = 0; i < REPLY_LIMIT && (i == 0 || rsp_is_stop(next.reply)); i++) {
-        rsp_arena_free(&client->last_reply);
+        arena_free(&client->last_reply);
         if (rsp_exchange_run(&client->exchange, &next, 1, &client->last_reply, error) != RSP_DONE)
             return false;
         *has_seen |= is_about(next.reply.text, child);
@@ -101,7 +101,7 @@ static bool free_thread(struct rsp_client *client, int64_t thread, struct rsp_er
            rsp_ask(client, request, &reply, error);
 }
 
-static bool list_threads(struct rsp_client *client, struct rsp_buffer *ids, struct rsp_error *error)
+static bool list_threads(struct rsp_client *client, struct buffer *ids, struct rsp_error *error)
 {
     struct rsp_packet reply;
     for (int i = 0; i < REPLY_LIMIT; i++) {
@@ -112,8 +112,7 @@ static bool list_threads(struct rsp_client *client, struct rsp_buffer *ids, stru
             break;
         int64_t process = 0, thread;
         for (size_t size; rsp_scan_item(&text, ",", &id, &size);)
-            if (rsp_scan_thread(&id, &process, &thread) &&
-                !rsp_buffer_add(ids, &thread, sizeof thread))
+            if (rsp_scan_thread(&id, &process, &thread) && !buffer_add(ids, &thread, sizeof thread))
                 return rsp_fail_no_memory(error);
     }
     return true;
@@ -121,10 +120,10 @@ static bool list_threads(struct rsp_client *client, struct rsp_buffer *ids, stru
 
 bool rsp_end_stuck_vforks(struct rsp_client *client, struct rsp_error *error)
 {
-    struct rsp_buffer ids = {0};
+    struct buffer ids = {0};
     bool going = list_threads(client, &ids, error);
     for (size_t i = 0; going && i < ids.size / sizeof(int64_t); i++)
         going = free_thread(client, ((const int64_t *)ids.data)[i], error);
-    rsp_buffer_free(&ids);
+    buffer_free(&ids);
     return going;
 }

@@ -23,9 +23,9 @@ bool rsp_decode_hex(const char *text, uint8_t *bytes, size_t size)
     return true;
 }
 
-char *rsp_spell_hex(struct rsp_arena *arena, const char *prefix, const char *text)
+char *rsp_spell_hex(struct arena *arena, const char *prefix, const char *text)
 {
-    char *spelled = rsp_arena_take(arena, strlen(prefix) + 2 * strlen(text) + 1);
+    char *spelled = arena_array(arena, 1, strlen(prefix) + 2 * strlen(text) + 1);
     if (!spelled)
         return NULL;
     for (char *next = stpcpy(spelled, prefix); *text; next += 2)
@@ -33,9 +33,9 @@ char *rsp_spell_hex(struct rsp_arena *arena, const char *prefix, const char *tex
     return spelled;
 }
 
-bool rsp_add_text(struct rsp_buffer *buffer, const char *text)
+bool rsp_add_text(struct buffer *buffer, const char *text)
 {
-    return rsp_buffer_add(buffer, text, strlen(text));
+    return buffer_add(buffer, text, strlen(text));
 }
 
 bool rsp_scan_prefix(const char **text, const char *prefix)

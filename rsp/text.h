@@ -2,7 +2,8 @@
 #ifndef RSP_TEXT_H
 #define RSP_TEXT_H
 
-#include "rsp/storage.h"
+#include "unwind/arena.h"
+#include "unwind/buffer.h"
 
 /* -1 if it is none. */
 int rsp_hex_digit(int character);
@@ -11,9 +12,9 @@ int rsp_hex_digit(int character);
 bool rsp_decode_hex(const char *text, uint8_t *bytes, size_t size);
 
 /* `prefix`, and then `text` in hex. NULL when out of memory. */
-char *rsp_spell_hex(struct rsp_arena *arena, const char *prefix, const char *text);
+char *rsp_spell_hex(struct arena *arena, const char *prefix, const char *text);
 /* False when out of memory. */
-bool rsp_add_text(struct rsp_buffer *buffer, const char *text);
+bool rsp_add_text(struct buffer *buffer, const char *text);
 
 /* Each scan steps over what it reads, or gives false. */
 bool rsp_scan_prefix(const char **text, const char *prefix);

@@ -62,9 +62,9 @@ static bool add_thread(struct rsp_client *client, const char *id, const char *na
     threads->highest = thread.id > threads->highest ? thread.id : threads->highest;
     if (threads->list.size / sizeof thread == THREAD_LIMIT)
         return rsp_fail(error, RSP_LIMIT, "the stub lists more than %d threads", THREAD_LIMIT);
-    if (name && *name && !(thread.name = rsp_arena_copy(&client->this_stop, name, strlen(name))))
+    if (name && *name && !(thread.name = arena_copy(&client->this_stop, name, strlen(name))))
         return rsp_fail_no_memory(error);
-    return rsp_buffer_add(&threads->list, &thread, sizeof thread) || rsp_fail_no_memory(error);
+    return buffer_add(&threads->list, &thread, sizeof thread) || rsp_fail_no_memory(error);
 }
 
 static bool open_element(void *client, const char *element, const char **attributes,
@@ -106,13 +106,13 @@ static bool take_ids(struct rsp_client *client, const struct rsp_request *reques
 static bool note_signal(struct rsp_client *client, int64_t thread, int signal,
                         struct rsp_error *error)
 {
-    struct rsp_buffer *actions = &client->threads.signal_actions;
+    struct buffer *actions = &client->threads.signal_actions;
     char action[sizeof(struct rsp_thread_text) + sizeof ";C00:"];
     size_t size =
         (size_t)snprintf(action, sizeof action, ";C%02x:%s", rsp_signal_for_stub(client, signal),
                          rsp_spell_thread(client, thread).text);
     return (actions->size > 0 && rsp_lists(actions->data, action + 1, size - 1)) ||
-           rsp_buffer_add(actions, action, size) || rsp_fail_no_memory(error);
+           buffer_add(actions, action, size) || rsp_fail_no_memory(error);
 }
 
 /* lldb-server spells a name in hex where it holds characters of the protocol. */
@@ -136,7 +136,7 @@ static bool take_name(struct rsp_client *client, const struct rsp_request *reque
         if (!rsp_scan_prefix(&field, "name:") || field == fields)
             continue;
         size = (size_t)(fields - field);
-        char *name = rsp_arena_copy(&client->this_stop, field, size);
+        char *name = arena_copy(&client->this_stop, field, size);
         if (!name)
             return rsp_fail_no_memory(error);
         if (is_hex && rsp_decode_hex(name, (uint8_t *)name, size / 2))
@@ -191,12 +191,12 @@ static bool peek_list(struct rsp_client *client)
 enum rsp_datum rsp_peek_threads(struct rsp_client *client, const struct rsp_thread **threads,
                                 size_t *count)
 {
-    struct rsp_buffer *list = &client->threads.list;
+    struct buffer *list = &client->threads.list;
     struct rsp_thread stopped = {.id = client->run.stop.thread};
     if (!peek_list(client))
         return RSP_MISSING;
     if (!rsp_threads_lists(&client->threads, stopped.id) &&
-        !rsp_buffer_add(list, &stopped, sizeof stopped))
+        !buffer_add(list, &stopped, sizeof stopped))
         return rsp_wish_lacks_memory(client);
     client->threads.wants_names = client->quirks->has_stop_info && !client->threads.has_names;
     if (client->threads.wants_names)
@@ -245,8 +245,8 @@ void rsp_threads_drop_wishes(struct rsp_threads *threads)
 
 void rsp_threads_forget(struct rsp_threads *threads)
 {
-    rsp_buffer_free(&threads->list);
-    rsp_buffer_free(&threads->signal_actions);
+    buffer_free(&threads->list);
+    buffer_free(&threads->signal_actions);
     rsp_transfer_reset(&threads->transfer);
     rsp_threads_restart(threads);
     threads->highest = 0;

@@ -11,10 +11,10 @@ struct rsp_threads {
     int64_t process; /* nonzero once the stub has used the multiprocess form of ids */
     bool has_none;   /* the stub knows nothing of threads */
 
-    struct rsp_buffer list; /* of struct rsp_thread */
-    int64_t highest;        /* of those that the stub has listed, which mostly rise */
+    struct buffer list; /* of struct rsp_thread */
+    int64_t highest;    /* of those that the stub has listed, which mostly rise */
     /* For vCont, as ";C0b:1f": the signals that threads have stopped for, besides the one told. */
-    struct rsp_buffer signal_actions;
+    struct buffer signal_actions;
     struct rsp_transfer transfer;
     bool wanted;    /* the next part of the plain list */
     size_t replies; /* since qfThreadInfo */

@@ -35,14 +35,14 @@ static bool add_piece(struct rsp_client *client, const struct rsp_request *reque
                       struct rsp_packet reply, struct rsp_error *error)
 {
     struct rsp_transfer *transfer = request->subject;
-    struct rsp_buffer *contents = &transfer->contents;
+    struct buffer *contents = &transfer->contents;
     bool is_last = reply.text[0] == 'l';
     if (!(is_last || (reply.text[0] == 'm' && reply.size > 1)) || !rsp_unescape(&reply))
         return rsp_fail_reply(error, request->text, reply);
     if (contents->size + reply.size > SIZE_LIMIT || ++transfer->pieces > PIECE_LIMIT)
         return rsp_fail(error, RSP_LIMIT, "the stub's '%s' object does not end",
                         transfer->object->name);
-    if (!rsp_buffer_add(contents, reply.text + 1, reply.size - 1))
+    if (!buffer_add(contents, reply.text + 1, reply.size - 1))
         return rsp_fail_no_memory(error);
     transfer->complete = is_last;
     return !is_last || !transfer->object->digest ||
@@ -73,6 +73,6 @@ void rsp_transfer_plan(struct rsp_client *client, struct rsp_transfer *transfer,
 
 void rsp_transfer_reset(struct rsp_transfer *transfer)
 {
-    rsp_buffer_free(&transfer->contents);
+    buffer_free(&transfer->contents);
     *transfer = (struct rsp_transfer){0};
 }

@@ -18,7 +18,7 @@ struct rsp_transfer {
     char annex[128];
     bool wanted, complete, unavailable;
     unsigned pieces;
-    struct rsp_buffer contents;
+    struct buffer contents;
 };
 
 /* Notes the wish for the next piece, if one is missing. The first annex given counts. */

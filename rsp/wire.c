@@ -14,10 +14,10 @@ static const double FLOOD_SECONDS = 0.03;
 
 void rsp_wire_free(struct rsp_wire *wire)
 {
-    rsp_buffer_free(&wire->notice);
-    rsp_buffer_free(&wire->console);
-    rsp_buffer_free(&wire->output);
-    rsp_buffer_free(&wire->decoder.body);
+    buffer_free(&wire->notice);
+    buffer_free(&wire->console);
+    buffer_free(&wire->output);
+    buffer_free(&wire->decoder.body);
 }
 
 static void log_packet(const struct rsp_wire *wire, bool sent, const char *text, size_t size)
@@ -60,7 +60,7 @@ bool rsp_wire_queue(struct rsp_wire *wire, const char *text, size_t size, struct
 
 bool rsp_wire_queue_ack(struct rsp_wire *wire, struct rsp_error *error)
 {
-    return rsp_buffer_add(&wire->output, "+", 1) || drop_queue(wire, error);
+    return buffer_add(&wire->output, "+", 1) || drop_queue(wire, error);
 }
 
 static bool send_output(struct rsp_wire *wire)
@@ -195,7 +195,7 @@ void rsp_wire_note_output(struct rsp_wire *wire, const char *digits)
     for (uint8_t byte; rsp_decode_hex(digits, &byte, 1); digits += 2) {
         wire->console_hash = (wire->console_hash ^ byte) * UINT64_C(0x100000001b3);
         if (byte && has_room && wire->console.size < CONSOLE_LIMIT)
-            has_room = rsp_buffer_add(&wire->console, &byte, 1);
+            has_room = buffer_add(&wire->console, &byte, 1);
     }
 }
 
@@ -216,7 +216,7 @@ static void note_notification(struct rsp_wire *wire, const char *text)
         return;
     wire->notified = true;
     wire->notice.size = 0;
-    rsp_buffer_add(&wire->notice, text, strlen(text)); /* if this fails, it counts as damaged */
+    buffer_add(&wire->notice, text, strlen(text)); /* if this fails, it counts as damaged */
 }
 
 /* Gives RSP_QUIET for a token that leaves nothing to report. A write that fails here is ignored:

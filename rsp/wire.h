@@ -31,13 +31,13 @@ struct rsp_wire {
     bool has_debris;     /* bytes that make no packet have come since the last that did */
     bool has_had_damage; /* to any packet so far */
     /* The start of the stub's console output, and a hash of all of it. The owner clears both. */
-    struct rsp_buffer console;
+    struct buffer console;
     uint64_t console_hash;
     /* A notification of a stop has come, and its stop reply unless that was damaged. The owner
      * clears both. */
     bool notified;
-    struct rsp_buffer notice;
-    struct rsp_buffer output;
+    struct buffer notice;
+    struct buffer output;
     struct rsp_decoder decoder;
     size_t input_used, input_size;
     uint8_t input[1 << 14];

@@ -24,8 +24,8 @@ static bool read_block(struct rsp_client *client, int64_t thread, struct rsp_byt
 static enum rsp_outcome write_block(struct rsp_client *client, struct rsp_bytes block,
                                     size_t offset, struct rsp_bytes value, struct rsp_error *error)
 {
-    rsp_arena_free(&client->last_reply);
-    char *text = rsp_arena_take(&client->last_reply, 2 * block.size + 2);
+    arena_free(&client->last_reply);
+    char *text = arena_array(&client->last_reply, 1, 2 * block.size + 2);
     if (!text) {
         rsp_fail_no_memory(error);
         return RSP_FAILED;

@@ -67,12 +67,12 @@ bool rsp_relay_negotiate(struct rsp_client *client, struct rsp_packet request,
     char packet_size[32] = "";
     if (client->packet_size)
         snprintf(packet_size, sizeof packet_size, "PacketSize=%zx;", client->packet_size);
-    struct rsp_buffer reply = {0};
+    struct buffer reply = {0};
     bool complete = rsp_add_text(&reply, packet_size) && rsp_add_text(&reply, "QStartNoAckMode+");
     const char *features = client->features, *feature;
     for (size_t size; complete && rsp_scan_item(&features, ";", &feature, &size);)
         if (is_offered(relay, feature))
-            complete = rsp_add_text(&reply, ";") && rsp_buffer_add(&reply, feature, size);
+            complete = rsp_add_text(&reply, ";") && buffer_add(&reply, feature, size);
     return rsp_relay_answer_with(client, &reply, complete, error);
 }
 
@@ -97,21 +97,21 @@ bool rsp_relay_pass_signals(struct rsp_client *client, struct rsp_packet request
                             struct rsp_error *error)
 {
     const char *list = strchr(request.text, ':') + 1, *item, *separator = "";
-    struct rsp_buffer kept = {0};
+    struct buffer kept = {0};
     bool complete = rsp_add_text(&kept, "QPassSignals:");
     for (size_t size; complete && rsp_scan_item(&list, ";", &item, &size);) {
         const char *digits = item;
         uint64_t signal;
         if (!rsp_scan_hex(&digits, &signal) || is_interrupt(client, signal))
             continue;
-        complete = rsp_add_text(&kept, separator) && rsp_buffer_add(&kept, item, size);
+        complete = rsp_add_text(&kept, separator) && buffer_add(&kept, item, size);
         separator = ";";
     }
     client->run.passes_signals = true;
     bool passed = complete
                       ? rsp_relay_read(client, (struct rsp_packet){kept.data, kept.size}, error)
                       : rsp_fail_no_memory(error);
-    rsp_buffer_free(&kept);
+    buffer_free(&kept);
     return passed;
 }
 

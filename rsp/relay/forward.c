@@ -20,12 +20,12 @@ bool rsp_relay_pass_on(struct rsp_client *client, struct rsp_packet reply)
     return true;
 }
 
-bool rsp_relay_answer_with(struct rsp_client *client, struct rsp_buffer *reply, bool complete,
+bool rsp_relay_answer_with(struct rsp_client *client, struct buffer *reply, bool complete,
                            struct rsp_error *error)
 {
     if (complete)
         rsp_relay_pass_on(client, (struct rsp_packet){reply->data, reply->size});
-    rsp_buffer_free(reply);
+    buffer_free(reply);
     return complete || rsp_fail_no_memory(error);
 }
 
@@ -39,7 +39,7 @@ static enum rsp_outcome exchange(struct rsp_client *client, struct rsp_packet pa
     if (!rsp_physical_set(client, client->physical.debugger, error) ||
         !rsp_relay_restore_selection(client, error))
         return RSP_FAILED;
-    rsp_arena_free(&client->last_reply);
+    arena_free(&client->last_reply);
     enum rsp_outcome outcome =
         rsp_exchange_run(&client->exchange, &request, 1, &client->last_reply, error);
     if (outcome == RSP_DONE)
@@ -141,7 +141,7 @@ bool rsp_relay_look_up(struct rsp_client *client, struct rsp_packet request,
 
 bool rsp_relay_decline_symbols(struct rsp_client *client, struct rsp_error *error)
 {
-    struct rsp_buffer *symbol = &client->relay.symbol;
+    struct buffer *symbol = &client->relay.symbol;
     struct rsp_packet reply;
     bool declined = true;
     for (int i = 0; declined && i < SYMBOL_LIMIT && symbol->size > 0; i++)

@@ -9,8 +9,8 @@ static const double PARTING_SECONDS = 1;
 
 void rsp_peer_free(struct rsp_peer *peer)
 {
-    rsp_buffer_free(&peer->output);
-    rsp_buffer_free(&peer->decoder.body);
+    buffer_free(&peer->output);
+    buffer_free(&peer->decoder.body);
 }
 
 static void put(struct rsp_peer *peer, const void *bytes, size_t size)

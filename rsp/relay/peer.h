@@ -13,7 +13,7 @@ struct rsp_peer {
     bool gone;
     bool has_spoken;  /* it has sent a packet */
     unsigned resends; /* that are left for `output` */
-    struct rsp_buffer output;
+    struct buffer output;
     struct rsp_decoder decoder;
     size_t input_used, input_size;
     uint8_t input[1 << 12];

@@ -75,7 +75,7 @@ static bool save_code(struct rsp_client *client, struct point *point, struct rsp
 bool rsp_relay_insert_point(struct rsp_client *client, struct rsp_packet request,
                             struct rsp_error *error)
 {
-    struct rsp_buffer *points = &client->relay.points;
+    struct buffer *points = &client->relay.points;
     struct point point;
     struct rsp_packet reply;
     if (points->size / sizeof point == POINT_LIMIT)
@@ -84,7 +84,7 @@ bool rsp_relay_insert_point(struct rsp_client *client, struct rsp_packet request
         !rsp_ledger_enter(client, point.set, error))
         return false;
     /* Listed first, and kept if there is no answer: it may be in the target all the same. */
-    if (!rsp_buffer_add(points, &point, sizeof point))
+    if (!buffer_add(points, &point, sizeof point))
         return rsp_fail_no_memory(error);
     client->run.has_had_points = true;
     if (rsp_point_is_lifted(client, point.set))
@@ -96,7 +96,7 @@ bool rsp_relay_insert_point(struct rsp_client *client, struct rsp_packet request
     return rsp_relay_pass_on(client, reply);
 }
 
-static void forget(struct rsp_buffer *list, const struct point *point)
+static void forget(struct buffer *list, const struct point *point)
 {
     struct point *points = list->data;
     size_t count = list->size / sizeof *points;
@@ -131,7 +131,7 @@ bool rsp_relay_remove_point(struct rsp_client *client, struct rsp_packet request
 /* A refusal means that the point has gone already, as with a library that was unloaded. */
 bool rsp_relay_clear_points(struct rsp_client *client, struct rsp_error *error)
 {
-    struct rsp_buffer *list = &client->relay.points;
+    struct buffer *list = &client->relay.points;
     const struct point *points = list->data;
     bool cleared = true;
     for (size_t i = list->size / sizeof *points; cleared && i-- > 0;)

@@ -22,14 +22,14 @@ struct rsp_relay {
     unsigned strays_seen;
     size_t threads_listed;
 
-    struct rsp_buffer command; /* to send at the next resume, or empty for `again` */
-    struct rsp_buffer again;   /* its last command, less what must happen only once */
+    struct buffer command; /* to send at the next resume, or empty for `again` */
+    struct buffer again;   /* its last command, less what must happen only once */
     bool steps, awaits_stop, awaits_file;
-    struct rsp_buffer stop_reply;       /* the stub's last, or empty */
+    struct buffer stop_reply;           /* the stub's last, or empty */
     char stop_signal[3], its_signal[3]; /* in the stub's digits: the last, and what `?` gives */
 
-    struct rsp_buffer points;
-    struct rsp_buffer symbol; /* the stub's open question about a symbol, or empty */
+    struct buffer points;
+    struct buffer symbol; /* the stub's open question about a symbol, or empty */
 };
 
 void rsp_relay_free(struct rsp_relay *relay);
@@ -61,7 +61,7 @@ bool rsp_relay_ask(struct rsp_client *client, struct rsp_packet request, struct 
 bool rsp_relay_answer(struct rsp_client *client, const char *text);
 bool rsp_relay_pass_on(struct rsp_client *client, struct rsp_packet reply);
 /* Sends and frees a reply that was built in a buffer, `complete` unless memory ran out. */
-bool rsp_relay_answer_with(struct rsp_client *client, struct rsp_buffer *reply, bool complete,
+bool rsp_relay_answer_with(struct rsp_client *client, struct buffer *reply, bool complete,
                            struct rsp_error *error);
 /* Tells the stub that the symbols it asks for are unknown, until it stops asking. */
 bool rsp_relay_decline_symbols(struct rsp_client *client, struct rsp_error *error);
@@ -80,7 +80,7 @@ void rsp_relay_select_stopped(struct rsp_client *client);
 bool rsp_relay_restore_selection(struct rsp_client *client, struct rsp_error *error);
 void rsp_relay_note_heard(struct rsp_client *client);
 /* Appends an id in the form that the debugger knows. False when out of memory. */
-bool rsp_relay_add_thread(const struct rsp_client *client, struct rsp_buffer *text, int64_t thread);
+bool rsp_relay_add_thread(const struct rsp_client *client, struct buffer *text, int64_t thread);
 
 /* In points.c. */
 rsp_service rsp_relay_insert_point, rsp_relay_remove_point;

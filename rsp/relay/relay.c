@@ -55,11 +55,11 @@ bool rsp_relay_end(struct rsp_client *client, struct rsp_error *error)
 
 void rsp_relay_free(struct rsp_relay *relay)
 {
-    rsp_buffer_free(&relay->command);
-    rsp_buffer_free(&relay->again);
-    rsp_buffer_free(&relay->stop_reply);
-    rsp_buffer_free(&relay->points);
-    rsp_buffer_free(&relay->symbol);
+    buffer_free(&relay->command);
+    buffer_free(&relay->again);
+    buffer_free(&relay->stop_reply);
+    buffer_free(&relay->points);
+    buffer_free(&relay->symbol);
 }
 
 static bool decline(struct rsp_client *client, struct rsp_packet request, struct rsp_error *error)

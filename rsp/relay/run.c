@@ -17,7 +17,7 @@ static bool add_action(struct rsp_relay *relay, const char *action, size_t size,
     size_t skipped = has_signal ? 3 : 1;
     relay->steps |= head[1] != 'c';
     return (rsp_add_text(&relay->again, head) &&
-            rsp_buffer_add(&relay->again, action + skipped, size - skipped)) ||
+            buffer_add(&relay->again, action + skipped, size - skipped)) ||
            rsp_fail_no_memory(error);
 }
 
@@ -138,7 +138,7 @@ enum rsp_trap rsp_relay_explain_trap(const struct rsp_client *client)
 }
 
 /* The stub speaks as we agreed with it, which may be more than the debugger knows. */
-static bool add_field(const struct rsp_client *client, struct rsp_buffer *reply, const char *field,
+static bool add_field(const struct rsp_client *client, struct buffer *reply, const char *field,
                       size_t size)
 {
     const struct rsp_relay *relay = &client->relay;
@@ -149,17 +149,17 @@ static bool add_field(const struct rsp_client *client, struct rsp_buffer *reply,
     bool added = !relay->knows_processes && rsp_scan_prefix(&field, "thread:p")
                      ? rsp_add_text(reply, "thread:") &&
                            rsp_relay_add_thread(client, reply, client->run.stop.thread)
-                     : rsp_buffer_add(reply, field, size);
+                     : buffer_add(reply, field, size);
     return added && rsp_add_text(reply, ";");
 }
 
-static bool translate_stop(const struct rsp_client *client, struct rsp_buffer *reply)
+static bool translate_stop(const struct rsp_client *client, struct buffer *reply)
 {
     enum { HEAD = 3 };
     const char *text = client->relay.stop_reply.data, *field;
     if (client->run.stop.kind != RSP_STOPPED)
-        return rsp_buffer_add(reply, text, strcspn(text, client->relay.knows_processes ? "" : ";"));
-    bool complete = rsp_buffer_add(reply, text, HEAD);
+        return buffer_add(reply, text, strcspn(text, client->relay.knows_processes ? "" : ";"));
+    bool complete = buffer_add(reply, text, HEAD);
     text += HEAD;
     for (size_t size; complete && rsp_scan_item(&text, ";", &field, &size);)
         complete = add_field(client, reply, field, size);
@@ -171,7 +171,7 @@ bool rsp_relay_tell_stop(struct rsp_client *client, struct rsp_packet request,
                          struct rsp_error *error)
 {
     (void)request;
-    struct rsp_buffer reply = {0};
+    struct buffer reply = {0};
     bool complete = rsp_add_text(&reply, "T") && rsp_add_text(&reply, client->relay.its_signal);
     if (!client->threads.has_none)
         complete = complete && rsp_add_text(&reply, "thread:") &&
@@ -185,7 +185,7 @@ bool rsp_relay_tell_stop(struct rsp_client *client, struct rsp_packet request,
 void rsp_relay_report(struct rsp_client *client)
 {
     struct rsp_relay *relay = &client->relay;
-    struct rsp_buffer reply = {0};
+    struct buffer reply = {0};
     struct rsp_error ignored;
     if (!relay->awaits_stop)
         return;

@@ -72,7 +72,7 @@ bool rsp_relay_select(struct rsp_client *client, struct rsp_packet request, stru
     return rsp_relay_pass_on(client, reply);
 }
 
-bool rsp_relay_add_thread(const struct rsp_client *client, struct rsp_buffer *text, int64_t thread)
+bool rsp_relay_add_thread(const struct rsp_client *client, struct buffer *text, int64_t thread)
 {
     struct rsp_thread_text id = rsp_spell_thread(client, thread);
     const char *dot = strchr(id.text, '.');
@@ -84,7 +84,7 @@ bool rsp_relay_name_current(struct rsp_client *client, struct rsp_packet request
 {
     if (client->threads.has_none || strcmp(request.text, "qC") != 0)
         return rsp_relay_read(client, request, error);
-    struct rsp_buffer reply = {0};
+    struct buffer reply = {0};
     bool complete =
         rsp_add_text(&reply, "QC") && rsp_relay_add_thread(client, &reply, client->run.stop.thread);
     return rsp_relay_answer_with(client, &reply, complete, error);
@@ -106,7 +106,7 @@ bool rsp_relay_list_threads(struct rsp_client *client, struct rsp_packet request
         ++*listed;
     if (client->threads.has_none || *listed >= count)
         return rsp_relay_answer(client, "l");
-    struct rsp_buffer reply = {0};
+    struct buffer reply = {0};
     bool complete = true;
     for (int i = 0; complete && i < THREADS_PER_REPLY && *listed < count &&
                     rsp_cluster_of(client, threads[*listed].id) == client->clusters.main;

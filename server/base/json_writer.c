@@ -16,35 +16,24 @@ struct gap {
 };
 
 struct writer {
-    struct json_text *text;
+    struct buffer *text;
     size_t flags;
     struct array *gaps; /* if NULL, rows are spelled in place */
 };
 
 static bool put_value(struct writer *writer, json_t *value);
 
-static bool grow(struct json_text *text, size_t more)
+static inline bool make_room(struct buffer *text, size_t size)
 {
-    size_t capacity = 2 * text->capacity + more + 256;
-    char *larger = realloc(text->bytes, capacity);
-    if (!larger)
-        return false;
-    text->bytes = larger;
-    text->capacity = capacity;
-    return true;
-}
-
-static inline bool make_room(struct json_text *text, size_t size)
-{
-    return size < text->capacity - text->size || grow(text, size);
+    return size < text->capacity - text->size || buffer_reserve(text, size);
 }
 
 static inline bool put(struct writer *writer, const char *bytes, size_t size)
 {
-    struct json_text *text = writer->text;
+    struct buffer *text = writer->text;
     if (!make_room(text, size))
         return false;
-    memcpy(text->bytes + text->size, bytes, size);
+    memcpy((char *)text->data + text->size, bytes, size);
     text->size += size;
     return true;
 }
@@ -85,16 +74,16 @@ static bool put_count(struct writer *writer, json_int_t count)
 }
 
 /* Puts the address in place of the mark, if there is one from `start` on. */
-static bool fill_blank(struct json_text *text, size_t start, uint64_t address)
+static bool fill_blank(struct buffer *text, size_t start, uint64_t address)
 {
     char room[ADDRESS_TEXT_SIZE];
     const char *digits = spell_address(address, room);
     size_t size = (size_t)(room + sizeof room - digits);
     if (!make_room(text, size))
         return false;
-    char *mark = memchr(text->bytes + start, blank_mark, text->size - start);
+    char *mark = memchr((char *)text->data + start, blank_mark, text->size - start);
     if (mark) {
-        memmove(mark + size, mark + 1, (size_t)(text->bytes + text->size - (mark + 1)));
+        memmove(mark + size, mark + 1, (size_t)((char *)text->data + text->size - (mark + 1)));
         memcpy(mark, digits, size);
         text->size += size - 1;
     }
@@ -162,12 +151,12 @@ static bool put_value(struct writer *writer, json_t *value)
 
 char *json_write(const json_t *value, size_t flags)
 {
-    struct json_text text = {0};
+    struct buffer text = {0};
     struct writer writer = {.text = &text, .flags = flags | JSON_ENCODE_ANY};
     /* Jansson's iterators take no const object, though they change nothing. */
     if (put_value(&writer, (json_t *)value) && put(&writer, "", 1))
-        return text.bytes;
-    free(text.bytes);
+        return text.data;
+    free(text.data);
     return NULL;
 }
 
@@ -220,7 +209,7 @@ static bool spell_more(struct json_spool *spool)
     if (size > PIECE_SIZE)
         size = PIECE_SIZE;
     spool->offset += size;
-    return put(&writer, spool->outline.bytes + spool->offset - size, size);
+    return put(&writer, (char *)spool->outline.data + spool->offset - size, size);
 }
 
 bool json_spool_next(struct json_spool *spool, const char **bytes, size_t *size)
@@ -229,7 +218,7 @@ bool json_spool_next(struct json_spool *spool, const char **bytes, size_t *size)
     spool->piece.size = 0;
     while (spelled && spool->piece.size < PIECE_SIZE && spool->offset < spool->outline.size)
         spelled = spell_more(spool);
-    *bytes = spool->piece.bytes;
+    *bytes = spool->piece.data;
     *size = spool->piece.size;
     return spelled;
 }
@@ -252,6 +241,6 @@ void json_spool_close(struct json_spool *spool)
     for (size_t i = 0; i < spool->gaps.count; i++)
         json_decref(gaps[i].rows);
     free(spool->gaps.items);
-    free(spool->outline.bytes);
-    free(spool->piece.bytes);
+    free(spool->outline.data);
+    free(spool->piece.data);
 }

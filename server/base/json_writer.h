@@ -4,6 +4,7 @@
 #define SERVER_BASE_JSON_WRITER_H
 
 #include "server/base/json_rows.h"
+#include "unwind/buffer.h"
 
 /* As json_dumps() with JSON_COMPACT and JSON_ENCODE_ANY. `value` must not contain itself. `flags`
  * may say how reals and other characters than ASCII are spelled. */
@@ -13,19 +14,14 @@ char *json_write(const json_t *value, size_t flags);
  * NULL, and when out of memory. */
 json_t *json_freeze(json_t *object);
 
-struct json_text {
-    char *bytes;
-    size_t size, capacity;
-};
-
 /* The text of a value, whose rows are spelled only as it is read. */
 struct json_spool {
     size_t footprint; /* about the memory that it holds */
 
     size_t flags;
-    struct json_text outline; /* all but the rows */
-    struct array gaps;        /* where those belong */
-    struct json_text piece;
+    struct buffer outline; /* all but the rows */
+    struct array gaps;     /* where those belong */
+    struct buffer piece;
     size_t offset, gap, row; /* how far it has been read */
 };
 

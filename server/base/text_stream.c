@@ -2,23 +2,10 @@
 
 #include "server/base/text_stream.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 static ssize_t append(void *cookie, const char *bytes, size_t size)
 {
     struct text_stream *stream = cookie;
-    if (size > stream->capacity - stream->size) {
-        size_t capacity = 2 * stream->size + size;
-        char *grown = realloc(stream->bytes, capacity);
-        if (!grown)
-            return 0;
-        stream->bytes = grown;
-        stream->capacity = capacity;
-    }
-    memcpy(stream->bytes + stream->size, bytes, size);
-    stream->size += size;
-    return (ssize_t)size;
+    return buffer_add(&stream->text, bytes, size) ? (ssize_t)size : 0;
 }
 
 bool text_stream_open(struct text_stream *stream)
@@ -30,11 +17,9 @@ bool text_stream_open(struct text_stream *stream)
 
 char *text_stream_close(struct text_stream *stream, bool complete)
 {
-    complete = complete && fputc('\0', stream->file) != EOF && !ferror(stream->file);
-    if (fclose(stream->file) == 0 && complete) {
-        stream->size--;
-        return stream->bytes;
-    }
-    free(stream->bytes);
+    complete = complete && !ferror(stream->file);
+    if (fclose(stream->file) == 0 && complete && buffer_add(&stream->text, "", 0))
+        return stream->text.data;
+    buffer_free(&stream->text);
     return NULL;
 }

@@ -3,14 +3,14 @@
 #ifndef SERVER_BASE_TEXT_STREAM_H
 #define SERVER_BASE_TEXT_STREAM_H
 
-#include <stdbool.h>
+#include "unwind/buffer.h"
+
 #include <stdio.h>
 
 /* Must not move while it is open. */
 struct text_stream {
     FILE *file;
-    char *bytes;
-    size_t size, capacity;
+    struct buffer text;
 };
 
 /* False when out of memory, and then there is nothing to close. */

@@ -39,3 +39,11 @@ size_t utf8_mend(char *mended, const char *text)
         mended[size] = '\0';
     return size + 1;
 }
+
+const char *arena_text(struct arena *arena, const char *text)
+{
+    char *copy = text ? arena_array(arena, utf8_mend(NULL, text), 1) : NULL;
+    if (copy)
+        utf8_mend(copy, text);
+    return copy;
+}

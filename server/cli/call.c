@@ -11,14 +11,14 @@
 #include <string.h>
 #include <unistd.h>
 
-static bool read_input(struct buffer *input, struct error *error)
+static bool read_input(struct queue *input, struct error *error)
 {
     enum { PIECE = 64 << 10 };
     for (ssize_t size = 1; size != 0;) {
         if (input->size > RPC_REQUEST_LIMIT)
             return error_set(error, ERROR_LIMIT, "the parameters are longer than %d MiB",
                              RPC_REQUEST_LIMIT >> 20);
-        if (!buffer_reserve(input, PIECE))
+        if (!queue_reserve(input, PIECE))
             return error_no_memory(error);
         if (task_wait_readable(STDIN_FILENO, FOREVER) == WAKE_CANCELLED)
             return error_cancelled(error);
@@ -61,10 +61,10 @@ static bool read_params(const struct word_list *operands, json_t **params, struc
     const char *word = operands->words[1];
     if (strcmp(word, "-") != 0)
         return parse_params((struct text){word, strlen(word)}, params, error);
-    struct buffer input = {0};
+    struct queue input = {0};
     bool parsed = read_input(&input, error) &&
                   parse_params((struct text){input.bytes, input.size}, params, error);
-    buffer_free(&input);
+    queue_free(&input);
     return parsed;
 }
 

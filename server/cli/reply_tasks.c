@@ -1,6 +1,7 @@
 #include "server/cli/reply_tasks.h"
 
 #include "server/base/json.h"
+#include "server/base/utf8.h"
 
 static struct optional_number number_at(const json_t *object, const char *key)
 {

@@ -1,6 +1,7 @@
 #include "server/dap/handles.h"
 
 #include "server/base/json.h"
+#include "server/base/utf8.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -3,8 +3,8 @@
 #ifndef SERVER_DAP_HANDLES_H
 #define SERVER_DAP_HANDLES_H
 
-#include "server/base/arena.h"
 #include "server/base/error.h"
+#include "unwind/arena.h"
 #include "unwind/array.h"
 
 #include <jansson.h>

@@ -2,9 +2,9 @@
 #ifndef SERVER_HELD_INTERNAL_H
 #define SERVER_HELD_INTERNAL_H
 
-#include "server/base/arena.h"
 #include "server/held/held.h"
 #include "server/held/twin.h"
+#include "unwind/arena.h"
 
 struct held_thread {
     pid_t id;

@@ -1,6 +1,7 @@
 #include "server/os/task_facts.h"
 
 #include "server/base/json.h"
+#include "server/base/utf8.h"
 
 #include <string.h>
 

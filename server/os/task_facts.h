@@ -2,7 +2,7 @@
 #ifndef SERVER_OS_TASK_FACTS_H
 #define SERVER_OS_TASK_FACTS_H
 
-#include "server/base/arena.h"
+#include "unwind/arena.h"
 
 #include <jansson.h>
 #include <stdint.h>

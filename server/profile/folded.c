@@ -23,7 +23,7 @@ static bool add_line(json_t *lines, const struct chart *chart, void *entry)
         put_label(stream.file, chart_label(chart, tally_key_at(entry, i)));
     }
     char *line = text_stream_close(&stream, true);
-    bool added = line && tally_add(lines, line, stream.size, tally_count(entry));
+    bool added = line && tally_add(lines, line, stream.text.size, tally_count(entry));
     free(line);
     return added;
 }

@@ -94,7 +94,7 @@ char *profile_render(const struct profile *profile, const char *title, profile_w
     struct text_stream stream;
     if (clean_title && find_functions(&chart) && text_stream_open(&stream)) {
         text = text_stream_close(&stream, write(stream.file, &chart));
-        *size = stream.size;
+        *size = stream.text.size;
     }
     for (size_t i = 0; i < chart.function_count; i++)
         free(chart.functions[i].label);

@@ -2,6 +2,7 @@
 
 #include "server/base/json.h"
 #include "server/base/json_writer.h"
+#include "server/base/utf8.h"
 #include "server/base/warnings.h"
 #include "server/profile/tally.h"
 #include "unwind/array.h"

@@ -2,9 +2,9 @@
 #ifndef SERVER_PROFILE_PROFILE_H
 #define SERVER_PROFILE_PROFILE_H
 
-#include "server/base/arena.h"
 #include "server/base/error.h"
 #include "server/base/warnings.h"
+#include "unwind/arena.h"
 
 #include <jansson.h>
 #include <stdint.h>

@@ -94,13 +94,13 @@ static struct channel *find_surplus(void)
 
 static void write_output(struct channel *channel)
 {
-    struct buffer *output = &channel->outbox.ready;
+    struct queue *output = &channel->outbox.ready;
     ssize_t sent =
         channel->writes_to_socket
             ? send(channel->output_fd, output->bytes, output->size, MSG_NOSIGNAL | MSG_DONTWAIT)
             : write_while_ready(channel->output_fd, output->bytes, output->size);
     if (sent > 0) {
-        buffer_consume(output, (size_t)sent);
+        queue_consume(output, (size_t)sent);
         channel->last_taken = task_now();
     }
     if ((sent < 0 && !io_must_wait()) || !outbox_refill(&channel->outbox))
@@ -157,7 +157,7 @@ void channel_set_limit(struct channel *channel, size_t message_limit)
 void channel_free(struct channel *channel)
 {
     finish_output(channel);
-    buffer_free(&channel->inbox.buffer);
+    queue_free(&channel->inbox.buffer);
     if (channel->input_fd == channel->output_fd)
         close(channel->input_fd);
     free(channel);
@@ -165,8 +165,8 @@ void channel_free(struct channel *channel)
 
 static bool read_input(struct channel *channel)
 {
-    struct buffer *input = &channel->inbox.buffer;
-    if (!buffer_reserve(input, READ_SIZE))
+    struct queue *input = &channel->inbox.buffer;
+    if (!queue_reserve(input, READ_SIZE))
         return false;
     ssize_t size = read(channel->input_fd, input->bytes + input->size, READ_SIZE);
     if (size > 0)
@@ -195,7 +195,7 @@ static enum framed take(struct channel *channel, struct text *message)
         enum opening opening = inbox_opening(inbox);
         if (opening == OPENS_WITH_HTTP) {
             /* A web page chooses the body of its request, so none of it may be read. */
-            buffer_free(&inbox->buffer);
+            queue_free(&inbox->buffer);
             inbox->ended = true;
         }
         if (opening == OPENS_WITH_HTTP || opening == OPENS_UNKNOWN)
@@ -219,7 +219,7 @@ enum receipt channel_receive(struct channel *channel, struct text *message, doub
         if (inbox->ended)
             return RECEIVE_ENDED;
         if (inbox->buffer.size == 0)
-            buffer_free(&inbox->buffer); /* an idle peer costs no memory */
+            queue_free(&inbox->buffer); /* an idle peer costs no memory */
         double left = deadline - task_now();
         if (left <= 0)
             return RECEIVE_TIMEOUT;

@@ -3,7 +3,7 @@
 #ifndef SERVER_RPC_FRAMING_H
 #define SERVER_RPC_FRAMING_H
 
-#include "server/rpc/buffer.h"
+#include "server/rpc/queue.h"
 
 struct text {
     const char *bytes;
@@ -15,7 +15,7 @@ struct text text_without_mark(struct text text);
 
 /* What has arrived and is not yet taken. Set `limit`, and leave the rest zero. */
 struct inbox {
-    struct buffer buffer;
+    struct queue buffer;
     size_t limit; /* on the size of a message */
     bool ended;   /* nothing more will arrive */
 
@@ -35,7 +35,7 @@ struct framing {
     /* Takes the next message. It is readable until the inbox is next used. */
     enum framed (*take)(struct inbox *inbox, struct text *message);
     /* Appends what comes before a message of this size; false when out of memory. May be NULL. */
-    bool (*put_heading)(struct buffer *output, size_t size);
+    bool (*put_heading)(struct queue *output, size_t size);
     const char *ending; /* what comes after it */
 };
 

@@ -20,17 +20,17 @@ static bool is_blank(char next)
 static bool skip_padding(struct inbox *inbox)
 {
     const struct text mark = byte_order_mark;
-    struct buffer *buffer = &inbox->buffer;
+    struct queue *buffer = &inbox->buffer;
     while (buffer->size > 0) {
         size_t size = buffer->size < mark.size ? buffer->size : mark.size;
         if (is_blank(buffer->bytes[0]))
-            buffer_consume(buffer, 1);
+            queue_consume(buffer, 1);
         else if (memcmp(buffer->bytes, mark.bytes, size) != 0)
             return true;
         else if (size < mark.size)
             return inbox->ended;
         else
-            buffer_consume(buffer, size);
+            queue_consume(buffer, size);
     }
     return false;
 }
@@ -68,10 +68,10 @@ static bool names_length(const char *bytes, size_t size)
 /* After a bad header nothing tells where the body ends, so we look for the next length. */
 static bool find_next_message(struct inbox *inbox)
 {
-    struct buffer *buffer = &inbox->buffer;
+    struct queue *buffer = &inbox->buffer;
     while (inbox->discarding && buffer->size >= LENGTH_NAME_SIZE) {
         inbox->discarding = !names_length(buffer->bytes, buffer->size);
-        buffer_consume(buffer, inbox->discarding);
+        queue_consume(buffer, inbox->discarding);
     }
     return !inbox->discarding;
 }
@@ -79,7 +79,7 @@ static bool find_next_message(struct inbox *inbox)
 static bool skip_unwanted(struct inbox *inbox)
 {
     size_t size = inbox->unwanted < inbox->buffer.size ? inbox->unwanted : inbox->buffer.size;
-    buffer_consume(&inbox->buffer, size);
+    queue_consume(&inbox->buffer, size);
     inbox->unwanted -= size;
     return inbox->unwanted == 0;
 }
@@ -122,7 +122,7 @@ static bool read_header(struct text line, struct headers *headers)
 }
 
 /* Reads as many as have arrived. False if one is bad. */
-static bool read_headers(const struct buffer *buffer, struct headers *headers)
+static bool read_headers(const struct queue *buffer, struct headers *headers)
 {
     size_t available = buffer->size < HEADERS_LIMIT ? buffer->size : HEADERS_LIMIT;
     while (!headers->complete) {
@@ -139,34 +139,34 @@ static bool read_headers(const struct buffer *buffer, struct headers *headers)
 
 static enum framed take_with_header(struct inbox *inbox, struct text *message)
 {
-    struct buffer *buffer = &inbox->buffer;
+    struct queue *buffer = &inbox->buffer;
     if (buffer->size == 0 || !skip_unwanted(inbox) || !find_next_message(inbox) ||
         !skip_padding(inbox))
         return FRAMED_NOTHING;
     struct headers headers = {0};
     bool valid = read_headers(buffer, &headers);
     if (valid && headers.complete && headers.length > inbox->limit) {
-        buffer_consume(buffer, headers.size);
+        queue_consume(buffer, headers.size);
         inbox->unwanted = headers.length;
         return FRAMED_TOO_LONG;
     }
     if (valid && headers.complete && headers.length <= buffer->size - headers.size) {
         *message = (struct text){buffer->bytes + headers.size, headers.length};
-        buffer_consume(buffer, headers.size + headers.length);
+        queue_consume(buffer, headers.size + headers.length);
         return FRAMED_MESSAGE;
     }
     if (valid && !inbox->ended)
         return FRAMED_NOTHING;
-    buffer_consume(buffer, valid ? buffer->size : headers.size + 1);
+    queue_consume(buffer, valid ? buffer->size : headers.size + 1);
     inbox->discarding = true;
     return FRAMED_BADLY;
 }
 
-static bool put_header(struct buffer *output, size_t size)
+static bool put_header(struct queue *output, size_t size)
 {
     char header[64];
     int length = snprintf(header, sizeof header, "%s %zu\r\n\r\n", length_name, size);
-    return buffer_add(output, header, (size_t)length);
+    return queue_add(output, header, (size_t)length);
 }
 
 const struct framing header_framing = {

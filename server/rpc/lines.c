@@ -24,7 +24,7 @@ static struct text without_padding(struct text line)
 /* Takes a line, or the part of one that is not worth keeping. The last needs no newline. */
 static bool take_piece(struct inbox *inbox, struct text *piece, bool *complete)
 {
-    struct buffer *buffer = &inbox->buffer;
+    struct queue *buffer = &inbox->buffer;
     if (buffer->size == 0)
         return false;
     const char *end = memchr(buffer->bytes + inbox->scanned, '\n', buffer->size - inbox->scanned);
@@ -35,7 +35,7 @@ static bool take_piece(struct inbox *inbox, struct text *piece, bool *complete)
         return false;
     }
     *piece = (struct text){buffer->bytes, end ? (size_t)(end - buffer->bytes) : buffer->size};
-    buffer_consume(buffer, piece->size + (end != NULL));
+    queue_consume(buffer, piece->size + (end != NULL));
     inbox->scanned = 0;
     return true;
 }
@@ -65,7 +65,7 @@ const struct framing line_framing = {.take = take_line, .ending = "\n"};
 static enum framed take_all(struct inbox *inbox, struct text *piece)
 {
     *piece = (struct text){inbox->buffer.bytes, inbox->buffer.size};
-    buffer_consume(&inbox->buffer, piece->size);
+    queue_consume(&inbox->buffer, piece->size);
     return piece->size ? FRAMED_MESSAGE : FRAMED_NOTHING;
 }
 

@@ -46,7 +46,7 @@ static void drop_first(struct outbox *outbox)
     free(letter);
 }
 
-static bool begin(struct letter *letter, struct buffer *ready)
+static bool begin(struct letter *letter, struct queue *ready)
 {
     size_t size;
     letter->is_begun = true;
@@ -56,7 +56,7 @@ static bool begin(struct letter *letter, struct buffer *ready)
 
 bool outbox_refill(struct outbox *outbox)
 {
-    struct buffer *ready = &outbox->ready;
+    struct queue *ready = &outbox->ready;
     if (ready->size > 0)
         return true;
     while (outbox->first && ready->size < READY_SIZE) {
@@ -69,7 +69,7 @@ bool outbox_refill(struct outbox *outbox)
             piece = (struct text){letter->framing->ending, strlen(letter->framing->ending)};
             drop_first(outbox);
         }
-        if (!buffer_add(ready, piece.bytes, piece.size))
+        if (!queue_add(ready, piece.bytes, piece.size))
             return false;
     }
     return true;
@@ -77,13 +77,13 @@ bool outbox_refill(struct outbox *outbox)
 
 size_t outbox_footprint(const struct outbox *outbox)
 {
-    return outbox->held + buffer_footprint(&outbox->ready);
+    return outbox->held + queue_footprint(&outbox->ready);
 }
 
 void outbox_clear(struct outbox *outbox)
 {
     while (outbox->first)
         drop_first(outbox);
-    buffer_free(&outbox->ready);
+    queue_free(&outbox->ready);
     outbox->largest = 0;
 }

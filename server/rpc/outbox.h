@@ -8,7 +8,7 @@
 
 /* Zero is an empty one. */
 struct outbox {
-    struct buffer ready; /* the next bytes to send */
+    struct queue ready; /* the next bytes to send */
     struct letter *first, *last;
     size_t held;    /* memory, by the letters */
     size_t largest; /* of those since it was last empty */

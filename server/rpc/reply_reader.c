@@ -14,8 +14,8 @@ static const char pc_opening[] = "{\"pc\":\"", sp_opening[] = "\",\"sp\":\"";
 
 void reply_reader_clear(struct reply_reader *reader)
 {
-    buffer_free(&reader->outline);
-    buffer_free(&reader->frame);
+    queue_free(&reader->outline);
+    queue_free(&reader->frame);
     json_decref(reader->lists);
     json_decref(reader->objects);
     json_rows_finish(&reader->rows, false);
@@ -30,7 +30,7 @@ static char *after(char *at, const char *end, const char *opening)
 }
 
 /* Cuts the value of `sp` out of a frame's text. */
-static bool take_address(struct buffer *frame, uint64_t *address)
+static bool take_address(struct queue *frame, uint64_t *address)
 {
     char *end = frame->bytes + frame->size, *pc = after(frame->bytes, end, pc_opening);
     char *sp = after(pc ? memchr(pc, '"', (size_t)(end - pc)) : NULL, end, sp_opening);
@@ -51,7 +51,7 @@ static bool take_address(struct buffer *frame, uint64_t *address)
 
 static bool finish_frame(struct reply_reader *reader)
 {
-    struct buffer *text = &reader->frame;
+    struct queue *text = &reader->frame;
     uint64_t address = 0;
     bool has_address = text->size > 0 && take_address(text, &address), lacks_memory;
     json_t *object = text->size ? json_object_getn(reader->objects, text->bytes, text->size) : NULL;
@@ -68,7 +68,7 @@ static bool finish_frame(struct reply_reader *reader)
             (has_address && !json_put(object, "sp", json_blank())))
             return false;
     }
-    buffer_consume(text, text->size);
+    queue_consume(text, text->size);
     return json_rows_add(&reader->rows, json_incref(object), address);
 }
 
@@ -81,16 +81,16 @@ static bool finish_list(struct reply_reader *reader)
     reader->outline.size--; /* its opening bracket */
     return (!(reader->frame.size > 0 || reader->rows.list) || finish_frame(reader)) &&
            json_push(reader->lists, json_rows_finish(&reader->rows, true)) &&
-           buffer_add(&reader->outline, number, (size_t)size);
+           queue_add(&reader->outline, number, (size_t)size);
 }
 
-static bool ends_with(const struct buffer *buffer, const char *text)
+static bool ends_with(const struct queue *buffer, const char *text)
 {
     size_t size = strlen(text);
     return buffer->size >= size && memcmp(buffer->bytes + buffer->size - size, text, size) == 0;
 }
 
-static struct buffer *destination(struct reply_reader *reader)
+static struct queue *destination(struct reply_reader *reader)
 {
     return reader->depth_on_way == FRAME_DEPTH ? &reader->frame : &reader->outline;
 }
@@ -102,7 +102,7 @@ static bool take_mark(struct reply_reader *reader, char mark)
     if (mark == ',')
         return finish_frame(reader);
     if (mark == '{' || mark == '[') {
-        if (!buffer_add(destination(reader), &mark, 1))
+        if (!queue_add(destination(reader), &mark, 1))
             return false;
         reader->depth_on_way += is_on_way && reader->depth < FRAME_DEPTH &&
                                 ends_with(&reader->outline, way[reader->depth]);
@@ -115,7 +115,7 @@ static bool take_mark(struct reply_reader *reader, char mark)
         reader->depth_on_way -= is_on_way;
         reader->depth--;
     }
-    return ends_list ? finish_list(reader) : buffer_add(destination(reader), &mark, 1);
+    return ends_list ? finish_list(reader) : queue_add(destination(reader), &mark, 1);
 }
 
 /* The number of bytes before the next mark. */
@@ -143,7 +143,7 @@ static bool take_text(struct reply_reader *reader, struct text text)
 {
     while (text.size > 0 && !reader->is_malformed) {
         size_t plain = find_mark(reader, text), used = plain + (plain < text.size);
-        if (!buffer_add(destination(reader), text.bytes, plain) ||
+        if (!queue_add(destination(reader), text.bytes, plain) ||
             (used > plain && !take_mark(reader, text.bytes[plain])))
             return false;
         text = (struct text){text.bytes + used, text.size - used};

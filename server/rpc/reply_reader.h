@@ -10,9 +10,9 @@
 struct reply_reader {
     size_t size; /* of the line so far */
 
-    struct buffer outline; /* the line, with a number in place of each list of frames */
-    json_t *lists;         /* by those numbers */
-    struct buffer frame;
+    struct queue outline; /* the line, with a number in place of each list of frames */
+    json_t *lists;        /* by those numbers */
+    struct queue frame;
     struct json_rows rows;
     json_t *objects; /* by their text */
     size_t depth, depth_on_way;

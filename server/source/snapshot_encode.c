@@ -75,8 +75,8 @@ static void begin_note(struct writer *writer, const char *owner, uint32_t type)
 
 static void end_note(struct writer *writer)
 {
-    if (fflush(writer->stream.file) == 0 && writer->stream.size == writer->size)
-        uint_to_bytes((uint8_t *)writer->stream.bytes + writer->note_start + 4, 4,
+    if (fflush(writer->stream.file) == 0 && writer->stream.text.size == writer->size)
+        uint_to_bytes((uint8_t *)writer->stream.text.data + writer->note_start + 4, 4,
                       writer->arch->big_endian, writer->size - writer->note_body);
     align(writer);
 }

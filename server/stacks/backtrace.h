@@ -4,11 +4,11 @@
 #ifndef SERVER_STACKS_BACKTRACE_H
 #define SERVER_STACKS_BACKTRACE_H
 
-#include "server/base/arena.h"
 #include "server/base/warnings.h"
 #include "server/os/task_facts.h"
 #include "server/source/stop.h"
 #include "server/values/value.h"
+#include "unwind/arena.h"
 #include "unwind/frame.h"
 
 enum frame_role { ROLE_CALL, ROLE_INLINE, ROLE_TAIL_CALL, ROLE_SIGNAL, ROLE_EXCEPTION, ROLE_COUNT };

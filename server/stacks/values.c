@@ -1,5 +1,6 @@
 #include "server/stacks/values.h"
 
+#include "server/base/utf8.h"
 #include "server/loop/pool.h"
 #include "server/values/inquiry.h"
 

@@ -1,6 +1,7 @@
 #include "server/target/listing.h"
 
 #include "server/base/json.h"
+#include "server/base/utf8.h"
 #include "server/stacks/roll.h"
 #include "server/target/internal.h"
 

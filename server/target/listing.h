@@ -3,10 +3,10 @@
 #ifndef SERVER_TARGET_LISTING_H
 #define SERVER_TARGET_LISTING_H
 
-#include "server/base/arena.h"
 #include "server/base/error.h"
 #include "server/modules/module.h"
 #include "server/os/tasks.h"
+#include "unwind/arena.h"
 
 struct target;
 

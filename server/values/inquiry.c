@@ -1,5 +1,7 @@
 #include "server/values/inquiry.h"
 
+#include "server/base/utf8.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 

@@ -1,4 +1,5 @@
 /* Values as a tree, which is listed a part at a time. */
+#include "server/base/utf8.h"
 #include "server/values/inquiry.h"
 
 #include <inttypes.h>

@@ -1,6 +1,7 @@
 #include "server/values/value.h"
 
 #include "server/base/json.h"
+#include "server/base/utf8.h"
 
 #include <string.h>
 

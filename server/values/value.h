@@ -2,8 +2,8 @@
 #ifndef SERVER_VALUES_VALUE_H
 #define SERVER_VALUES_VALUE_H
 
-#include "server/base/arena.h"
 #include "server/os/tasks.h"
+#include "unwind/arena.h"
 
 #include <jansson.h>
 #include <stdint.h>

@@ -49,10 +49,10 @@ static void check_round_trip(struct text message)
     struct inbox inbox = {.limit = message.size};
     struct text again;
     require(header_framing.put_heading(&inbox.buffer, message.size));
-    require(buffer_add(&inbox.buffer, message.bytes, message.size));
+    require(queue_add(&inbox.buffer, message.bytes, message.size));
     require(header_framing.take(&inbox, &again) == FRAMED_MESSAGE);
     require(again.size == message.size && memcmp(again.bytes, message.bytes, again.size) == 0);
-    buffer_free(&inbox.buffer);
+    queue_free(&inbox.buffer);
 }
 
 static void take_messages(struct reader *reader)
@@ -83,12 +83,12 @@ static uint64_t read_stream(struct reader reader, struct text stream, size_t pie
 {
     for (size_t at = 0; at < stream.size; at += piece) {
         size_t size = piece < stream.size - at ? piece : stream.size - at;
-        require(buffer_add(&reader.inbox.buffer, stream.bytes + at, size));
+        require(queue_add(&reader.inbox.buffer, stream.bytes + at, size));
         take_messages(&reader);
     }
     reader.inbox.ended = true;
     take_messages(&reader);
-    buffer_free(&reader.inbox.buffer);
+    queue_free(&reader.inbox.buffer);
     return reader.digest;
 }
 

@@ -40,7 +40,7 @@ static uint64_t decode_stream(struct span stream, size_t piece)
         if (rsp_unescape(&packet))
             digest_add(&digest, packet.text, packet.size);
     }
-    rsp_buffer_free(&decoder.body);
+    buffer_free(&decoder.body);
     return digest;
 }
 

@@ -21,7 +21,7 @@ static const char *tokens_of(const char *input, size_t split)
                                     has_body ? rsp_decoded(&decoder).text : "", token ? " " : "");
         }
     }
-    rsp_buffer_free(&decoder.body);
+    buffer_free(&decoder.body);
     return result;
 }
 
@@ -60,10 +60,10 @@ static void runs_cannot_outgrow_the_limit(void **state)
 
 static void frames_carry_their_checksums(void **state)
 {
-    struct rsp_buffer output = {0};
+    struct buffer output = {0};
     assert_true(rsp_encode_bytes(&output, "g", 1) && rsp_encode_bytes(&output, "qSupported", 10));
     assert_string_equal(output.data, "$g#67$qSupported#37");
-    rsp_buffer_free(&output);
+    buffer_free(&output);
 }
 
 static void escapes_are_undone(void **state)

@@ -1,5 +1,7 @@
 #include "server/os/linux/log.h"
 
+#include "server/base/utf8.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 

@@ -1,4 +1,5 @@
 /* The tasks of a Linux guest. Each is checked before it is shown. */
+#include "server/base/utf8.h"
 #include "server/os/linux/linux.h"
 #include "server/os/linux/log.h"
 #include "server/os/linux/process.h"

@@ -1,5 +1,6 @@
 #include "server/os/rtos/inquiry.h"
 
+#include "server/base/utf8.h"
 #include "unwind/follow.h"
 #include "unwind/step.h"
 

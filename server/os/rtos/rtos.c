@@ -1,6 +1,7 @@
 /* Finding a kernel in the user's files, and taking its census. */
 #include "server/os/rtos/rtos.h"
 
+#include "server/base/utf8.h"
 #include "server/loop/pool.h"
 #include "server/os/rtos/contexts.h"
 #include "server/os/rtos/stacks.h"

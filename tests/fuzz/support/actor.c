@@ -23,9 +23,9 @@ void actor_init(struct actor *actor, struct span script, size_t piece)
 
 void actor_free(struct actor *actor)
 {
-    rsp_buffer_free(&actor->decoder.body);
-    rsp_buffer_free(&actor->from_stub.bytes);
-    rsp_buffer_free(&actor->from_debugger.bytes);
+    buffer_free(&actor->decoder.body);
+    buffer_free(&actor->from_stub.bytes);
+    buffer_free(&actor->from_debugger.bytes);
 }
 
 uint8_t actor_byte(uint64_t address)
@@ -52,7 +52,7 @@ static void say(struct outbox *outbox, const void *body, size_t size)
 static void recite(struct outbox *outbox, struct span reply)
 {
     if (reply.size > 0 && reply.bytes[0] == '!')
-        require(rsp_buffer_add(&outbox->bytes, reply.bytes + 1, reply.size - 1));
+        require(buffer_add(&outbox->bytes, reply.bytes + 1, reply.size - 1));
     else
         say(outbox, reply.bytes, reply.size);
 }
@@ -107,7 +107,7 @@ static void serve(struct actor *actor, struct rsp_packet request, bool is_packet
                                 memchr(reply.bytes, '#', reply.size);
     }
     if (is_packet && !actor->no_ack && form != '!')
-        require(rsp_buffer_add(&outbox->bytes, "+", 1));
+        require(buffer_add(&outbox->bytes, "+", 1));
     if (!record && request.text[0] == 'm')
         serve_memory(outbox, request.text);
     else if (form == '=' && range)

@@ -27,7 +27,7 @@ struct actor {
     bool no_ack;
     struct rsp_decoder decoder;
     struct outbox {
-        struct rsp_buffer bytes;
+        struct buffer bytes;
         size_t taken;
     } from_stub, from_debugger;
 };

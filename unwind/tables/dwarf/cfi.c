@@ -136,13 +136,11 @@ static bool is_live(const struct cfi_table *table, const struct fde *fde)
 
 static bool append(struct cfi_table *table, size_t *capacity, struct index_entry entry)
 {
-    if (table->count == *capacity) {
-        *capacity = *capacity ? 2 * *capacity : 256;
-        struct index_entry *index = reallocarray(table->index, *capacity, sizeof *index);
-        if (!index)
-            return false;
-        table->index = index;
-    }
+    struct index_entry *index =
+        array_with_room(table->index, table->count, capacity, sizeof *index);
+    if (!index)
+        return false;
+    table->index = index;
     table->index[table->count++] = entry;
     return true;
 }

@@ -1,6 +1,4 @@
-#include "server/base/arena.h"
-
-#include "server/base/utf8.h"
+#include "unwind/arena.h"
 
 #include <stdalign.h>
 #include <stdint.h>
@@ -22,7 +20,7 @@ static void *fail(struct arena *arena)
 
 void *arena_array(struct arena *arena, size_t count, size_t item_size)
 {
-    if (count > SIZE_MAX / 2 / item_size)
+    if (item_size > 0 && count > SIZE_MAX / 2 / item_size)
         return fail(arena);
     size_t size = (count * item_size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
     if (!arena->blocks || size > arena->room) {
@@ -38,12 +36,10 @@ void *arena_array(struct arena *arena, size_t count, size_t item_size)
     return memset(arena->blocks->bytes + arena->room, 0, size);
 }
 
-const char *arena_text(struct arena *arena, const char *text)
+char *arena_copy(struct arena *arena, const char *bytes, size_t size)
 {
-    char *copy = text ? arena_array(arena, utf8_mend(NULL, text), 1) : NULL;
-    if (copy)
-        utf8_mend(copy, text);
-    return copy;
+    char *copy = arena_array(arena, size + 1, 1);
+    return copy ? memcpy(copy, bytes, size) : NULL;
 }
 
 void arena_free(struct arena *arena)

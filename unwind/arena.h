@@ -1,6 +1,6 @@
 /* Many small things that are freed together. A zeroed arena is an empty one. */
-#ifndef SERVER_BASE_ARENA_H
-#define SERVER_BASE_ARENA_H
+#ifndef UNWIND_ARENA_H
+#define UNWIND_ARENA_H
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -14,8 +14,8 @@ struct arena {
 /* Zeroed, and aligned for any type. NULL when out of memory. */
 void *arena_array(struct arena *arena, size_t count, size_t item_size);
 
-/* A copy, mended as by utf8_mend(). NULL for NULL, and when out of memory. */
-const char *arena_text(struct arena *arena, const char *text);
+/* A copy with a NUL after it. NULL when out of memory. */
+char *arena_copy(struct arena *arena, const char *bytes, size_t size);
 
 void arena_free(struct arena *arena);
 
