@@ -41,7 +41,7 @@ $(TEST_STAMPS): LINT_FLAGS = $(BASE_FLAGS) -Wall
 $(GUEST_STAMPS): LINT_FLAGS = -Wall
 RTOS_STAMPS := $(filter $(LINT)/tests/guests/rtos/%,$(GUEST_STAMPS))
 $(RTOS_STAMPS): LINT_FLAGS += -isystem $(FREERTOS)/include -Itests/guests/rtos \
-	-Itests/guests/rtos/ports -DWILD_PLACE=0
+	-Itests/guests/rtos/ports -DWILD_PLACE=4096 -DPOLLED_TICKS
 $(RTOS_STAMPS): | $(FREERTOS)
 
 # clang-tidy spends nearly all its time on the paths through long functions, most of all in tests.

@@ -20,7 +20,7 @@ static void amend(const struct registers *registers, uint32_t word, uint8_t isa,
                   struct instruction *instruction)
 {
     struct state state = {0};
-    for (uint8_t slot = 0; slot < SLOT_LIMIT; slot++) {
+    for (uint8_t slot = 0; slot < (uint8_t)SLOT_LIMIT; slot++) {
         struct sum *value = &state.registers[slot];
         value->term = value_in(registers, slot, &value->addend) ? TERM_ZERO : TERM_LOST;
     }

@@ -104,7 +104,7 @@ static struct known_thread *find_thread(const struct sampler *sampler, int64_t i
 static bool set_roster(struct sampler *sampler, const struct source_thread *threads, size_t count,
                        struct error *error)
 {
-    struct known_thread *roster = calloc(count, sizeof *roster);
+    struct known_thread *roster = calloc(count + 1, sizeof *roster);
     if (!roster)
         return error_no_memory(error);
     for (size_t i = 0; i < count; i++) {

@@ -1,5 +1,9 @@
 """The tasks of real FreeRTOS. What each must be doing comes from guests/rtos/stories.c."""
 
+import os
+import random
+import struct
+
 import pytest
 
 from harness import chain, wait_for
@@ -182,6 +186,26 @@ def test_a_snapshot_gives_the_same_tasks(farstack, stubs, folder, guest):
     later = farstack.run("bt", folder / "snapshot", "--tasks", "--json").json
     check_still(later, guest)
     assert later["threads"] == live["threads"]
+
+
+def test_any_damage_to_the_kernels_memory_is_survived(farstack, stubs, folder, guest):
+    """Words that point into RAM become other such pointers, or junk."""
+    farstack.bt(tell(stubs, guest, "m3", "still"), guest, "--save", folder / "sound")
+    sound = (folder / "sound").read_bytes()
+    memory = sound.index(b"\xa5" * 64) - 2048
+    words = {at: struct.unpack_from("<I", sound, at)[0] for at in range(memory, len(sound) - 3, 4)}
+    pointers = [at for at, word in words.items() if word >> 16 == 0x2000]
+    choices, warned = random.Random(1), 0
+    for _ in range(int(os.environ.get("FARSTACK_STOPS", 20))):
+        damaged = bytearray(sound)
+        for at in choices.sample(pointers, choices.choice([2, 8, 30])):
+            struct.pack_into("<I", damaged, at, choices.choice(
+                [0, 0xffffffff, choices.getrandbits(32), words[choices.choice(pointers)]]))
+        (folder / "damaged").write_bytes(damaged)
+        result = farstack.run("bt", folder / "damaged", "--tasks", "--json").json
+        assert len({thread["id"] for thread in result["threads"]}) == len(result["threads"])
+        warned += "damagedTasks" in kinds(result)
+    assert warned > 0
 
 
 def test_tasks_are_threads_with_lasting_ids(client, stubs, guest):

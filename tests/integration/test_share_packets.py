@@ -182,7 +182,9 @@ def test_a_question_about_a_symbol_is_not_left_open(probe, join, client):
     assert debugger.ask("m1000,1") == "11"
     debugger.close()
     client.result(request)
-    assert probe.requests[-5:-2] == ["qSymbol::", "m1000,1", "qSymbol::6162"]
+    closed = probe.requests.index("qSymbol::6162")
+    assert probe.requests[closed - 2:closed] == ["qSymbol::", "m1000,1"]
+    assert "qfThreadInfo" in probe.requests[closed:]
 
 
 def test_the_debugger_is_hung_up_on_when_the_stub_goes(probe, join, client, door):

@@ -67,7 +67,8 @@ class Judge:
 
     def look(self):
         result = self.client.call("backtrace", tasks=True)
-        places = bytes.fromhex(self.client.call("readMemory", address=self.places, length=12)["data"])
+        memory = self.client.call("readMemory", address=self.places, length=12)
+        places = bytes.fromhex(memory["data"])
         tasks = by_task(result)
         assert set(tasks) == set(ROOTS) or result["warnings"]
         assert len(tasks) == len(result["threads"]) >= len(ROOTS) - 1 and "deadlocks" not in result

@@ -10,7 +10,7 @@ private_apt() {
         -o Acquire::Languages=none -o Acquire::Retries=3 "${@:2}"
 }
 
-# open_release RELEASE ARCHITECTURE
+# open_release RELEASE ARCHITECTURE [deb-src]
 open_release() {
     local mirror
     apt_architecture=$2
@@ -22,7 +22,7 @@ open_release() {
     fi
     mkdir -p "$state"/{lists/partial,archives/partial,none}
     : >"$state/status"
-    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $1 main" \
+    echo "${3:-deb} [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $1 main" \
         >"$state/sources.list"
     private_apt apt-get update
 }

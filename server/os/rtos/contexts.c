@@ -157,6 +157,12 @@ static void doubt_all(struct census *census)
         census->tasks[i].is_doubted = true;
 }
 
+static bool is_at_start(struct inquiry *inquiry, const struct frame *frame)
+{
+    return is_in_routine(inquiry, frame, frame->pc) &&
+           find_function(inquiry, frame, inquiry->firmware->kernel->switcher_parts) < 0;
+}
+
 /* Halfway through a switch, the registers are partly one task's and partly another's. */
 static void review_switch(struct inquiry *inquiry, const struct review *review, size_t index)
 {
@@ -187,11 +193,12 @@ static void review_switch(struct inquiry *inquiry, const struct review *review, 
         const struct frame *outer = &walk->frames[i];
         is_foreign = outer->has_sp && !stack_holds(review->task, outer->sp);
     }
-    /* An ordinary call from a handler that serves all traps leaves no such doubt. */
-    if (frame->exact && is_foreign)
+    /* A handler may serve all traps, and then its start and its ordinary calls leave no doubt. */
+    bool is_midway = frame->exact && !is_at_start(inquiry, frame);
+    if (is_midway && is_foreign)
         ending_set(walk_cut(walk, kept), END_MISSING_REGISTER,
                    "the processor is halfway from one task to the next");
-    else if (frame->exact || is_foreign || is_chosen)
+    else if (is_midway || is_foreign || is_chosen)
         walk_doubt_from(walk, kept);
 }
 
@@ -252,7 +259,7 @@ static void review_owner(const struct census *census, const struct review *revie
 /* A task's first function was entered at the top of its stack. */
 static void review_size(const struct review *review)
 {
-    enum { FIRST_FRAME = 96, PADDING = 32 };
+    enum { FIRST_FRAME = 96, PADDING = 32, UNUSED_TOP = 8 };
     const struct walk *walk = review->walk;
     struct os_task *task = review->task;
     const struct frame *last = &walk->frames[walk->count - 1];
@@ -263,7 +270,7 @@ static void review_size(const struct review *review)
     if (task->stack.end - last->sp <= (is_at_top ? PADDING : FIRST_FRAME))
         stacks_set_size(task, task->stack.end - task->stack.start);
     else if (is_at_top)
-        stacks_set_size(task, last->sp - task->stack.start);
+        stacks_set_size(task, last->sp + UNUSED_TOP - task->stack.start);
 }
 
 static void review_walk(struct inquiry *inquiry, void *context)

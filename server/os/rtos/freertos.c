@@ -105,15 +105,17 @@ static bool knows_layout(struct inquiry *inquiry, uint64_t current)
                                      OWNER));
 }
 
-/* The allocators that can free keep a null link and a marked size just below each block, padded to
- * their alignment. 0 if there is no such header. */
-static uint64_t allocated_size(struct inquiry *inquiry, uint64_t block, uint64_t *header)
+/* The allocators that can free keep a link and a marked size just below each block, padded to their
+ * alignment. The link is null unless the heap is protected, and then `next`, the block that was
+ * allocated after it, has to bear the size out. 0 if there is no such header. */
+static uint64_t allocated_size(struct inquiry *inquiry, uint64_t block, uint64_t next,
+                               uint64_t *header)
 {
     uint64_t word = word_size_of(inquiry), mark = UINT64_C(1) << (8 * word - 1);
     for (*header = 2 * word; *header <= 16; *header *= 2) {
         uint64_t size = inquire_word(inquiry, block - *header + word) ^ mark;
         if (size > *header && size < 1 << 20 && size % 8 == 0 &&
-            inquire_word(inquiry, block - *header) == 0)
+            (block + size == next || inquire_word(inquiry, block - *header) == 0))
             return size - *header;
     }
     return 0;
@@ -124,13 +126,14 @@ static void read_stack(struct inquiry *inquiry, struct os_task *task)
     enum { ALIGNMENT = 16 };
     uint64_t start = task->stack.start, word = word_size_of(inquiry), header;
     uint64_t top = inquire_member(inquiry, task->address, STACK_TOP);
-    uint64_t size = allocated_size(inquiry, start, &header);
+    uint64_t size = allocated_size(inquiry, start, task->address, &header);
+    rtos_task_of(task)->is_size_inferred = true;
     /* The kernel keeps the last word's address, aligned downwards. */
     if (size && (!top || start + size - top <= ALIGNMENT + word))
         stacks_set_size(task, size);
     else if (top > start)
         stacks_set_size(task, top - start + (top % 8 || word == 8 ? word : 8));
-    else if (allocated_size(inquiry, task->address, &header) && task->address > start)
+    else if (allocated_size(inquiry, task->address, 0, &header) && task->address > start)
         task->stack.end = task->address - header;
 }
 

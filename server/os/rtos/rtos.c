@@ -211,7 +211,7 @@ void rtos_note_smashed(struct inquiry *inquiry, struct os_task *task)
     task->holder = 0;
     task->is_doubted = true;
     struct rtos_task *own = rtos_task_of(task);
-    *own = (struct rtos_task){.is_smashed = true, .block_size = own->block_size};
+    *own = (struct rtos_task){.block_size = own->block_size};
     rtos_warn(inquiry, "damagedTasks",
               "the control block of the task at 0x%" PRIx64
               " is overwritten; look for a stack that overflowed into it, or a wild store",
@@ -291,7 +291,7 @@ static void name_by_symbols(void *argument)
             task->facts.name = name_at(naming, task->address, LARGEST_BLOCK);
         if (!wait->name)
             wait->name = name_at(naming, wait->address, LARGEST_OBJECT);
-        if (!task->facts.stack_size.is_known)
+        if (!task->facts.stack_size.is_known || rtos_task_of(task)->is_size_inferred)
             stacks_bound_by_variable(task, object_at(naming, task->stack.start));
     }
 }

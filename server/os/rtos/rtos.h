@@ -41,7 +41,7 @@ struct rtos_task {
     uint64_t saved_sp;
     uint64_t block_size;
     struct address_range name; /* where it lies */
-    bool is_smashed;
+    bool is_size_inferred;     /* that of the stack, so a variable's own counts for more */
     bool is_followed;
     struct address_range reach;
 };
