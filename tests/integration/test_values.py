@@ -112,6 +112,13 @@ def test_registers_of_callers_and_entry_values(farstack, stubs, row):
         row not in ("thumb", "aarch64", "x86_64") and set(lefts[1:-1]) == {None})
 
 
+@pytest.mark.parametrize("name", ["ppc", "x86_64"])
+def test_dropped_arguments_keep_their_types(farstack, stubs, name):
+    fault, _ = own_frames(look(farstack, stubs, build("values/dropped.c", name)))
+    assert variables(fault) == {"code": "100", "real": "6504.5", "wide": str(-7 << 32),
+                                "whole": "19512"}
+
+
 def test_a_callers_register_is_not_its_callees(farstack, stubs):
     """clang leaves an argument in its register for the length of a call that overwrites it."""
     frames = own_frames(look(farstack, stubs, build("values/passing.c", "ppc", compiler="clang")))

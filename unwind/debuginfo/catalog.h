@@ -121,7 +121,7 @@ const char *catalog_type_name(struct catalog *catalog, const struct type *type);
 
 /* Of a record or an enum. */
 const struct members *catalog_members(struct catalog *catalog, const struct type *type);
-/* The one that a recipe refers to. */
+/* The one that a recipe refers to, or that of the parameter that it refers to. */
 const struct type *catalog_base_type(struct catalog *catalog, const struct entry *owner,
                                      uint64_t offset);
 

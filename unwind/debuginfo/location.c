@@ -151,6 +151,20 @@ static bool find_type(struct evaluation *evaluation, uint64_t offset, struct ope
                                     : type->kind >= TYPE_INTEGER && type->kind <= TYPE_CHARACTER;
 }
 
+/* A parameter that no generic word can stand for comes typed, though the operation does not say. */
+static bool find_parameter(struct evaluation *evaluation, uint64_t offset, struct operand *answer)
+{
+    const struct site *site = evaluation->site;
+    const struct entry *owner = evaluation->recipe->owner;
+    const struct type *type = catalog_base_type(site->scene->catalog, owner, offset);
+    if (!type || ((type->kind == TYPE_FLOAT || type->size > answer->type.size) &&
+                  !find_type(evaluation, offset, &answer->type)))
+        return false;
+    if (answer->type.kind == OPERAND_SIGNED)
+        answer->type.kind = OPERAND_UNSIGNED;
+    return site_find_entry_value(site, false, catalog_parameter_key(owner, offset), answer);
+}
+
 /* A linker gives what it has discarded the address 0, or the highest. */
 static bool relocate(const struct site *site, uint64_t address, uint64_t *relocated)
 {
@@ -191,7 +205,7 @@ static bool ask(void *context, enum need need, uint64_t subject, struct operand 
         found = site_find_entry_value(site, true, subject, answer);
         break;
     case NEED_ENTRY_PARAMETER:
-        found = site_find_entry_value(site, false, catalog_parameter_key(owner, subject), answer);
+        found = find_parameter(evaluation, subject, answer);
         break;
     }
     return found || fail_as(evaluation, LACK_OPTIMISED);

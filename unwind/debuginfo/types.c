@@ -175,9 +175,10 @@ static const void *answer_base_type(struct reader *reader, const struct question
     const struct entry *owner = question->subjects[0];
     Dwarf_Die die = owner->die;
     uint64_t unit = dwarf_dieoffset(&die) - owner->offset_in_unit;
-    return reader_entry_at(reader, owner, unit + question->numbers[0], &die)
-               ? read_type(reader, &die)
-               : NULL;
+    if (!reader_entry_at(reader, owner, unit + question->numbers[0], &die))
+        return NULL;
+    return dwarf_tag(&die) == DW_TAG_formal_parameter ? read_type_of(reader, &die)
+                                                      : read_type(reader, &die);
 }
 
 const struct type *catalog_base_type(struct catalog *catalog, const struct entry *owner,
