@@ -52,6 +52,20 @@ def test_an_idle_threadx_runs_no_task(farstack, stubs):
     assert len(threads) == 6 and all(map(is_whole, result["threads"]))
 
 
+def test_threadx_shows_no_stale_context_while_it_saves_one(client, stubs):
+    """It has no current thread from before the last one's stack pointer is stored."""
+    guest = build_model("threadx", "m4-floating", "__tx_PendSVHandler")
+    client.attach(stubs.qemu_system(guest, PORTS["m4-floating"].board, "-S"), guest)
+    client.call("resume", until="right", wait=True)
+    right = by_task(client.call("threads", tasks=True))["right"]["id"]
+    client.call("resume", until="__tx_PendSVHandler", wait=True)
+    for _ in range(30):
+        [thread] = client.call("backtrace", thread=right)["threads"]
+        assert not is_whole(thread) or "right" in functions(thread)
+        client.call("step")
+    assert is_whole(thread)
+
+
 @pytest.mark.parametrize("port, handler", [("m4-floating", "z_arm_pendsv"), ("rv64", None)])
 def test_zephyr(farstack, stubs, folder, port, handler):
     guest = build_model("zephyr", port, handler)

@@ -2,6 +2,7 @@
 #include "server/os/rtos/contexts.h"
 
 #include "server/os/rtos/stacks.h"
+#include "unwind/follow.h"
 #include "unwind/walk.h"
 
 static bool follow_from(struct inquiry *inquiry, const struct os_task *task,
@@ -96,9 +97,28 @@ static void restore_tasks(struct inquiry *inquiry, void *context)
     inquiry->attempt.missed = missed;
 }
 
+static void doubt_all(struct census *census)
+{
+    for (size_t i = 0; i < census->count; i++)
+        census->tasks[i].is_doubted = true;
+}
+
+/* For a request that does not walk the processor's own stack. */
+static void check_saving(struct inquiry *inquiry, void *context)
+{
+    struct position position;
+    struct ending end;
+    (void)context;
+    registers_of_thread(&position.registers, inquiry->attempt.arch);
+    if (follow_stopped(&inquiry->attempt, METHOD_REGISTERS, &position, &end) &&
+        find_function(inquiry, &position.frame, inquiry->firmware->kernel->savers) >= 0)
+        doubt_all(inquiry->census);
+}
+
 bool contexts_restore(struct census *census, struct error *error)
 {
-    return inquiry_run(census, restore_tasks, NULL, error);
+    return (!census->runs_no_task || inquiry_run(census, check_saving, NULL, error)) &&
+           inquiry_run(census, restore_tasks, NULL, error);
 }
 
 struct review {
@@ -149,12 +169,6 @@ static bool go_on_from_context(struct inquiry *inquiry, const struct review *rev
     walk->causes[walk->frames[kept - 1].cause].message[0] = '\0';
     walk_graft(walk, kept, &context.registers);
     return true;
-}
-
-static void doubt_all(struct census *census)
-{
-    for (size_t i = 0; i < census->count; i++)
-        census->tasks[i].is_doubted = true;
 }
 
 static bool is_at_start(struct inquiry *inquiry, const struct frame *frame)

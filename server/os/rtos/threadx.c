@@ -179,9 +179,11 @@ const struct rtos threadx_kernel = {
     .fill = 0xef,
     .switchers = "__tx_PendSVHandler PendSV_Handler _tx_thread_schedule",
     .choose = choose,
-    .switcher_parts = SAVERS " __tx_ts_new __tx_ts_restore _skip_vfp_restore __tx_ts_wait "
-                             "__tx_ts_ready __tx_thread_schedule_loop _tx_thread_schedule_loop "
-                             "_tx_solicited_return _tx_thread_synch_return",
+    .switcher_parts =
+        SAVERS " __tx_ts_new __tx_ts_restore _skip_vfp_restore __tx_ts_wait "
+               "__tx_ts_ready __tx_thread_schedule_loop _tx_thread_schedule_loop "
+               "_tx_solicited_return _tx_thread_synch_return _tx_thread_system_return "
+               "__tx_thread_dont_save_ts _tx_thread_dont_save_ts",
     .savers = SAVERS,
     .starters = "_tx_thread_shell_entry",
     .overflow_hooks = "_tx_thread_stack_error_handler",

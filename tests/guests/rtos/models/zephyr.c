@@ -92,8 +92,23 @@ NAKED void reset_handler(void)
 }
 __asm__(".pushsection .vectors, \"ax\"\n j reset_handler\n .popsection");
 
+/* A thread that a trap has preempted is switched from inside the handler, on its own stack. */
+__attribute__((aligned(4))) NAKED void _isr_wrapper(void)
+{
+    __asm__ volatile("addi sp, sp, -32\n sd ra, 0(sp)\n sd s0, 8(sp)\n"
+                     "csrr t0, mepc\n addi t0, t0, 4\n sd t0, 16(sp)\n"
+                     "lla s0, _kernel\n ld a1, 8(s0)\n sd a0, 8(s0)\n call z_riscv_switch\n"
+                     "ld t0, 16(sp)\n csrw mepc, t0\n ld s0, 8(sp)\n ld ra, 0(sp)\n"
+                     "addi sp, sp, 32\n mret");
+}
+
 FRAME void give_way(struct k_thread *next)
 {
+    if (next == &threads[4]) {
+        register struct k_thread *argument __asm__("a0") = next;
+        __asm__ volatile("csrw mtvec, %1\n ecall" : : "r"(argument), "r"(_isr_wrapper) : "memory");
+        return;
+    }
     struct k_thread *self = _kernel.cpus[0].current;
     _kernel.cpus[0].current = next;
     z_riscv_switch(next, self);
