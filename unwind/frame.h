@@ -29,6 +29,7 @@ enum frame_kind { FRAME_CALL, FRAME_SIGNAL, FRAME_EXCEPTION };
 struct cause {
     char name[32];
     bool has_address;
+    bool is_task_overflow; /* the processor has found the running task's stack at its limit */
     uint64_t address;
     char message[208];
 };

@@ -128,6 +128,15 @@ def test_an_overflow_names_its_task_and_doubts_its_neighbour(farstack, stubs, fo
         'Stack overflow in thread 1 "glutton"\n')
 
 
+def test_a_stack_limit_names_the_task_and_doubts_no_other(farstack, stubs):
+    guest = build_freertos("m33-trustzone")
+    tasks = by_task(farstack.bt(tell(stubs, guest, "m33-trustzone", "overflow"), guest, "--tasks"))
+    glutton = tasks.pop("glutton")
+    assert glutton["task"]["stack"]["overflowed"]
+    assert "STKOF" in glutton["frames"][-1]["cause"]["message"]
+    assert len(tasks) == 3 and all(map(is_whole, tasks.values()))
+
+
 @pytest.fixture
 def guest():
     return build_freertos("m3")

@@ -37,7 +37,7 @@ static const struct flag {
     {EXCEPTION_USAGE_FAULT, 17, SYMPTOM_STATE, "jump without the Thumb bit (INVSTATE)"},
     {EXCEPTION_USAGE_FAULT, 18, 0, "invalid exception return (INVPC)"},
     {EXCEPTION_USAGE_FAULT, 19, 0, "the FPU or coprocessor is off or absent (NOCP)"},
-    {EXCEPTION_USAGE_FAULT, 20, SYMPTOM_NO_FRAME, "stack overflow (STKOF)"},
+    {EXCEPTION_USAGE_FAULT, 20, SYMPTOM_NO_FRAME | SYMPTOM_LIMIT, "stack overflow (STKOF)"},
     {EXCEPTION_USAGE_FAULT, 24, SYMPTOM_ACCESS, "unaligned access (UNALIGNED)"},
     {EXCEPTION_USAGE_FAULT, 25, SYMPTOM_DIVISION, "division by zero (DIVBYZERO)"},
     {EXCEPTION_SECURE_FAULT, 0, SYMPTOM_FETCH, "invalid Secure entry point (INVEP)"},
@@ -106,8 +106,8 @@ static void explain_hard_fault(struct attempt *attempt, struct registers *handle
         cause_add(&exception->cause, "breakpoint with no debugger (DEBUGEVT)");
     if (!(status & HFSR_FORCED)) {
         if (status == 0) /* the core does not say, so these are the usual ones */
-            exception->symptoms =
-                ~(unsigned)(SYMPTOM_NO_FRAME | SYMPTOM_DIVISION | SYMPTOM_AFTER_SVC);
+            exception->symptoms = ~(unsigned)(SYMPTOM_NO_FRAME | SYMPTOM_LIMIT | SYMPTOM_DIVISION |
+                                              SYMPTOM_AFTER_SVC);
         return;
     }
     registers_set(handler, ARM_HFSR, status);

@@ -24,6 +24,7 @@ enum symptom {
     SYMPTOM_DIVISION = 16,
     SYMPTOM_AFTER_SVC = 32,
     SYMPTOM_NO_FRAME = 64, /* the frame could not be pushed */
+    SYMPTOM_LIMIT = 128,   /* because the stack is at its limit */
 };
 
 struct exception {

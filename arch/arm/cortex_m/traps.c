@@ -183,6 +183,8 @@ static void cross_exception(struct attempt *attempt, const struct position *posi
                                 .floating = !(code & NO_FLOATING_STATE)};
     struct crossing crossing;
     begin(&crossing, attempt, position, to_secure && !is_secure, boundary);
+    boundary->cause.is_task_overflow = crossing.exception.symptoms & SYMPTOM_LIMIT &&
+                                       stacking.from_thread && code & ON_PROCESS_STACK;
     if (attempt->missed || !frame_was_pushed(&crossing))
         return;
     unsigned own = to_secure ? STACK_SECURE : 0, stacks[2] = {own | STACK_PROCESS};

@@ -135,6 +135,9 @@ StackType_t *pxPortInitialiseStack(StackType_t *top, TaskFunction_t function, vo
     StackType_t *context = top - FRAME_WORDS - WORDS;
     make_frame(top - FRAME_WORDS, function, argument);
     context[0] = context[1] = 0;
+#ifdef TRUSTZONE
+    context[1] = (StackType_t)(top - configMINIMAL_STACK_SIZE + 64); /* psplim */
+#endif
     context[LINK_AT] = TO_TASK;
     return context;
 }
