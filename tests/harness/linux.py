@@ -13,10 +13,10 @@ from pathlib import Path
 from .guests import build
 from .processes import Processes, wait_for
 from .processors import PROCESSORS, Board
-from .settings import GUEST_CACHE, KERNELS, qemu
+from .settings import GUEST_CACHE, KERNELS, TIMEOUT, qemu
 from .stubs import Stubs
 
-BOOT_SECONDS = 600
+BOOT_SECONDS = 10 * TIMEOUT
 
 
 @dataclass(frozen=True)
