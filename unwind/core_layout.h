@@ -9,6 +9,8 @@ struct core_layout {
     const struct saved_run *status; /* its registers, in cells of a word; ends with a count of 0 */
     /* Optional, where code parks general registers there: NT_FPREGSET, in cells of eight bytes. */
     const struct saved_run *floats;
+    /* Optional: the size at which QEMU's dump of a machine has the registers at a 64-bit offset. */
+    uint16_t padded_status_size;
 };
 
 enum { STATUS_SIGNAL_AT = 12, FLOAT_CELL_SIZE = 8 };

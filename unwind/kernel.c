@@ -35,20 +35,34 @@ bool kernel_calibrate_orc(struct attempt *attempt, struct orc_table *table, uint
     return orc_calibrate(attempt, table, function);
 }
 
-enum trap_finding kernel_cross(struct attempt *attempt, const struct position *position,
-                               uint64_t saved, const char *name, struct boundary *boundary)
+bool kernel_has_saved(struct attempt *attempt, const struct frame *frame)
+{
+    enum { LONGEST_ENTRY = 1024 };
+    struct code code = code_around(attempt, frame);
+    struct operation next;
+    uint64_t at;
+    if (!frame->exact || kernel_is_exit(attempt, frame))
+        return true;
+    if (!code_symbol(&code, frame->pc, &at) || frame->pc - at > LONGEST_ENTRY)
+        return false;
+    for (; at < frame->pc && !attempt->missed; at += next.size) {
+        code_decode(&code, (struct code_address){at, frame->isa}, 0, &next);
+        if (flow_is_call(next.main.flow))
+            return true;
+    }
+    return false;
+}
+
+enum trap_finding kernel_cross(struct attempt *attempt, uint64_t saved, const char *name,
+                               struct boundary *boundary)
 {
     const struct arch *arch = attempt->arch;
-    const struct frame *frame = &position->frame;
     for (const struct saved_run *run = arch->core->status; run->count; run++) {
         for (unsigned i = 0; i < run->count; i++)
             registers_set_saved(&boundary->interrupted, (uint8_t)(run->slot + i),
                                 saved + (uint64_t)(run->cell + i * run->step) * arch->word_size);
     }
-    /* The entry code may not yet have overwritten an earlier frame in the same place. */
-    bool is_complete =
-        !frame->exact || kernel_is_exit(attempt, frame) || analysis_is_return_site(attempt, frame);
-    boundary->basis = is_complete ? BASIS_SURE : BASIS_WEAK;
+    boundary->basis = BASIS_SURE;
     snprintf(boundary->cause.name, sizeof boundary->cause.name, "%s", name);
     boundary->crossed = boundary->follows_frame = true;
     return TRAP_FOUND;

@@ -39,7 +39,7 @@ struct kernel_abi {
     /* As `find_trap` in struct arch, whose place it takes. */
     enum trap_finding (*find_trap)(struct attempt *attempt, const struct position *position,
                                    struct boundary *boundary);
-    const char *exits; /* the entry code returns to these with no call; may be NULL */
+    const char *exits; /* labels of the entry code that are returned to; may be NULL */
     const char *roots; /* as above, even with a file */
 
     /* The registers of a task that does not run, which lie at `place` or where that points. Its
@@ -64,9 +64,12 @@ bool kernel_calibrate_orc(struct attempt *attempt, struct orc_table *table, uint
 
 /* The name of the function that the frame is in, or "". */
 const char *kernel_function_of(struct attempt *attempt, const struct frame *frame);
+/* Whether entry code has overwritten what an earlier entry left in the same place. It has by the
+ * time that it makes a call. */
+bool kernel_has_saved(struct attempt *attempt, const struct frame *frame);
 /* Crosses by a struct pt_regs, which is laid out like the registers in a core file. */
-enum trap_finding kernel_cross(struct attempt *attempt, const struct position *position,
-                               uint64_t saved, const char *name, struct boundary *boundary);
+enum trap_finding kernel_cross(struct attempt *attempt, uint64_t saved, const char *name,
+                               struct boundary *boundary);
 /* Ends the stack of a processor that is stopped where the way on cannot be known. */
 enum trap_finding kernel_end_in_passage(struct boundary *boundary);
 /* `key` is as in "SYMBOL(_stext)". */

@@ -33,7 +33,7 @@ static const struct register_layout layouts[] = {
 };
 
 static const struct saved_run core_runs[] = {{0, A64_PC + 2, 0, 1}, {0}};
-static const struct core_layout core = {392, core_runs, NULL};
+static const struct core_layout core = {.status_size = 392, .status = core_runs};
 
 static bool chain_row(struct attempt *attempt, const struct frame *frame,
                       const struct registers *frame_registers, struct row *row)

@@ -5,6 +5,7 @@
 
 /* Offsets in struct pt_regs. Its size has varied. */
 enum { CALL_NUMBER_AT = 280, LEAST_SIZE = 288, GREATEST_SIZE = 352 };
+enum { SMALLEST_STACK = 16 << 10 }; /* a process's are at its top */
 enum { MODE = 0x1f, USER_32_BITS = 0x10 };
 
 static bool holds_registers(struct attempt *attempt, uint64_t saved, uint64_t *mode)
@@ -16,7 +17,8 @@ static bool holds_registers(struct attempt *attempt, uint64_t saved, uint64_t *m
         return false;
     *mode &= MODE;
     if (*mode == 0 || *mode == USER_32_BITS)
-        return (pc || sp) && !(sp >> 55 & 1);
+        return (pc || sp) && !(sp >> 55 & 1) &&
+               -saved % SMALLEST_STACK - LEAST_SIZE <= GREATEST_SIZE - LEAST_SIZE;
     return sp - saved >= LEAST_SIZE && sp - saved <= GREATEST_SIZE;
 }
 
@@ -45,6 +47,12 @@ static const char *cause_of(struct attempt *attempt, const char *function, uint6
     return is_call ? "system call" : "exception";
 }
 
+/* The way out has a name of its own, and takes the frame down just before it leaves. */
+static bool has_saved(struct attempt *attempt, const struct frame *frame, const char *function)
+{
+    return word_list_has("ret_to_user ret_to_kernel", function) || kernel_has_saved(attempt, frame);
+}
+
 static enum trap_finding find_trap(struct attempt *attempt, const struct position *position,
                                    struct boundary *boundary)
 {
@@ -57,10 +65,10 @@ static enum trap_finding find_trap(struct attempt *attempt, const struct positio
         return TRAP_NONE;
     if (word_list_has("call_on_irq_stack cpu_switch_to", name))
         return TRAP_NONE;
-    if ((frame->exact && !analysis_is_return_site(attempt, frame)) || !frame->module ||
+    if (!frame->module || !has_saved(attempt, frame, name) ||
         !find_registers(attempt, position, &saved, &mode))
         return TRAP_UNKNOWN;
-    kernel_cross(attempt, position, saved, cause_of(attempt, name, saved), boundary);
+    kernel_cross(attempt, saved, cause_of(attempt, name, saved), boundary);
     if (mode == USER_32_BITS)
         boundary->crossed = ending_set(&boundary->end, END_NO_UNWIND_INFO,
                                        "the kernel was entered from a 32-bit process");

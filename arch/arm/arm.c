@@ -38,7 +38,7 @@ static const struct register_layout layouts[] = {
 };
 
 static const struct saved_run core_runs[] = {{0, ARM_CPSR + 1, 0, 1}, {0}};
-static const struct core_layout core = {148, core_runs, NULL};
+static const struct core_layout core = {.status_size = 148, .status = core_runs};
 
 static uint8_t isa_of_function(struct attempt *attempt, const struct registers *frame_registers)
 {

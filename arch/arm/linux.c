@@ -1,9 +1,11 @@
 /* Linux's entry code and its context switch. */
 #include "arch/arm/modes.h"
 #include "unwind/array.h"
+#include "unwind/judge.h"
 #include "unwind/kernel.h"
 
-enum { REGISTERS_SIZE = 72, LARGEST_GAP = 96 };
+/* A process's registers lie just below the top of its stack. */
+enum { REGISTERS_SIZE = 72, LARGEST_GAP = 96, TOP_GAP = 8, PAGE = 4096 };
 
 static const uint32_t vectors = 0xffff0000;
 
@@ -11,27 +13,28 @@ static const uint32_t vectors = 0xffff0000;
 static const struct entry {
     const char *function, *cause;
     uint8_t offset;
+    bool saves; /* rather than coming after the code that does */
 } entries[] = {
-    {"ret_fast_syscall", "system call", 8},
-    {"__ret_fast_syscall", "system call", 8},
-    {"fast_work_pending", "system call", 8},
-    {"__sys_trace", "system call", 8},
-    {"vector_swi", "system call", 8},
-    {"vector_bhb_", "system call", 8},
-    {"local_restart", "system call", 8},
-    {"ret_from_fork", "system call", 0},
-    {"__irq_svc", "IRQ", 0},
-    {"__irq_usr", "IRQ", 0},
-    {"svc_preempt", "IRQ", 0},
-    {"__fiq_", "FIQ", 0},
-    {"__dabt_", "data abort", 0},
-    {"__pabt_", "prefetch abort", 0},
-    {"__und_", "undefined instruction", 0},
-    {"ret_from_exception", "exception", 0},
-    {"ret_slow_syscall", "exception", 0},
-    {"ret_to_user", "exception", 0},
-    {"slow_work_pending", "exception", 0},
-    {"no_work_pending", "exception", 0},
+    {"vector_swi", "system call", 8, true},
+    {"vector_bhb_", "system call", 8, true},
+    {"__irq_svc", "IRQ", 0, true},
+    {"__irq_usr", "IRQ", 0, true},
+    {"__fiq_", "FIQ", 0, true},
+    {"__dabt_", "data abort", 0, true},
+    {"__pabt_", "prefetch abort", 0, true},
+    {"__und_", "undefined instruction", 0, true},
+    {"local_restart", "system call", 8, false},
+    {"__sys_trace", "system call", 8, false},
+    {"ret_fast_syscall", "system call", 8, false},
+    {"__ret_fast_syscall", "system call", 8, false},
+    {"fast_work_pending", "system call", 8, false},
+    {"ret_from_fork", "system call", 0, false},
+    {"svc_preempt", "IRQ", 0, false},
+    {"ret_from_exception", "exception", 0, false},
+    {"ret_slow_syscall", "exception", 0, false},
+    {"ret_to_user", "exception", 0, false},
+    {"slow_work_pending", "exception", 0, false},
+    {"no_work_pending", "exception", 0, false},
 };
 
 static bool holds_registers(struct attempt *attempt, uint64_t saved)
@@ -40,7 +43,7 @@ static bool holds_registers(struct attempt *attempt, uint64_t saved)
     if (!attempt_load(attempt, saved + 4 * (uint64_t)ARM_CPSR, 4, &status) ||
         !attempt_load(attempt, saved + 4 * (uint64_t)ARM_SP, 4, &sp))
         return false;
-    return (status & MODE_MASK) == MODE_USER ||
+    return ((status & MODE_MASK) == MODE_USER && (saved + REGISTERS_SIZE + TOP_GAP) % PAGE == 0) ||
            ((status & MODE_MASK) == MODE_SVC && sp - saved - REGISTERS_SIZE <= LARGEST_GAP);
 }
 
@@ -54,9 +57,15 @@ static enum trap_finding find_trap(struct attempt *attempt, const struct positio
     for (const struct entry *entry = entries; entry < entries + COUNT_OF(entries); entry++) {
         if (strncmp(name, entry->function, strlen(entry->function)) != 0)
             continue;
-        if (frame->has_sp && holds_registers(attempt, frame->sp + entry->offset))
-            return kernel_cross(attempt, position, frame->sp + entry->offset, entry->cause,
-                                boundary);
+        /* The way out of a system call drops the arguments. */
+        for (uint64_t offset = 0; frame->has_sp && offset <= entry->offset; offset += 8) {
+            if (!holds_registers(attempt, frame->sp + offset))
+                continue;
+            kernel_cross(attempt, frame->sp + offset, entry->cause, boundary);
+            if (entry->saves && !kernel_has_saved(attempt, frame))
+                boundary->basis = BASIS_WEAK;
+            return TRAP_FOUND;
+        }
         bool is_stopped = frame->exact && !position->planted && strcmp(name, "ret_from_fork") != 0;
         return is_stopped ? kernel_end_in_passage(boundary) : TRAP_NONE;
     }

@@ -23,7 +23,7 @@ static const struct register_info registers[] = {
 static const struct register_layout layouts[] = {{152, GENERAL}, {292, GENERAL}, {0}};
 
 static const struct saved_run core_runs[] = {{0, 32, 6, 1}, {MIPS_PC, 1, 40, 1}, {0}};
-static const struct core_layout core = {256, core_runs, NULL};
+static const struct core_layout core = {.status_size = 256, .status = core_runs};
 
 /* n32, and the values of the ABI field that mean o64 and the EABIs. */
 enum { FLAGS_OF_OTHER_ABIS = EF_MIPS_ABI2 | 0xe000 };

@@ -137,6 +137,23 @@ static bool cross_at_vector(struct attempt *attempt, const struct position *posi
     return boundary->crossed = true;
 }
 
+/* `scv` leaves its return address in lr and the status in ctr, and its vector is never moved. */
+static bool cross_at_call(struct attempt *attempt, const struct position *position,
+                          struct boundary *boundary)
+{
+    const uint64_t vector = (UINT64_C(0xc) << 60) + VECTORED_CALL;
+    struct registers *interrupted = &boundary->interrupted;
+    if (!attempt->view->kernel || !position->frame.exact || position->frame.pc != vector)
+        return false;
+    describe(VECTORED_CALL, NULL, &boundary->cause);
+    *interrupted = position->registers;
+    registers_copy(interrupted, PPC_PC, &position->registers, PPC_LR);
+    registers_copy(interrupted, PPC_MSR, &position->registers, PPC_CTR);
+    registers_keep(interrupted, ~(SLOT_BIT(PPC_LR) | SLOT_BIT(PPC_CTR)));
+    boundary->basis = BASIS_SURE;
+    return boundary->crossed = true;
+}
+
 static bool cross_frame(struct attempt *attempt, const struct position *position,
                         struct boundary *boundary)
 {
@@ -153,7 +170,7 @@ static bool cross_frame(struct attempt *attempt, const struct position *position
     registers_set_saved(interrupted, PPC_CTR, saved + SAVED_CTR * word);
     registers_set_saved(interrupted, PPC_LR, saved + SAVED_LINK * word);
     /* The entry code may not yet have overwritten an earlier frame in the same place. */
-    boundary->basis = frame->exact ? BASIS_WEAK : BASIS_SURE;
+    boundary->basis = kernel_has_saved(attempt, frame) ? BASIS_SURE : BASIS_WEAK;
     load_word(attempt, saved, SAVED_TRAP, &trap);
     describe(trap & VECTOR_MASK, load_word(attempt, saved, SAVED_DAR, &address) ? &address : NULL,
              &boundary->cause);
@@ -163,7 +180,8 @@ static bool cross_frame(struct attempt *attempt, const struct position *position
 bool linux_find_trap(struct attempt *attempt, const struct position *position,
                      struct boundary *boundary)
 {
-    if (!cross_at_vector(attempt, position, boundary) && !cross_frame(attempt, position, boundary))
+    if (!cross_at_call(attempt, position, boundary) &&
+        !cross_at_vector(attempt, position, boundary) && !cross_frame(attempt, position, boundary))
         return false;
     return boundary->follows_frame = true;
 }
@@ -185,11 +203,10 @@ static bool read_context(struct attempt *attempt, uint64_t place, struct registe
         return false;
     for (size_t i = 0; i < COUNT_OF(markers); i++) {
         uint64_t saved = frame + markers[i].offset + 2 * word;
-        if (markers[i].word_size != word || !load_word(attempt, saved, SAVED_NIP, &pc) ||
-            !word_list_has(
-                "__switch_to",
-                kernel_function_of(
-                    attempt, &(struct frame){.pc = pc, .module = attempt_module(attempt, pc)})))
+        if (markers[i].word_size != word || !load_word(attempt, saved, SAVED_NIP, &pc))
+            continue;
+        struct frame waiting = {.pc = pc, .module = attempt_module(attempt, pc)};
+        if (!word_list_has("__switch_to __schedule", kernel_function_of(attempt, &waiting)))
             continue;
         for (unsigned slot = FIRST_SAVED; slot < SAVED_NIP; slot++)
             registers_set_saved(registers, (uint8_t)slot, saved + slot * word);
@@ -203,6 +220,7 @@ static bool read_context(struct attempt *attempt, uint64_t place, struct registe
 const struct kernel_abi powerpc_kernel = {
     .find_map = powerpc_find_map,
     .find_trap = find_trap,
+    .exits = "ret_from_syscall",
     .read_context = read_context,
     .argument_slots = {3, 4, 5, 6},
     .entry_slot = 12,

@@ -41,7 +41,8 @@ static const struct register_layout layouts_64[] = {
 static const struct saved_run core_runs[] = {{0, PPC_PC + 1, 0, 1},  {PPC_PC + 4, 1, 33, 1},
                                              {PPC_PC + 2, 1, 35, 1}, {PPC_LR, 1, 36, 1},
                                              {PPC_PC + 3, 1, 38, 1}, {0}};
-static const struct core_layout core_32 = {268, core_runs, NULL}, core_64 = {504, core_runs, NULL};
+static const struct core_layout core_32 = {268, core_runs, NULL, 328},
+                                core_64 = {504, core_runs, NULL, 0};
 
 /* The word at SP is the caller's SP, and a function saves its return address in its caller's frame.
  */

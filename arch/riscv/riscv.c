@@ -30,7 +30,8 @@ static const struct register_layout layouts_64[] = {{264, "x0-x31:8 pc:8"}, {0}}
 static const struct register_layout layouts_32[] = {{132, "x0-x31:4 pc:4"}, {0}};
 
 static const struct saved_run core_runs[] = {{RISCV_PC, 1, 0, 1}, {1, 31, 1, 1}, {0}};
-static const struct core_layout core_32 = {204, core_runs, NULL}, core_64 = {376, core_runs, NULL};
+static const struct core_layout core_32 = {.status_size = 204, .status = core_runs},
+                                core_64 = {.status_size = 376, .status = core_runs};
 
 static unsigned choose_breakpoint_kind(uint8_t isa, const uint8_t *code)
 {

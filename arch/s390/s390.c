@@ -26,7 +26,8 @@ static const struct saved_run core_runs[] = {{S390_PC, 1, 1, 1}, {0, 16, 2, 1}, 
 /* The control register comes first. */
 static const struct saved_run core_floats[] = {
     {16, 4, 1, 2}, {20, 4, 2, 2}, {24, 4, 9, 2}, {28, 4, 10, 2}, {0}};
-static const struct core_layout core = {336, core_runs, core_floats};
+static const struct core_layout core = {
+    .status_size = 336, .status = core_runs, .floats = core_floats};
 
 /* With -mbackchain the word at SP is the caller's SP, above which a function saves r14. */
 static bool chain_row(struct attempt *attempt, const struct frame *frame,

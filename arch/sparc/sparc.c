@@ -28,7 +28,7 @@ static const struct register_layout layouts[] = {
 };
 
 static const struct saved_run core_runs[] = {{0, 32, 0, 1}, {SPARC_PC, 2, 33, 1}, {0}};
-static const struct core_layout core = {408, core_runs, NULL};
+static const struct core_layout core = {.status_size = 408, .status = core_runs};
 
 static const struct register_windows windows = {.count = 8,
                                                 .first = SPARC_L0,

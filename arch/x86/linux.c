@@ -73,10 +73,9 @@ static enum trap_finding find_trap(struct attempt *attempt, const struct positio
         (cs != KERNEL_CS && cs != USER_32_CS && cs != USER_CS))
         return frame->exact && kind != ORC_CALL && !begins_task ? kernel_end_in_passage(boundary)
                                                                 : TRAP_NONE;
-    kernel_cross(attempt, position, saved, "", boundary);
+    kernel_cross(attempt, saved, "", boundary);
     if (kind == ORC_INTERRUPT)
         take_pushed(position, pushed, boundary);
-    boundary->basis = BASIS_SURE;
     name_cause(name, &boundary->cause);
     if (cs == USER_32_CS)
         boundary->crossed = ending_set(&boundary->end, END_NO_UNWIND_INFO,

@@ -45,8 +45,8 @@ static const struct saved_run core_runs_32[] = {
     AT(X86_EIP, 12), AT(X86_EIP + 1, 14), AT(X86_CS, 13), {0},
 };
 /* clang-format on */
-static const struct core_layout core_64 = {336, core_runs_64, NULL},
-                                core_32 = {144, core_runs_32, NULL};
+static const struct core_layout core_64 = {.status_size = 336, .status = core_runs_64},
+                                core_32 = {.status_size = 144, .status = core_runs_32};
 
 static bool chain_row(struct attempt *attempt, const struct frame *frame,
                       const struct registers *frame_registers, struct row *row)

@@ -51,7 +51,10 @@ static bool holds_slot(const struct arch *arch, size_t size, uint8_t slot)
 
 static bool add_thread(struct core *core, struct place place, struct error *error)
 {
+    enum { PADDING = 40 };
     const struct arch *arch = core->arch;
+    if (place.size && place.size == arch->core->padded_status_size)
+        place = (struct place){place.type, place.offset + PADDING, arch->core->status_size};
     if (place.size > arch->core->status_size || !holds_slot(arch, place.size, arch->pc) ||
         !holds_slot(arch, place.size, arch->sp)) {
         core_note_damage(core, "notes");

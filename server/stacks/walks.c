@@ -42,6 +42,11 @@ static enum presence read_memory(void *context, uint64_t address, void *bytes, s
     /* A process's registers lie on its stack in the kernel. */
     if (space && (presence != ABSENT || address < source->map.lowest))
         return presence;
+    /* A kernel's frames never lead to a process's memory, and a processor may have any at hand. */
+    const struct walk *walk = &lookout->thread->walk;
+    if (address < source->map.lowest && walk->count > 0 &&
+        walk->frames[walk->count - 1].pc >= source->map.lowest)
+        return ABSENT;
     presence = windows_peek_memory(&lookout->thread->windows, source, address, bytes, size, use);
     if (presence == PRESENT && use == MEMORY_STACK)
         widen(&lookout->thread->stack_read, address, size);

@@ -291,6 +291,7 @@ static bool sample_emulator(struct sampler *sampler, struct error *error)
 static bool sample_machine(struct sampler *sampler, struct error *error)
 {
     enum { RETRIES = 2 };
+    const double moment_seconds = 1e-4;
     for (size_t i = 0; i < sampler->roster_size; i++)
         sampler->roster[i].is_taken = false;
     for (sampler->tries_left = RETRIES;; sampler->tries_left--) {
@@ -299,6 +300,7 @@ static bool sample_machine(struct sampler *sampler, struct error *error)
             return false;
         if (sampler->put_off == 0)
             return true;
+        task_sleep(moment_seconds);
     }
 }
 

@@ -1,17 +1,15 @@
 """Debian's arm64 kernel, with its debug information, idle while it waits for a root device."""
 
-import os
-from pathlib import Path
-
-from harness import FARSTACK, PROCESSORS, ROOT
+from harness import FARSTACK, PROCESSORS
 from harness.processors import Board
 from harness.races import printed_functions
+from harness.settings import KERNELS
 
 from .measure import median, run_command, stage
 from .report import Row, compare, duration, size
 from .tools import gdb_session
 
-FOLDER = Path(os.environ.get("FARSTACK_KERNELS") or ROOT / "build" / "kernels").resolve() / "arm64"
+FOLDER = KERNELS / "arm64"
 BOARD = Board("virt", PROCESSORS["aarch64"], ("-M", "virt", "-cpu", "cortex-a57", "-m", "512"), ())
 IDLE_STACK = {"do_idle", "cpu_startup_entry", "rest_init", "start_kernel"}
 ATTEMPTS = 20

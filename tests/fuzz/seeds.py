@@ -4,6 +4,8 @@ import functools
 import gzip
 import json
 import lzma
+import os
+import random
 import re
 import struct
 import subprocess
@@ -14,6 +16,8 @@ from accuracy.elf import EM_ARM, PT_LOAD, Elf
 from harness import (FREESTANDING, HOST, PROCESSORS, ROOT, Farstack, Processes, Stubs, build,
                      build_bare, wait_for)
 from harness.cores import host_core, qemu_core
+from harness.linux import ARM, Guest
+from harness.settings import GUEST_CACHE
 
 from . import conversations
 
@@ -194,6 +198,17 @@ def snapshot():
             yield saved.read_bytes()
 
 
+def guest():
+    """Also leaves the snapshot that these change."""
+    saved, booted = GUEST_CACHE / "linux.snapshot", Guest(ARM)
+    with tempfile.TemporaryDirectory() as name, Processes(Path(name), quiet=True) as processes:
+        machine = booted.start(Stubs(Path(name), processes, None))
+        Farstack(Path(name), processes).run("bt", machine.endpoint, "--stay", "--tasks",
+                                            "--save", saved)
+    os.environ["FUZZ_GUEST"] = str(saved)
+    return [random.Random(count).randbytes(9 * count) for count in (1, 10, 30, 100, 200, 400)]
+
+
 def path():
     return [text.encode() for text in (
         "ring.next->key", "*(&grid[1])[0x10]", "::geometry::count", " t . 0 [ -1 ] ", "**argv")]
@@ -217,7 +232,8 @@ def values():
 
 
 SEEDS = {"stub": conversations.scripted, "tables": tables, "unwind": unwind, "module": module,
-         "framing": framing, "core": core, "snapshot": snapshot, "path": path,
+         "framing": framing, "core": core, "snapshot": snapshot, "guest": guest,
+         "path": path,
          "location": location, "values": values}
 
 

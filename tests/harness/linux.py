@@ -86,22 +86,27 @@ class Task:
     name: str = ""
     state: str = ""
     switches: str = ""
-    stack: list = field(default_factory=list)  # of (symbol, offset)
+    stack: list = field(default_factory=list, compare=False)  # of (symbol, offset)
 
 
 @dataclass
 class Report:
     tasks: dict  # by their ids
     maps: dict  # for each process, a list of (start, end, offset, path)
+    hidden: list  # the (start, end) of code that its stacks leave out
 
     @classmethod
     def parse(cls, text):
-        report = cls({}, {})
+        marks = {name: int(address, 16)
+                 for address, name in re.findall(r"^(\w+) T (\w+)$", text, re.M)}
+        report = cls({}, {}, [(marks[f"__{name}_text_start"], marks[f"__{name}_text_end"])
+                              for name in ("sched", "lock") if marks])
         for process, task, kind, body in re.findall(
                 r"^@/proc/(\d+)/(?:task/(\d+)/)?(\w+)\n([^@]*)", text, re.M):
             if kind == "maps":
                 report.maps[int(process)] = [
-                    (int(start, 16), int(end, 16), int(offset, 16), path) for start, end, offset, path
+                    (int(start, 16), int(end, 16), int(offset, 16), path)
+                    for start, end, offset, path
                     in re.findall(r"^(\w+)-(\w+) \S+ (\w+) \S+ \d+ *(.*)$", body, re.M)]
             elif kind == "status" and (name := re.search(r"Name:\t(.*)", body)):
                 report.tasks[int(task)] = Task(int(process), name[1],
@@ -111,6 +116,12 @@ class Report:
                 report.tasks[int(task)].stack = [
                     (symbol, int(offset, 16))
                     for symbol, offset in re.findall(r"\] ([\w.]+)\+0x(\w+)/", body)]
+        for task, body in re.findall(r" pid: *(\d+) ((?:(?!task:).)*)",
+                                     text.partition("@traces")[2], re.S):
+            if int(task) in report.tasks:
+                report.tasks[int(task)].stack = [
+                    (symbol, int(offset, 16)) for symbol, offset
+                    in re.findall(r" from (?:\[<\w+>\] \()?([\w.]+)\+0x(\w+)/", body)]
         return report
 
 
@@ -135,9 +146,10 @@ class Machine:
     def settled_report(self):
         def settled():
             text = self.ask("report")
-            tasks = Report.parse(text)
-            return all(task.state in "SZ" for number, task in tasks.tasks.items()
-                       if number != 1 and (tasks.maps.get(task.process) or task.state == "Z")) and text
+            report = Report.parse(text)
+            programs = [task for task in report.tasks.values()
+                        if task.process != 1 and report.maps.get(task.process)]
+            return all(task.state == "S" for task in programs) and text
 
         return wait_for(settled, "the programs to hang", seconds=BOOT_SECONDS)
 
@@ -173,8 +185,12 @@ class Guest:
             folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="farstack-")))
             stubs = Stubs(folder, cleanup.enter_context(Processes(folder)), cleanup)
             machine = Machine(self.kernel.start(stubs, self.folder / "initrd"))
-            wait_for(lambda: "init is ready" in machine.process.output(), "the boot", seconds=BOOT_SECONDS)
-            (self.folder / "before").write_text(machine.settled_report())
+            wait_for(lambda: "init is ready" in machine.process.output(), "the boot",
+                     seconds=BOOT_SECONDS)
+            report = machine.settled_report()
+            has_stacks = Report.parse(report).tasks[2].stack
+            (self.folder / "before").write_text(
+                report + machine.ask("marks" if has_stacks else "traces"))
             for command in ("stop", "migrate_set_parameter max-bandwidth 100G",
                             f'migrate -d "exec:cat >{self.folder}/state"'):
                 machine.qemu.monitor(command)

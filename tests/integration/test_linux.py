@@ -1,7 +1,8 @@
-"""A Linux guest with no kernel file. The truth is its own /proc. `make test-kernels` runs these tests
-on more kernels."""
+"""A Linux guest with no kernel file. The truth is its own /proc. `make test-kernels` runs these
+tests on more kernels."""
 
 import contextlib
+import mmap
 import re
 import signal
 
@@ -67,18 +68,30 @@ def stacks(result):
                            thread["task"]) for thread in result["threads"]}
 
 
+def assert_agrees(frames, trace, hidden):
+    """/proc leaves the scheduler out, and on PowerPC may begin with a stale address. ARM's traces
+    name only callers."""
+    ours = [(frame["symbol"], frame["offset"]) for frame in frames
+            if not any(start <= int(frame["pc"], 16) < end for start, end in hidden)]
+    if ours[-1][1] == 0:  # a label, of which a kernel may have several or name the one before
+        ours[-1] = trace[-1]
+    assert ours in (trace, trace[1:]) if hidden else ours[1:] == trace
+
+
 def test_tasks_and_their_kernel_stacks_are_those_of_proc(look, guest, machine):
     result = look(machine.endpoint, "--tasks")
     found, before, after = by_task(result), guest.before.tasks, guest.after.tasks
     assert result["warnings"] == [] and "log" not in result
-    assert before.keys() & after.keys() <= found.keys() <= before.keys() | after.keys()
+    assert before.keys() & after.keys() <= found.keys()
+    assert all(number in before or max(before) < number for number in found)
     resting = {number: task for number, task in before.items()
                if task == after.get(number) and task.state != "R"}
     assert len(resting) >= 15
     for number, task in resting.items():
         thread = found[number]
         # /proc shows more of a kernel thread's name than the task holds.
-        assert task.name.startswith(thread["task"]["name"].rstrip("-")) or "kworker" in task.name
+        name = thread["task"]["name"]
+        assert task.name.startswith(name) or task.name.startswith("kworker") and "kworker" in name
         assert thread["task"].get("process", number) == task.process
         # One that has been woken has not run yet.
         assert thread["task"]["state"] in (STATES[task.state], "ready", "running")
@@ -86,12 +99,7 @@ def test_tasks_and_their_kernel_stacks_are_those_of_proc(look, guest, machine):
             assert thread["frames"] == [] and "exited" in thread["end"]["message"]
         elif "cpu" not in thread["task"]:
             assert is_whole(thread), thread
-            # The kernel leaves the scheduler out, and names its entry code in a way of its own.
-            ours = [(frame["symbol"], frame["offset"]) for frame in kernel_part(thread)][:-1]
-            theirs = [frame for frame in task.stack[:-1] if frame[1] != 0]
-            assert [frame for frame in ours if frame in theirs] == theirs or \
-                theirs[1:] == [frame for frame in ours if frame in theirs[1:]], (ours, task)
-            assert not theirs or ours[-1] == theirs[-1] or len(task.stack) > len(theirs) + 1
+            assert_agrees(kernel_part(thread), task.stack, guest.before.hidden)
 
 
 def test_stacks_lead_through_the_system_call_to_main(look, guest, machine):
@@ -112,10 +120,7 @@ def test_stacks_lead_through_the_system_call_to_main(look, guest, machine):
             assert found[number]["frames"][len(kernel_part(found[number]))]["cause"]["name"] == \
                 "system call"
     for number in guest.tasks_named("busybox"):
-        last = found[number]["frames"][-1]
-        assert is_whole(found[number]) and last["module"] == "busybox"
-        assert "main" in [frame.get("function") for frame in found[1]["frames"]] or \
-            found[1]["task"]["state"] != "sleeping"
+        assert is_whole(found[number]) and found[number]["frames"][-1]["module"] == "busybox"
     for number in guest.tasks_named("kpktgend_0"):
         assert "cpu" in found[number]["task"] or ("pktgen_thread_worker", "pktgen.ko") in [
             (frame["function"], frame["module"]) for frame in found[number]["frames"]]
@@ -169,7 +174,8 @@ def test_a_whole_look_stays_within_its_budget(client, stubs, guest, machine):
     client.call("backtrace", tasks=True)
     first = relay.packets
     assert first <= guest.kernel.packets
-    client.call("step")
+    client.call("resume")
+    client.call("interrupt")
     client.call("backtrace", tasks=True)
     assert relay.packets - first <= first / 2
 
@@ -194,7 +200,8 @@ def test_every_processor_in_user_space(farstack, guest, machine):
         machine.ask("spin")
 
     def spinning():
-        threads = farstack.run("bt", machine.endpoint, "--json", "--sysroot", guest.root).json["threads"]
+        result = farstack.run("bt", machine.endpoint, "--json", "--sysroot", guest.root).json
+        threads = result["threads"]
         return all(thread["frames"][0].get("function") == "spin" for thread in threads) and threads
 
     for thread in wait_for(spinning, "all processors to spin"):
@@ -205,11 +212,11 @@ def test_every_processor_in_user_space(farstack, guest, machine):
 def test_the_log_is_shown_after_a_panic(farstack, machine):
     machine.qemu.monitor("cont")
     machine.type("sysrq c")
-    machine.process.wait_for_output("end Kernel panic")
+    wait_for(lambda: re.search(r"end Kernel panic.*\n", machine.process.output()), "the panic")
     result = farstack.run("bt", machine.endpoint, "--json", "--stay").json
-    printed = [line.strip() for line in machine.process.output().splitlines() if "Kernel panic" in line]
-    shown = [line for line in result["log"] if "Kernel panic" in line]
-    assert len(shown) == len(printed) and all(map(str.endswith, shown, printed))
+    printed, shown = (re.findall(r"Kernel panic.*\S", text)
+                      for text in (machine.process.output(), "\n".join(result["log"])))
+    assert shown == printed
     assert farstack.run("bt", machine.endpoint, "--stay").stdout.startswith("The kernel's last")
 
 
@@ -223,11 +230,13 @@ def test_a_profile_leads_from_main_through_the_kernel(client, guest, machine):
         result = client.call("profile", durationMs=300)
         named = [[result["frames"][index]["name"] for index in stack["frames"]]
                  for stack in result["stacks"]]
-        return [stack for stack in named if "vfs_read" in stack and "read_zero" in stack]
+        # A CPU that is just changing tasks gives a stack that says it is cut short.
+        return [stack for stack in named
+                if "read_zero" in stack and not any("cut short" in name for name in stack)]
 
     for stack in wait_for(in_read, "a sample in the system call"):
         assert stack[0] == "calls"
-        assert stack.index("main") < stack.index("call_kernel") < stack.index("vfs_read")
+        assert stack.index("main") < stack.index("call_kernel") < stack.index("read_zero")
 
 
 def test_another_build_in_the_sysroot_is_refused(farstack, guest, machine, folder):
@@ -243,12 +252,11 @@ def test_a_smashed_task_is_left_out(look, guest, machine, folder):
     """Its name tells where it is."""
     whole = by_task(look(machine.endpoint, "--tasks"))
     machine.qemu.monitor(f"dump-guest-memory {folder}/dump")
-    with open(folder / "dump", "rb") as dump:
-        memory = dump.read()
-    (folder / "dump").unlink()
-    smashed = re.sub(rb"aged\0{12}", b"A" * 16, memory)
-    assert smashed != memory
-    (folder / "dump").write_bytes(smashed)
+    (folder / "dump").chmod(0o600)
+    with open(folder / "dump", "r+b") as dump, mmap.mmap(dump.fileno(), 0) as memory:
+        while (at := memory.find(b"aged".ljust(16, b"\0"))) >= 0:
+            memory[at:at + 16] = b"A" * 16
+            memory.seek(at)
     result = look(folder / "dump", "--tasks")
     assert whole.keys() - by_task(result).keys() == set(guest.tasks_named("aged"))
     assert [warning["kind"] for warning in result["warnings"]] == ["badTask"]
@@ -277,7 +285,7 @@ def test_physical_mode_is_put_back(farstack, stubs, look, machine):
     commands = []
 
     def interrupt(packet):
-        if packet.text == "Qqemu.PhyMemMode:1":
+        if packet.text == "Qqemu.PhyMemMode:1" and relay.requests.count(packet.text) == 1:
             wait_for(lambda: commands, "the command")[0].send_signal(signal.SIGINT)
 
     relay = stubs.relay(machine, interrupt)

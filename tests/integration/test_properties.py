@@ -8,7 +8,7 @@ from fuzz import seeds
 from harness import FARSTACK, TIMEOUT
 
 COPIES = {"stub": 1500, "tables": 10000, "unwind": 1000, "module": 1000, "framing": 3000,
-          "core": 2000, "snapshot": 300,
+          "core": 2000, "snapshot": 300, "guest": 6,
           "path": 5000, "location": 10000, "values": 400}
 
 

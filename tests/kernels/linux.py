@@ -1,4 +1,4 @@
-"""Stacks of Debian's kernels, from vmlinux alone. `make test-kernels` runs this."""
+"""Stacks of Debian's kernels, with their vmlinux. `make test-kernels` runs this."""
 
 import re
 
@@ -22,7 +22,7 @@ def machine(stubs, kernel):
 
 def bt(farstack, machine):
     """Of a fresh connection, so that the kernel has to be found each time."""
-    result = farstack.run("bt", machine.endpoint, machine.kernel.vmlinux, "--json").json
+    result = farstack.run("bt", machine.endpoint, *machine.files, "--json").json
     assert {warning["kind"] for warning in result["warnings"]} <= {"relocated"}
     assert len(result["threads"]) == 2
     return result["threads"]
@@ -42,8 +42,11 @@ def is_sure(thread):
 
 
 def is_whole(thread):
-    end = thread["end"]
-    return is_sure(thread) and (end["reason"] == "outermost" or "user space" in end["message"])
+    return is_sure(thread) and thread["end"]["reason"] == "outermost"
+
+
+def in_kernel(thread):
+    return [frame for frame in physical(thread) if frame.get("module") == "vmlinux"]
 
 
 def panicked_thread(backtrace):
@@ -58,7 +61,7 @@ def panicked_thread(backtrace):
 
 def assert_agrees(thread, trace):
     """From the caller of panic() on, with a trace that the kernel printed."""
-    ours = [(frame["symbol"], frame["offset"]) for frame in physical(thread) if "symbol" in frame]
+    ours = [(frame["symbol"], frame["offset"]) for frame in in_kernel(thread) if "symbol" in frame]
     symbols = [symbol for symbol, _ in trace]
     theirs = trace[symbols.index("panic") + 1:]
     ours = ours[[symbol for symbol, _ in ours].index("panic") + 1:]
@@ -93,12 +96,12 @@ def test_panic_in_a_kernel_thread(farstack, stubs, kernel):
 def test_panic_in_a_system_call(client, machine, kernel):
     machine.type("c\n")
     trace = machine.wait_for_panic()
-    client.call("attach", endpoint=machine.endpoint, elf=[kernel.vmlinux])
+    client.call("attach", endpoint=machine.endpoint, elf=machine.files)
     client.call("resume")
     thread = panicked_thread(lambda: client.call("backtrace")["threads"])
     assert_agrees(thread, trace)
-    assert "entered from user space" in thread["end"]["message"]
-    boundary, user = thread["frames"][-2:]
+    assert "main" in names(thread)
+    boundary, user = physical(thread)[len(in_kernel(thread)) - 1:][:2]
     assert boundary["kind"] == "exception"
     call = int(user["pc"], 16) - 4
     listing = machine.init.tool("objdump", "-d", f"--start-address={call}",
@@ -112,31 +115,17 @@ def test_panic_in_a_system_call(client, machine, kernel):
 
 def test_panic_on_the_interrupt_stack(farstack, machine):
     machine.type("s\ns\n")  # so that the kernel's trace ends where the interrupt came
-    wait_for(lambda: all("CPU is in user space" in thread["end"]["message"]
-                         for thread in bt(farstack, machine)), "both processors to spin")
+    wait_for(lambda: all(names(thread)[0] == "main" for thread in bt(farstack, machine)),
+             "both processors to spin")
     machine.press_sysrq("c")
     trace = machine.wait_for_panic()
     thread = panicked_thread(lambda: bt(farstack, machine))
-    assert names(thread)[-2] in ("IRQ", "external interrupt")
+    assert names(thread)[names(thread).index("main") - 1] in ("IRQ", "external interrupt")
     # PowerPC's kernel may show a stale return address where it has changed stacks.
     symbols = [symbol for symbol, _ in trace]
     if "__do_IRQ" in symbols:
         del trace[symbols.index("__do_IRQ") + 1:symbols.index("do_IRQ")]
     assert_agrees(thread, trace)
-
-
-def test_one_processor_in_user_space(farstack, machine):
-    machine.type("s\n")
-
-    def settled():
-        threads = bt(farstack, machine)
-        ends = sorted(thread["end"]["message"] for thread in threads)
-        return "CPU is in user space" in ends[1] and ends[0].startswith("reached") and threads
-
-    user = next(thread for thread in wait_for(settled, "an idle and a spinning processor")
-                if "user space" in thread["end"]["message"])
-    [frame] = user["frames"]
-    assert "function" not in frame and 0 < int(frame["pc"], 16) - machine.init.symbol("main") < 512
 
 
 def test_interrupt_stacks_lead_back_to_the_task(client, machine, kernel):

@@ -4,10 +4,11 @@ import re
 import subprocess
 from dataclasses import dataclass
 
-from harness import PROCESSORS, ROOT, build, wait_for
+from harness import PROCESSORS, build, wait_for
+from harness.linux import archive
 from harness.processors import Board
+from harness.settings import KERNELS as FOLDER
 
-FOLDER = ROOT / "build" / "kernels"
 TRACE_LINE = re.compile(r"^\[[ \d.]+\] (?: |\[\w+\] \[\w+\] )([\w.]+)\+0x(\w+)/0x\w+$")
 
 
@@ -38,25 +39,17 @@ KERNELS = {
 }
 
 
-def archive_entry(name, mode, data=b""):
-    """In cpio's "newc" format."""
-    def padded(part):
-        return part + bytes(-len(part) % 4)
-
-    fields = (1, mode, 0, 0, 1, 0, len(data), 0, 0, 0, 0, len(name) + 1, 0)
-    return padded(b"070701" + b"%08x" * 13 % fields + name + b"\0") + padded(data)
-
-
 class Machine:
     """A kernel on two processors. It runs guests/init.c, or else panics for want of a root."""
 
     def __init__(self, stubs, kernel, *options, with_init=True):
         self.kernel = kernel
+        self.files = [kernel.vmlinux]
         if with_init:
             self.init = build("init.c", kernel.board.processor, "-static")
+            self.files.append(self.init.path)
             initrd = stubs.folder / "initrd"
-            initrd.write_bytes(archive_entry(b"init", 0o100755, self.init.path.read_bytes()) +
-                               archive_entry(b"TRAILER!!!", 0))
+            initrd.write_bytes(archive(self.init.copy(stubs.folder / "root").path.parent))
             options = (*options, "-initrd", initrd)
         self.qemu = stubs.qemu_system(
             kernel.image, kernel.board, "-smp", "2", "-m", "1024", "-action", "panic=none",

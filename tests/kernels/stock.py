@@ -22,8 +22,11 @@ KERNELS = {
     **DEBIAN_12,
     "armhf-lpae": replace(ARM, name="armhf-lpae"),
     "ppc64el-hash": replace(PPC64EL, board=board("ppc64le", *PSERIES, "power8", memory=1024)),
-    "powerpc": Kernel("powerpc", board("ppc", "-M", "mac99,graphics=off", processors=1), "ttyPZ0"),
+    "powerpc": Kernel("powerpc", board("ppc", "-M", "mac99,graphics=off", processors=1), "ttyPZ0",
+                      "panic=0"),
     "armhf-11": replace(ARM, name="armhf-11"),
     **{f"{name}-{release}": replace(kernel, name=f"{name}-{release}", packets=4000)
        for name, kernel in DEBIAN_12.items() for release in ("13", "sid")},
 }
+
+WITH_BTF = {"arm64", "arm64-13", "arm64-sid", "amd64", "amd64-13", "amd64-sid", "ppc64el-sid"}

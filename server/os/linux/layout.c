@@ -229,27 +229,37 @@ static uint64_t depth_by_context(const struct inference *inference, uint64_t off
                : 0;
 }
 
-static bool holds_context(const struct inference *inference, uint64_t offset)
+/* The task's size is not known, and another task follows it. So the first that fits counts. */
+static uint64_t search_context(const struct inference *inference, uint64_t end)
 {
-    return depth_by_context(inference, offset) != 0;
+    for (uint64_t offset = 0; offset < end; offset += inference->word) {
+        uint64_t depth = depth_by_context(inference, offset);
+        if (depth == 0)
+            continue;
+        inference->at[TASK_CONTEXT] = offset;
+        return depth;
+    }
+    return 0;
 }
 
 /* kthreadd needs little of its stack, whose size is a power of two. */
 static bool find_context(const struct inference *inference)
 {
-    enum { THREAD_INFO_SIZE = 256 };
+    enum { THREAD_INFO_SIZE = 256, KTHREADD_NEEDS = 4096 };
     struct kernel_layout *layout = inference->layout;
-    if (!infer(inference, TASK_CONTEXT, holds_context, inference->word,
-               inference->at[TASK_COMM] + CONTEXT_WITHIN)) {
-        layout->context_is_on_stack = true;
-        layout->context_is_on_stack =
-            infer(inference, TASK_CONTEXT, holds_context, inference->word, THREAD_INFO_SIZE);
-    }
+    layout->context_is_on_stack = false;
     uint64_t depth = layout_knows(layout, TASK_CONTEXT)
                          ? depth_by_context(inference, inference->at[TASK_CONTEXT])
                          : 0;
-    layout->stack_size = depth ? UINT64_C(2) << (63 - __builtin_clzll(depth)) : 0;
-    return depth != 0;
+    if (depth == 0)
+        depth = search_context(inference, inference->at[TASK_COMM] + CONTEXT_WITHIN);
+    if (depth == 0) {
+        layout->context_is_on_stack = true;
+        depth = search_context(inference, THREAD_INFO_SIZE);
+    }
+    uint64_t size = depth ? UINT64_C(2) << (63 - __builtin_clzll(depth)) : 0;
+    layout->stack_size = size - depth < KTHREADD_NEEDS && !inference->reader->failed ? size : 0;
+    return layout->stack_size != 0;
 }
 
 static struct inference inference_of(struct kernel *kernel, struct guest_reader *reader)

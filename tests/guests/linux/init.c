@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/klog.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -91,6 +92,28 @@ static void print_tasks(void)
     globfree(&found);
 }
 
+static void print_marks(void)
+{
+    char line[256];
+    FILE *file = fopen("/proc/kallsyms", "r");
+    while (file && fgets(line, sizeof line, file)) {
+        if (strstr(line, " __sched_text_") || strstr(line, " __lock_text_"))
+            fputs(line, stdout);
+    }
+    if (file)
+        fclose(file);
+}
+
+/* On ARM, /proc has no stack of another task. */
+static void print_traces(void)
+{
+    enum { READ_ALL = 3 };
+    static char log[1 << 18];
+    write_to("/proc/sysrq-trigger", "t");
+    int size = klogctl(READ_ALL, log, sizeof log);
+    printf("@traces\n%.*s", size > 0 ? size : 0, log);
+}
+
 static void start_programs(void)
 {
     char path[64];
@@ -130,6 +153,10 @@ int main(void)
             print_tasks();
             print_files("/proc/[0-9]*/task/*/stack");
             print_files("/proc/[0-9]*/maps");
+        } else if (strcmp(verb, "marks") == 0) {
+            print_marks();
+        } else if (strcmp(verb, "traces") == 0) {
+            print_traces();
         } else if (strcmp(verb, "sysrq") == 0) {
             write_to("/proc/sysrq-trigger", argument);
         } else {

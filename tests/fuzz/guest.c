@@ -1,0 +1,93 @@
+/* The readers of a Linux guest's memory. A guest is too large to be the input, which is a list of
+ * changes to a snapshot of one. Most hit pointers, since those lead the readers on. */
+#include "server/target/target.h"
+#include "tests/fuzz/support/fuzz.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { SIZE_LIMIT = 16 << 20, WORD = 4 };
+enum change { COPY_POINTER, MOVE_POINTER, SET_POINTER, SET_NEIGHBOUR, SET_ANY, CHANGE_COUNT };
+
+static uint8_t original[SIZE_LIMIT], changed[SIZE_LIMIT];
+static uint32_t pointers[SIZE_LIMIT / WORD]; /* their offsets */
+static size_t file_size, pointer_count;
+
+static uint64_t word_at(size_t offset)
+{
+    return bytes_to_uint(original + offset, WORD, false);
+}
+
+static void load(void)
+{
+    const char *path = getenv("FUZZ_GUEST");
+    FILE *file = fopen(path ? path : "build/guests/linux.snapshot", "rb");
+    require(file);
+    file_size = fread(original, 1, sizeof original, file);
+    fclose(file);
+    for (size_t at = 0; at + 2 * (size_t)WORD <= file_size; at += WORD) {
+        uint64_t top = word_at(at) >> 28;
+        if ((top == 0xc || top == 0xf) && word_at(at) % WORD == 0)
+            pointers[pointer_count++] = (uint32_t)at;
+    }
+    require(pointer_count > 0);
+}
+
+static void change(struct cursor *input)
+{
+    enum change kind = cursor_u8(input) % CHANGE_COUNT;
+    uint32_t choice = cursor_u32(input), value = cursor_u32(input);
+    size_t at = kind == SET_ANY ? choice % (file_size - WORD) : pointers[choice % pointer_count];
+    if (kind == COPY_POINTER)
+        value = (uint32_t)word_at(pointers[value % pointer_count]);
+    else if (kind == MOVE_POINTER)
+        value = (uint32_t)(word_at(at) + (uint64_t)sign_extend(value, 8));
+    uint_to_bytes(changed + at + (kind == SET_NEIGHBOUR ? WORD : 0), WORD, false, value);
+}
+
+static void check(const struct backtrace *backtrace)
+{
+    for (size_t i = 0; i < backtrace->count; i++) {
+        const struct named_stack *stack = &backtrace->threads[i];
+        require(stack->id > 0 && stack->id <= INT32_MAX && stack->end_message);
+        for (size_t j = 0; j < i; j++)
+            require(backtrace->threads[j].id != stack->id);
+        touch_text(stack->task ? stack->task->name : NULL);
+        for (size_t j = 0; j < stack->count; j++) {
+            touch_text(stack->frames[j].code->function);
+            touch_text(stack->frames[j].code->module);
+        }
+    }
+    for (size_t i = 0; i < backtrace->log.count; i++)
+        touch_text(backtrace->log.lines[i]);
+}
+
+static void look(const char *path, struct span input)
+{
+    (void)input;
+    struct error error = {0};
+    struct backtrace_options options = {.max_frames = 64, .tasks = TASKS_ALL};
+    struct target *target = target_attach(&(struct attach_options){.endpoint = path}, &error);
+    struct stacks *stacks = target ? target_collect(target, &options, &error) : NULL;
+    struct backtrace *backtrace = stacks ? stacks_name(stacks, &error) : NULL;
+    require(backtrace || *error.message);
+    if (backtrace)
+        check(backtrace);
+    backtrace_free(backtrace);
+    stacks_free(stacks);
+    if (target)
+        require(target_detach(target, LEAVE_AS_FOUND, NULL, &error));
+    target_release(target);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+    if (file_size == 0)
+        load();
+    memcpy(changed, original, file_size);
+    for (struct cursor input = cursor_over(bytes, size, false); cursor_left(&input);)
+        change(&input);
+    try_as_file((struct span){changed, file_size, 0}, look);
+    return 0;
+}
