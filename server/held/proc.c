@@ -1,6 +1,7 @@
 #include "server/held/proc.h"
 
 #include "server/base/path.h"
+#include "unwind/buffer.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -26,24 +27,18 @@ int proc_open(pid_t thread, const char *entry, int flags)
 
 static char *read_to_end(int fd, size_t *size)
 {
-    char *text = NULL;
-    *size = 0;
-    for (size_t capacity = 8 << 10; capacity <= ENTRY_SIZE_LIMIT; capacity *= 2) {
-        char *grown = realloc(text, capacity + 1);
-        if (!grown)
-            break;
-        text = grown;
-        ssize_t count = 0;
-        while (*size < capacity && (count = read(fd, text + *size, capacity - *size)) > 0)
-            *size += (size_t)count;
-        text[*size] = '\0';
+    struct buffer text = {0};
+    char piece[4096];
+    ssize_t count;
+    while ((count = read(fd, piece, sizeof piece)) >= 0 && text.size < ENTRY_SIZE_LIMIT &&
+           buffer_add(&text, piece, (size_t)count)) {
+        *size = text.size;
         if (count == 0)
-            return text;
-        if (count < 0)
-            break;
-        errno = EFBIG;
+            return text.data;
     }
-    free(text);
+    if (text.size >= ENTRY_SIZE_LIMIT)
+        errno = EFBIG;
+    buffer_free(&text);
     return NULL;
 }
 
