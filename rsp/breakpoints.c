@@ -115,6 +115,20 @@ static bool insert(struct rsp_client *client, struct rsp_point *breakpoint, bool
            (rsp_is_refusal(error) && fall_back(client, breakpoint, RSP_HARDWARE_BREAKPOINT, error));
 }
 
+/* lldb-server still counts one that it could not remove, and sets no other there until it has seen
+ * that the code is whole. */
+static bool clear_ghost(struct rsp_client *client, uint64_t address, struct rsp_error *error)
+{
+    struct rsp_point *ghost = find(&client->run.ghosts, address);
+    if (!ghost)
+        return true;
+    struct rsp_point point = *ghost;
+    forget(&client->run.ghosts, ghost);
+    return (rsp_ask_for_point(client, true, point, error) &&
+            rsp_ask_for_point(client, false, point, error)) ||
+           rsp_is_refusal(error);
+}
+
 bool rsp_insert_breakpoint(struct rsp_client *client, uint64_t address, unsigned kind, bool is_ram,
                            struct rsp_error *error)
 {
@@ -127,7 +141,7 @@ bool rsp_insert_breakpoint(struct rsp_client *client, uint64_t address, unsigned
         return rsp_fail_no_memory(error);
     struct rsp_point *breakpoint = find(list, address);
     client->run.has_had_points = true;
-    if (insert(client, breakpoint, is_ram, error))
+    if (clear_ghost(client, address, error) && insert(client, breakpoint, is_ram, error))
         return true;
     forget(list, breakpoint);
     client->run.doubts_breakpoint |= !rsp_is_refusal(error);
@@ -146,6 +160,22 @@ bool rsp_remove_breakpoint(struct rsp_client *client, uint64_t address, struct r
         return false;
     forget(&client->run.breakpoints, breakpoint);
     return true;
+}
+
+/* A read makes gdbserver see that it has gone. After a removal that fails, nothing would. */
+void rsp_abandon_breakpoint(struct rsp_client *client, uint64_t address)
+{
+    struct rsp_run *run = &client->run;
+    struct rsp_point *breakpoint = find(&run->breakpoints, address);
+    struct rsp_packet reply;
+    struct rsp_error error;
+    char command[COMMAND_SIZE];
+    snprintf(command, sizeof command, "m%" PRIx64 ",1", address);
+    if (!breakpoint || !rsp_ask(client, command, &reply, &error) ||
+        rsp_remove_breakpoint(client, address, &error) || !rsp_is_refusal(&error))
+        return;
+    buffer_add(&run->ghosts, breakpoint, sizeof *breakpoint);
+    forget(&run->breakpoints, breakpoint);
 }
 
 bool rsp_remove_leftover(struct rsp_client *client, uint64_t address, struct rsp_error *error)

@@ -153,6 +153,8 @@ double rsp_time_to_poll(const struct rsp_client *client);
 bool rsp_insert_breakpoint(struct rsp_client *client, uint64_t address, unsigned kind, bool is_ram,
                            struct rsp_error *error);
 bool rsp_remove_breakpoint(struct rsp_client *client, uint64_t address, struct rsp_error *error);
+/* The same in a process, for one whose library may have been unloaded. */
+void rsp_abandon_breakpoint(struct rsp_client *client, uint64_t address);
 /* Removes the software breakpoint of an earlier client, if there is one at this address. */
 bool rsp_remove_leftover(struct rsp_client *client, uint64_t address, struct rsp_error *error);
 /* Whether any, ours or a debugger's, is not known to have been removed. */

@@ -64,6 +64,7 @@ static const struct rsp_quirks rows[] = {
         .copies_points = true,
         .has_own_signals = true,
         .has_stop_info = true,
+        .passes_in_steps = true,
     },
     {
         .announces = "qXfer:auxv:read+",

@@ -35,6 +35,7 @@ struct rsp_quirks {
     bool zeroes_failures;     /* a read that fails gives zeros */
     bool wants_symbols;       /* qSymbol turns the tasks of an RTOS into threads */
     bool has_own_signals;     /* it numbers them as Linux does, and interrupts with SIGSTOP */
+    bool passes_in_steps;     /* signals too, so a step may end in a handler unannounced */
     bool has_stop_info;       /* only qThreadStopInfo names a thread */
     bool may_be_probe;        /* "no program" may mean that it has yet to scan for a target */
     const char *task_command; /* it shows the tasks only after this, or after a run */

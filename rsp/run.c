@@ -12,13 +12,16 @@ static bool take_passing(struct rsp_client *client, const struct rsp_request *re
                          struct rsp_packet reply, struct rsp_error *error)
 {
     (void)request, (void)reply, (void)error; /* a refusal only means more stops */
-    client->run.passes_signals = true;
+    client->run.passes_signals = !(client->run.stepping && client->quirks->passes_in_steps);
     return true;
 }
 
 void rsp_plan_passing_signals(struct rsp_client *client, struct rsp_batch *batch)
 {
-    if (client->run.passes_signals || !rsp_supports(client, "QPassSignals+"))
+    bool must_hear = client->run.stepping && client->quirks->passes_in_steps;
+    if (must_hear && client->run.passes_signals)
+        rsp_batch_add(batch, take_passing, NULL, "QPassSignals:");
+    if (must_hear || client->run.passes_signals || !rsp_supports(client, "QPassSignals+"))
         return;
     char list[3 * RSP_LAST_SIGNAL + 1];
     size_t size = 0;

@@ -28,6 +28,7 @@ struct rsp_run {
     enum { RSP_VCONT_UNKNOWN, RSP_VCONT_PRESENT, RSP_VCONT_ABSENT } vcont;
     struct rsp_crowd crowd;
     struct buffer breakpoints;
+    struct buffer ghosts;   /* those that the stub could not remove, since their code had gone */
     bool doubts_breakpoint; /* the request for one that is not listed went unanswered */
     bool has_had_points; /* breakpoints or watchpoints: ours, a debugger's or an earlier client's */
 };

@@ -28,6 +28,7 @@ void rsp_free(struct rsp_client *client)
     rsp_objects_free(&client->objects);
     rsp_clusters_free(&client->clusters);
     buffer_free(&client->run.breakpoints);
+    buffer_free(&client->run.ghosts);
     buffer_free(&client->ledger.text);
     buffer_free(&client->children.held);
     buffer_free(&client->physical.ram);

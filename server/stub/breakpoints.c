@@ -24,6 +24,11 @@ static struct breakpoint *breakpoint_at(const struct breakpoints *table, uint64_
     return NULL;
 }
 
+bool breakpoints_include(const struct breakpoints *table, uint64_t address)
+{
+    return breakpoint_at(table, address);
+}
+
 static bool put(struct stub *stub, struct breakpoint *breakpoint, bool inserted,
                 struct error *error)
 {
@@ -49,12 +54,14 @@ static bool put_all(struct stub *stub, bool inserted, struct error *error)
     return complete;
 }
 
-/* Its code may have gone, and then the stub refuses. */
-static void drop(struct stub *stub, size_t index)
+static void drop(struct stub *stub, size_t index, bool may_be_unloaded)
 {
     struct breakpoints *table = &stub->breakpoints;
     struct error ignored;
-    put(stub, entry(table, index), false, &ignored);
+    if (may_be_unloaded)
+        rsp_abandon_breakpoint(stub->rsp, entry(table, index)->point.address);
+    else
+        put(stub, entry(table, index), false, &ignored);
     table->list.count--;
     memmove(entry(table, index), entry(table, index + 1),
             (table->list.count - index) * sizeof(struct breakpoint));
@@ -66,7 +73,7 @@ static bool drop_spare(struct stub *stub)
         return false;
     for (size_t i = stub->breakpoints.list.count; i-- > 0;) {
         if (entry(&stub->breakpoints, i)->is_spare) {
-            drop(stub, i);
+            drop(stub, i, false);
             return true;
         }
     }
@@ -107,7 +114,7 @@ void breakpoints_keep(struct stub *stub, enum plan_role role,
             !(is_wanted && is_wanted(context, breakpoint->point.address)))
             breakpoint->roles &= ~(1U << role);
         if (!breakpoint->roles)
-            drop(stub, i);
+            drop(stub, i, role == PLAN_PLACES && is_wanted && stub_traits(stub)->is_process);
     }
 }
 
@@ -129,6 +136,10 @@ bool breakpoints_lift_at_pc(struct stub *stub, struct error *error)
     table->lifted = breakpoint != NULL;
     table->doubts_trap = false;
     table->lifted_thread = stub->source.stopped_thread;
+    table->lifted_pc = breakpoint ? pc : 0;
+    if (breakpoint && !detours_explain_hit(
+                          stub, &(struct event){.thread = table->lifted_thread, .pc = pc}, error))
+        return false;
     /* There the other threads would slip through the gap, and a step ignores breakpoints. */
     if (!breakpoint || stub_traits(stub)->stops_one_thread)
         return reading != READ_FAILED;
@@ -180,7 +191,7 @@ static bool doubt_trap(struct stub *stub, const uint64_t *doubted, struct event 
     if (!doubted) {
         table->lifted = table->doubts_trap = true;
         table->lifted_thread = event->thread;
-        table->doubted_pc = pc;
+        table->lifted_pc = pc;
     }
     return true;
 }
@@ -201,8 +212,9 @@ bool breakpoints_explain_trap(struct stub *stub, bool may_be_late, struct event 
         return true;
     if (!breakpoints_find_at_pc(stub, event, error))
         return false;
-    if (event->roles)
+    if (event->roles) {
         event->kind = EVENT_BREAKPOINT;
-    return event->roles || !may_be_late ||
-           doubt_trap(stub, may_recur ? &table->doubted_pc : NULL, event, error);
+        return detours_explain_hit(stub, event, error);
+    }
+    return !may_be_late || doubt_trap(stub, may_recur ? &table->lifted_pc : NULL, event, error);
 }

@@ -37,10 +37,12 @@ struct breakpoints {
     /* One is out of the way for a single instruction of this thread, which is the next to run. */
     bool lifted;
     int64_t lifted_thread;
-    /* Or that instruction is to show whether a trap at this address was the program's own. */
+    uint64_t lifted_pc;
+    /* Or that instruction is to show whether a trap at that address was the program's own. */
     bool doubts_trap;
-    uint64_t doubted_pc;
 };
+
+bool breakpoints_include(const struct breakpoints *table, uint64_t address);
 
 /* Call it after the last change before a run: a stub stops again where it stands on one. */
 bool breakpoints_lift_at_pc(struct stub *stub, struct error *error);

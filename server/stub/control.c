@@ -73,6 +73,7 @@ bool control_end_run(struct stub *stub, bool is_in_order, struct error *error)
 
 bool control_run(struct stub *stub, struct error *error)
 {
+    detours_review(stub);
     if (!proceed(stub, error))
         return false;
     announce_running(stub);

@@ -126,6 +126,8 @@ static bool take_stop(struct stub *stub, const struct rsp_stop *stop, struct err
     if (!decision.reason && event.kind == EVENT_SIGNAL &&
         !decide_on_signal(stub, &event, &decision, error))
         return false;
+    if (!decision.reason && event.kind == EVENT_SIGNAL && !detours_begin(stub, error))
+        return plans_fail(stub, error);
     return !decision.reason || announce_decision(stub, &decision, NULL, error);
 }
 

@@ -7,6 +7,7 @@
 #include "server/stub/breakpoints.h"
 #include "server/stub/control.h"
 #include "server/stub/debugger.h"
+#include "server/stub/detours.h"
 #include "server/stub/link.h"
 #include "server/stub/share.h"
 
@@ -22,6 +23,7 @@ struct stub {
     struct rsp_client *rsp;
     struct control control;
     struct breakpoints breakpoints;
+    struct detours detours;
     struct share *share; /* may be NULL */
     struct debugger debugger;
 

@@ -18,8 +18,10 @@ void plan_end(struct stub *stub, enum plan_role role, bool is_in_order)
 {
     struct plan plan = stub->control.plans[role];
     stub->control.plans[role] = (struct plan){0};
-    if (role == PLAN_STEP)
+    if (role == PLAN_STEP) {
         stub->control.stepping = false;
+        detours_end_step(&stub->detours);
+    }
     if (plan.end)
         plan.end(plan.context, is_in_order);
 }
