@@ -100,7 +100,12 @@ void session_begin(struct session *session, json_t *data)
         return;
     breakpoints_review(session);
     watch_faults(session);
-    if (!session->stops_on_entry) {
+    bool has_faulted = false;
+    if (!session->ignores_faults && !target_claim_fault(session->target, &has_faulted, &error))
+        peer_say(&session->peer, error.message);
+    if (has_faulted) {
+        stop.reason = STOP_FAULT;
+    } else if (!session->stops_on_entry) {
         if (resume(session, &error))
             return;
         peer_say(&session->peer, error.message);

@@ -117,6 +117,8 @@ void target_watch_breakpoints(struct target *target, void (*on_change)(void *con
 /* Whether this run and every later one stop at a bare machine's faults, with STOP_FAULT. That takes
  * only the hardware breakpoints that places and steps leave. It does nothing to a process. */
 bool target_stop_at_faults(struct target *target, bool stops, struct error *error);
+/* Whether a stopped machine is surely in a fault's handler. No run will then stop for that one. */
+bool target_claim_fault(struct target *target, bool *has_faulted, struct error *error);
 bool target_can_stop_at_faults(const struct target *target); /* it does not wait */
 
 /* Halts a running target briefly. One that has exited gives no threads. If the link fails on the

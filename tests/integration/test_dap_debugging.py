@@ -2,13 +2,15 @@
 
 import base64
 import json
+import os
 import re
 import shutil
+import signal
 
 import jsonschema
 import pytest
 
-from harness import GUESTS, ROOT, build, build_bare
+from harness import GUESTS, HOST, ROOT, build, build_bare, wait_for
 from harness.dap import Editor
 from harness.node import listing
 from harness.rtos import build_freertos, tell
@@ -134,6 +136,17 @@ def test_steps_by_instruction(editor, guest, command, reached):
     assert place(editor, stop)[0][0] == reached
 
 
+@pytest.mark.parametrize("stub", ["gdbserver", "qemu_user"])
+def test_a_step_leaves_its_breakpoint_though_a_signal_is_pending(editor, stubs, stub):
+    guest = build("visitor.c", HOST, "-O0")
+    editor.break_at_lines(guest.sources[0], guest.line("visit"))
+    editor.attach(getattr(stubs, stub)(guest), guest, stopOnEntry=False)
+    os.kill(editor.event("stopped")["threadId"], signal.SIGUSR1)
+    stop = editor.resume("next")
+    assert (stop["reason"], place(editor, stop)) == ("step", guest.chain("visit.end"))
+    assert editor.call("evaluate", expression="handled")["result"] == "1"
+
+
 def test_a_step_that_never_ends_can_be_paused_or_left(editor):
     guest = build("crash.c", "aarch64", "-O0")
     editor.break_at_lines(GUESTS / "crash.c", guest.line("main.spin"))
@@ -250,6 +263,20 @@ def test_a_machine_stops_at_the_line_that_faults(editor, stubs, filters):
         assert [(opened["name"], opened["line"])] == image.chain("third")
     details = editor.call("exceptionInfo", threadId=stop["threadId"])
     assert details["exceptionId"] == "HardFault" and "UNDEFINSTR" in details["description"]
+
+
+@pytest.mark.parametrize("stays", [False, True])
+def test_a_machine_that_is_found_in_its_fault_handler(editor, stubs, stays):
+    image = build_bare("firmware/faulter.c", "cortex-m4", "-DPARKS", "-O2")
+    machine = stubs.qemu_system(image, "cortex-m4")
+    wait_for(lambda: "handler" in machine.monitor("info registers"), "the fault")
+    editor.attach(machine, image, stopOnEntry=stays)
+    stop = editor.event("stopped")
+    assert (stop["reason"], stop["text"]) == ("exception", "HardFault")
+    opened = next(frame for frame in editor.stack(stop) if "source" in frame)
+    assert [(opened["name"], opened["line"])] == image.chain("second")
+    editor.call("continue")
+    assert editor.resume("pause")["reason"] == "pause"
 
 
 def test_the_tasks_of_an_rtos_are_threads(editor, stubs):

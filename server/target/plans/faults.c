@@ -316,3 +316,17 @@ bool target_stop_at_faults(struct target *target, bool stops, struct error *erro
     target_let_go(target);
     return set;
 }
+
+bool target_claim_fault(struct target *target, bool *has_faulted, struct error *error)
+{
+    *has_faulted = false;
+    if (!target_can_stop_at_faults(target))
+        return true;
+    if (!target_hold(target, error))
+        return false;
+    bool claimed = review_handler(target, has_faulted, error) &&
+                   (!*has_faulted ||
+                    (survey(target, error) && tell_late(target, &(struct decision){0}, error)));
+    target_let_go(target);
+    return claimed;
+}
