@@ -1,5 +1,8 @@
 """Where `until` stops: lines, the spellings of functions, and several places at once."""
 
+import os
+import signal
+
 import pytest
 
 from harness import HOST, PROCESSORS, build, chain, functions
@@ -111,3 +114,54 @@ def test_the_result_names_the_place_that_came_first(farstack, stubs, through_ser
     assert functions(result["threads"][0]) == ["inlining", "play", "main"]
     text = farstack.run("bt", stubs.gdbserver(guest, "play").endpoint, guest, *places, *way)
     assert f"reached {places[3]}" in text.stderr
+
+
+@pytest.mark.parametrize("compiler, flags", [("gcc", "-O0"), ("gcc", "-O2 -flto"),
+                                             ("gcc", "-Os -gsplit-dwarf"), ("clang", "-O2")])
+def test_a_function_is_hit_where_it_was_inlined(client, stubs, compiler, flags):
+    guest = stepper(*flags.split(), compiler=compiler)
+    client.attach(stubs.gdbserver(guest, "play"), guest)
+    assert [each[:2] for each in hits(client, "stepper.c:twice")] == [
+        guest.chain("twice", "inlining.first"), guest.chain("twice", "inlining.second")]
+
+
+@pytest.mark.parametrize("place, callers", [("mixed", ["main.inlined", "main.called"]),
+                                            ("*mixed", ["main.called"])])
+def test_a_function_that_is_both_inlined_and_called(client, stubs, place, callers):
+    guest = build("visitor.c", HOST)
+    client.attach(stubs.gdbserver(guest), guest)
+    assert [(each[0][0], each[1]) for each in hits(client, place)] == [
+        ("mixed", caller) for caller in guest.chain(*callers)] * 3
+
+
+@pytest.mark.parametrize("stub", ["gdbserver", "lldb_server", "qemu_user"])
+def test_a_library_that_is_unloaded_and_loaded_again(client, stubs, stub):
+    library = build("stepper_library.c", HOST, "-shared", "-fPIC", "-O0", name="libstep.so")
+    guest = build("visitor.c", HOST)
+    client.attach(getattr(stubs, stub)(guest, library), guest)
+    assert [each[:2] for each in hits(client, at(library, "stepper_library"))] == [
+        library.chain("stepper_library") + guest.chain("main.library")] * 3
+    assert not client.call("detach").get("warnings")
+
+
+@pytest.mark.parametrize("stub", ["gdbserver", "lldb_server", "qemu_user"])
+@pytest.mark.parametrize("sent, status", [(signal.SIGUSR1, 3), (signal.SIGWINCH, 0)])
+def test_a_signal_at_a_breakpoint_does_not_repeat_the_hit(client, stubs, stub, sent, status):
+    """A timer's is pending whenever a person goes on."""
+    guest = build("visitor.c", HOST, "-O0")
+    client.attach(getattr(stubs, stub)(guest), guest)
+    for turn in "012":
+        stop = client.call("resume", until=at(guest, "visit"), wait=True)
+        assert client.call("evaluate", expression="round")["value"] == turn
+        os.kill(stop["thread"], sent)
+    assert client.call("resume", until=at(guest, "visit"), wait=True)["exitCode"] == status
+
+
+def test_nor_does_it_if_the_handler_stops_too(client, stubs):
+    guest = build("visitor.c", HOST, "-O0")
+    client.attach(stubs.gdbserver(guest), guest)
+    for _ in range(3):
+        stop = client.call("resume", until=["visit", "handle"], wait=True)
+        os.kill(stop["thread"], signal.SIGUSR1)
+        assert client.call("resume", until=["visit", "handle"], wait=True)["place"] == "handle"
+    assert client.call("resume", until="visit", wait=True)["exitCode"] == 3

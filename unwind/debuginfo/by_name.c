@@ -1,14 +1,11 @@
 /* From a name to addresses. */
+#include "unwind/debuginfo/by_name.h"
+
 #include "unwind/elf/private.h"
-#include "unwind/elf/spelling.h"
 #include "unwind/elf/symbols.h"
 
 #include <ctype.h>
 #include <string.h>
-
-/* Only the closest kind of match that occurs counts, so that `read` does not also mean
- * `File::read`, but does where there is no other. */
-enum match { MATCH_NONE, MATCH_INNER, MATCH_WHOLE };
 
 static bool is_cold_part(const char *symbol)
 {
@@ -44,8 +41,16 @@ static enum match match_spelling(const char *spelled, const char *name)
     return spelled[length - wanted - 1] == ':' ? MATCH_INNER : MATCH_NONE;
 }
 
-/* A word of `name` that any mangling of it contains, or "". It saves demangling every symbol. */
-static void find_clue(const char *name, struct spelling *clue)
+enum match by_name_match(struct spelling *function, const char *name)
+{
+    enum match match = match_spelling(function->text, name);
+    if (match != MATCH_NONE)
+        return match;
+    drop_brackets(function->text);
+    return match_spelling(function->text, name);
+}
+
+void by_name_find_clue(const char *name, struct spelling *clue)
 {
     const char *colon = strrchr(name, ':');
     const char *word = colon ? colon + 1 : name;
@@ -66,11 +71,7 @@ static enum match match_function(const char *symbol, const char *name, const cha
         return MATCH_NONE;
     struct spelling spelling;
     spell_symbol(&spelling, symbol);
-    enum match match = match_spelling(spelling.text, name);
-    if (match != MATCH_NONE)
-        return match;
-    drop_brackets(spelling.text);
-    return match_spelling(spelling.text, name);
+    return by_name_match(&spelling, name);
 }
 
 static size_t add_function(const struct image *image, struct symbol symbol, struct symbol *found,
@@ -99,7 +100,7 @@ size_t image_find_functions(struct image *image, const char *name, struct symbol
         !symbols_start(&walk, image))
         return 0;
     struct spelling clue;
-    find_clue(name, &clue);
+    by_name_find_clue(name, &clue);
     enum match closest = MATCH_INNER;
     size_t count = 0;
     struct symbol symbol;

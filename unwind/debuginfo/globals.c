@@ -46,22 +46,14 @@ static bool search_children(struct search *search, Dwarf_Die *parent, unsigned d
     return true;
 }
 
-/* Each unit has a budget of its own, and their number is bounded by the file's size. */
+static bool search_unit(void *search, Dwarf_Die *root)
+{
+    return search_children(search, root, 0);
+}
+
 static void search_units(struct search *search)
 {
-    struct debug_info *info = search->reader->info;
-    size_t budget = info->budget;
-    Dwarf_Die root;
-    for (uint64_t offset = 0, end; info->view.dwarf && debug_info_unit(info, offset, &root, &end);
-         offset = end) {
-        Dwarf_Die skeleton = root;
-        if ((!split_is_skeleton(&skeleton) || split_find_unit(info, &skeleton, &root)) &&
-            !search_children(search, &root, 0))
-            return;
-        if (!info->budget)
-            return;
-        info->budget = budget;
-    }
+    split_visit_units(search->reader->info, search_unit, search);
 }
 
 static const char *last_part(const char *name)

@@ -276,3 +276,21 @@ bool split_next_range(struct debug_info *info, Dwarf_Die *entry, struct range_wa
     walk->next = (ptrdiff_t)list.offset;
     return more && !list.failed;
 }
+
+/* Each unit has a budget of its own, and their number is bounded by the file's size. */
+void split_visit_units(struct debug_info *info, bool (*visit)(void *context, Dwarf_Die *root),
+                       void *context)
+{
+    size_t budget = info->budget;
+    Dwarf_Die root;
+    for (uint64_t offset = 0, end; info->view.dwarf && debug_info_unit(info, offset, &root, &end);
+         offset = end) {
+        Dwarf_Die skeleton = root;
+        if ((!split_is_skeleton(&skeleton) || split_find_unit(info, &skeleton, &root)) &&
+            !visit(context, &root))
+            return;
+        if (!info->budget)
+            return;
+        info->budget = budget;
+    }
+}

@@ -97,13 +97,12 @@ static const struct finding *search_image(struct target *target, struct goal *go
     return NULL;
 }
 
-static bool check_count(const struct goal *goal, size_t count, struct error *error)
+static bool check_count(const struct goal *goal, const struct finding *finding, struct error *error)
 {
-    if (goal->parts.function)
-        return count <= OVERLOAD_LIMIT ||
-               error_set(error, ERROR_LIMIT, "more than %d functions have that name; be exact",
+    if (finding->has_too_many_functions)
+        return error_set(error, ERROR_LIMIT, "more than %d functions have that name; be exact",
                          OVERLOAD_LIMIT);
-    return count <= SITE_LIMIT ||
+    return finding->sites.count <= SITE_LIMIT ||
            error_set(error, ERROR_LIMIT,
                      "%s was inlined in more than %d places; choose a line of one of its callers",
                      goal->text, SITE_LIMIT);
@@ -134,7 +133,7 @@ static bool add_module(struct target *target, struct goal *goal, const struct ta
         if (!array_push(&goal->sites, &site, sizeof site))
             return error_no_memory(error);
     }
-    return check_count(goal, finding->sites.count, error);
+    return check_count(goal, finding, error);
 }
 
 static bool locate_address(struct target *target, struct goal *goal, struct error *error)

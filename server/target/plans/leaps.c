@@ -6,8 +6,8 @@ static const struct {
     const char *name;
     enum leap leap;
 } routines[LEAP_ROUTINES] = {
-    {"__cxa_begin_catch", LEAP_CATCH}, {"longjmp", LEAP_JUMP},       {"_longjmp", LEAP_JUMP},
-    {"siglongjmp", LEAP_JUMP},         {"__longjmp_chk", LEAP_JUMP},
+    {"*__cxa_begin_catch", LEAP_CATCH}, {"*longjmp", LEAP_JUMP},       {"*_longjmp", LEAP_JUMP},
+    {"*siglongjmp", LEAP_JUMP},         {"*__longjmp_chk", LEAP_JUMP},
 };
 
 bool leaps_watch(struct target *target, struct leaps *leaps, struct error *error)

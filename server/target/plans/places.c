@@ -90,7 +90,7 @@ static bool locate_loader(struct target *target, bool is_needed, struct error *e
     struct goal *loader = &target->places.loader;
     loader->sites.count = 0;
     return !is_needed || !may_load_more(&target->modules) ||
-           ((loader->text || goal_init(loader, "_dl_debug_state", false, error)) &&
+           ((loader->text || goal_init(loader, "*_dl_debug_state", false, error)) &&
             goal_locate_in(target, loader, target->modules.interpreter, error));
 }
 

@@ -2,6 +2,7 @@
 
 #include "server/base/source_map.h"
 #include "unwind/debuginfo/by_line.h"
+#include "unwind/debuginfo/inlined.h"
 #include "unwind/debuginfo/source_path.h"
 
 #include <stdlib.h>
@@ -86,12 +87,13 @@ static bool find_line(struct place_search *search)
     return done;
 }
 
-static bool check_file(struct place_search *search, const struct symbol *symbol, bool *is_there)
+/* `level` counts the calls that are inlined there from the innermost, and may be too high. */
+static bool check_file(struct place_search *search, uint64_t address, size_t level, bool *is_there)
 {
     struct names names;
-    if (!names_find(search->finding->image, symbol->address, &names))
+    if (!names_find(search->finding->image, address, &names))
         return false;
-    const char *file = names.places[names.place_count - 1].file;
+    const char *file = names.places[level < names.place_count ? level : names.place_count - 1].file;
     *is_there = file && is_meant(search, file);
     names_free(&names);
     return true;
@@ -117,15 +119,36 @@ static bool add_function(struct place_search *search, const struct symbol *symbo
     return done && array_push(&finding->sites, &site, sizeof site);
 }
 
+static bool add_inlined(struct place_search *search, const struct symbol *copies, size_t count)
+{
+    struct finding *finding = search->finding;
+    struct array calls = {0};
+    bool done = image_find_inlined(finding->image, search->arch, search->parts->function, copies,
+                                   count, SITE_LIMIT, &calls);
+    const struct statement *statements = calls.items;
+    for (size_t i = 0; done && i < calls.count; i++) {
+        bool is_there = true;
+        done = (!search->parts->file ||
+                check_file(search, statements[i].address, statements[i].hidden_calls, &is_there)) &&
+               (!is_there || add_statement(finding, &statements[i]));
+    }
+    free(calls.items);
+    return done;
+}
+
 static bool find_functions(struct place_search *search)
 {
     struct symbol found[OVERLOAD_LIMIT + 1];
     size_t count = image_find_functions(search->finding->image, search->parts->function, found,
                                         COUNT_OF(found));
+    search->finding->has_too_many_functions = count > OVERLOAD_LIMIT;
+    if (!search->parts->is_exact && count <= OVERLOAD_LIMIT && !add_inlined(search, found, count))
+        return false;
     for (size_t i = 0; i < count; i++) {
         /* An offset that was copied from another build would put a trap amid other code. */
         bool is_there = !search->parts->address || search->parts->address < found[i].size;
-        if ((is_there && search->parts->file && !check_file(search, &found[i], &is_there)) ||
+        if ((is_there && search->parts->file &&
+             !check_file(search, found[i].address, SIZE_MAX, &is_there)) ||
             (is_there && !add_function(search, &found[i])))
             return false;
     }

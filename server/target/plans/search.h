@@ -19,7 +19,7 @@ struct finding {
     struct image *image;
     struct array sites; /* one more than the limit, if there are too many */
     unsigned line;      /* where it has landed, or 0 */
-    bool has_file, is_included;
+    bool has_file, is_included, has_too_many_functions;
     char *namesake; /* the path of a source file that has only the name in common, or NULL */
 };
 
