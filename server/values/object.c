@@ -73,7 +73,7 @@ bool object_address(const struct object *object, uint64_t *address)
     const struct object_piece *piece = location->pieces;
     *address =
         arch_wrap(location->site.scene->attempt->arch, piece->number + object->bit_offset / 8);
-    return location->count == 1 && piece->kind == PIECE_MEMORY && piece->bit_offset == 0 &&
+    return piece->kind == PIECE_MEMORY && piece->bit_count == WHOLE_OBJECT &&
            object->bit_offset % 8 == 0 && !object->bit_count;
 }
 

@@ -89,7 +89,8 @@ static bool read_register(void *context, uint64_t column, uint64_t *bits)
     evaluation->uses_sp |= slot == arch->sp || is_frame_base(evaluation->site, column);
     if (!addresses_frame(evaluation, slot))
         return !is_untracked(evaluation->site, evaluation->recipe, slot) ||
-               !site_may_have_written(evaluation->site, slot) ||
+               !(site_may_have_written(evaluation->site, slot) ||
+                 site_may_yet_write(evaluation->site, slot)) ||
                fail_as(evaluation, LACK_OPTIMISED);
     evaluation->uses_frame = true;
     evaluation->uses_cfa_alone = false;
