@@ -44,6 +44,14 @@ def test_threadx(farstack, stubs, folder):
         assert stack["size"] == 640 and 400 < stack["unused"] < 640 - 17 * 4
 
 
+def test_threadx_with_a_smashed_thread(farstack, stubs):
+    guest = build_model("threadx", "m4-floating", "__tx_PendSVHandler")
+    result = farstack.bt(tell(stubs, guest, "m4-floating", "smashed"), guest, "--tasks")
+    assert set(by_task(result)) == set(WAITS) - {"patient"} | {"done"}
+    assert len(result["threads"]) == 6 and len(result["deadlocks"]) == 1
+    assert kinds(result) == {"damagedTasks"}
+
+
 def test_an_idle_threadx_runs_no_task(farstack, stubs):
     guest = build_model("threadx", "m4-floating", "__tx_PendSVHandler")
     result = farstack.bt(tell(stubs, guest, "m4-floating", "idle"), guest, "--tasks")

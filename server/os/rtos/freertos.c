@@ -256,33 +256,31 @@ static struct os_task *add_task(struct inquiry *inquiry, uint64_t address, const
     return task;
 }
 
-/* Gives whether it has come round to the end marker. */
-static bool follow_list(struct inquiry *inquiry, uint64_t list, enum link link, const char *state)
+/* Gives the item at which it has stopped, which for a sound list is the end marker. */
+static uint64_t follow_list(struct inquiry *inquiry, uint64_t end, enum link link,
+                            const char *state)
 {
-    uint64_t end = list + offset_of(inquiry, LIST_END);
-    for (uint64_t from = end, item; (item = read_link(inquiry, from, link)) != end; from = item) {
+    for (uint64_t item = end;;) {
+        item = read_link(inquiry, item, link);
         uint64_t address = item - offset_of(inquiry, STATE_ITEM);
-        bool is_sound = is_task(inquiry, address);
-        /* What a sound task leads to was a task, if any link of it is left. */
-        bool was_task =
-            item % word_size_of(inquiry) == 0 && item &&
-            (is_sound || read_link(inquiry, item, link == NEXT ? PREVIOUS : NEXT) == from ||
-             inquire_word(inquiry, list) > 0);
-        if (!was_task || census_find(inquiry->census, address) ||
-            !inquiry_may_read(inquiry, address, size_of(inquiry, BLOCK)) ||
-            (!is_sound && inquiry->attempt.missed) || !add_task(inquiry, address, state) ||
-            !is_sound)
-            return false;
+        if (item == end || !is_task(inquiry, address) || census_find(inquiry->census, address) ||
+            !add_task(inquiry, address, state))
+            return item;
     }
-    return true;
 }
 
 static void read_list(struct inquiry *inquiry, uint64_t list, const char *state)
 {
-    if (!list || follow_list(inquiry, list, NEXT, state))
+    uint64_t end = list + offset_of(inquiry, LIST_END);
+    uint64_t gap = list ? follow_list(inquiry, end, NEXT, state) : end;
+    if (gap == end || (inquiry->attempt.missed && !inquiry->census->source->traits.batches_reads))
         return;
-    if (!inquiry->attempt.missed || inquiry->census->source->traits.batches_reads)
-        follow_list(inquiry, list, PREVIOUS, state);
+    /* What both its neighbours lead to was a task. */
+    uint64_t address = gap - offset_of(inquiry, STATE_ITEM);
+    if (follow_list(inquiry, end, PREVIOUS, state) == gap && gap && !inquiry->attempt.missed &&
+        !census_find(inquiry->census, address) &&
+        inquiry_may_read(inquiry, address, size_of(inquiry, BLOCK)))
+        add_task(inquiry, address, state);
     rtos_warn(inquiry, "damagedTasks",
               "FreeRTOS's list of %s tasks at 0x%" PRIx64 " is broken; it was halted while it "
               "changed the list, or a task on it is overwritten",

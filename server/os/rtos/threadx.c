@@ -3,8 +3,6 @@
 
 #include "unwind/array.h"
 
-#include <inttypes.h>
-
 /* clang-format off */
 enum { CREATED, COUNT, CURRENT, EXECUTE, SYSTEM_STATE };
 static const char *const symbols[] = {
@@ -104,25 +102,25 @@ static struct os_task *add_thread(struct inquiry *inquiry, uint64_t address)
     return task;
 }
 
-/* Gives whether it has come round to `first`. */
-static bool follow_ring(struct inquiry *inquiry, uint64_t first, unsigned link)
+/* Gives the thread at which it has stopped, which for a sound ring is `first`. */
+static uint64_t follow_ring(struct inquiry *inquiry, uint64_t first, unsigned link)
 {
-    for (uint64_t at = first; (at = inquire_member(inquiry, at, link)) != first;) {
-        if (!at || at % 4 || census_find(inquiry->census, at) ||
-            !inquiry_may_read(inquiry, at, size_of(inquiry, BLOCK)))
-            return false;
-        bool is_sound = is_thread(inquiry, at);
-        if (!add_thread(inquiry, at) || !is_sound)
-            return false;
+    for (uint64_t at = first;;) {
+        at = inquire_member(inquiry, at, link);
+        if (!is_thread(inquiry, at) || census_find(inquiry->census, at) || !add_thread(inquiry, at))
+            return at;
     }
-    return true;
 }
 
 static void read_ring(struct inquiry *inquiry, uint64_t first)
 {
     uint64_t count = inquire_variable(inquiry, COUNT);
-    if (add_thread(inquiry, first) && !follow_ring(inquiry, first, NEXT)) {
-        follow_ring(inquiry, first, PREVIOUS);
+    uint64_t gap = add_thread(inquiry, first) ? follow_ring(inquiry, first, NEXT) : first;
+    if (gap != first) {
+        /* What both its neighbours lead to was a thread. */
+        if (follow_ring(inquiry, first, PREVIOUS) == gap && gap && !inquiry->attempt.missed &&
+            !census_find(inquiry->census, gap))
+            add_thread(inquiry, gap);
         rtos_warn(
             inquiry, "damagedTasks",
             "ThreadX's ring of threads is broken; it was halted while it changed the ring, or "

@@ -1,5 +1,5 @@
 /* A model of ThreadX on a Cortex-M4: its symbols, the layout of a thread, and the shape of its
- * switch. Each thread runs until it waits. In any story but the first, the last one waits too. */
+ * switch. Each thread runs until it waits. */
 #include "../../guest.h"
 
 #include <stdint.h>
@@ -7,6 +7,8 @@
 #define NAKED __attribute__((naked, used))
 
 enum { READY, COMPLETED, SLEEPING = 4, ON_SEMAPHORE = 6, ON_MUTEX = 13, THREADS = 6, WORDS = 160 };
+
+enum { SMASHED = 5, IDLE = 7 }; /* stories */
 
 struct TX_THREAD_STRUCT {
     uint32_t tx_thread_id, runs;
@@ -99,8 +101,10 @@ FRAME void done(void)
 
 FRAME void last(void)
 {
-    if (story)
+    if (story == IDLE)
         wait_on(SLEEPING, 0);
+    if (story == SMASHED)
+        threads[2] = (struct TX_THREAD_STRUCT){0};
     for (parked = 1; forever;)
         continue;
 }
