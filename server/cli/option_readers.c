@@ -81,7 +81,9 @@ const char *read_rate(const char *text, void *field)
 const char *read_profile_path(const char *text, void *field)
 {
     *(const char **)field = text;
-    return profile_writer_for(text) ? NULL : "a name that ends in .svg, .folded or .json";
+    return profile_writer_for(text)
+               ? NULL
+               : "a name that ends in .txt, .svg, .folded or .json, or - for the table";
 }
 
 const char *read_range(const char *text, void *field)

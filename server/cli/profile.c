@@ -33,7 +33,7 @@ double profile_next_slice(const struct options *options, const struct profile_to
 void profile_show_progress(const struct profile_totals *totals)
 {
     if (isatty(STDERR_FILENO))
-        fprintf(stderr, "\r%-79s\r", totals ? profile_summary(totals).text : "");
+        fprintf(stderr, "\r%-79.79s\r", totals ? profile_summary(totals).text : "");
 }
 
 bool profile_explain_end(const struct stop *stop, struct error *error)
@@ -49,19 +49,29 @@ bool profile_explain_end(const struct stop *stop, struct error *error)
     return error_set(error, ERROR_DISCONNECTED, "the link to the target was lost");
 }
 
-bool profile_output(const struct profile *profile, const struct options *options, const char *title,
+struct output profile_destination(const char *path)
+{
+    return (struct output){.path = path && strcmp(path, "-") != 0 ? path : NULL,
+                           .fd = STDOUT_FILENO};
+}
+
+bool profile_output(struct profile *profile, const struct options *options, const char *title,
                     const char *path, struct error *error)
 {
     size_t size;
-    char *text = profile_render(profile, title, profile_writer_for(path), &size);
+    struct output output = profile_destination(path);
+    profile_writer *writer = profile_writer_for(path);
+    char *text = profile_render(profile, title, writer, &size);
     if (!text)
         return error_no_memory(error);
-    bool written =
-        output_write(&(struct output){.path = path, .fd = STDOUT_FILENO}, text, size, error);
+    bool written = output_write(&output, text, size, error);
     free(text);
-    warnings_print(&profile->warnings);
     const struct profile_totals *totals = &profile->totals;
-    if (written && path && (options->stats || isatty(STDERR_FILENO)))
+    profile_warn_of_distortion(totals, &profile->warnings);
+    warnings_print(&profile->warnings);
+    /* Folded stacks have no place for it. */
+    if (written && output.path &&
+        (writer == write_folded || options->stats || isatty(STDERR_FILENO)))
         report("%s: %s", path, profile_summary(totals).text);
     if (options->stats && totals->samples > 0)
         report("a sample took %.1f us on average",
@@ -145,7 +155,7 @@ static const char *title_of(const struct options *options)
 }
 
 /* However the sampling ended, what it gave is written. */
-static int conclude(const struct options *options, const struct profile *profile,
+static int conclude(const struct options *options, struct profile *profile,
                     const struct error *ending)
 {
     struct error error;
@@ -170,7 +180,8 @@ int command_profile(const struct options *options)
         return STATUS_USAGE;
     }
     struct error error;
-    if (!output_check(&(struct output){.path = options->output}, &error))
+    struct output output = profile_destination(options->output);
+    if (!output_check(&output, &error))
         return command_failed(&error);
     struct profile profile;
     struct figures figures = {0};

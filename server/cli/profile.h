@@ -3,7 +3,9 @@
 #define SERVER_CLI_PROFILE_H
 
 #include "server/cli/options.h"
+#include "server/cli/output.h"
 #include "server/cli/report.h"
+#include "server/launch/launch.h"
 #include "server/profile/recorder.h"
 
 struct recorder_options profile_options(const struct options *options);
@@ -21,15 +23,18 @@ bool profile_explain_end(const struct stop *stop, struct error *error);
 bool profile_ask_server(const struct options *options, struct profile *profile,
                         struct figures *figures, struct error *error);
 
-/* Writes the file, or with no `path` the table, and reports the warnings and --stats. */
-bool profile_output(const struct profile *profile, const struct options *options, const char *title,
+/* NULL and "-" are standard output. It borrows `path`. */
+struct output profile_destination(const char *path);
+
+/* Writes it there, and reports the warnings and --stats. */
+bool profile_output(struct profile *profile, const struct options *options, const char *title,
                     const char *path, struct error *error);
 
-/* Samples in a task of its own, whenever the target runs. The last two take NULL. */
+/* Samples in a task of its own, whenever the program runs. The last two take NULL. */
 struct run_profile;
-struct run_profile *run_profile_start(struct target *target, const struct options *options,
+struct run_profile *run_profile_start(struct launch *launch, const struct options *options,
                                       struct error *error);
-void run_profile_stop(struct run_profile *run);
+void run_profile_stop(struct run_profile *run); /* before the launch ends */
 /* Once it is stopped: writes the file and frees it. It reports its own failure. */
 bool run_profile_finish(struct run_profile *run);
 

@@ -3,13 +3,15 @@
 
 #include "server/base/path.h"
 #include "server/cli/report.h"
-#include "server/loop/task.h"
+#include "server/launch/plain.h"
 
 #include <stdlib.h>
 
 struct run_profile {
     const struct options *options;
-    struct recorder *recorder;
+    struct launch *launch;
+    struct recorder *recorder; /* NULL until the program is loaded */
+    struct error ending;       /* of the sampling, once the task has ended */
     struct state_watcher watcher;
     struct task *task; /* NULL once it has ended */
     struct wait_queue changed, ended;
@@ -21,36 +23,38 @@ static void on_change(void *run, const struct stop *stop)
     task_wake_all(&((struct run_profile *)run)->changed);
 }
 
+static bool make_recorder(struct run_profile *run, struct error *error)
+{
+    struct recorder_options wanted = profile_options(run->options);
+    struct target *target =
+        run->options->stub ? target_retain(launch_target(run->launch))
+                           : plain_follow(run->launch, options_for_attach(run->options), error);
+    run->recorder = target ? recorder_new(target, &wanted, error) : NULL;
+    target_release(target);
+    return run->recorder != NULL;
+}
+
 static void sample(void *argument)
 {
     struct run_profile *run = argument;
-    struct error error;
-    bool going;
-    do
-        going = recorder_run(run->recorder, FOREVER, &error);
-    while (going && task_wait(&run->changed, FOREVER) == WAKE_READY);
-    if (!going && error.kind != ERROR_CANCELLED)
-        report("warning: sampling ended early: %s", error.message);
+    bool going = make_recorder(run, &run->ending);
+    while (going && recorder_run(run->recorder, FOREVER, &run->ending))
+        going = task_wait(&run->changed, FOREVER) == WAKE_READY || error_cancelled(&run->ending);
     run->task = NULL;
     task_wake_all(&run->ended);
 }
 
-struct run_profile *run_profile_start(struct target *target, const struct options *options,
+struct run_profile *run_profile_start(struct launch *launch, const struct options *options,
                                       struct error *error)
 {
-    struct recorder_options wanted = profile_options(options);
-    struct recorder *recorder = recorder_new(target, &wanted, error);
-    if (!recorder)
-        return NULL;
     struct run_profile *run = calloc(1, sizeof *run);
     if (!run || !(run->task = task_spawn(sample, run))) {
         free(run);
-        recorder_free(recorder);
         error_no_memory(error);
         return NULL;
     }
     run->options = options;
-    run->recorder = recorder;
+    run->launch = launch;
     run->watcher = (struct state_watcher){.on_change = on_change, .context = run};
     targets_watch(&run->watcher);
     return run;
@@ -69,6 +73,21 @@ void run_profile_stop(struct run_profile *run)
     task_unshield();
 }
 
+static void explain_ending(const struct run_profile *run, bool has_samples)
+{
+    const struct error *ending = &run->ending;
+    bool is_early = ending->kind != ERROR_CANCELLED && ending->kind != ERROR_EXITED;
+    if (has_samples && is_early)
+        report("warning: sampling ended early: %s", ending->message);
+    else if (is_early)
+        report("warning: no sample was taken: %s%s", ending->message,
+               run->options->stub || ending->kind == ERROR_INTERNAL ? ""
+                                                                    : "; --stub may give some");
+    else if (!has_samples)
+        report("warning: no sample was taken: the program hardly ran (raise --rate)%s",
+               run->options->stub ? ", or it blocks or ignores SIGTRAP" : "");
+}
+
 /* A program that ends before the first sample has an empty profile, rather than an old one. */
 bool run_profile_finish(struct run_profile *run)
 {
@@ -79,15 +98,14 @@ bool run_profile_finish(struct run_profile *run)
     struct error error;
     bool written =
         profile_init(&profile)
-            ? recorder_finish(run->recorder, &profile, &error) &&
+            ? (!run->recorder || recorder_finish(run->recorder, &profile, &error)) &&
                   profile_output(&profile, options, path_base_name(options->operands.words[0]),
                                  options->profile, &error)
             : error_no_memory(&error);
     if (!written)
         report_error(&error);
-    else if (profile.stack_total == 0)
-        report("warning: no sample was taken: the program hardly ran (raise --rate), or it blocks "
-               "or ignores SIGTRAP");
+    else
+        explain_ending(run, profile.stack_total > 0);
     profile_free(&profile);
     recorder_free(run->recorder);
     free(run);

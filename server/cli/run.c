@@ -2,6 +2,7 @@
 
 #include "server/base/quantity.h"
 #include "server/cli/commands.h"
+#include "server/cli/profile.h"
 #include "server/cli/save.h"
 #include "server/cli/signals.h"
 
@@ -61,8 +62,9 @@ static bool read_timeout_variable(double *seconds, struct error *error)
 
 static bool check_outputs(const struct run *run, struct error *error)
 {
+    struct output profile = profile_destination(run->options->profile);
     return output_check(&run->output, error) && save_check(run->options, error) &&
-           output_check(&(struct output){.path = run->options->profile}, error);
+           output_check(&profile, error);
 }
 
 int command_run(const struct options *options)
@@ -70,7 +72,9 @@ int command_run(const struct options *options)
     struct run run = {
         .options = options,
         .output = output_of(options, STDERR_FILENO),
-        .launch = {.arguments = options->operands.words, .attach = options_for_attach(options)},
+        .launch = {.arguments = options->operands.words,
+                   .attach = options_for_attach(options),
+                   .is_sampled = options->profile != NULL},
     };
     struct error error;
     if (options->rate && !options->profile) {
@@ -85,8 +89,7 @@ int command_run(const struct options *options)
     if (is_by_option)
         run.timeout = options->timeout;
 
-    struct outcome outcome =
-        options->stub || options->profile ? run_under_stub(&run) : run_plain(&run);
+    struct outcome outcome = options->stub ? run_under_stub(&run) : run_plain(&run);
     if (outcome.timed_out && is_by_option)
         return STATUS_TIMED_OUT;
     /* A test runner may expect any status, but never a death by a signal. */

@@ -2,6 +2,7 @@
 #include "server/cli/run.h"
 
 #include "server/cli/commands.h"
+#include "server/cli/profile.h"
 #include "server/cli/signals.h"
 #include "server/launch/inheritance.h"
 #include "server/launch/plain.h"
@@ -120,7 +121,7 @@ static struct launch *start(const struct run *run, struct error *error)
         launch = plain_start(&run->launch, run->timeout, error);
     signals_relay_to(launch, true);
     /* A path may lead to a descriptor, as /dev/stdout does. */
-    if (launch && !run->options->output && !run->options->save)
+    if (launch && !run->options->output && !run->options->save && !run->options->profile)
         inheritance_let_go();
     return launch;
 }
@@ -131,7 +132,11 @@ struct outcome run_plain(const struct run *run)
     struct watch watch = {.run = run, .launch = start(run, &error)};
     if (!watch.launch)
         return run_failed(&error);
-    bool has_run = follow(&watch, &error);
+    struct run_profile *profile = NULL;
+    bool has_run = (!run->options->profile ||
+                    (profile = run_profile_start(watch.launch, run->options, &error))) &&
+                   follow(&watch, &error);
+    run_profile_stop(profile);
     bool has_missed = plain_missed_program(watch.launch, &reason);
     struct figures figures = {run->options->stats, plain_stats(watch.launch)};
     signals_relay_to(NULL, false);
@@ -145,6 +150,8 @@ struct outcome run_plain(const struct run *run)
     for (size_t i = 0; i < watch.postponed.count; i++)
         show(&watch, (struct finding *)watch.postponed.items + i);
     free(watch.postponed.items);
+    if (!run_profile_finish(profile) && outcome.status == STATUS_DONE)
+        outcome.status = STATUS_RUN_FAILED;
     report_figures(&figures);
     return has_run ? outcome : run_failed(&error);
 }

@@ -1,4 +1,4 @@
-/* `run` under QEMU's stub, for --stub and --profile. */
+/* `run` under QEMU's stub, for --stub. */
 #include "server/cli/run.h"
 
 #include "server/cli/commands.h"
@@ -169,7 +169,7 @@ struct outcome run_under_stub(const struct run *common)
     if (!(run.launch = launch_start(&common->launch, &error)))
         return run_failed(&error);
     run.target = launch_target(run.launch);
-    if (options->profile && !(run.profile = run_profile_start(run.target, options, &error))) {
+    if (options->profile && !(run.profile = run_profile_start(run.launch, options, &error))) {
         launch_end(run.launch);
         return run_failed(&error);
     }

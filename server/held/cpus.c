@@ -92,11 +92,6 @@ static bool points_to_stack(struct memory *memory, uint64_t address)
     return mapping && strcmp(mapping->name, "[stack]") == 0;
 }
 
-/* The offsets of the task in a CPU, and of the image in that. */
-struct task_links {
-    size_t task, image;
-};
-
 static bool find_task_links(struct memory *memory, uint64_t object, size_t link,
                             struct task_links *links)
 {
@@ -125,26 +120,40 @@ static bool add_cpu(struct cpus *cpus, struct memory *memory, uint64_t object,
     struct cpu *cpu = &list[cpus->count++];
     uint64_t task = memory_word(memory, object + links->task);
     *cpu = (struct cpu){.object = object,
+                        .task = task,
                         .image = memory_word(memory, task + links->image),
                         .signals = task + links->image + 2 * (uint64_t)HOST_WORD};
     memory_read(memory, task, &cpu->thread, sizeof cpu->thread);
     return true;
 }
 
-bool cpus_find(struct cpus *cpus, struct memory *memory, const char *emulator, struct error *error)
+bool cpus_list(struct cpus *cpus, struct memory *memory, struct error *error)
 {
-    uint64_t head = 0;
-    struct task_links links;
-    *cpus = (struct cpus){0};
-    size_t link = find_head(cpus, memory, emulator, &head);
-    uint64_t object = memory_word(memory, head), class = memory_word(memory, object);
-    if (!link || !find_task_links(memory, object, link, &links))
-        return cpus_refuse(error, "the list of threads");
-    for (; object; object = memory_word(memory, object + link)) {
+    uint64_t object = memory_word(memory, cpus->head), class = memory_word(memory, object);
+    for (cpus->count = 0; object; object = memory_word(memory, object + cpus->link)) {
         if (memory_word(memory, object) != class || cpus->count == CPU_LIMIT)
             return cpus_refuse(error, "the end of the list of threads");
-        if (!add_cpu(cpus, memory, object, &links))
+        if (!add_cpu(cpus, memory, object, &cpus->links))
             return error_no_memory(error);
     }
     return true;
+}
+
+bool cpus_find(struct cpus *cpus, struct memory *memory, const char *emulator, struct error *error)
+{
+    *cpus = (struct cpus){0};
+    cpus->link = find_head(cpus, memory, emulator, &cpus->head);
+    if (!cpus->link ||
+        !find_task_links(memory, memory_word(memory, cpus->head), cpus->link, &cpus->links))
+        return cpus_refuse(error, "the list of threads");
+    return cpus_list(cpus, memory, error);
+}
+
+const struct cpu *cpus_of_thread(const struct cpus *cpus, pid_t own_id)
+{
+    for (size_t i = 0; i < cpus->count; i++) {
+        if (cpus->list[i].thread == own_id)
+            return &cpus->list[i];
+    }
+    return NULL;
 }

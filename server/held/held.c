@@ -23,11 +23,16 @@ static void free_held(struct source *source)
 static enum presence peek_memory(struct source *source, uint64_t address, void *bytes, size_t size,
                                  struct fence fence, bool reads_ahead)
 {
-    (void)fence, (void)reads_ahead;
+    (void)fence;
     struct held *held = held_of(source);
     uint64_t last = address + size - (size > 0), place = held->guest.base + address;
-    return last >= address && last == arch_wrap(source->arch, last) && place >= address &&
-                   memory_read(&held->memory, place, bytes, size)
+    if (last < address || last != arch_wrap(source->arch, last) || place < address)
+        return ABSENT;
+    if (reads_ahead)
+        held_note_stack_read(held, place);
+    return memory_read(&held->memory, place, bytes, size) ||
+                   (held_remap(held, (pid_t)source->stopped_thread) &&
+                    memory_read(&held->memory, place, bytes, size))
                ? PRESENT
                : ABSENT;
 }
@@ -119,27 +124,29 @@ static void describe_stop(struct source *source, const struct hold *hold)
              hold->unsettled);
 }
 
-static bool check_stopped(const struct hold *hold, struct error *error)
+bool held_refuse_stop(int failure, struct error *error)
 {
-    if (hold->failure == ENOMEM)
+    if (failure == ENOMEM)
         return error_no_memory(error);
-    return !hold->failure ||
-           error_set(error, ERROR_UNSUPPORTED, "cannot stop the emulator's threads: %s%s",
-                     strerror(hold->failure),
-                     hold->failure == EPERM ? ", as under a tracer or where ptrace is barred" : "");
+    return error_set(error, ERROR_UNSUPPORTED, "cannot stop the emulator's threads: %s%s",
+                     strerror(failure),
+                     failure == EPERM ? ", as under a tracer or where ptrace is barred" : "");
 }
 
 struct held *held_open(const struct hold *hold, int program_file, struct error *error)
 {
     char emulator[PATH_MAX];
-    if (!check_stopped(hold, error))
+    if (hold->failure) {
+        held_refuse_stop(hold->failure, error);
         return NULL;
+    }
     struct held *held = calloc(1, sizeof *held);
     if (!held) {
         error_no_memory(error);
         return NULL;
     }
     snprintf(held->name, sizeof held->name, "/proc/%d", hold->process);
+    held->process = hold->process;
     held->program_file = program_file;
     source_init(&held->source, &held_methods, held->name);
     if (!memory_open(&held->memory, hold->thread, false, error) ||

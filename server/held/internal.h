@@ -17,6 +17,7 @@ struct held_thread {
 struct held {
     struct source source;
     char name[32];
+    pid_t process;
     struct memory memory;
     struct cpus cpus;
     struct guest guest;
@@ -30,12 +31,23 @@ struct held {
     const struct held_thread *adopted; /* whose state the twin has; may be NULL */
     struct arena registers;
     bool lacks_memory; /* for a wish; the next fetch fails */
+
+    struct glimpser glimpser; /* zero unless it runs on */
+    bool has_fresh_map;
 };
 
 static inline struct held *held_of(struct source *source)
 {
     return (struct held *)source;
 }
+
+/* In held.c. Explains an errno of ptrace, and gives false. */
+bool held_refuse_stop(int failure, struct error *error);
+
+/* In running.c; they do nothing to one that is stopped. The first lists the mappings again, at most
+ * once a glance, and tells whether it has. The second lets later copies of a stack reach there. */
+bool held_remap(struct held *held, pid_t thread);
+void held_note_stack_read(struct held *held, uint64_t address);
 
 /* In threads.c. The second gives NULL if there is no such thread. */
 bool held_list_threads(struct held *held, const struct hold *hold, const char *emulator,

@@ -36,20 +36,48 @@ static bool add_mapping(struct memory *memory, char *line)
     return true;
 }
 
-bool memory_open(struct memory *memory, pid_t thread, bool writes, struct error *error)
+static bool fail(struct error *error)
+{
+    return errno == ENOMEM ? error_no_memory(error)
+                           : error_set(error, ERROR_UNREADABLE,
+                                       "cannot read the emulator's memory: %s", strerror(errno));
+}
+
+bool memory_map(struct memory *memory, pid_t thread, struct error *error)
 {
     size_t size;
-    *memory = (struct memory){.fd = proc_open(thread, "mem", writes ? O_RDWR : O_RDONLY)};
-    if (memory->fd < 0 || !(memory->names = proc_read(thread, "maps", &size)))
-        return errno == ENOMEM
-                   ? error_no_memory(error)
-                   : error_set(error, ERROR_UNREADABLE, "cannot read the emulator's memory: %s",
-                               strerror(errno));
-    for (char *rest = memory->names, *line; (line = strsep(&rest, "\n"));) {
+    char *names = proc_read(thread, "maps", &size);
+    if (!names)
+        return fail(error);
+    if (size == 0) { /* the thread has ended, and what we have is better than nothing */
+        free(names);
+        return true;
+    }
+    free(memory->names);
+    memory->names = names;
+    memory->count = 0;
+    for (char *rest = names, *line; (line = strsep(&rest, "\n"));) {
         if (!add_mapping(memory, line))
             return error_no_memory(error);
     }
-    return (memory->pages = calloc(CACHED_PAGES, sizeof *memory->pages)) || error_no_memory(error);
+    return true;
+}
+
+bool memory_open(struct memory *memory, pid_t thread, bool writes, struct error *error)
+{
+    *memory = (struct memory){.fd = proc_open(thread, "mem", writes ? O_RDWR : O_RDONLY)};
+    if (memory->fd < 0)
+        return fail(error);
+    return memory_map(memory, thread, error) &&
+           ((memory->pages = calloc(CACHED_PAGES, sizeof *memory->pages)) ||
+            error_no_memory(error));
+}
+
+void memory_forget(struct memory *memory)
+{
+    for (size_t i = 0; i < CACHED_PAGES; i++)
+        memory->pages[i].address = 0;
+    memset(memory->copies, 0, sizeof memory->copies);
 }
 
 void memory_close(struct memory *memory)
@@ -87,6 +115,14 @@ static const uint8_t *page_at(struct memory *memory, uint64_t address)
 
 bool memory_read(struct memory *memory, uint64_t address, void *bytes, size_t size)
 {
+    for (size_t i = 0; i < COUNT_OF(memory->copies); i++) {
+        const struct span *copy = &memory->copies[i];
+        uint64_t offset = address - copy->address;
+        if (offset < copy->size && size <= copy->size - offset) {
+            memcpy(bytes, copy->bytes + offset, size);
+            return true;
+        }
+    }
     for (size_t done = 0; done < size;) {
         size_t within = (size_t)((address + done) % PAGE);
         size_t count = PAGE - within < size - done ? PAGE - within : size - done;

@@ -6,6 +6,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -153,6 +154,14 @@ bool proc_is_emulator(pid_t thread, char path[PATH_MAX])
     path[size > 0 ? size : 0] = '\0';
     const char *name = path_base_name(path);
     return starts_with(name, "qemu-") && !starts_with(name, "qemu-system-");
+}
+
+bool proc_is_loaded_emulator(pid_t thread)
+{
+    char path[PATH_MAX];
+    struct proc_status status;
+    return proc_is_emulator(thread, path) && proc_status(thread, &status) &&
+           status.caught & signal_bit(SIGBUS);
 }
 
 static const char *next_word(const char *word)

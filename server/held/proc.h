@@ -47,6 +47,9 @@ size_t proc_children(pid_t thread, pid_t *children, size_t capacity);
 /* Whether its program is named like a qemu-user. Gives the path in any case, or "" and errno. */
 bool proc_is_emulator(pid_t thread, char path[PATH_MAX]);
 
+/* Whether it is one that has loaded its program and installed its handlers. */
+bool proc_is_loaded_emulator(pid_t thread);
+
 /* What a QEMU was given for an option, or else in its variable; either may be NULL. False if
  * nothing was, or if it does not fit. */
 bool proc_emulator_setting(pid_t thread, const char *option, const char *variable, char *value,

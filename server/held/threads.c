@@ -19,15 +19,6 @@ struct held_thread *held_find_thread(const struct held *held, int64_t id)
                         : NULL;
 }
 
-static const struct cpu *cpu_of(const struct cpus *cpus, pid_t own_id)
-{
-    for (size_t i = 0; i < cpus->count; i++) {
-        if (cpus->list[i].thread == own_id)
-            return &cpus->list[i];
-    }
-    return NULL;
-}
-
 /* In a child of fork(), QEMU 7 leaves the parent's id in the one CPU, which stays the first. */
 static void adopt_first_cpu(struct held *held, pid_t process)
 {
@@ -54,7 +45,7 @@ static bool pair_threads(struct held *held, pid_t process, struct error *error)
         struct held_thread *thread = &held->threads[held->thread_count];
         thread->id = ((pid_t *)ids.items)[i];
         if (proc_status(thread->id, &status) &&
-            (thread->cpu = cpu_of(&held->cpus, status.own_id))) {
+            (thread->cpu = cpus_of_thread(&held->cpus, status.own_id))) {
             memcpy(thread->name, status.name, sizeof thread->name);
             held->thread_count++;
         }

@@ -1,8 +1,11 @@
 #include "server/held/tracee.h"
 
+#include "server/held/proc.h"
+
 #include <elf.h>
 #include <errno.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/procfs.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -27,9 +30,9 @@ bool tracee_seize(pid_t thread)
     return true;
 }
 
-void tracee_interrupt(pid_t thread)
+bool tracee_interrupt(pid_t thread)
 {
-    request(PTRACE_INTERRUPT, thread, 0, 0);
+    return request(PTRACE_INTERRUPT, thread, 0, 0) == 0;
 }
 
 static void read_call(pid_t thread, struct tracee_stop *stop)
@@ -76,10 +79,50 @@ bool tracee_read_word(pid_t thread, uint64_t address, unsigned long *word)
     return request(PTRACE_PEEKDATA, thread, (uintptr_t)address, (uintptr_t)word) == 0;
 }
 
+bool tracee_blocks(pid_t thread, int signal)
+{
+    uint64_t mask = 0;
+    return request(PTRACE_GETSIGMASK, thread, sizeof mask, (uintptr_t)&mask) != 0 ||
+           mask & signal_bit(signal);
+}
+
+pid_t tracee_signal_sender(pid_t thread)
+{
+    siginfo_t info = {0};
+    request(PTRACE_GETSIGINFO, thread, 0, (uintptr_t)&info);
+    return info.si_code <= 0 ? info.si_pid : 0;
+}
+
 static bool move_registers(int kind, pid_t thread, elf_greg_t *registers)
 {
     struct iovec place = {registers, sizeof(elf_gregset_t)};
     return request(kind, thread, NT_PRSTATUS, (uintptr_t)&place) == 0;
+}
+
+static bool is_in_call(pid_t thread)
+{
+    size_t size;
+    char *text = proc_read(thread, "syscall", &size);
+    bool has_number = text && *text >= '0' && *text <= '9';
+    free(text);
+    return has_number;
+}
+
+void tracee_restart_call(pid_t thread)
+{
+    enum { RESTART = 512 }; /* ERESTARTSYS, to the kernel and to QEMU alike */
+    elf_gregset_t registers;
+    size_t matches = 0;
+    if (!move_registers(PTRACE_GETREGSET, thread, registers))
+        return;
+    for (size_t i = 0; i < ELF_NGREG; i++) {
+        if (registers[i] == (elf_greg_t)-EINTR) {
+            registers[i] = (elf_greg_t)-RESTART;
+            matches++;
+        }
+    }
+    if (matches == 1 && is_in_call(thread))
+        move_registers(PTRACE_SETREGSET, thread, registers);
 }
 
 /* Tries each register that is 0, until the kernel sees the argument change. */

@@ -15,7 +15,7 @@ struct tracee_stop {
 
 /* Asks the thread to stop, too. Its process is killed if we die. False and errno on failure. */
 bool tracee_seize(pid_t thread);
-void tracee_interrupt(pid_t thread);
+bool tracee_interrupt(pid_t thread); /* false unless we trace it */
 
 /* False if there is no stop: as yet, or if it `waits`, because the thread has ended. Neither
  * reaps it. */
@@ -27,6 +27,12 @@ bool tracee_take_stop(pid_t thread, bool waits, struct tracee_stop *stop);
 void tracee_run(pid_t thread, int signal);
 bool tracee_detach(pid_t thread, int signal);
 bool tracee_read_word(pid_t thread, uint64_t address, unsigned long *word);
+
+bool tracee_blocks(pid_t thread, int signal);
+pid_t tracee_signal_sender(pid_t thread); /* at TRACEE_SIGNAL; 0 for the kernel */
+
+/* If the stop has made a call fail with EINTR, as it does epoll_wait(), that is made again. */
+void tracee_restart_call(pid_t thread);
 
 /* At the entry to a call whose second argument is 0: carries it out with `value` instead, and then
  * puts the register back. Gives the last stop. */

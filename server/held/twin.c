@@ -22,18 +22,27 @@ static bool read_slot(struct source *source, uint8_t slot, uint64_t *value, stru
     return reading == READ_OK || (reading == READ_ABSENT && cpus_refuse(error, "the registers"));
 }
 
-static bool find_probe(struct twin *twin, struct error *error)
+/* False unless just one word has that value. */
+static bool find_word(const struct twin *twin, uint64_t value, size_t *place, struct error *error)
 {
     const struct arch *arch = stub_source(twin->stub)->arch;
-    size_t matches = 0, before = WORDS_BEFORE_PROBE * (size_t)arch->word_size;
-    for (size_t at = before; at + arch->word_size <= twin->size; at += arch->word_size) {
-        if (guest_word_at(twin, at) == arch_wrap(arch, mark)) {
-            twin->probe_at = at;
+    size_t matches = 0, first = WORDS_BEFORE_PROBE * (size_t)arch->word_size;
+    for (size_t at = first; at + arch->word_size <= twin->size; at += arch->word_size) {
+        if (guest_word_at(twin, at) == arch_wrap(arch, value)) {
+            *place = at;
             matches++;
         }
     }
-    twin->state_at = (twin->probe_at - before) / HOST_WORD * HOST_WORD;
     return matches == 1 || cpus_refuse(error, "the registers");
+}
+
+static bool find_probe(struct twin *twin, struct error *error)
+{
+    size_t before = WORDS_BEFORE_PROBE * (size_t)stub_source(twin->stub)->arch->word_size;
+    if (!find_word(twin, mark, &twin->probe_at, error))
+        return false;
+    twin->state_at = (twin->probe_at - before) / HOST_WORD * HOST_WORD;
+    return true;
 }
 
 /* A register of a guest that has yet to start may look like a pointer, but only to its own code or
@@ -106,6 +115,23 @@ void twin_close(struct twin *twin)
     free(twin->own);
     free(twin->words);
     *twin = (struct twin){0};
+}
+
+bool twin_locate(struct twin *twin, uint8_t slot, size_t *at, struct error *error)
+{
+    const uint64_t aligned_mark = mark << 4;
+    struct source *source = stub_source(twin->stub);
+    if (!stub_hold(twin->stub, error))
+        return false;
+    bool written =
+        source_write_register(source, source->stopped_thread,
+                              arch_register_names(source->arch, slot), aligned_mark, error);
+    stub_let_go(twin->stub);
+    memory_forget(&twin->memory);
+    return written &&
+           (memory_read(&twin->memory, twin->object, twin->words, twin->size) ||
+            cpus_refuse(error, "the registers")) &&
+           find_word(twin, aligned_mark, at, error);
 }
 
 bool twin_adopt(struct twin *twin, struct memory *memory, uint64_t object, struct error *error)

@@ -25,6 +25,9 @@ bool twin_open(struct twin *twin, struct stub *stub, pid_t process, const struct
                struct error *error);
 void twin_close(struct twin *twin); /* takes one that is zeroed */
 
+/* Finds the offset of a register in the object. `words` then holds the twin's own. */
+bool twin_locate(struct twin *twin, uint8_t slot, size_t *at, struct error *error);
+
 /* Takes on the state of that object of the held emulator. The stub's lock must be held. */
 bool twin_adopt(struct twin *twin, struct memory *memory, uint64_t object, struct error *error);
 

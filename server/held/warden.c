@@ -157,11 +157,8 @@ void warden_release(struct warden *warden, pid_t process)
 /* Whether it is an emulator. One that has no handler yet would die of being stopped. */
 static bool hold_running(struct warden *warden, pid_t process)
 {
-    char path[PATH_MAX];
-    struct proc_status status;
     struct hold hold = {.process = process, .thread = proc_living_thread(process)};
-    if (!hold.thread || find_held(warden, process) || !proc_is_emulator(hold.thread, path) ||
-        !proc_status(hold.thread, &status) || !(status.caught & signal_bit(SIGBUS)))
+    if (!hold.thread || find_held(warden, process) || !proc_is_loaded_emulator(hold.thread))
         return false;
     freeze(&hold);
     warden->tell(warden->context, &hold);

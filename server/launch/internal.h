@@ -23,6 +23,12 @@ struct launch {
     int refusal;     /* the errno, if the host does not let us hold it */
     int stop_signal; /* by which the program has stopped, and we have yet to */
     bool timed_out, deserves_stacks, has_held_program;
+
+    /* Only where it is sampled. */
+    struct glimpse *glimpse;
+    bool awaits_glimpse;
+    struct wait_queue glimpsed;
+    struct launch *twin; /* may be NULL */
 };
 
 /* The plan must be made. `job` has all but the command. */

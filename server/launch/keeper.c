@@ -10,6 +10,7 @@
 #include "server/loop/task.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -25,7 +26,9 @@ struct keeper {
     int channel; /* -1 once it has closed */
     pid_t owner, emulator;
     double deadline;
-    bool listening, stopped, timed_out, ended;
+    bool listening, stopped, timed_out, dying, ended;
+    enum { START_IS_FREE, START_IS_DUE, START_IS_PUT_OFF } start; /* until a sampler is ready */
+    int memory; /* the emulator's, from the first glimpse on; else -1 */
     int status; /* once ended */
     struct warden warden;
     struct relay relay;
@@ -120,6 +123,7 @@ static void tell_hold(void *context, const struct hold *hold)
     struct keeper *keeper = context;
     bool is_program = hold->process == keeper->emulator;
     if (is_program) {
+        keeper->dying = true;
         keeper->deadline = FOREVER;
         wake_owner(keeper);
     }
@@ -175,6 +179,16 @@ static void look_at_children(struct keeper *keeper)
     }
 }
 
+static void take_glimpse(struct keeper *keeper)
+{
+    struct glimpse *glimpse = keeper->job->glimpse;
+    if (keeper->memory < 0)
+        keeper->memory = proc_open(glimpse->cpu.thread, "mem", O_RDWR);
+    if (!keeper->dying && !keeper->timed_out && !keeper->ended)
+        glimpse_take(glimpse, keeper->emulator, keeper->memory);
+    tell(keeper, (struct keeper_news){.kind = KEEPER_GLIMPSED});
+}
+
 static void take_order(struct keeper *keeper)
 {
     struct keeper_order order;
@@ -185,6 +199,10 @@ static void take_order(struct keeper *keeper)
         keeper->channel = -1;
     else if (order.kind == KEEPER_RELAY)
         relay_signal(&keeper->relay, keeper->emulator, order.value, order.process);
+    else if (order.kind == KEEPER_BEGIN)
+        keeper->start = START_IS_FREE;
+    else if (order.kind == KEEPER_GLIMPSE)
+        take_glimpse(keeper);
     else
         warden_release(&keeper->warden, order.process);
 }
@@ -200,9 +218,10 @@ static void serve_for(struct keeper *keeper, double seconds)
     sigset_t all_but_child;
     sigfillset(&all_but_child);
     sigdelset(&all_but_child, SIGCHLD);
+    bool answers = warden_has_room(&keeper->warden) && keeper->start != START_IS_PUT_OFF;
     struct pollfd watched[] = {
         {.fd = keeper->channel, .events = POLLIN},
-        {.fd = warden_has_room(&keeper->warden) ? keeper->warden.listener : -1, .events = POLLIN},
+        {.fd = answers ? keeper->warden.listener : -1, .events = POLLIN},
     };
     double bounded = fmin(fmax(seconds, 0), 86400);
     struct timespec limit = {(time_t)bounded, (long)(fmod(bounded, 1) * 1e9)};
@@ -210,6 +229,8 @@ static void serve_for(struct keeper *keeper, double seconds)
         return;
     if (watched[0].revents)
         take_order(keeper);
+    else if (keeper->start == START_IS_DUE && proc_is_loaded_emulator(keeper->emulator))
+        keeper->start = START_IS_PUT_OFF; /* it waits in the call for one of its later handlers */
     else
         warden_answer(&keeper->warden);
 }
@@ -285,6 +306,7 @@ static void linger(struct keeper *keeper)
     setsid();
     (void)!chdir("/");
     close(CHANNEL_FD);
+    keeper->start = START_IS_FREE;
     warden_release(&keeper->warden, 0);
     while (has_children())
         serve_for(keeper, FOREVER);
@@ -331,6 +353,8 @@ static _Noreturn void keep(const struct keeper_job *job, int channel, pid_t owne
         .channel = channel,
         .owner = owner,
         .deadline = FOREVER,
+        .start = job->glimpse ? START_IS_DUE : START_IS_FREE,
+        .memory = -1,
         .warden = {.listener = -1, .wants = wants_hold, .tell = tell_hold, .context = &keeper},
     };
     prctl(PR_SET_CHILD_SUBREAPER, 1);
@@ -345,6 +369,8 @@ static _Noreturn void keep(const struct keeper_job *job, int channel, pid_t owne
     relay_begin();
     close_the_rest(&keeper);
     inheritance_rename("run-keeper"); /* a signal to both of us would pass for one to the group */
+    if (job->glimpse)
+        tell(&keeper, (struct keeper_news){.kind = KEEPER_STARTED, .value = keeper.emulator});
     watch(&keeper);
     clean_up(&keeper);
     _exit(EXIT_SUCCESS);

@@ -10,6 +10,7 @@
 #define SERVER_LAUNCH_KEEPER_H
 
 #include "server/held/freeze.h"
+#include "server/held/glimpse.h"
 #include "server/launch/stub_socket.h"
 
 struct keeper_job {
@@ -20,7 +21,8 @@ struct keeper_job {
     /* Chosen; the keeper prepares it, so `command` may hold its path. If it is NULL, we must have
      * no other thread. */
     struct stub_socket *stub;
-    double timeout; /* seconds, where there is no stub; 0 for none */
+    double timeout;          /* seconds, where there is no stub; 0 for none */
+    struct glimpse *glimpse; /* shared with us; NULL unless there is no stub, and a profile */
 };
 
 /* One datagram each. */
@@ -37,6 +39,8 @@ struct keeper_news {
         KEEPER_HELD,      /* value: whether it is the program, rather than a child */
         KEEPER_TIMED_OUT, /* every emulator is held next */
         KEEPER_ALL_HELD,
+        KEEPER_STARTED, /* value: the emulator's process id; only with a `glimpse` */
+        KEEPER_GLIMPSED,
         KEEPER_LINGERS, /* it does not exit when it hangs up */
     } kind;
     int value;
@@ -49,6 +53,8 @@ struct keeper_order {
     enum {
         KEEPER_RELAY,   /* value: a signal that `process` sent us, which is 0 for the kernel */
         KEEPER_RELEASE, /* lets a held `process` die */
+        KEEPER_BEGIN,   /* with a `glimpse`, the loaded program waits for this */
+        KEEPER_GLIMPSE, /* answers the question in the job's `glimpse` */
     } kind;
     int value;
     pid_t process;

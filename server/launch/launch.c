@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -207,6 +208,8 @@ static void dismiss_keeper(struct launch *launch)
 int launch_end(struct launch *launch)
 {
     task_shield();
+    if (launch->twin)
+        launch_end(launch->twin);
     if (launch->target)
         drop_target(launch);
     if (launch->keeper)
@@ -214,6 +217,8 @@ int launch_end(struct launch *launch)
     task_unshield();
     if (launch->program_file > STDERR_FILENO)
         close(launch->program_file);
+    if (launch->glimpse)
+        munmap(launch->glimpse, sizeof *launch->glimpse);
     int status = launch->status;
     free(launch);
     return status;

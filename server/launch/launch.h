@@ -15,6 +15,7 @@ struct launch_options {
     /* The endpoint, the program and the emulator are filled in, and the sysroot if it is NULL.
      * Writes are allowed. */
     struct attach_options attach;
+    bool is_sampled; /* for plain_follow() */
 };
 
 /* Starts the program, and attaches to it at its first instruction. It has our environment, working

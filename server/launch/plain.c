@@ -10,9 +10,18 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+static bool share_glimpse(struct launch *launch, struct error *error)
+{
+    void *shared = mmap(NULL, sizeof *launch->glimpse, PROT_READ | PROT_WRITE,
+                        MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    launch->glimpse = shared == MAP_FAILED ? NULL : shared;
+    return launch->glimpse || error_no_memory(error);
+}
 
 struct launch *plain_start(const struct launch_options *options, double timeout,
                            struct error *error)
@@ -23,8 +32,11 @@ struct launch *plain_start(const struct launch_options *options, double timeout,
         return NULL;
     }
     prctl(PR_SET_CHILD_SUBREAPER, 1); /* in case the keeper is killed */
-    struct keeper_job job = {.streams = options->streams, .timeout = timeout};
-    if (plan_make(options->arguments[0], options->attach.sysroot, &launch->plan, error) &&
+    bool is_ready = !options->is_sampled || share_glimpse(launch, error);
+    struct keeper_job job = {
+        .streams = options->streams, .timeout = timeout, .glimpse = launch->glimpse};
+    if (is_ready &&
+        plan_make(options->arguments[0], options->attach.sysroot, &launch->plan, error) &&
         launch_start_keeper(launch, options->arguments, job, error)) {
         launch->program_file = open(launch->plan.program, O_RDONLY | O_CLOEXEC);
         return launch;
@@ -83,6 +95,13 @@ static bool take_in(struct launch *launch, const struct keeper_news *news,
     case KEEPER_STOPPED:
     case KEEPER_CONTINUED:
         launch->stop_signal = news->value;
+        return false;
+    case KEEPER_STARTED:
+        launch->emulator = news->value;
+        return false;
+    case KEEPER_GLIMPSED:
+        launch->awaits_glimpse = false;
+        task_wake_all(&launch->glimpsed);
         return false;
     case KEEPER_HELD:
         event->kind = PLAIN_HELD;
@@ -152,31 +171,39 @@ struct stub_stats plain_stats(const struct launch *launch)
     return launch->stats;
 }
 
-static struct stacks *collect(struct launch *launch, const struct hold *hold,
-                              struct attach_options attach, const struct backtrace_options *options,
-                              char path[PATH_MAX], struct error *error)
+/* Takes over `held`. The twin is the caller's, also on failure, unless it is NULL. */
+static struct target *pair(const struct launch *launch, struct held *held, pid_t thread,
+                           struct attach_options attach, struct launch **twin, struct error *error)
 {
-    struct held *held = held_open(hold, launch->program_file, error);
-    if (!held)
-        return NULL;
-    const struct guest *guest = held_guest(held);
-    memcpy(path, guest->path, PATH_MAX);
-    struct launch *twin = twin_launch(hold->thread, guest, attach.verbose, error);
-    if (!twin) {
+    if (!(*twin = twin_launch(thread, held_guest(held), attach.verbose, error))) {
         source_free(held_source(held));
         return NULL;
     }
     /* A child may have started an emulator of its own. */
     char sysroot[PATH_MAX];
-    if (!proc_emulator_setting(hold->thread, "L", "QEMU_LD_PREFIX", sysroot, sizeof sysroot))
+    if (!proc_emulator_setting(thread, "L", "QEMU_LD_PREFIX", sysroot, sizeof sysroot))
         memcpy(sysroot, launch->plan.sysroot, sizeof sysroot);
     attach.sysroot = sysroot[strspn(sysroot, "/")] ? sysroot : NULL;
     attach.allow_writes = true;
-    struct target *target = target_of_held(held, launch_target(twin), &attach, error);
+    return target_of_held(held, launch_target(*twin), &attach, error);
+}
+
+static struct stacks *collect(struct launch *launch, const struct hold *hold,
+                              struct attach_options attach, const struct backtrace_options *options,
+                              char path[PATH_MAX], struct error *error)
+{
+    struct launch *twin;
+    struct held *held = held_open(hold, launch->program_file, error);
+    if (!held)
+        return NULL;
+    memcpy(path, held_guest(held)->path, PATH_MAX);
+    struct target *target = pair(launch, held, hold->thread, attach, &twin, error);
     struct stacks *stacks = target ? target_collect(target, options, error) : NULL;
     target_release(target);
-    add_stats(&launch->stats, target_stats(launch_target(twin)));
-    launch_end(twin);
+    if (twin) {
+        add_stats(&launch->stats, target_stats(launch_target(twin)));
+        launch_end(twin);
+    }
     return stacks;
 }
 
@@ -192,4 +219,72 @@ struct stacks *plain_collect(struct launch *launch, const struct hold *hold,
         launch_order(launch,
                      (struct keeper_order){.kind = KEEPER_RELEASE, .process = hold->process});
     return stacks;
+}
+
+static bool ask_keeper(void *context, struct error *error)
+{
+    struct launch *launch = context;
+    launch->awaits_glimpse = true;
+    launch_order(launch, (struct keeper_order){.kind = KEEPER_GLIMPSE});
+    while (launch->awaits_glimpse) {
+        if (task_wait(&launch->glimpsed, FOREVER) != WAKE_READY)
+            return error_cancelled(error);
+    }
+    launch->stats.halted_seconds += launch->glimpse->halted_seconds;
+    return true;
+}
+
+/* 0 until the emulator has loaded the program, and once it has ended. */
+static pid_t loaded_thread(const struct launch *launch)
+{
+    pid_t thread = launch->emulator ? proc_living_thread(launch->emulator) : 0;
+    return thread && proc_is_loaded_emulator(thread) ? thread : 0;
+}
+
+/* Where the keeper cannot keep it waiting, its list of threads may change as it is read. */
+static struct held *open_running(const struct launch *launch, struct hold *hold,
+                                 struct error *error)
+{
+    enum { TRIES = 20 };
+    double start = task_now();
+    for (int tries = 0; tries < TRIES;) {
+        if (launch->refusal == ENOENT) {
+            error_set(error, ERROR_UNSUPPORTED, "/proc is missing, or is another namespace's");
+            return NULL;
+        }
+        if (task_sleep(fmin((task_now() - start) / 16, 0.1) + 1e-3) == WAKE_CANCELLED) {
+            error_cancelled(error);
+            return NULL;
+        }
+        *hold = (struct hold){.process = launch->emulator, .thread = loaded_thread(launch)};
+        struct held *held = hold->thread ? held_open(hold, launch->program_file, error) : NULL;
+        if (held)
+            return held;
+        tries += hold->thread != 0;
+    }
+    return NULL;
+}
+
+static struct target *follow(struct launch *launch, struct attach_options attach,
+                             struct error *error)
+{
+    struct hold hold = {0};
+    struct held *held = open_running(launch, &hold, error);
+    struct target *target =
+        held ? pair(launch, held, hold.thread, attach, &launch->twin, error) : NULL;
+    if (target &&
+        target_follow(target, &(struct glimpser){launch->glimpse, ask_keeper, launch}, error))
+        return target;
+    target_release(target);
+    if (hold.thread && !loaded_thread(launch))
+        error_set(error, ERROR_EXITED, "the program has ended");
+    return NULL;
+}
+
+struct target *plain_follow(struct launch *launch, struct attach_options attach,
+                            struct error *error)
+{
+    struct target *target = follow(launch, attach, error);
+    launch_order(launch, (struct keeper_order){.kind = KEEPER_BEGIN});
+    return target;
 }

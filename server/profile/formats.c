@@ -15,9 +15,11 @@ profile_writer *profile_writer_for(const char *path)
     static const struct {
         const char *extension;
         profile_writer *write;
-    } formats[] = {
-        {".svg", write_flame_graph}, {".folded", write_folded}, {".json", write_speedscope}};
-    if (!path)
+    } formats[] = {{".svg", write_flame_graph},
+                   {".folded", write_folded},
+                   {".json", write_speedscope},
+                   {".txt", write_table}};
+    if (!path || strcmp(path, "-") == 0)
         return write_table;
     const char *extension = strrchr(path, '.');
     for (size_t i = 0; extension && i < sizeof formats / sizeof *formats; i++) {
@@ -30,11 +32,12 @@ profile_writer *profile_writer_for(const char *path)
 struct summary profile_summary(const struct profile_totals *totals)
 {
     struct summary summary;
-    double per_second = totals->seconds > 0 ? 1 / totals->seconds : 0;
+    double rate = totals->seconds > 0 ? (double)totals->samples / totals->seconds : 0;
     snprintf(summary.text, sizeof summary.text,
-             "%" PRIu64 " sample%s in %.1f s (%.0f a second), halted %.1f%% of the time",
-             totals->samples, totals->samples == 1 ? "" : "s", totals->seconds,
-             (double)totals->samples * per_second, 100 * totals->halted_seconds * per_second);
+             "%" PRIu64 " sample%s in %.1f s (%.*f a second), halted %.1f%% of the time%s",
+             totals->samples, totals->samples == 1 ? "" : "s", totals->seconds, rate < 10, rate,
+             100 * profile_halted_share(totals),
+             profile_is_distorted(totals) ? "; distorted by the sampling" : "");
     return summary;
 }
 

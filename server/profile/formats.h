@@ -24,7 +24,7 @@ struct chart {
 typedef bool profile_writer(FILE *stream, const struct chart *chart);
 profile_writer write_flame_graph, write_folded, write_speedscope, write_table;
 
-/* By the file's extension, or the table for NULL. NULL if the extension is none of ours. */
+/* By the file's extension, or the table for NULL and "-". NULL if the extension is none of ours. */
 profile_writer *profile_writer_for(const char *path);
 
 /* The text is the caller's; NULL when out of memory. */
@@ -33,7 +33,7 @@ char *profile_render(const struct profile *profile, const char *title, profile_w
 
 /* As in "500 samples in 1.0 s (500 a second), halted 12% of the time". */
 struct summary {
-    char text[128];
+    char text[160];
 };
 struct summary profile_summary(const struct profile_totals *totals);
 

@@ -9,6 +9,41 @@
 
 #include <stdlib.h>
 
+static const char distorted[] = "distorted";
+
+double profile_halted_share(const struct profile_totals *totals)
+{
+    return totals->seconds > 0 ? totals->halted_seconds / totals->seconds : 0;
+}
+
+static bool is_halted_much(const struct profile_totals *totals)
+{
+    return profile_halted_share(totals) > 0.2;
+}
+
+bool profile_is_distorted(const struct profile_totals *totals)
+{
+    return is_halted_much(totals) || totals->is_uneven || totals->is_retranslated;
+}
+
+void profile_warn_of_distortion(const struct profile_totals *totals, struct warnings *warnings)
+{
+    if (is_halted_much(totals))
+        warn(warnings, distorted,
+             "the target was halted %.0f%% of the time, so waits for a clock or a peer seem "
+             "shorter than they are; lower the rate, or sample for longer",
+             100 * profile_halted_share(totals));
+    if (totals->is_uneven)
+        warn(warnings, distorted,
+             "some stretches of time got few samples, as the rate yielded or large files were "
+             "opened, and so count for too little; name a rate, or sample for longer");
+    if (totals->is_retranslated)
+        warn(warnings, distorted,
+             "QEMU's stub throws the translated code away at each sample, which slows the program "
+             "beyond the time halted and gives code that runs once too much weight; leave out "
+             "--stub if the host allows");
+}
+
 bool profile_init(struct profile *profile)
 {
     *profile = (struct profile){.frame_numbers = json_object(), .stacks = json_object()};
@@ -177,6 +212,17 @@ static bool merge_stack(struct profile *profile, const json_t *stack, const uint
     return profile_close_stack(profile, count) || error_no_memory(error);
 }
 
+static void merge_warnings(struct profile *profile, const json_t *result)
+{
+    struct warnings all = {0};
+    warnings_from_reply(&all, result);
+    for (size_t i = 0; i < all.count; i++) {
+        if (strcmp(all.items[i].kind, distorted) != 0)
+            warn(&profile->warnings, all.items[i].kind, "%s", all.items[i].message);
+    }
+    warnings_clear(&all);
+}
+
 bool profile_merge(struct profile *profile, json_t *result, struct error *error)
 {
     json_t *frames, *stacks;
@@ -194,7 +240,7 @@ bool profile_merge(struct profile *profile, json_t *result, struct error *error)
     for (size_t i = 0; merged && i < json_array_size(stacks); i++)
         merged = merge_stack(profile, json_array_get(stacks, i), numbers, frame_count, error);
     free(numbers);
-    warnings_from_reply(&profile->warnings, result);
+    merge_warnings(profile, result);
     profile->totals.samples += (uint64_t)samples;
     profile->totals.seconds += duration / 1e3;
     profile->totals.halted_seconds += halted / 1e3;

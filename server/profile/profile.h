@@ -13,7 +13,14 @@ struct profile_totals {
     uint64_t samples; /* each has a stack for one thread or more */
     double seconds, halted_seconds;
     double sampling_seconds; /* from asking for each halt to ending it */
+    bool is_uneven;          /* some stretches of time have far fewer samples than others */
+    bool is_retranslated;    /* each sample threw away an emulator's translated code */
 };
+
+double profile_halted_share(const struct profile_totals *totals);
+/* Whether the sampling itself has changed the shares. The second explains that. */
+bool profile_is_distorted(const struct profile_totals *totals);
+void profile_warn_of_distortion(const struct profile_totals *totals, struct warnings *warnings);
 
 /* The texts are UTF-8, but not to be trusted. */
 struct profile_frame {
@@ -46,7 +53,8 @@ bool profile_push(struct profile *profile, uint32_t frame);
 bool profile_close_stack(struct profile *profile, json_int_t count);
 
 json_t *profile_to_json(const struct profile *profile);
-/* Adds a result of profile_to_json(), which need not be trusted. */
+/* Adds a result of profile_to_json(), which need not be trusted. Its warnings of distortion are
+ * left out, since they do not hold for the sum. */
 bool profile_merge(struct profile *profile, json_t *result, struct error *error);
 
 #endif

@@ -13,27 +13,42 @@
 #include <time.h>
 #include <unistd.h>
 
+/* The most that a rate which yields comes to. Translating again costs a large program a tenth of a
+ * second or more for each sample. */
+enum { DEFAULT_RATE = 100, RETRANSLATED_RATE = 2 };
+
 struct recorder {
     struct target *target;
     int64_t thread;
     unsigned rate;
+    bool yields;
     struct sampler *sampler;
     struct samples samples;
     struct profile_totals totals;
     struct schedule schedule;
-    double due; /* of the next sample; 0 before the first */
-    int timer;  /* the loop's own count whole milliseconds */
+    double unwatched; /* seconds for which the target ran on while one sample took far too long */
+    double due;       /* of the next sample; 0 before the first */
+    int timer;        /* the loop's own count whole milliseconds */
 };
 
-static bool take_stack(void *samples, const struct walk *walk, const char *task)
+static void *take_stack(void *samples, const struct walk *walk, const char *task)
 {
     return samples_add(samples, walk, task);
+}
+
+static void repeat_stack(void *count)
+{
+    json_integer_set(count, json_integer_value(count) + 1);
 }
 
 static bool prepare(struct recorder *recorder, const struct recorder_options *options,
                     struct error *error)
 {
-    recorder->rate = options->rate ? options->rate : DEFAULT_RATE;
+    recorder->yields = !options->rate;
+    recorder->totals.is_retranslated = target_discards_code(recorder->target);
+    recorder->rate = recorder->totals.is_retranslated ? RETRANSLATED_RATE : DEFAULT_RATE;
+    if (options->rate)
+        recorder->rate = options->rate;
     struct sampler_options wanted = {
         .thread = options->thread ? &recorder->thread : NULL,
         .max_frames = options->max_frames ? options->max_frames : DEFAULT_MAX_FRAMES,
@@ -41,6 +56,7 @@ static bool prepare(struct recorder *recorder, const struct recorder_options *op
         .process = options->process,
         .period = 1.0 / recorder->rate,
         .take = take_stack,
+        .repeat = repeat_stack,
         .context = &recorder->samples,
     };
     recorder->thread = options->thread ? *options->thread : 0;
@@ -96,15 +112,29 @@ static bool is_running(const struct recorder *recorder)
     return target_status(recorder->target).state == TARGET_RUNNING;
 }
 
-static bool take_sample(struct recorder *recorder, struct error *error)
+static void plan_sample(struct recorder *recorder, double run_start)
 {
-    size_t stacks;
-    double start = task_now(), halted = target_stats(recorder->target).halted_seconds;
-    bool taken = sampler_take(recorder->sampler, &stacks, error);
-    recorder->totals.samples += stacks > 0;
+    struct profile_totals so_far = recorder->totals;
+    double now = task_now();
+    so_far.seconds += now - run_start;
+    if (recorder->yields)
+        schedule_yield(&recorder->schedule, sampler_usual_cost(recorder->sampler),
+                       profile_halted_share(&so_far), now);
+    recorder->due = schedule_next(&recorder->schedule, now);
+}
+
+static bool take_sample(struct recorder *recorder, double run_start, struct error *error)
+{
+    struct sample sample;
+    double start = task_now();
+    bool taken = sampler_take(recorder->sampler, &sample, error);
+    recorder->totals.samples += sample.stacks > 0;
     recorder->totals.sampling_seconds += task_now() - start;
-    recorder->totals.halted_seconds += target_stats(recorder->target).halted_seconds - halted;
-    recorder->due = schedule_next(&recorder->schedule, task_now());
+    recorder->totals.halted_seconds += sample.halted_seconds;
+    double overrun = task_now() - start - sample.halted_seconds;
+    if (overrun > fmax(2 * recorder->schedule.period, 0.1))
+        recorder->unwatched += overrun;
+    plan_sample(recorder, run_start);
     if (taken)
         return true;
     /* If the target has ended the run, its state says more than the error. */
@@ -116,13 +146,13 @@ bool recorder_run(struct recorder *recorder, double seconds, struct error *error
     double start = task_now(), end = start + seconds;
     if (recorder->due == 0) {
         schedule_init(&recorder->schedule, recorder->rate, start);
-        recorder->due = schedule_next(&recorder->schedule, start);
+        plan_sample(recorder, start);
     }
     bool going = true;
     while (going && is_running(recorder) && task_now() < end) {
         going = sleep_until(recorder, fmin(recorder->due, end), error);
         if (going && recorder->due < end && is_running(recorder))
-            going = take_sample(recorder, error);
+            going = take_sample(recorder, start, error);
     }
     recorder->totals.seconds += task_now() - start;
     return going;
@@ -136,6 +166,8 @@ struct profile_totals recorder_totals(const struct recorder *recorder)
 bool recorder_finish(struct recorder *recorder, struct profile *profile, struct error *error)
 {
     profile->totals = recorder->totals;
+    profile->totals.is_uneven = schedule_is_uneven(&recorder->schedule) ||
+                                recorder->unwatched > 0.1 * recorder->totals.seconds;
     return samples_name(&recorder->samples, sampler_setting(recorder->sampler), profile, error);
 }
 
@@ -161,6 +193,7 @@ json_t *record_profile(struct target *target, const struct recorder_options *opt
     if (profile_init(&profile) ? record(recorder, seconds, &profile, error)
                                : error_no_memory(error)) {
         struct stop stop = target_status(target);
+        profile_warn_of_distortion(&profile.totals, &profile.warnings);
         result = profile_to_json(&profile);
         result =
             json_finish(result, json_put_text(result, "state", target_state_name(stop.state)) &&

@@ -1,17 +1,17 @@
-/* Samples a running target at a steady rate. Call these from a task. */
+/* Samples a running target. Call these from a task. */
 #ifndef SERVER_PROFILE_RECORDER_H
 #define SERVER_PROFILE_RECORDER_H
 
 #include "server/profile/profile.h"
 #include "server/target/target.h"
 
-enum { DEFAULT_RATE = 100, RATE_LIMIT = 10000 };
+enum { RATE_LIMIT = 10000 };
 
 struct recorder;
 
 /* All may be zero. */
 struct recorder_options {
-    unsigned rate;         /* samples a second */
+    unsigned rate;         /* samples a second; for 0, as many as leave the target its speed */
     const int64_t *thread; /* NULL for all */
     size_t max_frames;
     bool tasks;          /* the running task's name is the root of each stack */

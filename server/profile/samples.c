@@ -106,15 +106,18 @@ static bool find_task(struct samples *samples, const char *name, uint32_t *numbe
     return tally_add(samples->task_numbers, name, strlen(name), *number);
 }
 
-bool samples_add(struct samples *samples, const struct walk *walk, const char *task)
+json_t *samples_add(struct samples *samples, const struct walk *walk, const char *task)
 {
     bool fits = walk->count <= samples->max_frames;
     size_t count = fits ? walk->count : samples->max_frames;
     samples->key[KEY_END_REASON] = fits ? walk->end.reason : END_LIMIT;
     for (size_t i = 0; i < count; i++) {
         if (!find_site(samples, walk, i, &samples->key[KEY_SITES + count - 1 - i]))
-            return false;
+            return NULL;
     }
+    size_t size = (KEY_SITES + count) * sizeof *samples->key;
     return find_task(samples, task, &samples->key[KEY_TASK]) &&
-           tally_add(samples->counts, samples->key, (KEY_SITES + count) * sizeof *samples->key, 1);
+                   tally_add(samples->counts, samples->key, size, 1)
+               ? json_object_getn(samples->counts, (const char *)samples->key, size)
+               : NULL;
 }

@@ -26,9 +26,11 @@ struct samples {
     size_t max_frames;
 };
 
-/* These two give false when out of memory. Free it even then. */
+/* False when out of memory. Free it even then. */
 bool samples_init(struct samples *samples, size_t max_frames);
-bool samples_add(struct samples *samples, const struct walk *walk, const char *task);
 void samples_free(struct samples *samples);
+
+/* Gives the stack's count, which is borrowed; NULL when out of memory. */
+json_t *samples_add(struct samples *samples, const struct walk *walk, const char *task);
 
 #endif

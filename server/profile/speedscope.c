@@ -50,7 +50,8 @@ bool write_speedscope(FILE *stream, const struct chart *chart)
           stream);
     bool complete = dump(stream, list_frames(chart));
     fputs("},\"profiles\":[{\"type\":\"sampled\",\"name\":", stream);
-    complete = dump(stream, json_string(chart->title)) && complete;
+    struct summary summary = profile_summary(&chart->profile->totals);
+    complete = dump(stream, json_sprintf("%s: %s", chart->title, summary.text)) && complete;
     fprintf(stream, ",\"unit\":\"none\",\"startValue\":0,\"endValue\":%" PRIu64 ",",
             chart->profile->stack_total);
     put_stacks(stream, chart);

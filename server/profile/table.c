@@ -67,7 +67,7 @@ bool write_table(FILE *stream, const struct chart *chart)
     for (size_t i = 0; i < count && i < ROW_LIMIT; i++)
         put_row(stream, &rows[i], profile->stack_total);
     if (count > ROW_LIMIT)
-        fprintf(stream, "and %zu more; -o FILE.svg shows them all\n", count - ROW_LIMIT);
+        fprintf(stream, "and %zu more; a flame graph (.svg) shows them all\n", count - ROW_LIMIT);
     free(rows);
     return true;
 }

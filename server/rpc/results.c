@@ -276,7 +276,8 @@ static const struct field sampled_stack = {.type = FIELD_RECORD, .parts = sample
 const struct field profile_result[] = {
     {"samples", FIELD_INTEGER, .summary = "each has a stack for one thread or more"},
     {"durationMs", FIELD_NUMBER, .summary = "less than was asked for if the target stopped"},
-    {"haltedMs", FIELD_NUMBER, .summary = "how long the samples halted the target"},
+    {"haltedMs", FIELD_NUMBER,
+     .summary = "how long the samples halted the target, from each interrupt to its resume"},
     {"samplingMs", FIELD_NUMBER, .summary = "how long they took, waiting for the halts included"},
     {"warnings", FIELD_LIST, "what may make the stacks worse", .parts = &warning},
     {"frames", FIELD_LIST, "each distinct frame", .parts = &sampled_frame},

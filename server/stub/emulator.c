@@ -120,7 +120,7 @@ static bool has_yet_to_run(pid_t emulator, const struct sleepers *sleepers, pid_
     return false;
 }
 
-size_t emulator_find_busy(pid_t emulator, struct sleepers *sleepers, pid_t *threads,
+size_t emulator_find_busy(pid_t emulator, bool by_trap, struct sleepers *sleepers, pid_t *threads,
                           size_t capacity)
 {
     char path[32];
@@ -133,6 +133,8 @@ size_t emulator_find_busy(pid_t emulator, struct sleepers *sleepers, pid_t *thre
     for (const struct dirent *entry; count < capacity && (entry = readdir(folder));) {
         pid_t thread = (pid_t)strtol(entry->d_name, NULL, 10);
         enum activity activity = thread > 0 ? activity_of(emulator, thread) : DEAF;
+        if (thread > 0 && activity == DEAF && !by_trap)
+            activity = BUSY;
         if (activity == BUSY && !has_yet_to_run(emulator, sleepers, thread))
             threads[count++] = thread;
         else if (activity != DEAF && found.count < SLEEPER_LIMIT)

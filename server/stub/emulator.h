@@ -17,8 +17,9 @@ struct sleepers {
     } list[SLEEPER_LIMIT];
 };
 
-/* Stores the ids of at most `capacity` threads that are worth a signal, and gives their number. */
-size_t emulator_find_busy(pid_t emulator, struct sleepers *sleepers, pid_t *threads,
+/* Stores the ids of at most `capacity` threads that are worth a signal, and gives their number.
+ * With `by_trap`, those that would not take SIGTRAP are not. */
+size_t emulator_find_busy(pid_t emulator, bool by_trap, struct sleepers *sleepers, pid_t *threads,
                           size_t capacity);
 
 /* Sends SIGTRAP to a thread, unless it would not take it or is waiting: a signal cuts a blocking

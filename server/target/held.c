@@ -20,3 +20,9 @@ struct target *target_of_held(struct held *held, struct target *twin,
     target_release(target);
     return NULL;
 }
+
+bool target_follow(struct target *target, const struct glimpser *glimpser, struct error *error)
+{
+    target->running = (struct held *)target->source;
+    return held_follow(target->running, *glimpser, error);
+}

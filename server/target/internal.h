@@ -5,6 +5,7 @@
 #include "server/modules/list.h"
 #include "server/stacks/walks.h"
 #include "server/stub/stub.h"
+#include "server/target/pace.h"
 #include "server/target/plans/faults.h"
 #include "server/target/plans/leaps.h"
 #include "server/target/plans/places.h"
@@ -18,6 +19,8 @@ struct target {
 
     struct source *source; /* NULL only at first. Its lock guards the rest */
     struct stub *stub;     /* the same, if it is live; otherwise NULL */
+    struct held *running;  /* the same, if it is an emulator that runs with no stub */
+    struct pace pace;
     struct places places;
     struct fault_watch faults;
     struct leaps leaps;

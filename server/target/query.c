@@ -110,6 +110,11 @@ bool target_can_be_interrupted(const struct target *target)
     return !target->stub || stub_can_be_interrupted(target->stub);
 }
 
+bool target_discards_code(const struct target *target)
+{
+    return target->stub && stub_emulator(target->stub);
+}
+
 bool target_was_found_halted(const struct target *target)
 {
     return target->stub && stub_was_found_halted(target->stub);

@@ -1,6 +1,7 @@
 /* Taking stacks again and again. What a halt teaches about threads and stacks is used to ask for
  * all that the next one needs in a single batch. */
 #include "server/base/warnings.h"
+#include "server/held/held.h"
 #include "server/os/systems.h"
 #include "server/stacks/review.h"
 #include "server/stacks/roll.h"
@@ -11,6 +12,9 @@
 #include <stdlib.h>
 
 enum { BUSY_THREAD_LIMIT = 256 };
+
+/* In a process with more threads than this, those that stay where they are sit out some samples. */
+enum { FEW_THREADS = 16, LONGEST_REST = 14 };
 
 /* A machine's threads are its processors as a rule, and its images stay where they are. So both are
  * looked at only this often. */
@@ -24,6 +28,8 @@ struct known_thread {
     int64_t id;
     struct address_range stack; /* what its walks have read lately */
     bool is_taken;              /* for the sample at hand */
+    void *last_taken;           /* may be NULL */
+    unsigned still, rest;       /* samples: since it last moved, and until the next look at it */
 };
 
 struct sampler {
@@ -35,17 +41,19 @@ struct sampler {
     struct known_thread *roster; /* in the order of the walks */
     size_t roster_size;
     double roster_expiry;
+    bool is_recent;       /* it had not expired at this halt */
     bool chooses_task;    /* the one thread is no processor, so it is sampled wherever it runs */
     double cpu_accounted; /* the emulator's processor time that samples so far stand for */
     bool shows_tasks;
     unsigned tries_left, put_off; /* for the sample at hand; and stacks, by the last try */
-    size_t taken;                 /* stacks, in the sample at hand */
+    unsigned seed;
+    size_t taken; /* stacks, in the sample at hand */
 };
 
 struct sampler *sampler_new(struct target *target, const struct sampler_options *options,
                             struct error *error)
 {
-    if (!target_check_live(target, error))
+    if (!target->running && !target_check_live(target, error))
         return NULL;
     if (!target_can_be_interrupted(target)) {
         error_set(error, ERROR_CANNOT_INTERRUPT,
@@ -63,7 +71,8 @@ struct sampler *sampler_new(struct target *target, const struct sampler_options 
         return NULL;
     }
     sampler->target = target;
-    sampler->emulator = stub_emulator(target->stub);
+    sampler->emulator =
+        target->running ? held_process(target->running) : stub_emulator(target->stub);
     sampler->options = *options;
     sampler->setting.arch = target->source->arch;
     if (sampler->emulator)
@@ -107,9 +116,14 @@ static bool set_roster(struct sampler *sampler, const struct source_thread *thre
     struct known_thread *roster = calloc(count + 1, sizeof *roster);
     if (!roster)
         return error_no_memory(error);
-    for (size_t i = 0; i < count; i++) {
-        bool same = i < sampler->roster_size && sampler->roster[i].id == threads[i].id;
-        roster[i] = same ? sampler->roster[i] : (struct known_thread){.id = threads[i].id};
+    /* Threads come and go, but keep their order. */
+    for (size_t i = 0, next = 0; i < count; i++) {
+        size_t at = next;
+        while (at < sampler->roster_size && sampler->roster[at].id != threads[i].id)
+            at++;
+        bool is_known = at < sampler->roster_size;
+        roster[i] = is_known ? sampler->roster[at] : (struct known_thread){.id = threads[i].id};
+        next = is_known ? at + 1 : next;
     }
     free(sampler->roster);
     sampler->roster = roster;
@@ -123,14 +137,17 @@ static bool update_roster(struct sampler *sampler, struct error *error)
     const struct source_traits *traits = &target->source->traits;
     const struct source_thread only = {
         .id = sampler->options.thread ? *sampler->options.thread : target->source->stopped_thread};
-    bool is_recent = !traits->is_process && task_now() < sampler->roster_expiry;
-    if (is_recent)
+    sampler->is_recent = !traits->is_process && task_now() < sampler->roster_expiry;
+    if (sampler->is_recent)
         modules_presume_unchanged(&target->modules);
     else
         sampler->roster_expiry = task_now() + roster_seconds;
+    if (target->running)
+        return set_roster(sampler, &(struct source_thread){.id = target->source->stopped_thread}, 1,
+                          error);
     if (traits->stops_one_thread || (sampler->options.thread && traits->is_process))
         return set_roster(sampler, &only, 1, error);
-    if (is_recent && (sampler->options.thread || find_thread(sampler, only.id)))
+    if (sampler->is_recent && (sampler->options.thread || find_thread(sampler, only.id)))
         return true;
     const struct source_thread *threads;
     size_t count;
@@ -185,7 +202,8 @@ static bool find_tasks(struct sampler *sampler, struct error *error)
 {
     struct walks *walks = &sampler->target->walks;
     const char *process = sampler->options.process;
-    if (!kernels_update(walks->modules, walks->source, error))
+    bool is_known_bare = sampler->is_recent && !walks->modules->kernel;
+    if (!is_known_bare && !kernels_update(walks->modules, walks->source, error))
         return false;
     /* A kernel's stacks lead into its processes only by way of its tasks. */
     sampler->shows_tasks = sampler->options.tasks || walks->modules->kernel;
@@ -217,6 +235,38 @@ static bool is_in_passage(const struct walks *walks, const struct thread_walk *t
             (!thread->space && walk->end.reason != END_OUTERMOST && walk->ended));
 }
 
+/* A stack counts for the samples that its thread then sits out. Their number must not depend on
+ * what this look has found, or a thread's brief spells of work would count for less than its waits.
+ */
+static void plan_rest(struct sampler *sampler, struct known_thread *thread, void *taken)
+{
+    unsigned longest = thread->still > LONGEST_REST / 4 ? LONGEST_REST : 4 * thread->still;
+    if (sampler->target->source->traits.is_process && sampler->roster_size > FEW_THREADS)
+        thread->rest = (unsigned)rand_r(&sampler->seed) % (longest + 1);
+    thread->still = taken == thread->last_taken ? thread->still + 1 : 0;
+    thread->last_taken = taken;
+}
+
+static bool take_stack(struct sampler *sampler, struct known_thread *thread,
+                       const struct walk *walk, const struct os_task *task)
+{
+    if (thread->rest > 0) {
+        thread->rest--;
+        sampler->options.repeat(thread->last_taken);
+        sampler->taken++;
+        return true;
+    }
+    if (walk->count == 0)
+        return true;
+    void *taken =
+        sampler->options.take(sampler->options.context, walk, task ? task->facts.name : NULL);
+    if (!taken)
+        return false;
+    plan_rest(sampler, thread, taken);
+    sampler->taken++;
+    return true;
+}
+
 static bool walk_roster(struct sampler *sampler, struct error *error)
 {
     struct target *target = sampler->target;
@@ -224,8 +274,10 @@ static bool walk_roster(struct sampler *sampler, struct error *error)
     for (bool stand = false; !stand;) {
         if (!walks_begin_blank(walks, sampler->roster_size, error))
             return false;
-        for (size_t i = 0; i < walks->count; i++)
+        for (size_t i = 0; i < walks->count; i++) {
             walks->threads[i].thread = sampler->roster[i].id;
+            walks->threads[i].wanted = sampler->roster[i].rest == 0;
+        }
         if (!anticipate(sampler, error) || !find_tasks(sampler, error) ||
             !walks_advance(walks, sampler->options.max_frames + 1, error) ||
             !walks_review(walks, &stand, error))
@@ -242,10 +294,8 @@ static bool walk_roster(struct sampler *sampler, struct error *error)
             continue;
         }
         sampler->roster[i].is_taken = walks->modules->kernel != NULL;
-        if (walk->count > 0 &&
-            !sampler->options.take(sampler->options.context, walk, task ? task->facts.name : NULL))
+        if (!take_stack(sampler, &sampler->roster[i], walk, task))
             return error_no_memory(error);
-        sampler->taken += walk->count > 0;
     }
     return true;
 }
@@ -278,13 +328,39 @@ static bool sample_emulator(struct sampler *sampler, struct error *error)
         return true;
     pid_t threads[BUSY_THREAD_LIMIT];
     size_t count =
-        emulator_find_busy(sampler->emulator, &sampler->sleepers, threads, BUSY_THREAD_LIMIT);
+        emulator_find_busy(sampler->emulator, true, &sampler->sleepers, threads, BUSY_THREAD_LIMIT);
     for (size_t i = 0; i < count; i++) {
         bool wanted = !sampler->options.thread || *sampler->options.thread == threads[i];
         if (wanted && !stub_glance(sampler->target->stub, threads[i], look, sampler, error))
             return false;
     }
     sampler->cpu_accounted += (double)sampler->taken * price * sampler->options.period;
+    return true;
+}
+
+/* The walk comes after the halt, so only the search for threads competes with the program. */
+static bool sample_running(struct sampler *sampler, struct sample *sample, struct error *error)
+{
+    struct target *target = sampler->target;
+    pid_t threads[BUSY_THREAD_LIMIT];
+    double start = task_now();
+    size_t count = emulator_find_busy(sampler->emulator, false, &sampler->sleepers, threads,
+                                      BUSY_THREAD_LIMIT);
+    double search = task_now() - start;
+    for (size_t i = 0; i < count; i++) {
+        bool is_seen;
+        double halted;
+        if (sampler->options.thread && *sampler->options.thread != threads[i])
+            continue;
+        if (!held_glance(target->running, threads[i], &is_seen, &halted, error))
+            return false;
+        sample->halted_seconds += halted / (double)count;
+        modules_forget_stop(&target->modules);
+        if (is_seen && !look(sampler, error))
+            return false;
+    }
+    if (count > 0)
+        pace_note(&target->pace, fmax(sample->halted_seconds, search));
     return true;
 }
 
@@ -304,11 +380,32 @@ static bool sample_machine(struct sampler *sampler, struct error *error)
     }
 }
 
-bool sampler_take(struct sampler *sampler, size_t *stacks, struct error *error)
+/* The halt begins as the interrupt arrives, long before a stub has stopped all threads and said so.
+ * The resume takes as long to get there. */
+static bool sample_through_stub(struct sampler *sampler, struct sample *sample, struct error *error)
 {
-    sampler->taken = 0;
+    struct target *target = sampler->target;
+    double start = task_now(), halted = target_stats(target).halted_seconds;
     bool done =
         sampler->emulator ? sample_emulator(sampler, error) : sample_machine(sampler, error);
-    *stacks = sampler->taken;
+    sample->halted_seconds =
+        sampler->emulator ? target_stats(target).halted_seconds - halted : task_now() - start;
+    if (sampler->taken > 0)
+        pace_note(&target->pace, sample->halted_seconds);
     return done;
+}
+
+bool sampler_take(struct sampler *sampler, struct sample *sample, struct error *error)
+{
+    sampler->taken = 0;
+    *sample = (struct sample){0};
+    bool done =
+        (sampler->target->running ? sample_running : sample_through_stub)(sampler, sample, error);
+    sample->stacks = sampler->taken;
+    return done;
+}
+
+double sampler_usual_cost(const struct sampler *sampler)
+{
+    return pace_usual_cost(&sampler->target->pace);
 }

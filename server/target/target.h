@@ -18,12 +18,16 @@ struct target;
 /* Connects, and leaves the target stopped and listed. Gives a reference. */
 struct target *target_attach(const struct attach_options *options, struct error *error);
 
+struct glimpser;
 struct held;
 
 /* Takes over a held emulator, also on failure, and gives a reference to a target that is not
  * listed. `twin` is its twin's target, which must stay attached while this one is asked. */
 struct target *target_of_held(struct held *held, struct target *twin,
                               const struct attach_options *options, struct error *error);
+
+/* For one of those whose emulator was never stopped: lets a sampler take its stacks. */
+bool target_follow(struct target *target, const struct glimpser *glimpser, struct error *error);
 
 /* Gives a reference to a listed target. An `id` of 0 means the only one. */
 struct target *target_find(int64_t id, struct error *error);
@@ -68,6 +72,8 @@ struct stop target_status(const struct target *target);
 bool target_is_alive(const struct target *target);   /* running or stopped */
 bool target_is_process(const struct target *target); /* rather than a machine */
 bool target_can_be_interrupted(const struct target *target);
+/* Each halt throws away an emulator's translated code, at a cost that we cannot see. */
+bool target_discards_code(const struct target *target);
 /* The stub has shown that the machine was halted before we came, and it has not run since. */
 bool target_was_found_halted(const struct target *target);
 
@@ -157,9 +163,10 @@ struct sampler_options {
     bool tasks;            /* each stack comes with the name of the task that runs */
     const char *process;   /* NULL for all; it must outlive the sampler */
     double period;         /* the seconds that are meant to pass between samples */
-    /* Borrows one thread's stack during the halt, and must not wait. `task` may be NULL. False when
-     * out of memory. */
-    bool (*take)(void *context, const struct walk *walk, const char *task);
+    /* Borrows one thread's stack during the halt, and must not wait. `task` may be NULL. It gives
+     * the same for the same stack, and NULL when out of memory. */
+    void *(*take)(void *context, const struct walk *walk, const char *task);
+    void (*repeat)(void *taken); /* counts a stack that it has taken once more */
     void *context;
 };
 
@@ -167,9 +174,17 @@ struct sampler_options {
 struct sampler *sampler_new(struct target *target, const struct sampler_options *options,
                             struct error *error);
 void sampler_free(struct sampler *sampler); /* takes NULL */
-/* Halts a running target briefly, and counts the `stacks` that it hands over. A stopped target
- * gives none, and under qemu-user neither does a thread that is waiting. */
-bool sampler_take(struct sampler *sampler, size_t *stacks, struct error *error);
+
+struct sample {
+    size_t stacks;
+    double halted_seconds; /* where threads are halted one by one, the mean */
+};
+
+/* Halts a running target briefly. A stopped target gives no stacks, and under qemu-user neither
+ * does a thread that is waiting. */
+bool sampler_take(struct sampler *sampler, struct sample *sample, struct error *error);
+/* The seconds that a sample has lately cost the target, with any sampler. */
+double sampler_usual_cost(const struct sampler *sampler);
 /* All that stacks_name() needs but the threads. It is borrowed. */
 const struct stacks *sampler_setting(struct sampler *sampler);
 

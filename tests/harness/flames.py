@@ -23,3 +23,13 @@ def large_graph(folder, towers, depth, functions):
         subprocess.run([TOOLS / "draw_profile"], input=json.dumps(profile).encode(), stdout=svg,
                        check=True)
     return folder / "large.svg"
+
+
+def read_folded(path):
+    pairs = (line.rsplit(" ", 1) for line in path.read_text().splitlines())
+    return {stack: int(count) for stack, count in pairs}
+
+
+def count_with(stacks, function):
+    """The samples, of those that read_folded() gave, that have the function anywhere."""
+    return sum(seen for stack, seen in stacks.items() if function in stack.split(";"))

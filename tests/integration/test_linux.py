@@ -227,7 +227,7 @@ def test_a_profile_leads_from_main_through_the_kernel(client, guest, machine):
     client.call("resume")
 
     def in_read():
-        result = client.call("profile", durationMs=300)
+        result = client.call("profile", durationMs=300, rate=100)
         named = [[result["frames"][index]["name"] for index in stack["frames"]]
                  for stack in result["stacks"]]
         # A CPU that is just changing tasks gives a stack that says it is cut short.

@@ -9,15 +9,11 @@ import signal
 import pytest
 
 from harness import HOST, HangUp, build, build_bare, wait_for
+from harness.flames import read_folded
 
 HEAVY, LIGHT = "main;heavy;wrapper;spin", "main;light;spin"
 # On a busy machine the standard error of a share is then about one point, and five are allowed.
 ENOUGH = 4000
-
-
-def read_folded(path):
-    pairs = (line.rsplit(" ", 1) for line in path.read_text().splitlines())
-    return {stack: int(count) for stack, count in pairs}
 
 
 def count(stacks, ending):
@@ -33,9 +29,9 @@ def check_split(stacks):
     assert 100 * count(stacks, LIGHT) / total == pytest.approx(30, abs=5)
 
 
-def await_samples(process, samples):
-    """For a process that was given --verbose."""
-    wait_for(lambda: process.output().count("-> c\n") > samples, f"{samples} samples")
+def await_samples(process, samples, packet="c"):
+    """For a process that was given --verbose, and sends that packet once for each."""
+    wait_for(lambda: process.output().count(f"-> {packet}\n") > samples, f"{samples} samples")
 
 
 def is_resume(packet):
@@ -78,9 +74,9 @@ def test_firmware_is_split_rightly_and_runs_on_after_ctrl_c(farstack, machine, i
 
 def test_a_program_is_split_rightly(farstack, program, output):
     process = farstack.start("run", "--profile", output, "--rate", "1000", "--verbose", program)
-    await_samples(process, ENOUGH + 10)
+    await_samples(process, ENOUGH + 10, "g")
     process.terminate()
-    assert process.status() == 128 + signal.SIGTERM
+    assert process.status() == -signal.SIGTERM
     check_split(read_folded(output))
 
 
@@ -100,7 +96,7 @@ def test_every_processor_of_a_machine_is_sampled(farstack, stubs, image, output)
     machine = stubs.qemu_system(image, "arm-virt", "-smp", "2")
     assert machine.is_running()
     log = farstack.run("profile", machine.endpoint, image, "--duration", "1.5", "--verbose",
-                       "-o", output).stderr
+                       "--rate", 100, "-o", output).stderr
     stacks = read_folded(output)
     parked = sum(seen for stack, seen in stacks.items() if not stack.startswith("_start;"))
     assert 0 < sum(stacks.values()) - parked <= parked
@@ -113,10 +109,10 @@ def test_every_processor_of_a_machine_is_sampled(farstack, stubs, image, output)
 
 def test_the_table_names_the_hottest_function_first(farstack, machine, image):
     result = farstack.run("profile", machine.endpoint, image, "--duration", "1", "--rate", "500")
-    assert result.stderr == ""
+    assert all("was halted" in line for line in result.stderr.splitlines())  # on a busy host
     summary, _, heading, *lines = result.stdout.splitlines()
-    assert re.fullmatch(r"\d+ samples in [\d.]+ s \(\d+ a second\), halted [\d.]+% of the time",
-                        summary)
+    assert re.match(r"\d+ samples in [\d.]+ s \([\d.]+ a second\), halted [\d.]+% of the time",
+                    summary)
     assert heading.split() == ["Self", "Total", "Samples", "Function"]
     rows = {line.split()[3]: line.split() for line in lines}
     assert list(rows)[0] == "spin" and rows["spin"][4] == "(split)"
@@ -136,7 +132,7 @@ def test_a_terminal_sees_progress(farstack, machine, image, output, cleanup):
 
 def test_stacks_that_are_cut_short_say_so(farstack, machine, image, output):
     farstack.run("profile", machine.endpoint, image, "--duration", "0.5", "--max-frames", "1",
-                 "--stay", "-o", output)
+                 "--rate", 100, "--stay", "-o", output)
     assert "[cut short: limit];spin" in read_folded(output)
     assert not machine.is_running()
 
@@ -148,7 +144,8 @@ def test_a_lost_link_keeps_the_samples(farstack, stubs, machine, image, output):
         resumes.extend([packet] if is_resume(packet) else [])
         return HangUp() if len(resumes) == 21 else None
 
-    result = farstack.run("profile", stubs.relay(machine, disturb).endpoint, image, "-o", output)
+    result = farstack.run("profile", stubs.relay(machine, disturb).endpoint, image, "--rate", 100,
+                          "-o", output)
     assert "sampling ended early: the link" in result.stderr
     assert sum(read_folded(output).values()) == 20
 
@@ -156,7 +153,7 @@ def test_a_lost_link_keeps_the_samples(farstack, stubs, machine, image, output):
 def test_a_process_is_followed_through_a_handled_fault_to_its_exit(farstack, stubs, output):
     guest = build("split.c", HOST, "-pthread")
     stub = stubs.gdbserver(guest, "recover")
-    result = farstack.run("profile", stub.endpoint, guest, "-o", output)
+    result = farstack.run("profile", stub.endpoint, guest, "--rate", 100, "-o", output)
     assert "the program exited with status 7" in result.stderr
     stacks = read_folded(output)
     assert count(stacks, "main;work_briefly;heavy;wrapper;spin") > 0
@@ -164,9 +161,11 @@ def test_a_process_is_followed_through_a_handled_fault_to_its_exit(farstack, stu
                for stack in stacks), stacks
 
 
+@pytest.mark.parametrize("way", [[], ["--stub"]], ids=["plain", "stub"])
 @pytest.mark.parametrize("mode, status", [("exit", 7), ("recover", 7), ("crash", 139)])
-def test_run_keeps_its_status_and_its_stacks(farstack, program, output, mode, status):
-    result = farstack.run("run", "--profile", output, program, mode, status=status)
+def test_run_keeps_its_status_and_its_stacks(farstack, program, output, mode, status, way):
+    result = farstack.run("run", *way, "--profile", output, "--rate", 500, program, mode,
+                          status=status)
     assert ("stopped by SIGSEGV" in result.stderr) == (mode == "crash")
     stacks = read_folded(output)
     assert count(stacks, "main;work_briefly;heavy;wrapper;spin") > 0
@@ -180,24 +179,25 @@ def test_run_keeps_its_time_out(farstack, program, output):
 
 
 def test_a_thread_that_sleeps_is_left_alone(farstack, program, output):
-    farstack.run("run", "--profile", output, program, "nap")
+    farstack.run("run", "--stub", "--profile", output, "--rate", 100, program, "nap")
     assert count(read_folded(output), "worker;light;spin") > 0
 
 
 def test_threads_that_come_and_go_are_sampled_unharmed(farstack, output):
     guest = build("split.c", "aarch64", "-pthread")
-    farstack.run("run", "--profile", output, "--rate", "1000", guest, "crowd", status=7)
+    farstack.run("run", "--stub", "--profile", output, "--rate", "1000", guest, "crowd", status=7)
     assert count(read_folded(output), "helper;light;spin") > 0
 
 
-def test_an_exit_during_another_threads_sample_keeps_its_status(farstack, output):
+@pytest.mark.parametrize("way", [[], ["--stub"]], ids=["plain", "stub"])
+def test_an_exit_during_another_threads_sample_keeps_its_status(farstack, output, way):
     guest = build("split.c", "aarch64", "-pthread", "-static")
     for _ in range(8):
-        farstack.run("run", "--profile", output, "--rate", "10000", guest, "quit", status=7)
+        farstack.run("run", *way, "--profile", output, "--rate", "10000", guest, "quit", status=7)
 
 
 def test_a_program_that_ignores_the_signal_runs_unharmed(farstack, program, output):
-    farstack.run("run", "--profile", output, program, "deaf", status=7)
+    farstack.run("run", "--stub", "--profile", output, "--rate", 100, program, "deaf", status=7)
     assert output.exists()
 
 
@@ -255,7 +255,7 @@ def test_a_server_samples_a_target_that_it_holds(farstack, machine, image, outpu
 def test_samples_outlast_either_end_of_a_socket(farstack, stubs, machine, image, output, victim):
     server, relay = farstack.serve(), stubs.relay(machine)
     process = farstack.start("profile", "--socket", server.path, relay.endpoint, image,
-                             "-o", output)
+                             "--rate", 100, "-o", output)
     wait_for(lambda: relay.requests.count("c") > 80, "more samples than one slice has")
     process.terminate() if victim == "client" else server.stop()
     assert process.status() == 0
