@@ -79,10 +79,10 @@ static enum trap_finding find_trap(struct attempt *attempt, const struct positio
 static bool read_context(struct attempt *attempt, uint64_t place, struct registers *registers)
 {
     (void)attempt;
-    for (uint8_t slot = 19; slot <= A64_PC; slot++) {
+    for (unsigned slot = 19; slot <= A64_PC; slot++) {
         if (slot == A64_LR)
             continue;
-        registers_set_saved(registers, slot, place);
+        registers_set_saved(registers, (uint8_t)slot, place);
         place += 8;
     }
     return true;

@@ -209,6 +209,21 @@ def test_every_processor_in_user_space(farstack, guest, machine):
         assert [function for function, _ in own_part(thread)] == ["spin", "main"]
 
 
+def test_a_page_that_is_not_present_ends_the_stack(farstack, guest, machine):
+    machine.qemu.monitor("cont")
+    machine.ask("forgetful")
+
+    def asleep():
+        [thread] = farstack.run("bt", machine.endpoint, "--json", "--sysroot", guest.root,
+                                "--process", "forgetful").json["threads"]
+        return "pause" in [frame.get("function") for frame in thread["frames"]] and \
+            thread["task"]["state"] == "sleeping" and thread
+
+    thread = wait_for(asleep, "the process to sleep")
+    assert [function for function, _ in own_part(thread)] == ["rest", "forget"]
+    assert thread["end"]["reason"] == "unreadable" and "not present" in thread["end"]["message"]
+
+
 def test_the_log_is_shown_after_a_panic(farstack, machine):
     machine.qemu.monitor("cont")
     machine.type("sysrq c")

@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+#!/usr/bin/env bash
 # An apt state of its own, on the mirror that the machine's apt uses, so that packages of any release
 # and architecture can be fetched without root. The caller sets $state.
 

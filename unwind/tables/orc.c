@@ -89,9 +89,9 @@ enum orc_kind orc_find_row(struct attempt *attempt, const struct orc_table *tabl
         !set_cfa(arch, bases[entry.sp_number], entry.sp_offset, row))
         return ORC_NOTHING;
     uint8_t bp = arch_slot_of_dwarf(arch, BP), bp_base = bases[entry.bp_number];
-    enum rule_kind kind = bp_base == PREVIOUS_SP ? RULE_AT_CFA
-                          : bp_base == BP        ? RULE_AT_REGISTER
-                                                 : RULE_SAME;
+    uint8_t kind = bp_base == PREVIOUS_SP ? RULE_AT_CFA
+                   : bp_base == BP        ? RULE_AT_REGISTER
+                                          : RULE_SAME;
     row->partial = true;
     row_set(row, (struct rule){.kind = kind, .slot = bp, .base = bp, .offset = entry.bp_offset});
     row_set(row, (struct rule){.kind = RULE_AT_CFA, .slot = arch->pc, .offset = -WORD});

@@ -35,7 +35,7 @@ static uint64_t value_of(const struct sweep *sweep, uint8_t slot)
 
 static void drop(struct sweep *sweep, uint64_t slots)
 {
-    for (uint8_t slot = 0; slot < SLOT_LIMIT; slot++) {
+    for (unsigned slot = 0; slot < SLOT_LIMIT; slot++) {
         if (sweep->known & slots & SLOT_BIT(slot))
             offer(sweep, sweep->values[slot]);
     }

@@ -33,7 +33,7 @@ static const struct source_name {
 
 void layout_describe(const struct kernel_layout *layout, FILE *stream)
 {
-    for (size_t i = 0; i < MEMBER_COUNT; i++) {
+    for (enum member i = 0; i < MEMBER_COUNT; i++) {
         if (layout_knows(layout, i))
             fprintf(stream, "%u %s %s\n", (unsigned)layout->at[i], names[i].record, names[i].paths);
     }
@@ -42,7 +42,7 @@ void layout_describe(const struct kernel_layout *layout, FILE *stream)
 void layout_init(struct kernel_layout *layout)
 {
     *layout = (struct kernel_layout){0};
-    for (size_t i = 0; i < MEMBER_COUNT; i++)
+    for (enum member i = 0; i < MEMBER_COUNT; i++)
         layout->at[i] = UNKNOWN_OFFSET;
 }
 
@@ -56,7 +56,7 @@ static void ask(void *argument)
 {
     struct asking *job = argument;
     struct layouts *layouts = layouts_open(job->image);
-    for (size_t i = 0; layouts && i < MEMBER_COUNT; i++) {
+    for (enum member i = 0; layouts && i < MEMBER_COUNT; i++) {
         char path[32];
         struct layout found;
         for (const char *paths = names[i].paths;

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 enum { MAPPING_LIMIT = 1 << 17, TREE_DEPTH_LIMIT = 8, NODE_SIZE = 256 };
-enum { LARGEST_VMA = 192, LARGEST_FILE = 256, LARGEST_DENTRY = 256, ROOT_WITHIN = 320 };
+enum { LARGEST_VMA = 192, LARGEST_FILE = 256, ROOT_WITHIN = 320 };
 
 struct gathering {
     struct guest_reader *reader;
@@ -65,17 +65,17 @@ static void gather_areas(const struct process *process, struct gathering *gather
         area = guest_word(reader, area + 2 * reader->word);
 }
 
-/* A short name lies within the struct, and its length before the pointer to it. */
+/* A name's length lies before the pointer to it. */
 static uint64_t find_name(struct guest_reader *reader, uint64_t dentry)
 {
-    enum { NAME_WITHIN = 96, SHORT_NAME = 48, LENGTH_AND_HASH = 8 };
-    for (uint64_t at = 2 * (uint64_t)LENGTH_AND_HASH; at < NAME_WITHIN; at += reader->word) {
-        uint64_t name = guest_word(reader, dentry + at);
-        char text[SHORT_NAME];
-        if (name > dentry + at && name - dentry < LARGEST_DENTRY &&
-            guest_text(reader, name, text, sizeof text) && *text &&
-            guest_number(reader, dentry + at - LENGTH_AND_HASH, LENGTH_AND_HASH) >> 32 ==
-                strlen(text))
+    enum { NAME_WITHIN = 96, LENGTH_AND_HASH = 8 };
+    for (uint64_t at = 2 * (uint64_t)LENGTH_AND_HASH; at < NAME_WITHIN; at += LENGTH_AND_HASH) {
+        uint64_t length =
+            guest_number(reader, dentry + at - LENGTH_AND_HASH, LENGTH_AND_HASH) >> 32;
+        char text[NAME_MAX + 1];
+        if (length > 0 && length <= NAME_MAX &&
+            guest_text(reader, guest_word(reader, dentry + at), text, sizeof text) &&
+            strlen(text) == length)
             return at;
     }
     return 0;

@@ -119,6 +119,17 @@ static bool settle_tables(struct kernel *kernel, struct guest_reader *reader, ui
     return kernel->process_format.level_count > 0;
 }
 
+/* The top of one process's stack may be swapped out. */
+static bool settle_tables_by_any(struct kernel *kernel, struct guest_reader *reader, uint64_t mm,
+                                 const struct start_facts *start)
+{
+    struct start_facts first;
+    if (settle_tables(kernel, reader, mm, start))
+        return true;
+    mm = guest_pointer(reader, kernel->layout.first_task + kernel->layout.at[TASK_MM]);
+    return read_start(reader, mm, &first) && settle_tables(kernel, reader, mm, &first);
+}
+
 static struct process *known_process(const struct kernel *kernel, uint64_t mm)
 {
     const json_t *index = json_object_getn(kernel->process_index, (const char *)&mm, sizeof mm);
@@ -155,7 +166,7 @@ static struct process *find_process(struct kernel *kernel, struct guest_reader *
     struct page_table table;
     if (process && process->seen_at == kernel->list->stop + 1)
         return process;
-    if (!read_start(reader, mm, &start) || !settle_tables(kernel, reader, mm, &start) ||
+    if (!read_start(reader, mm, &start) || !settle_tables_by_any(kernel, reader, mm, &start) ||
         !find_root(reader, guest_pointer(reader, mm + kernel->layout.at[MM_PGD]), &table.root))
         return NULL;
     /* The kernel gives the same struct to one process after another. */

@@ -2,13 +2,6 @@
 
 #include "server/source/physical.h"
 
-bool guest_check_memory(struct guest_reader *reader, bool is_there)
-{
-    if (!is_there && !reader->failed)
-        reader->failed = !error_no_memory(reader->error);
-    return is_there;
-}
-
 bool guest_wish(struct guest_reader *reader, uint64_t address, size_t size)
 {
     uint8_t bytes[4096];

@@ -19,7 +19,12 @@ static inline struct guest_reader guest_reader_of(struct source *source, struct 
 }
 
 /* Fails for lack of memory, unless `is_there`. Gives that. */
-bool guest_check_memory(struct guest_reader *reader, bool is_there);
+static inline bool guest_check_memory(struct guest_reader *reader, bool is_there)
+{
+    if (!is_there && !reader->failed)
+        reader->failed = !error_no_memory(reader->error);
+    return is_there;
+}
 
 /* For a loop of wishes, which share their round trips: do { ... } while (guest_fetch(reader)).
  * A wish tells whether the bytes are at hand. */

@@ -5,8 +5,10 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -38,7 +40,7 @@ FRAME static void deadlock(void)
     pthread_t left, right;
     pthread_barrier_init(&barrier, NULL, 3);
     pthread_create(&left, NULL, contend, NULL);
-    pthread_create(&right, NULL, contend, &right);
+    pthread_create(&right, NULL, contend, locks);
     pthread_barrier_wait(&barrier);
     tell_init();
     pthread_join(left, NULL); /* at deadlock */
@@ -81,6 +83,15 @@ static void start_crowd(unsigned count)
     pthread_barrier_wait(&barrier);
 }
 
+/* It gives its callers' pages back, as if they were swapped out. */
+FRAME static void forget(char *outer)
+{
+    volatile char distance[1 << 18];
+    uintptr_t page = (uintptr_t)getpagesize();
+    distance[0] = (char)madvise(outer - (uintptr_t)outer % page - page, 4 * page, MADV_DONTNEED);
+    rest(distance[0]);
+}
+
 FRAME static void spin(void)
 {
     tell_init();
@@ -105,6 +116,8 @@ FRAME int main(int count, char **arguments)
         deadlock(); /* at main.deadlock */
     else if (strcmp(role, "terminal") == 0)
         read_terminal(); /* at main.terminal */
+    else if (strcmp(role, "forgetful") == 0)
+        forget((char *)&role);
     else if (strcmp(role, "spin") == 0)
         spin();
     else if (strcmp(role, "calls") == 0)
