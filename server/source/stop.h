@@ -62,7 +62,7 @@ static inline enum leaving leaving_for(bool stay)
 }
 
 struct resume_options {
-    const char *const *until; /* places, as docs/usage.md spells them */
+    const char *const *until; /* places, as in docs/stopping.md */
     size_t until_count;
     bool skips_prologue; /* a function among them stops where its arguments can be read */
     bool faults;         /* a bare machine also stops at a fault */

@@ -414,6 +414,8 @@ static void begin(struct inquiry *inquiry, struct attempt *attempt, const struct
         inquiry->rejected[WITNESS_TABLE] = (struct rejection){true, refuted->pc, refuted->sp};
 }
 
+/* From the surest: a way out past no call, the way in from a symbol, ways out past calls, ways in
+ * from supposed starts, and last the calls that a sweep finds. Jump tables are never read. */
 struct ruling analysis_step(struct attempt *attempt, const struct position *callee,
                             enum effort effort, const struct frame *refuted,
                             struct position *caller)
