@@ -90,7 +90,7 @@ static json_t *param_schema(const struct param *param)
         return integer_schema(param);
     case PARAM_TEXT:
         if (param->choices)
-            return with(typed("string"), "enum", choice_of(param->choices));
+            return choice_of(param->choices);
         return with(typed("string"), "minLength", json_integer(!param->may_be_empty));
     case PARAM_ADDRESS:
         return either(matching("^(0[xX][0-9a-fA-F]+|[0-9]+)$"), integer_schema(&natural));
