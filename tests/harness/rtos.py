@@ -90,10 +90,15 @@ def read_word(machine, address):
     return int(next(answer for answer in answers if answer.startswith("0x")), 16)
 
 
+def choose(guest, story):
+    """QEMU's options for it."""
+    setting = f"loader,addr={guest.symbol('story'):#x},data={STORIES.index(story)},data-len=4"
+    return "-device", f"{setting},cpu-num=0"
+
+
 def tell(stubs, guest, name, story):
     """Starts the machine, and waits until the story has come to its point."""
-    setting = f"loader,addr={guest.symbol('story'):#x},data={STORIES.index(story)},data-len=4"
-    machine = stubs.qemu_system(guest, PORTS[name].board, "-device", f"{setting},cpu-num=0")
+    machine = stubs.qemu_system(guest, PORTS[name].board, *choose(guest, story))
     parked = guest.symbol("parked")
     wait_for(lambda: read_word(machine, parked) == 1, story)
     return machine

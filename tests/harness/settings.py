@@ -11,6 +11,7 @@ KERNELS = Path(os.environ.get("FARSTACK_KERNELS") or ROOT / "build" / "kernels")
 FARSTACK = Path(os.environ.get("FARSTACK") or ROOT / "build" / "farstack").resolve()
 TOOLS = FARSTACK.parent / "tests" / "tools"  # built from tests/tools, as FARSTACK was
 QEMU_DIR = os.environ.get("FARSTACK_QEMU_DIR", "")
+RUNS = int(os.environ.get("FARSTACK_RUNS", 1))  # of the cases that may race
 
 # Seconds after which a wait counts as a hang. No test measures time.
 TIMEOUT = float(os.environ.get("FARSTACK_TEST_TIMEOUT", 60))

@@ -10,8 +10,8 @@ import pytest
 
 from harness import FARSTACK, HOST, PROCESSORS, build, build_bare, chain, functions, wait_for
 from harness.guests import BARE_FLAGS
+from harness.settings import RUNS
 
-RUNS = int(os.environ.get("FARSTACK_RUNS", 1))
 NOBODY = 65534
 
 

@@ -19,8 +19,8 @@ import pytest
 
 from harness import FARSTACK, TIMEOUT, build, chain, wait_for
 from harness.guests import build_go
+from harness.settings import RUNS
 
-RUNS = int(os.environ.get("FARSTACK_RUNS", 1))
 NAMES = ["aarch64", "arm", "ppc", "riscv64"] if RUNS > 1 else ["aarch64"]
 GO_NAMES = ["arm64", "arm", "ppc64le", "riscv64"] if RUNS > 1 else ["arm64"]
 

@@ -7,6 +7,7 @@ import signal
 import pytest
 
 from harness import HOST, build, build_bare, chain, wait_for
+from harness.rtos import PORTS, build_freertos, choose, is_whole
 from test_steps import Ration
 from test_u_boot import UBoot, number, pcs
 
@@ -175,3 +176,12 @@ def test_bad_input(farstack, stubs, folder):
         assert words in farstack.run("watch", machine.endpoint, image, *options, status=1).stderr
     assert not machine.is_running()
     assert "farstack: " in farstack.run("watch", f"unix:{folder}/none", status=1).stderr
+
+
+@pytest.mark.parametrize("port", ["rv32", "m33-trustzone"])
+def test_a_tasks_fault_is_caught_with_its_whole_stack(farstack, stubs, port):
+    image = build_freertos(port)
+    machine = stubs.qemu_system(image, PORTS[port].board, "-S", *choose(image, "wild store"))
+    result = farstack.bt(machine, image, "--continue")
+    assert result["reason"] == "fault" and is_whole(result["threads"][0])
+    assert chain(fault_of(result)[1])[0] == image.chain("store")[0]
