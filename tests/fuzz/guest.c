@@ -8,15 +8,30 @@
 #include <string.h>
 
 enum { SIZE_LIMIT = 16 << 20, WORD = 4 };
-enum change { COPY_POINTER, MOVE_POINTER, SET_POINTER, SET_NEIGHBOUR, SET_ANY, CHANGE_COUNT };
+enum change { COPY_POINTER, MOVE_POINTER, SET_POINTER, SET_NEIGHBOUR, SET_ANY };
 
 static uint8_t original[SIZE_LIMIT], changed[SIZE_LIMIT];
 static uint32_t pointers[SIZE_LIMIT / WORD]; /* their offsets */
-static size_t file_size, pointer_count;
+static size_t file_size, pointer_count, threads_found;
 
 static uint64_t word_at(size_t offset)
 {
     return bytes_to_uint(original + offset, WORD, false);
+}
+
+/* Structs have zeros among their pointers. Code and kallsyms have none, and damage to those would
+ * end most runs early. */
+static void list_pointers(void)
+{
+    enum { LOWEST_TOP = 0xb, ZERO_WITHIN = 8 };
+    for (size_t at = 0; at + ZERO_WITHIN * (size_t)WORD <= file_size; at += WORD) {
+        bool is_near_zero = false;
+        for (size_t i = 1; i < ZERO_WITHIN; i++)
+            is_near_zero |= word_at(at + i * WORD) == 0;
+        if (is_near_zero && word_at(at) >> 28 >= LOWEST_TOP && word_at(at) % WORD == 0)
+            pointers[pointer_count++] = (uint32_t)at;
+    }
+    require(pointer_count > 0);
 }
 
 static void load(void)
@@ -26,17 +41,13 @@ static void load(void)
     require(file);
     file_size = fread(original, 1, sizeof original, file);
     fclose(file);
-    for (size_t at = 0; at + 2 * (size_t)WORD <= file_size; at += WORD) {
-        uint64_t top = word_at(at) >> 28;
-        if ((top == 0xc || top == 0xf) && word_at(at) % WORD == 0)
-            pointers[pointer_count++] = (uint32_t)at;
-    }
-    require(pointer_count > 0);
+    list_pointers();
 }
 
 static void change(struct cursor *input)
 {
-    enum change kind = cursor_u8(input) % CHANGE_COUNT;
+    uint8_t form = cursor_u8(input);
+    enum change kind = form == UINT8_MAX ? SET_ANY : form % SET_ANY;
     uint32_t choice = cursor_u32(input), value = cursor_u32(input);
     size_t at = kind == SET_ANY ? choice % (file_size - WORD) : pointers[choice % pointer_count];
     if (kind == COPY_POINTER)
@@ -48,6 +59,7 @@ static void change(struct cursor *input)
 
 static void check(const struct backtrace *backtrace)
 {
+    threads_found = backtrace->count;
     for (size_t i = 0; i < backtrace->count; i++) {
         const struct named_stack *stack = &backtrace->threads[i];
         require(stack->id > 0 && stack->id <= INT32_MAX && stack->end_message);
@@ -83,8 +95,12 @@ static void look(const char *path, struct span input)
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-    if (file_size == 0)
+    enum { FEWEST_TASKS = 20 };
+    if (file_size == 0) {
         load();
+        try_as_file((struct span){original, file_size, 0}, look);
+        require(threads_found >= FEWEST_TASKS);
+    }
     memcpy(changed, original, file_size);
     for (struct cursor input = cursor_over(bytes, size, false); cursor_left(&input);)
         change(&input);

@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import hashlib
+import os
 import re
 import shutil
 import subprocess
@@ -183,7 +184,8 @@ class Guest:
         (self.folder / "initrd").write_bytes(archive(self.root))
         with contextlib.ExitStack() as cleanup:
             folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="farstack-")))
-            stubs = Stubs(folder, cleanup.enter_context(Processes(folder)), cleanup)
+            processes = Processes(folder, quiet="PYTEST_CURRENT_TEST" not in os.environ)
+            stubs = Stubs(folder, cleanup.enter_context(processes), cleanup)
             machine = Machine(self.kernel.start(stubs, self.folder / "initrd"))
             wait_for(lambda: "init is ready" in machine.process.output(), "the boot",
                      seconds=BOOT_SECONDS)
