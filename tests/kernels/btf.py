@@ -1,5 +1,6 @@
 """The offsets that a kernel's BTF gives, from a dump of its memory."""
 
+import contextlib
 import re
 import struct
 
@@ -35,9 +36,13 @@ class Btf:
             size, types, types_size, strings, strings_size = struct.unpack_from(
                 "<5I", memory, match.start() + 4)
             body = match.start() + size
-            if types_size > LEAST_SIZE and strings >= types_size:
-                return cls(memory[body + types:body + types + types_size],
-                           memory[body + strings:body + strings + strings_size])
+            # A boot leaves copies behind, which are partly overwritten.
+            with contextlib.suppress(ValueError, struct.error):
+                if types_size > LEAST_SIZE and strings >= types_size:
+                    found = cls(memory[body + types:body + types + types_size],
+                                memory[body + strings:body + strings + strings_size])
+                    if "task_struct" in found.structs:
+                        return found
         return None
 
     def offset(self, number, path):

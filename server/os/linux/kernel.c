@@ -77,9 +77,10 @@ static bool is_still_there(struct kernel *kernel, struct guest_reader *reader,
 static void settle_image(struct kernel *kernel, struct guest_reader *reader)
 {
     struct kernel_map *map = &reader->source->map;
-    uint64_t start = kernel->code.text.start, banner = kernel_symbol(kernel, "linux_banner");
+    uint64_t start = kernel->code.text.start;
     struct stretch first = {0}, last = {0};
-    kernel->fingerprint_at = kernel->kallsyms.count ? kernel->kallsyms.place + 1024 : banner;
+    kernel->fingerprint_at = kernel->kallsyms.count ? kernel->kallsyms.place + 1024
+                                                    : kernel_variable(kernel, "linux_banner");
     guest_bytes(reader, kernel->fingerprint_at, kernel->fingerprint, sizeof kernel->fingerprint);
     while (guest_awaits(reader, physical_locate(reader->source, start, &first)) ||
            guest_awaits(reader, physical_locate(reader->source, kernel->fingerprint_at, &last)))

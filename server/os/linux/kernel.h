@@ -44,8 +44,10 @@ static inline struct kernel *kernel_of(const struct module_list *list)
 /* Gives the kernel its module: the user's file if that is the one, or else its own symbols. False
  * if there is neither. */
 bool kernel_open(struct kernel *kernel, struct guest_reader *reader);
-/* 0 if it has none of that name. Many kernels name none of their variables. */
+/* 0 if it has none of that name. The first is for code. Many kernels name none of their variables.
+ */
 uint64_t kernel_symbol(const struct kernel *kernel, const char *name);
+uint64_t kernel_variable(const struct kernel *kernel, const char *name);
 /* "" if no function of the kernel's own image is there. */
 const char *kernel_function_at(const struct kernel *kernel, uint64_t address);
 /* An open module, which is in no list yet. NULL on failure. */

@@ -297,8 +297,9 @@ bool layout_settle(struct kernel *kernel, struct guest_reader *reader, char prob
     struct inference inference = inference_of(kernel, reader);
     if (kernel->layout.stack_size)
         return true;
-    layout_ask_file(kernel, reader);
     const char *lacking = infer_task(&inference);
+    if (lacking && layout_ask_file(kernel, reader))
+        lacking = infer_task(&inference);
     if (lacking)
         snprintf(problem, 160, "cannot find %s%s", lacking,
                  kernel->has_file ? "" : "; the kernel's vmlinux may help");

@@ -56,8 +56,9 @@ static inline bool layout_knows(const struct kernel_layout *layout, enum member 
     return layout->at[member] != UNKNOWN_OFFSET;
 }
 
-/* Takes what the kernel's file has, if there is one. */
-void layout_ask_file(struct kernel *kernel, struct guest_reader *reader);
+/* Takes what the kernel's file has, if there is one, in place of what was inferred. That is slow,
+ * and is done once: then it gives true, and the layout has to be settled again. */
+bool layout_ask_file(struct kernel *kernel, struct guest_reader *reader);
 
 /* Makes sure of all that a list of tasks needs. Otherwise it tells why not, in `problem`. */
 bool layout_settle(struct kernel *kernel, struct guest_reader *reader, char problem[160]);

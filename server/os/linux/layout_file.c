@@ -69,11 +69,16 @@ static void ask(void *argument)
     layouts_close(layouts);
 }
 
-void layout_ask_file(struct kernel *kernel, struct guest_reader *reader)
+bool layout_ask_file(struct kernel *kernel, struct guest_reader *reader)
 {
-    struct asking job = {kernel->module->image, &kernel->layout, false};
+    struct kernel_layout exact;
+    struct asking job = {kernel->module->image, &exact, false};
     if (!kernel->has_file || kernel->layout.has_asked_file)
-        return;
+        return false;
+    layout_init(&exact);
     pool_run(ask, &job);
-    kernel->layout.has_asked_file = guest_check_memory(reader, job.is_done);
+    if (!guest_check_memory(reader, job.is_done))
+        return false;
+    kernel->layout = exact;
+    return kernel->layout.has_asked_file = true;
 }

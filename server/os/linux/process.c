@@ -101,6 +101,8 @@ static bool settle_tables(struct kernel *kernel, struct guest_reader *reader, ui
     enum { ROOT_WITHIN = 320, LEAST_ALIGNMENT = 32 };
     const struct kernel_map *map = &reader->source->map;
     uint64_t *pgd = &kernel->layout.at[MM_PGD];
+    if (!layout_knows(&kernel->layout, MM_PGD))
+        kernel->process_format.level_count = 0;
     for (uint64_t at = 0; !kernel->process_format.level_count && at < ROOT_WITHIN;
          at += reader->word) {
         uint64_t offset = layout_knows(&kernel->layout, MM_PGD) ? *pgd : at;

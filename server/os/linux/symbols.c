@@ -6,12 +6,21 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-uint64_t kernel_symbol(const struct kernel *kernel, const char *name)
+uint64_t kernel_variable(const struct kernel *kernel, const char *name)
 {
     const struct kernel_symbol *symbol = kallsyms_named(&kernel->kallsyms, name);
     if (symbol)
         return symbol->address;
     return kernel->has_file ? module_find_symbol(kernel->module, kernel->arch, name) : 0;
+}
+
+/* The file is slow to search, and has no code that kallsyms lacks. */
+uint64_t kernel_symbol(const struct kernel *kernel, const char *name)
+{
+    if (kernel->kallsyms.count == 0)
+        return kernel_variable(kernel, name);
+    const struct kernel_symbol *symbol = kallsyms_named(&kernel->kallsyms, name);
+    return symbol ? symbol->address : 0;
 }
 
 const char *kernel_function_at(const struct kernel *kernel, uint64_t address)

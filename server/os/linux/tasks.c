@@ -210,6 +210,8 @@ static void list_tasks(struct listing *listing)
         reader->failed = true;
         return;
     }
+    if (census->lists_all)
+        layout_ask_file(kernel, reader);
     /* A task that runs has stale registers saved, so none is shown unless those are known. */
     if (!layout_settle(kernel, reader, problem) ||
         !processors_find_queues(kernel, reader,
