@@ -205,6 +205,7 @@ static void put_cycle(const struct page *page, size_t first_hidden, struct cycle
     else
         fprintf(page->stream, "the %zu frames above repeat %zu more times", cycle.period,
                 cycle.period ? hidden / cycle.period : 0);
+    fputs(cycle.ignores_values ? ", values aside" : "", page->stream);
     end(page);
     fputc('\n', page->stream);
 }
@@ -263,8 +264,8 @@ static void put_stack(const struct page *page, const struct named_stack *stack)
             put_omission(page, &stack->omission);
         size_t omitted = 0;
         struct cycle cycle = page->options->fold ? fold_stack(stack, i, count, &omitted)
-                                                 : (struct cycle){.period = 1};
-        for (size_t shown = 0; shown < cycle.period; shown++, i++) {
+                                                 : (struct cycle){.shown = 1};
+        for (size_t shown = 0; shown < cycle.shown; shown++, i++) {
             const struct named_cause *cause = frames[i].cause;
             put_frame(page, &frames[i], i + skipped);
             if (cause && cause->has_address)

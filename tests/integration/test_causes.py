@@ -112,6 +112,17 @@ def test_the_frames_of_an_overflow_keep_their_numbers(farstack, stubs, server, t
     assert len(ends["frames"]) + ends["omitted"]["count"] == len(whole)
 
 
+@pytest.mark.parametrize("limit", [[], ["--max-frames", 100_000]])
+def test_an_overflow_folds_with_its_arguments(farstack, limit):
+    guest = build("causes.c", "aarch64", "-O0")
+    text = farstack.run("run", "--args", *limit, guest, "thread", status=139).stderr
+    text = text.partition("\n\n")[0]
+    assert text.count("values aside\n") == 1 and "left out" not in text and text.count("\n") < 35
+    pings = re.findall(r"^#(\d+) +\w+ in ping \(depth=(\d+)\)", text, re.M)[1:]
+    assert int(pings[0][1]) > 1000 and [depth for _, depth in pings[-2:]] == ["2", "0"]
+    assert len({2 * int(number) + 3 * int(depth) for number, depth in pings}) == 1
+
+
 def test_a_limit_still_cuts_an_overflow(text_of):
     text = text_of(build("causes.c", "aarch64"), "main", "--max-frames", 2000)
     assert "stack overflow" in text and "more frames follow" in text and "load_config" not in text
