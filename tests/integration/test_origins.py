@@ -161,20 +161,31 @@ def test_a_task_is_told_from_damage(farstack, stubs, macro, beyond, reason, mess
     assert message in thread["end"]["message"]
 
 
+def walk_from_clone(client, guest, **registers):
+    """With the pc just past its system call, and no memory."""
+    start = guest.symbol("__clone")
+    listing = guest.tool("objdump", "-d", f"--start-address={start}",
+                         f"--stop-address={start + 200}")
+    registers["pc"] = "0x" + re.search(r"\t(?:svc|sc|ecall|syscall)\b.*\n *(\w+):", listing)[1]
+    memory = []
+    while "needs" in (answer := client.call("unwind", elf=[str(guest)], registers=registers,
+                                            memory=memory)):
+        memory += [{"address": need["address"], "data": ""} for need in answer["needs"]]
+    return answer["threads"][0]
+
+
 @pytest.mark.parametrize("name, stack, result", [
     ("aarch64", "sp", "x0"), ("ppc", "r1", "r3"), ("riscv64", "sp", "a0"), ("s390x", "r15", "r2")])
 def test_a_thread_that_has_yet_to_run_has_no_caller(client, name, stack, result):
     guest = build("threads.c", name, "-static", "-pthread")
-    start = guest.symbol("__clone")
-    listing = guest.tool("objdump", "-d", f"--start-address={start}",
-                         f"--stop-address={start + 200}")
-    pc = "0x" + re.search(r"\t(?:svc|sc|ecall)\b.*\n *(\w+):", listing)[1]
+    child, parent = (walk_from_clone(client, guest, **{stack: "0x40000000", result: value})
+                     for value in ("0x0", "0x1234"))
+    assert child["end"]["reason"] == "outermost" != parent["end"]["reason"]
 
-    def end_with(value):
-        registers, memory = {"pc": pc, stack: "0x40000000", result: value}, []
-        while "needs" in (answer := client.call("unwind", elf=[str(guest)], registers=registers,
-                                                memory=memory)):
-            memory += [{"address": need["address"], "data": ""} for need in answer["needs"]]
-        return answer["threads"][0]["end"]["reason"]
 
-    assert end_with("0x0") == "outermost" != end_with("0x1234")
+def test_a_parent_in_clone_has_its_caller_despite_a_false_pdr_record(client):
+    guest = build("threads.c", "mips", "-static", "-pthread")
+    listing = guest.tool("objdump", "--disassemble=__clone_internal")
+    call = int(re.search(r"^ *(\w+):.*\t(?:bal|jalr)\t", listing, re.M)[1], 16)
+    thread = walk_from_clone(client, guest, sp="0x40000000", v0="0x1234", ra=hex(call + 8))
+    assert functions(thread)[1] == "__clone_internal" and thread["frames"][1]["sp"] == "0x40000020"

@@ -100,8 +100,10 @@ enum lookup pdr_find_row(const struct contents *contents, const struct arch *arc
         return damaged(damage, function->offset, "unknown register");
     if (record.frame_size < 0 || record.frame_size % WORD_SIZE || record.top_offset % WORD_SIZE)
         return damaged(damage, function->offset, "impossible frame layout");
-    /* Assembly with no .frame directive gets a record of zeros. */
-    if (!record.frame_register || !record.return_register)
+    /* Assembly with no .frame directive gets a record of zeros. glibc's clone() names the stack
+     * pointer as its return register, and a frame size that it does not use. */
+    if (!record.frame_register || !record.return_register ||
+        arch_slot_of_dwarf(arch, record.return_register) == arch->sp)
         return LOOKUP_NONE;
 
     row_init(row, arch_slot_of_dwarf(arch, record.frame_register), record.frame_size,
