@@ -199,6 +199,15 @@ static bool load_register(struct client *client, const struct named_value *given
                                 (struct span){.bytes = bytes, .size = sizeof bytes});
 }
 
+/* Debuggers know these two names on every processor. A register's own name goes first. */
+static bool load_alias(struct client *client, const char *alias, uint8_t slot)
+{
+    struct span value;
+    return excerpt_peek_register(&client->held, THREAD, alias, &value) != PRESENT ||
+           excerpt_add_register(&client->held, THREAD,
+                                arch_register_names(client->source.arch, slot), value);
+}
+
 static bool load_auxv(struct client *client, const struct client_state *state, struct error *error)
 {
     const struct arch *arch = client->source.arch;
@@ -224,6 +233,8 @@ bool client_load(struct source *source, const struct client_state *state, struct
     bool loaded = true;
     for (size_t i = 0; loaded && i < state->register_count; i++)
         loaded = load_register(client, &state->registers[i]);
+    loaded = loaded && load_alias(client, "pc", source->arch->pc) &&
+             load_alias(client, "sp", source->arch->sp);
     for (size_t i = 0; loaded && i < state->memory_count; i++) {
         struct span memory = state->memory[i], mark = {(const uint8_t *)"", 1, memory.address};
         client->held_size += memory.size;
