@@ -12,6 +12,7 @@ enum { CODE_LIMIT = TRAMPOLINE_UNITS * sizeof(uint32_t), SHORTEST_TAIL = 2 };
 struct match {
     const struct signal_frame *layout; /* NULL before the first */
     uint8_t popped;
+    uint8_t left; /* of its bytes, from the pc on */
 };
 
 static size_t encode(const struct trampoline *code, bool big_endian, uint8_t bytes[CODE_LIMIT])
@@ -36,6 +37,7 @@ static bool is_inside(struct attempt *attempt, const struct frame *frame,
     for (size_t i = 0; i <= (frame->exact ? LATER_INSTRUCTIONS : 0); i++) {
         uint8_t offset = i ? code->later[i - 1].offset : 0;
         match->popped = i ? code->later[i - 1].popped : 0;
+        match->left = (uint8_t)(size - offset);
         if (memcmp(here, wanted + offset, SHORTEST_TAIL) == 0 &&
             attempt_read_code(attempt, frame->pc - offset, found, size) &&
             memcmp(found, wanted, size) == 0)
@@ -152,6 +154,43 @@ static unsigned rate_place(struct attempt *attempt, const struct signal_place *p
         return 0;
     return (unsigned)attempt_has_code_at(attempt, pc) +
            (sp > place->context && sp - place->context < NEAR);
+}
+
+/* The best of the trampolines that the frame is in, or -1. Unless `left` is 0, they must end so
+ * many bytes after its pc. */
+static int rate_trampolines(struct attempt *attempt, const struct frame *frame, uint8_t left)
+{
+    int best = -1;
+    for (struct match match = {0}; next_match(attempt, frame, &match);) {
+        struct signal_place place = {.layout = match.layout, .base = frame->sp - match.popped};
+        if (left && match.left != left)
+            continue;
+        int rating = find_context(attempt, &place) ? (int)rate_place(attempt, &place) : 0;
+        best = rating > best ? rating : best;
+    }
+    return best;
+}
+
+void signal_rewind(struct attempt *attempt, struct position *stopped)
+{
+    enum { PAGE = 4096, SHORT_CALL = 2, LONG_CALL = 4 };
+    struct frame *frame = &stopped->frame, inside = *frame;
+    if (!frame->has_sp)
+        return;
+    for (uint8_t size = SHORT_CALL; size <= LONG_CALL && size <= frame->pc % PAGE;
+         size += SHORT_CALL) {
+        inside.pc = frame->pc - size;
+        int rating = rate_trampolines(attempt, &inside, size);
+        if (rating <= 0)
+            continue;
+        /* Another trampoline may begin at the pc, or in a module any function. */
+        int rival = rate_trampolines(attempt, frame, 0);
+        if (rating > (rival < 0 ? frame->module != NULL : rival)) {
+            frame->pc = inside.pc;
+            registers_set(&stopped->registers, attempt->arch->pc, inside.pc);
+        }
+        return;
+    }
 }
 
 /* Without the trampoline's code, the frame itself must tell its layout. */

@@ -73,6 +73,10 @@ struct signal_abi {
 /* Whether the frame returns into a trampoline, or was stopped in one. It reads no stack. */
 bool signal_is_trampoline(struct attempt *attempt, const struct frame *frame);
 
+/* An emulator may be caught while it carries out a trampoline's system call, with the pc already
+ * past it. This puts the pc of such a thread back on the call. */
+void signal_rewind(struct attempt *attempt, struct position *stopped);
+
 /* Whether the code at `address`, in the frame's instruction set, is a trampoline's system call. */
 bool signal_is_system_call(struct attempt *attempt, const struct frame *frame, uint64_t address);
 

@@ -5,6 +5,7 @@
 #include "unwind/judge.h"
 #include "unwind/precedent.h"
 #include "unwind/row_cache.h"
+#include "unwind/signal.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -97,6 +98,8 @@ static bool begin(struct walk *walk, struct attempt *attempt, struct position *f
     if (walk->count)
         judge_mark(&(struct position){.frame = walk->frames[walk->count - 1]}, VERDICT_CONFIRMED,
                    first);
+    else
+        signal_rewind(attempt, first);
     /* A context that a call saved is waiting for that call to return. */
     struct frame waiting = first->frame;
     waiting.exact = false;

@@ -30,9 +30,9 @@ class Debugged:
                            f"{address}, {length})).hex())\\nexcept gdb.MemoryError: print()')")
         return text.split("\n")[-2]
 
-    def answers(self, client, **params):
+    def answers(self, client, registers=None, **params):
         """Every result, up to the one without needs."""
-        registers = self.table("info registers", r"^(\w+) +(0x[0-9a-f]{1,16})\s")
+        registers = registers or self.table("info registers", r"^(\w+) +(0x[0-9a-f]{1,16})\s")
         memory, results = [], []
         while not results or "needs" in results[-1]:
             assert len(results) < 12
@@ -87,6 +87,27 @@ def test_a_program_is_found_from_deep_in_a_library(client, processes, stubs):
     result = debugged.answers(client, sysroot=str(guest.processor.sysroot))[-1]
     assert chain(result["threads"][0])[-1:] == guest.chain("main.abort")
     assert result["warnings"] == []
+
+
+@pytest.mark.parametrize("name, link, size", [
+    ("mips", "ra", 8), ("aarch64", "x30", 8), ("thumb", "lr", 6), ("s390x", "r14", 2)])
+def test_a_thread_that_an_emulator_has_taken_into_sigreturn(client, processes, stubs, name, link,
+                                                            size):
+    guest = build("returning.c", name, "-static")
+    debugged = Debugged(processes, stubs.qemu_user(guest), guest)
+    debugged.gdb.do("handle SIGUSR1 nostop noprint pass")
+    debugged.gdb.do("break *handler")
+    debugged.gdb.run("continue")
+    trampoline, sp = (debugged.gdb.value(f"(unsigned long) ${each}") for each in (link, "sp"))
+
+    def beyond_signal(offset):
+        registers = {"pc": hex(trampoline + offset), "sp": hex(sp)}
+        [thread] = debugged.answers(client, registers)[-1]["threads"]
+        assert thread["frames"][0]["kind"] == "signal" and thread["end"]["reason"] == "outermost"
+        return thread["frames"][1:]
+
+    frames = beyond_signal(0)
+    assert beyond_signal(size) == frames and "main" in [frame["function"] for frame in frames]
 
 
 def test_a_long_stack_ends_before_requests_grow_too_large(client):
