@@ -185,6 +185,13 @@ static bool put_source_line(const struct page *page, const struct named_code *co
     return true;
 }
 
+/* The line in the program that led into such a header says more. */
+static bool is_of_system_header(const struct named_code *code)
+{
+    const char *file = code->file ? code->file : "";
+    return strstr(file, "/include/c++/") || strstr(file, "/usr/include/");
+}
+
 static void put_omission(const struct page *page, const struct named_omission *omission)
 {
     begin(page, FAINT);
@@ -270,6 +277,8 @@ static void put_stack(const struct page *page, const struct named_stack *stack)
             put_frame(page, &frames[i], i + skipped);
             if (cause && cause->has_address)
                 quotes_before = i + 1 + QUOTE_REACH;
+            else if (i < quotes_before && is_of_system_header(frames[i].code))
+                quotes_before++;
             else if (i < quotes_before && put_source_line(page, frames[i].code))
                 quotes_before = 0;
             values_print_locals(page->stream, frames[i].values);

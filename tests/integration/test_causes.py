@@ -158,3 +158,10 @@ def test_the_line_of_a_fault_is_quoted(text_of, folder):
     edited.unlink()
     os.mkfifo(edited)
     assert " | " not in text_of(guest, "small", mapping)
+
+
+def test_the_quoted_line_is_the_programs_own(farstack):
+    guest = build("lookup.cpp", "aarch64")
+    text = farstack.run("run", guest, status=134).stderr
+    assert "stl_vector.h" in text
+    assert re.findall(r"^ +(\d+) \| ", text, re.M) == [str(guest.line("main"))]
