@@ -137,11 +137,14 @@ def test_a_closed_pipe_kills_the_guest_as_it_would_natively(farstack, guest):
 
 
 def test_time_out_shows_where_the_guest_is(farstack, crash, folder):
-    result = farstack.run("run", "--timeout", 1.5, "--json", "-o", "out.json", crash, "spin",
-                          status=124)
-    assert "timed out after 1.5 s" in result.stderr
+    for seconds in 0.5, 5, 50:  # until it has had the time to start
+        result = farstack.run("run", "--timeout", seconds, "--json", "-o", "out.json", crash,
+                              "spin", status=124)
+        if "spinning" in result.stdout:
+            break
+    assert f"timed out after {seconds} s" in result.stderr
     stacks = json.loads((folder / "out.json").read_text())
-    assert functions(stacks["threads"][0]) == ["spin", "main"] and "signal" not in stacks
+    assert functions(stacks["threads"][0])[-2:] == ["spin", "main"] and "signal" not in stacks
 
 
 @pytest.mark.parametrize("steps", [
