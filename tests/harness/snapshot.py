@@ -12,6 +12,7 @@ BOARD = Board("mps2-an385", PROCESSORS["armel"], ("-M", "mps2-an385"),
               ("-mcpu=cortex-m3", "-mthumb", "-T", GUESTS / "probed" / "probed.ld"))
 FLASH, RAM = 0, 0x20000000
 FAULT_REGISTERS = range(0xe000ed24, 0xe000ed40, 4)
+VECTOR_TABLE_REGISTER = 0xe000ed08  # which leads to the code that switches tasks
 COUNTER_CHAIN = ("third", "second", "first", "counter")
 CORE_REGISTERS = [*(f"r{number}" for number in range(13)), "sp", "lr", "pc", "xpsr"]
 

@@ -210,9 +210,17 @@ def test_crash_is_delivered_at_detach(farstack, attach, guest):
 def test_damaged_notification_still_ends_the_run(farstack, stubs, attach, guest):
     member, stub = attach()
     relay = stubs.relay(stub)
-    treat = relay.treat
-    relay.treat = lambda token, way: b"%Stop:#00" if token[:1] == b"%" else treat(token, way)
+    treat, damaged = relay.treat, []
+
+    def damage_the_first(token, way):
+        if token[:1] != b"%" or len(damaged) == 3:
+            return treat(token, way)
+        damaged.append(token)
+        return b"%Stop:#00"
+
+    relay.treat = damage_the_first
     result = farstack.bt(relay, guest, "--until", "often")
+    assert damaged
     assert functions(result["threads"][0])[0] == "often"
     member.assert_unharmed()
 

@@ -3,8 +3,8 @@
 import pytest
 
 from harness import build_bare, chain, functions
-from harness.snapshot import (BOARD, COUNTER_CHAIN, RAM, build_firmware, start_firmware,
-                              wait_for_progress)
+from harness.snapshot import (BOARD, COUNTER_CHAIN, RAM, VECTOR_TABLE_REGISTER, build_firmware,
+                              start_firmware, wait_for_progress)
 
 PERIPHERALS, SYSTEM = 0x40000000, 0xe0000000
 
@@ -29,7 +29,7 @@ def stack(farstack, relay, *arguments):
 
 
 def assert_reads_within(relay, *ranges):
-    for address, length in relay.reads:
+    for address, length in set(relay.reads) - {(VECTOR_TABLE_REGISTER, 4)}:
         assert any(start <= address and address + length <= end for start, end in ranges), \
             relay.transcript()
 

@@ -7,7 +7,8 @@ import pytest
 from harness import chain, functions, probes, wait_for
 from harness.dap import Editor
 from harness.debug_port import BKPT, COMPARATORS
-from harness.snapshot import FAULT_REGISTERS, RAM, build_firmware, check_fault, take_snapshot
+from harness.snapshot import (FAULT_REGISTERS, RAM, VECTOR_TABLE_REGISTER, build_firmware,
+                              check_fault, take_snapshot)
 
 HARMFUL = tuple("MXGPkRr") + ("vKill", "vRun", "vFlash")
 
@@ -42,7 +43,8 @@ def test_openocd_gives_the_chain_and_the_core_runs_on(farstack, stubs, image, sn
         check_counter(thread, image)
         assert not openocd.core.halted
     for address, length in relay.reads:
-        assert address + length <= 0x40000000 or (address in FAULT_REGISTERS and length == 4)
+        assert address + length <= 0x40000000 or (
+            address in (*FAULT_REGISTERS, VECTOR_TABLE_REGISTER) and length == 4)
     bt(farstack, openocd, image, "--stay")
     assert openocd.core.halted
     assert openocd.core.harm == []
