@@ -69,9 +69,9 @@ bool profile_output(struct profile *profile, const struct options *options, cons
     const struct profile_totals *totals = &profile->totals;
     profile_warn_of_distortion(totals, &profile->warnings);
     warnings_print(&profile->warnings);
-    /* Folded stacks have no place for it. */
-    if (written && output.path &&
-        (writer == write_folded || options->stats || isatty(STDERR_FILENO)))
+    /* Folded stacks have no place for it, but neither has the JSON of a crash. */
+    bool lacks_summary = writer == write_folded && !(options->json && !options->output);
+    if (written && output.path && (lacks_summary || options->stats || isatty(STDERR_FILENO)))
         report("%s: %s", path, profile_summary(totals).text);
     if (options->stats && totals->samples > 0)
         report("a sample took %.1f us on average",

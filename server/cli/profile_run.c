@@ -10,6 +10,7 @@
 struct run_profile {
     const struct options *options;
     struct launch *launch;
+    bool has_stub;
     struct recorder *recorder; /* NULL until the program is loaded */
     struct error ending;       /* of the sampling, once the task has ended */
     struct state_watcher watcher;
@@ -27,8 +28,8 @@ static bool make_recorder(struct run_profile *run, struct error *error)
 {
     struct recorder_options wanted = profile_options(run->options);
     struct target *target =
-        run->options->stub ? target_retain(launch_target(run->launch))
-                           : plain_follow(run->launch, options_for_attach(run->options), error);
+        run->has_stub ? target_retain(launch_target(run->launch))
+                      : plain_follow(run->launch, options_for_attach(run->options), error);
     run->recorder = target ? recorder_new(target, &wanted, error) : NULL;
     target_release(target);
     return run->recorder != NULL;
@@ -55,6 +56,7 @@ struct run_profile *run_profile_start(struct launch *launch, const struct option
     }
     run->options = options;
     run->launch = launch;
+    run->has_stub = launch_target(launch) != NULL;
     run->watcher = (struct state_watcher){.on_change = on_change, .context = run};
     targets_watch(&run->watcher);
     return run;
@@ -77,15 +79,14 @@ static void explain_ending(const struct run_profile *run, bool has_samples)
 {
     const struct error *ending = &run->ending;
     bool is_early = ending->kind != ERROR_CANCELLED && ending->kind != ERROR_EXITED;
-    if (has_samples && is_early)
-        report("warning: sampling ended early: %s", ending->message);
-    else if (is_early)
-        report("warning: no sample was taken: %s%s", ending->message,
-               run->options->stub || ending->kind == ERROR_INTERNAL ? ""
-                                                                    : "; --stub may give some");
+    bool suits_stub =
+        !run->has_stub && (ending->kind == ERROR_UNSUPPORTED || ending->kind == ERROR_UNREADABLE);
+    if (is_early)
+        report("warning: %s: %s%s", has_samples ? "sampling ended early" : "no sample was taken",
+               ending->message, suits_stub ? "; --stub may work" : "");
     else if (!has_samples)
         report("warning: no sample was taken: the program hardly ran (raise --rate)%s",
-               run->options->stub ? ", or it blocks or ignores SIGTRAP" : "");
+               run->has_stub ? ", or it blocks or ignores SIGTRAP" : "");
 }
 
 /* A program that ends before the first sample has an empty profile, rather than an old one. */

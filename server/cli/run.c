@@ -5,6 +5,7 @@
 #include "server/cli/profile.h"
 #include "server/cli/save.h"
 #include "server/cli/signals.h"
+#include "server/launch/plain.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -89,7 +90,8 @@ int command_run(const struct options *options)
     if (is_by_option)
         run.timeout = options->timeout;
 
-    struct outcome outcome = options->stub ? run_under_stub(&run) : run_plain(&run);
+    bool needs_stub = options->stub || (options->profile && !plain_can_follow());
+    struct outcome outcome = needs_stub ? run_under_stub(&run) : run_plain(&run);
     if (outcome.timed_out && is_by_option)
         return STATUS_TIMED_OUT;
     /* A test runner may expect any status, but never a death by a signal. */

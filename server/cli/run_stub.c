@@ -1,4 +1,4 @@
-/* `run` under QEMU's stub, for --stub. */
+/* `run` under QEMU's stub, for --stub, and for --profile where the host allows nothing else. */
 #include "server/cli/run.h"
 
 #include "server/cli/commands.h"

@@ -75,13 +75,19 @@ static bool copy(const struct visit *visit)
     return sp != 0;
 }
 
+/* False if it is in the guest's code, or makes one short call after another. */
 static bool copy_during_call(const struct visit *visit)
 {
+    enum { TRIES = 4 };
     const struct glimpse *glimpse = visit->glimpse;
     uint8_t after[GLIMPSE_OBJECT_LIMIT];
-    return !runs_guest_code(visit) && copy(visit) && !glimpse->object[glimpse->layout.running_at] &&
-           read_at(visit, glimpse->cpu.object, after, glimpse->layout.size) &&
-           memcmp(after, glimpse->object, glimpse->layout.size) == 0;
+    for (int tries = 0; tries < TRIES && !runs_guest_code(visit); tries++) {
+        if (copy(visit) && !glimpse->object[glimpse->layout.running_at] &&
+            read_at(visit, glimpse->cpu.object, after, glimpse->layout.size) &&
+            memcmp(after, glimpse->object, glimpse->layout.size) == 0)
+            return true;
+    }
+    return false;
 }
 
 /* False if it has ended. A first thread's end is not told while others live, so this cannot simply
@@ -180,12 +186,10 @@ static bool copy_in_stop(struct visit *visit)
 void glimpse_take(struct glimpse *glimpse, pid_t process, int memory)
 {
     struct visit visit = {glimpse, process, glimpse->cpu.thread, memory, {0}};
-    struct proc_status status;
     if (!is_its_cpu(&visit) || (glimpse->is_taken = copy_during_call(&visit)))
         return;
     if (!tracee_seize(visit.thread)) {
-        int cause = errno;
-        glimpse->failure = proc_status(visit.thread, &status) ? cause : 0;
+        glimpse->failure = errno == ESRCH ? 0 : errno;
         return;
     }
     /* A thread that calls exec takes the id of the first. */

@@ -26,7 +26,7 @@ struct glimpse {
 
     /* The answer. */
     bool is_taken;
-    int failure; /* an errno, if no later one can be taken either */
+    int failure; /* an errno, if the thread could not be stopped */
     double halted_seconds;
     uint64_t stack_at; /* the host's address */
     size_t stack_size;

@@ -34,6 +34,7 @@ struct held {
 
     struct glimpser glimpser; /* zero unless it runs on */
     bool has_fresh_map;
+    unsigned refusals; /* of ptrace, since the last stop */
 };
 
 static inline struct held *held_of(struct source *source)

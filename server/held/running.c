@@ -1,11 +1,12 @@
 /* An emulator that runs on, as a source. It shows one thread, as the last glimpse caught it. */
 #include "server/held/internal.h"
 
-#include <errno.h>
 #include <string.h>
 #include <unistd.h>
 
 enum { STATE_SIZE = 16 << 10, FIRST_DEPTH = 32 << 10 };
+/* A thread that is ending is refused too. */
+enum { REFUSAL_LIMIT = 8 };
 
 /* QEMU's CPUState begins with a device, and then:
  *
@@ -127,7 +128,7 @@ bool held_glance(struct held *held, pid_t thread, bool *is_seen, double *halted_
     *is_seen = false;
     *halted_seconds = 0;
     if (has_called_exec(held, thread))
-        return error_set(error, ERROR_UNSUPPORTED, "the program has called exec");
+        return error_set(error, ERROR_DISCONNECTED, "the program has called exec");
     held->has_fresh_map = false;
     memory_forget(&held->memory);
     const struct cpu *cpu = find_cpu(held, thread);
@@ -135,10 +136,12 @@ bool held_glance(struct held *held, pid_t thread, bool *is_seen, double *halted_
         return true;
     glimpse->cpu = *cpu;
     glimpse->is_taken = false;
+    glimpse->failure = 0;
     glimpse->halted_seconds = 0;
     if (!held->glimpser.ask(held->glimpser.context, error))
         return false;
-    if (glimpse->failure)
+    held->refusals = glimpse->halted_seconds > 0 ? 0 : held->refusals + (glimpse->failure != 0);
+    if (held->refusals > REFUSAL_LIMIT)
         return held_refuse_stop(glimpse->failure, error);
     *halted_seconds = glimpse->halted_seconds;
     if ((*is_seen = glimpse->is_taken))

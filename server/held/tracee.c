@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <sys/procfs.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -20,6 +21,25 @@ enum { SYSTEM_CALL_TRAP = SIGTRAP | 0x80 };
 static long request(int kind, pid_t thread, uintptr_t address, uintptr_t data)
 {
     return syscall(SYS_ptrace, (long)kind, (long)thread, address, data);
+}
+
+bool tracee_is_allowed(void)
+{
+    pid_t parent = getpid(), child = fork();
+    if (child == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        while (getppid() == parent)
+            pause();
+        _exit(EXIT_SUCCESS);
+    }
+    if (child < 0)
+        return true; /* the emulator cannot be started either, which will be explained */
+    bool is_allowed = request(PTRACE_SEIZE, child, 0, 0) == 0;
+    kill(child, SIGKILL);
+    int status = 0;
+    while (waitpid(child, &status, __WALL) < 0 ? errno == EINTR : WIFSTOPPED(status))
+        continue;
+    return is_allowed;
 }
 
 bool tracee_seize(pid_t thread)

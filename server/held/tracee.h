@@ -1,4 +1,4 @@
-/* ptrace, in terms that hold on any host. Only the keeper uses it. */
+/* ptrace, in terms that hold on any host. But for the trial, only the keeper uses it. */
 #ifndef SERVER_HELD_TRACEE_H
 #define SERVER_HELD_TRACEE_H
 
@@ -12,6 +12,9 @@ struct tracee_stop {
     uint64_t call; /* these two with TRACEE_ENTRY */
     uint64_t second_argument;
 };
+
+/* Tries it on a child: the host may bar it, or another tracer follow our forks. */
+bool tracee_is_allowed(void);
 
 /* Asks the thread to stop, too. Its process is killed if we die. False and errno on failure. */
 bool tracee_seize(pid_t thread);

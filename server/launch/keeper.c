@@ -179,6 +179,21 @@ static void look_at_children(struct keeper *keeper)
     }
 }
 
+/* The emulator waits in the call for one of its later handlers, and that time does not count. */
+static void put_off_start(struct keeper *keeper)
+{
+    keeper->start = START_IS_PUT_OFF;
+    keeper->deadline = FOREVER;
+}
+
+static void allow_start(struct keeper *keeper)
+{
+    if (keeper->start == START_IS_PUT_OFF && keeper->job->timeout > 0 && !keeper->ended &&
+        !keeper->timed_out)
+        keeper->deadline = task_now() + keeper->job->timeout;
+    keeper->start = START_IS_FREE;
+}
+
 static void take_glimpse(struct keeper *keeper)
 {
     struct glimpse *glimpse = keeper->job->glimpse;
@@ -200,7 +215,7 @@ static void take_order(struct keeper *keeper)
     else if (order.kind == KEEPER_RELAY)
         relay_signal(&keeper->relay, keeper->emulator, order.value, order.process);
     else if (order.kind == KEEPER_BEGIN)
-        keeper->start = START_IS_FREE;
+        allow_start(keeper);
     else if (order.kind == KEEPER_GLIMPSE)
         take_glimpse(keeper);
     else
@@ -230,7 +245,7 @@ static void serve_for(struct keeper *keeper, double seconds)
     if (watched[0].revents)
         take_order(keeper);
     else if (keeper->start == START_IS_DUE && proc_is_loaded_emulator(keeper->emulator))
-        keeper->start = START_IS_PUT_OFF; /* it waits in the call for one of its later handlers */
+        put_off_start(keeper);
     else
         warden_answer(&keeper->warden);
 }

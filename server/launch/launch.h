@@ -22,7 +22,7 @@ struct launch_options {
  * directory and process group. It does not outlive us, however we end. NULL on failure. */
 struct launch *launch_start(const struct launch_options *options, struct error *error);
 
-/* Valid until launch_end(), even if the program has ended. */
+/* Valid until launch_end(), even if the program has ended. NULL where there is no stub. */
 struct target *launch_target(const struct launch *launch);
 
 /* Passes on a signal that we were sent, unless the program has had it too, or our keeper sent it.

@@ -1,6 +1,7 @@
 #include "server/launch/plain.h"
 
 #include "server/held/held.h"
+#include "server/held/tracee.h"
 #include "server/launch/internal.h"
 #include "server/launch/twin.h"
 
@@ -221,6 +222,11 @@ struct stacks *plain_collect(struct launch *launch, const struct hold *hold,
     return stacks;
 }
 
+bool plain_can_follow(void)
+{
+    return proc_is_ours() && tracee_is_allowed();
+}
+
 static bool ask_keeper(void *context, struct error *error)
 {
     struct launch *launch = context;
@@ -248,10 +254,6 @@ static struct held *open_running(const struct launch *launch, struct hold *hold,
     enum { TRIES = 20 };
     double start = task_now();
     for (int tries = 0; tries < TRIES;) {
-        if (launch->refusal == ENOENT) {
-            error_set(error, ERROR_UNSUPPORTED, "/proc is missing, or is another namespace's");
-            return NULL;
-        }
         if (task_sleep(fmin((task_now() - start) / 16, 0.1) + 1e-3) == WAKE_CANCELLED) {
             error_cancelled(error);
             return NULL;

@@ -37,6 +37,9 @@ struct stacks *plain_collect(struct launch *launch, const struct hold *hold,
                              struct attach_options attach, const struct backtrace_options *options,
                              char path[PATH_MAX], struct error *error);
 
+/* Whether the host allows what the next needs. */
+bool plain_can_follow(void);
+
 /* For a launch that `is_sampled`, from another task than the one that awaits: a reference to the
  * running program as a target, which serves only a sampler, and only until launch_end(). It waits
  * for the emulator to load the program, which does not begin before this has returned. */

@@ -35,13 +35,14 @@ void profile_warn_of_distortion(const struct profile_totals *totals, struct warn
              100 * profile_halted_share(totals));
     if (totals->is_uneven)
         warn(warnings, distorted,
-             "some stretches of time got few samples, as the rate yielded or large files were "
-             "opened, and so count for too little; name a rate, or sample for longer");
+             "some stretches of time got few samples and count for too little, since the rate "
+             "yielded, "
+             "large files were opened or the host was busy; name a rate, or sample for longer");
     if (totals->is_retranslated)
         warn(warnings, distorted,
              "QEMU's stub throws the translated code away at each sample, which slows the program "
-             "beyond the time halted and gives code that runs once too much weight; leave out "
-             "--stub if the host allows");
+             "beyond the time halted and gives code that runs once too much weight; without "
+             "--stub, on a host that allows ptrace, it is kept");
 }
 
 bool profile_init(struct profile *profile)

@@ -11,17 +11,31 @@ void pace_note(struct pace *pace, double cost)
     pace->count++;
 }
 
-/* The median; of two in the middle, the higher. */
+static size_t known_count(const struct pace *pace)
+{
+    return pace->count < PACE_MEMORY ? pace->count : PACE_MEMORY;
+}
+
+/* The highest that no more than `rank` others are below. */
+static double cost_of_rank(const struct pace *pace, size_t rank)
+{
+    double found = 0;
+    for (size_t i = 0; i < known_count(pace); i++) {
+        size_t lower = 0;
+        for (size_t j = 0; j < known_count(pace); j++)
+            lower += pace->costs[j] < pace->costs[i];
+        if (lower <= rank)
+            found = fmax(found, pace->costs[i]);
+    }
+    return found;
+}
+
 double pace_usual_cost(const struct pace *pace)
 {
-    size_t count = pace->count < PACE_MEMORY ? pace->count : PACE_MEMORY;
-    double median = 0;
-    for (size_t i = 0; i < count; i++) {
-        size_t lower = 0;
-        for (size_t j = 0; j < count; j++)
-            lower += pace->costs[j] < pace->costs[i];
-        if (lower <= count / 2)
-            median = fmax(median, pace->costs[i]);
-    }
-    return median;
+    return cost_of_rank(pace, known_count(pace) / 2);
+}
+
+double pace_least_cost(const struct pace *pace)
+{
+    return cost_of_rank(pace, 0);
 }

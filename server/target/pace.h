@@ -17,5 +17,6 @@ void pace_note(struct pace *pace, double cost);
 
 /* A cost that comes once, as for opening a library, does not count. 0 before the first sample. */
 double pace_usual_cost(const struct pace *pace);
+double pace_least_cost(const struct pace *pace);
 
 #endif

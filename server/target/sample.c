@@ -10,6 +10,7 @@
 #include "server/target/internal.h"
 
 #include <stdlib.h>
+#include <time.h>
 
 enum { BUSY_THREAD_LIMIT = 256 };
 
@@ -343,10 +344,10 @@ static bool sample_running(struct sampler *sampler, struct sample *sample, struc
 {
     struct target *target = sampler->target;
     pid_t threads[BUSY_THREAD_LIMIT];
-    double start = task_now();
+    clock_t start = clock();
     size_t count = emulator_find_busy(sampler->emulator, false, &sampler->sleepers, threads,
                                       BUSY_THREAD_LIMIT);
-    double search = task_now() - start;
+    double search = (double)(clock() - start) / CLOCKS_PER_SEC;
     for (size_t i = 0; i < count; i++) {
         bool is_seen;
         double halted;
@@ -405,7 +406,10 @@ bool sampler_take(struct sampler *sampler, struct sample *sample, struct error *
     return done;
 }
 
+/* On a busy host, a glimpse's halt is mostly the wait for a processor, which the thread would have
+ * had anyway. To yield to that would only make the rate uneven. */
 double sampler_usual_cost(const struct sampler *sampler)
 {
-    return pace_usual_cost(&sampler->target->pace);
+    const struct target *target = sampler->target;
+    return target->running ? pace_least_cost(&target->pace) : pace_usual_cost(&target->pace);
 }

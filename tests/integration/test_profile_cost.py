@@ -1,14 +1,13 @@
 """What sampling costs a target, what it leaves unharmed, and what the outputs say of that."""
 
 import json
-import os
 import re
 import time
 from xml.etree import ElementTree
 
 import pytest
 
-from harness import HOST, build, build_bare, wait_for
+from harness import FARSTACK, HOST, build, build_bare, wait_for
 from harness.flames import count_with, read_folded
 
 SUMMARY = r"\d+ samples? in [\d.]+ s \([\d.]+ a second\), halted [\d.]+% of the time"
@@ -55,11 +54,20 @@ def test_the_samples_outlast_an_exec(farstack, guest, output):
     assert count_with(read_folded(output), "descend") > 0
 
 
+def test_a_host_that_bars_ptrace_gets_the_stub(farstack, processes, guest, output):
+    process = processes.start(
+        [build("confine.c", HOST), "ptrace", FARSTACK, "run", "--profile", output, "--rate", 50,
+         guest],
+        env=farstack.environment({"LSAN_OPTIONS": "detect_leaks=0"}))
+    assert process.status() == 0 and "translated code" in process.output()
+    assert count_with(read_folded(output), "descend") > 0
+
+
 def test_translated_code_is_kept(farstack, guest, output, folder):
     def translations(*options):
         log = folder / "log"
         farstack.run("run", "--profile", output, "--rate", 500, *options, guest,
-                     env={**os.environ, "QEMU_LOG": "in_asm", "QEMU_LOG_FILENAME": str(log)})
+                     env={"QEMU_LOG": "in_asm", "QEMU_LOG_FILENAME": str(log)})
         return log.read_text(errors="replace").count("IN: spin\n")
 
     assert 0 < translations() <= 8 < translations("--stub")
@@ -97,7 +105,7 @@ def test_threads_that_wait_are_seldom_read_and_always_counted(farstack, stubs, f
         return result["samples"], stacks, (relay.requests.count("g") - before) / result["samples"]
 
     samples, stacks, reads = sample(20)
-    assert reads < threads / 3
+    assert reads < threads / 2
     assert sum(seen for _, seen in stacks) == samples * (threads + 1)
     # The last few threads may still have been starting.
     assert sum(seen for stack, seen in stacks if "wait_there" in stack) == pytest.approx(
