@@ -74,7 +74,8 @@ static _Noreturn void become_emulator(const struct keeper *keeper, pid_t parent)
  * makes no call that waits for us. */
 static pid_t start_emulator(const struct keeper *keeper)
 {
-    pid_t self = getpid(), child = vfork(); /* NOLINT */
+    pid_t self = getpid();
+    pid_t child = vfork(); /* NOLINT */
     if (child == 0)
         become_emulator(keeper, self); /* NOLINT */
     return child;
