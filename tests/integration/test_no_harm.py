@@ -75,8 +75,16 @@ def test_device_register_is_read_afresh_and_alone(client, relay, image):
     assert relay.reads == [(0xe000ed00, 4)] * 2
 
 
-def test_stack_pointer_outside_declared_ram_is_not_followed(farstack, relay, image):
-    thread = stack(farstack, relay, image, "--ram", f"{RAM:#x}-{RAM + 0x100:#x}")
+@pytest.fixture
+def taskless(image, folder):
+    """A kernel's variables would be read, as may any of a file's data, and the stacks lie there."""
+    copy = image.copy(folder)
+    copy.tool("objcopy", "--wildcard", "--strip-symbol=px*", "--strip-debug")
+    return copy
+
+
+def test_stack_pointer_outside_declared_ram_is_not_followed(farstack, relay, taskless):
+    thread = stack(farstack, relay, taskless, "--ram", f"{RAM:#x}-{RAM + 0x100:#x}")
     sp = thread["frames"][-1]["sp"]
     assert thread["end"] == {
         "reason": "unreadable",
@@ -84,10 +92,10 @@ def test_stack_pointer_outside_declared_ram_is_not_followed(farstack, relay, ima
     assert_reads_within(relay, (0, 0x1000), (RAM, RAM + 0x100))
 
 
-def test_rounding_stays_inside_declared_ram(farstack, relay, image):
+def test_rounding_stays_inside_declared_ram(farstack, relay, image, taskless):
     start, end = image.symbol("stacks") + 3000, image.symbol("stacks") + 3072
-    thread = stack(farstack, relay, image, "--ram", f"{start:#x}-{end:#x}")
-    assert chain(thread)[:-1] == image.chain(*COUNTER_CHAIN)
+    thread = stack(farstack, relay, taskless, "--ram", f"{start:#x}-{end:#x}")
+    assert functions(thread)[:-1] == [name for name, *_ in image.chain(*COUNTER_CHAIN)]
     assert_reads_within(relay, (0, 0x1000), (start, end))
 
 
