@@ -234,7 +234,7 @@ static void report_end(const struct watch *watch, const struct stop *stop, bool 
 /* It takes over the target. `may_return` says that its stub has gone, or its machine. */
 static bool visit(struct watch *watch, struct target *target, bool *may_return, struct error *error)
 {
-    bool is_aimed = aim(watch->options, target, error);
+    bool is_aimed = target_check_live(target, error) && aim(watch->options, target, error);
     bool done = is_aimed && follow(watch, target, error);
     struct stop stop = target_status(target);
     bool has_gone = !target_is_alive(target), is_process = target_is_process(target);

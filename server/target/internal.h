@@ -38,8 +38,6 @@ extern const struct stub_owner target_as_owner;
 /* In requests.c. As stub_hold() and stub_let_go(), for any source. */
 bool target_hold(struct target *target, struct error *error);
 void target_let_go(struct target *target);
-/* Fails with ERROR_UNSUPPORTED unless there is a stub. */
-bool target_check_live(const struct target *target, struct error *error);
 
 /* In list.c. These need no lock. */
 

@@ -126,6 +126,8 @@ bool target_stop_at_faults(struct target *target, bool stops, struct error *erro
 /* Whether a stopped machine is surely in a fault's handler. No run will then stop for that one. */
 bool target_claim_fault(struct target *target, bool *has_faulted, struct error *error);
 bool target_can_stop_at_faults(const struct target *target); /* it does not wait */
+/* Fails for a file, which cannot run. It does not wait. */
+bool target_check_live(const struct target *target, struct error *error);
 
 /* Halts a running target briefly. One that has exited gives no threads. If the link fails on the
  * way, the frames found so far are returned, with a warning. */

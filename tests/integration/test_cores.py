@@ -208,8 +208,10 @@ def test_a_file_cannot_run(client, farstack, core, door):
     assert client.error("profile", durationMs=1).kind == "unsupported"
     assert client.call("backtrace")["signal"] == "SIGSEGV"
     assert client.call("detach") == {}
-    for words in (["bt", core, "--continue"], ["bt", core, "--until", "main"], ["profile", core]):
-        assert "cannot run" in farstack.run(*words, status=1).stderr
+    for words in (["bt", core, "--continue"], ["bt", core, "--until", "main"], ["profile", core],
+                  ["watch", core]):
+        result = farstack.run(*words, status=1)
+        assert "cannot run" in result.stderr and result.stdout == ""
 
 
 def test_code_comes_from_the_file_and_nothing_is_made_up(client, arm_core):
