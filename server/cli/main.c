@@ -29,7 +29,8 @@ struct command {
 static const struct command commands[] = {
     {"bt", FOR_BT, command_bt, STATUS_FAILED, NULL, "ENDPOINT [ELF[@BIAS]...]",
      "Print every thread's stack, and let the target run on",
-     ENDPOINT_HELP "With --socket, ENDPOINT may be left out.\n\n"
+     ENDPOINT_HELP "A core file or a snapshot may stand in for ENDPOINT. With --socket, ENDPOINT\n"
+                   "may be left out.\n\n"
                    "Example: farstack bt :1234 ./demo --continue\n"},
     {"watch", FOR_WATCH, command_watch, STATUS_FAILED, "ENDPOINT", "ENDPOINT [ELF[@BIAS]...]",
      "Stay attached, log the stacks at each fault, and let the target go on",
