@@ -27,6 +27,9 @@ bool save_check(const struct options *options, struct error *error)
 {
     char real[PATH_MAX];
     struct output output = output_for_snapshot(options, real);
+    if (options->save && strcmp(options->save, "-") == 0)
+        return error_set(error, ERROR_INVALID_PARAMS,
+                         "a snapshot cannot go to standard output; give --save a file");
     if (options->save && options->operands.count > 0 &&
         is_same_file(options->save, options->operands.words[0]))
         return error_set(error, ERROR_BAD_FILE,

@@ -18,7 +18,7 @@ struct snapshot {
     struct source source;
     struct core *core;
     uint64_t flags;
-    const char *executable;
+    const char *executable, *sysroot;
     bool has_signal;
     struct signal_info signal;
     struct excerpt registers;
@@ -326,6 +326,9 @@ static bool read_note(struct snapshot *snapshot, const struct core_note *note)
     case NOTE_SIGNAL:
         read_signal(snapshot, &fields);
         break;
+    case NOTE_SYSROOT:
+        snapshot->sysroot = cursor_string(&fields);
+        break;
     default:
         break;
     }
@@ -380,6 +383,11 @@ const struct elf_operand *snapshot_operands(const struct source *source, size_t 
     const struct snapshot *snapshot = (const struct snapshot *)source;
     *count = snapshot->operand_count;
     return snapshot->operands;
+}
+
+const char *snapshot_sysroot(const struct source *source)
+{
+    return ((const struct snapshot *)source)->sysroot;
 }
 
 bool snapshot_settle(struct source *source, const struct arch *expected, bool is_microcontroller,

@@ -22,6 +22,7 @@ enum {
     NOTE_RAM,
     NOTE_SIGNAL,
     NOTE_PHYSICAL,
+    NOTE_SYSROOT,
 };
 enum {
     HEADER_PROCESS = 1,
@@ -50,6 +51,7 @@ struct snapshot_contents {
     const struct excerpt *physical; /* may be NULL */
     uint32_t elf_flags;
     const char *executable; /* "" on a machine */
+    const char *sysroot;    /* may be NULL */
     struct span auxv;
     const struct signal_info *signal; /* of the thread that stopped; may be NULL */
     const struct snapshot_thread *threads;
@@ -71,6 +73,8 @@ struct source *snapshot_open(struct core *core, struct error *error);
 
 /* The files that it was taken with. Borrowed. */
 const struct elf_operand *snapshot_operands(const struct source *source, size_t *count);
+/* The sysroot that it was taken with, or NULL. Borrowed. */
+const char *snapshot_sysroot(const struct source *source);
 /* As core_agree_on_arch(). The RAM that was declared holds, unless the user has declared some. */
 bool snapshot_settle(struct source *source, const struct arch *expected, bool is_microcontroller,
                      const char *origin, struct error *error);

@@ -139,6 +139,11 @@ static void put_files(struct writer *writer, const struct snapshot_contents *con
         put_text(writer, contents->operands[i].path);
         end_note(writer);
     }
+    if (contents->sysroot) {
+        begin_note(writer, CORE_OWN_NOTES, NOTE_SYSROOT);
+        put_text(writer, contents->sysroot);
+        end_note(writer);
+    }
     for (size_t i = 0; i < contents->library_count; i++) {
         begin_note(writer, CORE_OWN_NOTES, NOTE_LIBRARY);
         put_number(writer, contents->libraries[i].bias);

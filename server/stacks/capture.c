@@ -189,7 +189,7 @@ static bool list_operands(struct capture *capture)
         capture->operands[contents->operand_count++] =
             (struct elf_operand){path, file->has_bias, file->bias};
     }
-    return true;
+    return !files->sysroot || (contents->sysroot = absolute_path(files->sysroot));
 }
 
 static bool gather(struct capture *capture, const struct backtrace_options *options,
@@ -216,6 +216,7 @@ static void free_capture(struct capture *capture)
     for (size_t i = 0; i < capture->contents.operand_count; i++)
         free((void *)capture->operands[i].path);
     free(capture->operands);
+    free((void *)capture->contents.sysroot);
     free(capture->threads);
     free(capture->modules);
     free(capture->interrupted);

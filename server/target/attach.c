@@ -1,6 +1,7 @@
 /* Attaching to a target, and detaching. */
 #include "server/base/json.h"
 #include "server/base/log.h"
+#include "server/base/path.h"
 #include "server/base/warnings.h"
 #include "server/os/systems.h"
 #include "server/source/core.h"
@@ -84,6 +85,12 @@ static void recall_operands(struct source *source, struct attach_options *option
     options->elf_count = count;
 }
 
+static const char *recall_sysroot(const struct source *source)
+{
+    const char *sysroot = snapshot_sysroot(source);
+    return sysroot && path_is_folder(sysroot) ? sysroot : NULL;
+}
+
 static bool check_places(struct target *target, const struct attach_options *options,
                          struct error *error)
 {
@@ -100,6 +107,8 @@ static bool attach(struct target *target, struct attach_options *options, struct
         return task_cancelled() ? error_cancelled(error) : false;
     if (target->source->traits.is_excerpt && options->elf_count == 0)
         recall_operands(target->source, options);
+    if (target->source->traits.is_excerpt && !options->sysroot)
+        options->sysroot = recall_sysroot(target->source);
     /* Preparing comes first, so that a wrong file or option does not disturb the target. */
     if (!target_prepare(target, options, error) || !check_places(target, options, error) ||
         !targets_reserve(target, error) || !task_lock(&target->source->lock))

@@ -66,8 +66,18 @@ def test_run_saves_only_a_failure(farstack, saved):
     guest = build("crash.c", "aarch64")
     farstack.run("run", "--save", saved, guest, "exit", "3", status=3)
     assert not saved.exists()
+    assert "give --save a file" in farstack.run("run", "--save", "-", guest, status=125).stderr
     live = farstack.run("run", "--json", "-o", "-", "--save", saved, guest, "deep", status=139).json
-    assert bt(farstack, saved, "--sysroot", guest.processor.sysroot)["threads"] == live["threads"]
+    later = bt(farstack, saved)
+    assert (later["threads"], later["warnings"]) == (live["threads"], [])
+
+
+def test_the_sysroot_that_it_was_taken_with_is_only_a_default(farstack, folder, saved):
+    guest = build("crash.c", "aarch64")
+    (folder / "root").symlink_to(guest.processor.sysroot)
+    farstack.run("run", "--sysroot", "root", "--save", saved, guest, "abort", status=134)
+    assert bt(farstack, saved)["warnings"] == []
+    assert "libc.so" in bt(farstack, saved, "--sysroot", ".")["warnings"][0]["message"]
 
 
 def test_a_process_gets_its_file_later(farstack, stubs, folder, saved):
