@@ -224,6 +224,16 @@ def test_a_page_that_is_not_present_ends_the_stack(farstack, guest, machine):
     assert thread["end"]["reason"] == "unreadable" and "not present" in thread["end"]["message"]
 
 
+def test_a_program_that_is_being_replaced_gets_no_frames(client, guest, machine):
+    client.call("attach", endpoint=machine.endpoint, sysroot=str(guest.root))
+    machine.type("aged")
+    local_entry = "+8" if guest.kernel.board.processor.arch == "ppc64le" else ""
+    client.call("resume", until=f"finalize_exec{local_entry}", wait=True)
+    thread = client.call("backtrace")["threads"][0]
+    assert thread["frames"][0]["function"] == "finalize_exec"
+    assert thread["frames"][-1]["kind"] == "exception" and "exec" in thread["end"]["message"]
+
+
 def test_the_log_is_shown_after_a_panic(farstack, machine):
     machine.qemu.monitor("cont")
     machine.type("sysrq c")

@@ -106,16 +106,23 @@ static bool holds_ids(const struct inference *inference, uint64_t offset)
 }
 
 /* A marker lies at its low end, or above a thread_info there. */
-static bool points_at_stack(const struct inference *inference, uint64_t offset)
+static bool is_stack(const struct inference *inference, uint64_t stack)
 {
     enum { END_MARKER = 0x57ac6e9d, MARKER_WITHIN = 2048 };
-    uint64_t stack = guest_pointer(inference->reader, inference->layout->thread_maker + offset);
     for (uint64_t at = 0; stack && stack % SMALLEST_PAGE == 0 && at < MARKER_WITHIN;
          at += inference->word) {
         if (guest_word(inference->reader, stack + at) == END_MARKER)
             return true;
     }
     return false;
+}
+
+/* One task alone may have such a pointer among its saved registers. */
+static bool points_at_stack(const struct inference *inference, uint64_t offset)
+{
+    uint64_t first = guest_pointer(inference->reader, inference->layout->first_task + offset);
+    uint64_t second = guest_pointer(inference->reader, inference->layout->thread_maker + offset);
+    return first && first != second && is_stack(inference, second) && is_stack(inference, first);
 }
 
 /* Its neighbour is padding, or a saved state. Some of the first tasks sleep, in various ways. */
@@ -130,7 +137,8 @@ static bool holds_state(const struct inference *inference, uint64_t offset)
         uint32_t state = guest_int(inference->reader, task + offset);
         if (state >= STATE_LIMIT)
             return false;
-        sleepers += state & INTERRUPTIBLE;
+        /* A process may have left anything in the word before, such as a processor's number. */
+        sleepers += task != inference->layout->first_task && state & INTERRUPTIBLE;
     }
     return sleepers > 0;
 }

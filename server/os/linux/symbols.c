@@ -55,7 +55,6 @@ struct target_module *kernel_module_from_list(const struct kernel *kernel,
         image_release(job.image);
         return NULL;
     }
-    module->has_no_file = true;
     module_adopt(module, kernel->arch, job.image);
     return module;
 }

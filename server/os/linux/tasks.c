@@ -278,6 +278,30 @@ static bool restore(struct census *census, struct error *error)
     return !reader.failed;
 }
 
+/* While a task loads a program, its registers are still the old one's, and its memory may be the
+ * new one's. */
+static void cut_at_exec(const struct kernel *kernel, struct walk *walk)
+{
+    bool is_loading = false;
+    for (size_t i = 0; i < walk->count; i++) {
+        const struct frame *frame = &walk->frames[i];
+        if (frame->pc >= kernel->code.text.start) {
+            const char *name = kernel_function_at(kernel, frame_lookup_address(frame));
+            is_loading |= strcmp(name, "load_elf_binary") == 0;
+        } else if (is_loading && frame[-1].kind == FRAME_EXCEPTION) {
+            ending_set(walk_cut(walk, i), END_UNREADABLE,
+                       "the kernel was entered from a program that exec is replacing");
+        }
+    }
+}
+
+static bool review(struct census *census, struct os_task *task, struct walk *walk, bool is_saved,
+                   struct error *error)
+{
+    cut_at_exec(kernel_of(census->modules), walk);
+    return waits_review(census, task, walk, is_saved, error);
+}
+
 static bool recognise(struct census *census, bool *found, struct error *error)
 {
     bool is_known = kernels_update(census->modules, census->source, error);
@@ -291,5 +315,5 @@ const struct scheduler linux_scheduler = {
     .recognise = recognise,
     .list = list,
     .restore = restore,
-    .review = waits_review,
+    .review = review,
 };
