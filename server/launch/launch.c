@@ -30,8 +30,9 @@ static void plan_on_worker(void *argument)
 static const char **build_command(const struct plan *plan, const struct stub_socket *stub,
                                   const char *const *arguments)
 {
+    const char *chosen = getenv("QEMU_ARGV0"), *name = chosen ? chosen : arguments[0];
     const char *const options[] = {
-        "-L", *plan->sysroot ? plan->sysroot : "/", "-0", arguments[0], "--", plan->program,
+        "-L", *plan->sysroot ? plan->sysroot : "/", "-0", name, "--", plan->program,
     };
     size_t count = 1;
     while (arguments[count])

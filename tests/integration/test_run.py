@@ -66,6 +66,11 @@ def test_streams_arguments_and_environment_pass_through(farstack, guest, folder)
     assert (result.stdout, result.stderr) == ("[process][echo][--json][][a b]typed", "a=b,c")
 
 
+def test_qemus_variable_names_the_program(farstack, guest):
+    result = farstack.run("run", guest, "echo", input="", env={"QEMU_ARGV0": "ls", "GREETING": ""})
+    assert result.stdout == "[ls][echo]"
+
+
 @pytest.mark.parametrize("steps, status", [
     ([], 3),
     (["survive", "survive"], 3),
