@@ -1,1 +1,1 @@
-"""Judges the values of variables at arbitrary instructions. docs/values.md has the method."""
+"""Judges the values of variables at arbitrary instructions. docs/accuracy.md has the method."""
