@@ -207,6 +207,7 @@ static bool leave_process(struct rsp_client *client, struct parting *parting, bo
 {
     const struct rsp_run *run = &client->run;
     bool is_leaderless;
+    client->run.may_owe_sigstop |= client->quirks->has_stop_info && !run->has_run;
     /* A handler may well raise another signal, so this repeats. */
     for (int runs = 0;; runs++) {
         if (!settle_lldb_server(client, error) || !has_lost_leader(client, &is_leaderless, error) ||

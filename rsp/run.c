@@ -152,6 +152,16 @@ static bool prepare_run(struct rsp_client *client, int signal, char own[COMMAND_
            add_signals_of_others(client, command, error);
 }
 
+static void note_run(struct rsp_client *client)
+{
+    const double patience = 5;
+    struct rsp_run *run = &client->run;
+    bool is_first = client->quirks->has_stop_info && !run->has_run;
+    run->attach_sigstop = rsp_deadline_in(&client->exchange.wire, is_first ? patience : -1, 0);
+    run->has_run |= !run->stepping;
+    run->running = true;
+}
+
 /* The command travels alone: whatever followed it would be lost, or would pause qemu-system. */
 bool rsp_resume(struct rsp_client *client, bool step, int64_t thread, int signal,
                 struct rsp_error *error)
@@ -174,7 +184,7 @@ bool rsp_resume(struct rsp_client *client, bool step, int64_t thread, int signal
                                   : rsp_exchange_launch(&client->exchange, command, error)))
         return false;
     rsp_forget_stop(client);
-    client->run.running = true;
+    note_run(client);
     client->run.interrupted = client->pause.was_found = client->pause.has_fingerprint = false;
     return true;
 }
@@ -221,8 +231,10 @@ static bool take_stop(struct rsp_client *client, struct rsp_packet reply, struct
         return false;
     run->may_owe_sigstop |= client->quirks->has_stop_info &&
                             (is_for_child || !run->interrupted || run->stop.signal != RSP_SIGSTOP);
-    run->is_errand = is_for_child && !run->interrupted;
-    if (is_for_child)
+    bool is_of_attach = run->stop.signal == RSP_SIGSTOP && !run->interrupted &&
+                        rsp_time_left(&client->exchange.wire, &run->attach_sigstop) > 0;
+    run->is_errand = (is_for_child || is_of_attach) && !run->interrupted;
+    if (is_for_child || is_of_attach)
         run->stop.signal = 0;
     /* The names come with each thread's own stop, which may be a fork too. */
     return run->stop.kind != RSP_STOPPED || !rsp_children_are_watched(client) ||

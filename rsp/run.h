@@ -4,6 +4,7 @@
 
 #include "rsp/crowd.h"
 #include "rsp/ledger.h"
+#include "rsp/wire.h"
 
 enum { RSP_LAST_SIGNAL = 78 };
 
@@ -18,10 +19,13 @@ struct rsp_run {
     bool stepping;        /* how the target was last resumed, and for which thread */
     int64_t thread;
     bool interrupted; /* we have asked this run to stop */
-    bool is_errand;   /* the last stop was only for a child or a file, and nobody is told of it */
+    bool is_errand; /* the last stop was only an errand, as for a child, and nobody is told of it */
     /* lldb-server halts each thread with a SIGSTOP. That stays pending in one that stops for a
      * reason of its own just then, and would stop the process once it is left. */
     bool may_owe_sigstop;
+    /* So does that of its attach, if another signal comes first. The first run shows it at once. */
+    bool has_run;
+    struct rsp_deadline attach_sigstop;
     bool is_confined; /* Hc has picked one thread */
     bool passes_signals;
     bool passes_crashes; /* too, once the stub has been told anew */

@@ -163,7 +163,7 @@ int main(int argc, char **argv)
     long descriptors = count_descriptors();
     for (int i = 0; i < CHECKS; i++)
         pthread_create(&threads[i], NULL, checks[i], NULL);
-    puts("started");
+    printf("started %d\n", (int)sender);
 
     await_child(sender, "the child that sends signals");
     ending = 1;

@@ -1,5 +1,7 @@
 """Programs end as they do alone, however they have been looked at."""
 
+import contextlib
+import ctypes
 import os
 import re
 import signal
@@ -30,6 +32,17 @@ def assert_unharmed(flag, verdict):
     flag.touch()
     wait_for(lambda: "ended" in verdict.read_text(), "the program to end")
     assert "unharmed" in verdict.read_text()
+
+
+@contextlib.contextmanager
+def no_signal_under_way(process, sender):
+    """lldb-server drops one that meets its attach, before any client has come."""
+    counted = 1 << signal.SIGINT - 1 | 1 << signal.SIGUSR1 - 1
+    os.kill(sender, signal.SIGSTOP)
+    wait_for(lambda: process.figure("State", sender) == "T", "the sender to pause")
+    wait_for(lambda: not int(process.figure("ShdPnd"), 16) & counted, "its signal to arrive")
+    yield
+    os.kill(sender, signal.SIGCONT)
 
 
 def look_by_commands(farstack, stub, guest, *options):
@@ -64,11 +77,14 @@ def test_hundreds_of_looks_leave_no_trace(farstack, stubs, processes, flag, verd
     if not is_launched:
         process = processes.start([guest, flag, verdict])
         wait_for(verdict.read_text, "the program to start")
+        sender = int(verdict.read_text().split()[1])
 
         def attach():
             wait_for(lambda: process.figure("TracerPid") == "0", "the last stub to let go")
-            return (stubs.gdbserver_attached(process) if kind == "gdbserver"
-                    else stubs.lldb_server_attached(process))
+            if kind == "gdbserver":
+                return stubs.gdbserver_attached(process)
+            with no_signal_under_way(process, sender):
+                return stubs.lldb_server_attached(process)
 
         look_by_commands(farstack, attach, guest)
         stub = attach()
@@ -270,6 +286,20 @@ def test_sigint_that_it_is_found_with(farstack, stubs, program, is_debuggers):
         program.do("rq")
     stub.process.status()
     assert ("[q 0]" in stub.process.output()) == is_debuggers
+
+
+@pytest.mark.parametrize("options", [[], ["--until", "rare"]])
+def test_the_sigstop_of_lldb_servers_attach_is_not_passed_on(farstack, stubs, processes, program,
+                                                             options):
+    """It stays pending if another signal comes first, which only a race brings about."""
+    program.printer = process = processes.start([program.guest, program.fifo])
+    pid = program.pid
+    stub = stubs.lldb_server_attached(process)
+    assert ctypes.CDLL(None).tgkill(pid, pid, signal.SIGSTOP) == 0
+    program.tell("r" * bool(options))
+    farstack.bt(stub, program.guest, *options)
+    program.do("hq")
+    assert process.status() == 0
 
 
 def test_stopped_process_stays_stopped(farstack, stubs, processes, program):
