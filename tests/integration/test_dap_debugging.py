@@ -2,7 +2,6 @@
 
 import base64
 import json
-import os
 import re
 import shutil
 import signal
@@ -14,6 +13,7 @@ from harness import GUESTS, HOST, ROOT, build, build_bare, wait_for
 from harness.dap import Editor
 from harness.node import listing
 from harness.rtos import build_freertos, tell
+from test_places import send_signal
 
 SOURCE = GUESTS / "surveyor.c"
 
@@ -141,7 +141,7 @@ def test_a_step_leaves_its_breakpoint_though_a_signal_is_pending(editor, stubs, 
     guest = build("visitor.c", HOST, "-O0")
     editor.break_at_lines(guest.sources[0], guest.line("visit"))
     editor.attach(getattr(stubs, stub)(guest), guest, stopOnEntry=False)
-    os.kill(editor.event("stopped")["threadId"], signal.SIGUSR1)
+    send_signal(guest, editor.event("stopped")["threadId"], signal.SIGUSR1)
     stop = editor.resume("next")
     assert (stop["reason"], place(editor, stop)) == ("step", guest.chain("visit.end"))
     assert editor.call("evaluate", expression="handled")["result"] == "1"

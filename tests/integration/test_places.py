@@ -2,6 +2,7 @@
 
 import os
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -14,6 +15,11 @@ def stepper(*flags, processor=HOST, compiler="gcc"):
 
 def at(guest, mark):
     return f"{guest.sources[0].name}:{guest.line(mark)}"
+
+
+def send_signal(guest, first_thread, number):
+    assert os.fsencode(guest) in Path(f"/proc/{first_thread}/cmdline").read_bytes()
+    os.kill(first_thread, number)
 
 
 def hits(client, place):
@@ -153,7 +159,7 @@ def test_a_signal_at_a_breakpoint_does_not_repeat_the_hit(client, stubs, stub, s
     for turn in "012":
         stop = client.call("resume", until=at(guest, "visit"), wait=True)
         assert client.call("evaluate", expression="round")["value"] == turn
-        os.kill(stop["thread"], sent)
+        send_signal(guest, stop["thread"], sent)
     assert client.call("resume", until=at(guest, "visit"), wait=True)["exitCode"] == status
 
 
@@ -162,6 +168,6 @@ def test_nor_does_it_if_the_handler_stops_too(client, stubs):
     client.attach(stubs.gdbserver(guest), guest)
     for _ in range(3):
         stop = client.call("resume", until=["visit", "handle"], wait=True)
-        os.kill(stop["thread"], signal.SIGUSR1)
+        send_signal(guest, stop["thread"], signal.SIGUSR1)
         assert client.call("resume", until=["visit", "handle"], wait=True)["place"] == "handle"
     assert client.call("resume", until="visit", wait=True)["exitCode"] == 3
