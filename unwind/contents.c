@@ -56,7 +56,7 @@ bool contents_read_constant(const struct contents *contents, uint64_t address, v
 {
     const struct segment *segment = contents_segment_at(contents, address);
     struct span held = contents_bytes_at(contents, address);
-    if (!segment || segment->writable || held.size < size)
+    if (!segment || segment->writable || !held.bytes || held.size < size)
         return false;
     memcpy(bytes, held.bytes, size);
     return true;

@@ -28,7 +28,7 @@ struct command {
 
 static const struct command commands[] = {
     {"bt", FOR_BT, command_bt, STATUS_FAILED, NULL, "ENDPOINT [ELF[@BIAS]...]",
-     "Print every thread's stack, and let the target run on",
+     "Print every thread's stack, and leave the target as it was",
      ENDPOINT_HELP "A core file or a snapshot may stand in for ENDPOINT. With --socket, ENDPOINT\n"
                    "may be left out.\n\n"
                    "Example: farstack bt :1234 ./demo --continue\n"},

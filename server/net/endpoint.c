@@ -210,7 +210,10 @@ static void explain(int failure, const char *text, struct error *error)
 {
     const char *remedy = "check the endpoint";
     if (is_not_there_yet(failure))
-        remedy = "start the stub first, such as QEMU with -g or -gdb, or gdbserver";
+        remedy =
+            failure == ENOENT
+                ? "check the path of a core, or start the stub first, such as QEMU with -g or -gdb"
+                : "start the stub first, such as QEMU with -g or -gdb, or gdbserver";
     else if (failure == EAGAIN)
         remedy = "the stub may be busy with another debugger";
     if (failure == ECANCELED)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import build_bare, chain, functions
+from harness import build_bare, functions
 from harness.snapshot import (BOARD, COUNTER_CHAIN, RAM, VECTOR_TABLE_REGISTER, build_firmware,
                               start_firmware, wait_for_progress)
 

@@ -27,7 +27,8 @@ static void touch(struct run *run, const struct memory_operand *operand)
         !value_of(run, operand->b, &index))
         return;
     if (operand->index != INDEX_WHOLE)
-        index = operand->index == INDEX_SIGNED_32 ? (uint64_t)sign_extend(index, 32) : (uint32_t)index;
+        index =
+            operand->index == INDEX_SIGNED_32 ? (uint64_t)sign_extend(index, 32) : (uint32_t)index;
     run->touches->items[run->touches->count++] = (struct touch){
         .address = arch_wrap(run->attempt->arch,
                              base + (index << operand->shift) + (uint64_t)operand->constant),

@@ -6,6 +6,6 @@ const struct runtime rtos_runtime = {
     .landmarks = {
         [BEGINS_TASK] = "z_thread_entry _tx_thread_shell_entry nxtask_start",
         [FINISHES_THREAD] =
-            "prvTaskExitError osThreadExit rt_thread_exit _rt_thread_exit _thread_exit "
-            "OS_TaskReturn",
+            ("prvTaskExitError osThreadExit rt_thread_exit _rt_thread_exit _thread_exit "
+             "OS_TaskReturn"),
     }};

@@ -33,7 +33,7 @@ class Square : public Shape, Empty
   public:
     FRAME int area(const int &scale, int *result) const
     {
-        *(volatile int *)result = side * side * scale * count;
+        *(volatile int *)result = side * side * scale * count; // NOLINT: it is to crash
         return corners + (int)unit;
     }
 };
