@@ -195,9 +195,12 @@ enum rsp_datum rsp_peek_physical(struct rsp_client *client, uint64_t address, vo
 {
     struct rsp_fence wanted = {address, address + size - 1}, ram;
     enum rsp_datum datum = rsp_physical_peek_ram(client, wanted, &ram);
-    return datum == RSP_PRESENT ? peek(client, &client->physical, address, bytes, size,
-                                       RSP_ACCESS_DATA, exactly ? wanted : ram)
-                                : datum;
+    if (datum == RSP_PRESENT)
+        datum = peek(client, &client->physical, address, bytes, size, RSP_ACCESS_DATA,
+                     exactly ? wanted : ram);
+    if (datum == RSP_PRESENT)
+        rsp_habits_note(&client->physical.habits, address, size);
+    return datum;
 }
 
 /* Turns a reply into its bytes, in place. Hex data ends where "xx" marks unavailable bytes. */

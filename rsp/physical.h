@@ -4,7 +4,7 @@
 #define RSP_PHYSICAL_H
 
 #include "rsp/batch.h"
-#include "rsp/state.h"
+#include "rsp/habits.h"
 
 enum rsp_addressing { RSP_VIRTUAL, RSP_PHYSICAL, RSP_EITHER };
 
@@ -14,6 +14,7 @@ struct rsp_physical {
     bool was_left_on;
     bool wants_ram, knows_ram;
     struct buffer ram; /* of struct rsp_fence */
+    struct rsp_habits habits;
 };
 
 /* Whether RAM holds all of it. A read elsewhere would reach a device, or give zeros. */

@@ -88,6 +88,8 @@ enum rsp_datum rsp_peek_memory(struct rsp_client *client, uint64_t address, void
 /* A machine's RAM, by physical address. Unless it reads `exactly`, it fetches whole pages. */
 enum rsp_datum rsp_peek_physical(struct rsp_client *client, uint64_t address, void *bytes,
                                  size_t size, bool exactly);
+/* Lets what such reads took at the last few stops join the next fetch. Call it once a stop. */
+void rsp_anticipate_physical(struct rsp_client *client);
 /* Puts back the mode that such reads have set. Resuming and leaving do that too. */
 bool rsp_end_physical_reads(struct rsp_client *client, struct rsp_error *error);
 /* Whether an earlier client had left that mode on. */

@@ -83,6 +83,9 @@ struct source_methods {
                            struct span value, struct error *error);
     /* Lets all of a thread's registers join the next fetch. */
     void (*anticipate_registers)(struct source *source, int64_t thread);
+    /* For a machine that is looked at again and again. While `is_on`, its threads are taken to be
+     * the same; turning it on lets the RAM that the last looks have read join the next fetch. */
+    void (*expect_the_same)(struct source *source, bool is_on);
     /* Addresses are translated as this processor would, for the rest of the stop. False when out of
      * memory. */
     bool (*read_through)(struct source *source, int64_t thread);

@@ -304,7 +304,14 @@ static bool walk_roster(struct sampler *sampler, struct error *error)
 static bool look(void *context, struct error *error)
 {
     struct sampler *sampler = context;
-    bool done = update_roster(sampler, error) && walk_roster(sampler, error);
+    struct source *source = sampler->target->source;
+    bool done = update_roster(sampler, error);
+    bool repeats = done && sampler->is_recent && source->methods->expect_the_same;
+    if (repeats)
+        source->methods->expect_the_same(source, true);
+    done = done && walk_roster(sampler, error);
+    if (repeats)
+        source->methods->expect_the_same(source, false);
     walks_clear(&sampler->target->walks); /* they need not be of all threads, as others expect */
     return done;
 }

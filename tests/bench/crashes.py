@@ -38,10 +38,14 @@ def slow_rows(race, tools):
     runs = {name: [run_race(race, TOOLS[name], is_slow=True)] for name in tools}
     yield compare("packets", medians(runs, "packets"), count, limit=race.packets)
     yield compare("round trips", medians(runs, "round_trips"), count, limit=race.round_trips)
-    yield compare("time over the 5 ms link", medians(runs, "seconds"), duration, factor=10)
+    yield compare("time over the 5 ms link", medians(runs, "seconds"), duration,
+                  factor=len(tools) > 1 and 10)
 
 
 def rows(race, options):
+    if race.libraries:  # GDB takes minutes over so many
+        yield from slow_rows(race, ["farstack"])
+        return
     tools = [name for name in TOOLS if name != "LLDB" or not options.no_lldb]
     yield from direct_rows(race, tools, options.rounds)
     if not options.no_link:
