@@ -178,8 +178,9 @@ static void fill_listing(struct round *round)
     settle(job);
 }
 
-static void look(void *context)
+static void look(struct attempt *attempt, void *context)
 {
+    (void)attempt; /* the job has it */
     struct round *round = context;
     struct job *job = round->job;
     const struct walk *walk = &round->thread->walk;

@@ -1,6 +1,7 @@
 #include "server/stacks/walks.h"
 
 #include "server/stacks/crossing.h"
+#include "server/stacks/lookout.h"
 #include "server/stacks/roll.h"
 
 #include <inttypes.h>
@@ -11,119 +12,6 @@
 enum { FRAMES_PER_TURN = 8192 };
 /* Walks that wait for one batch. Its replies are held together, and so are the pages it brings. */
 enum { WAITING_LIMIT = 128 };
-
-/* The view of one thread, and the first thing that it missed besides bytes and registers. */
-struct lookout {
-    struct walks *walks;
-    struct thread_walk *thread;
-    bool wants_module;
-    uint64_t address;
-    struct space *space;         /* whose module is wanted; NULL for the source's own */
-    const struct module *module; /* whose `parts` are wanted, or NULL */
-    unsigned parts;
-};
-
-static void widen(struct address_range *range, uint64_t address, size_t size)
-{
-    if (range->end == 0 || address < range->start)
-        range->start = address;
-    if (address + size > range->end)
-        range->end = address + size;
-}
-
-static enum presence read_memory(void *context, uint64_t address, void *bytes, size_t size,
-                                 enum memory_use use)
-{
-    const struct lookout *lookout = context;
-    struct source *source = lookout->walks->source;
-    struct space *space = lookout->thread->space;
-    enum presence presence =
-        space ? source_peek_memory(&space->source, address, bytes, size, use) : ABSENT;
-    /* A process's registers lie on its stack in the kernel. */
-    if (space && (presence != ABSENT || address < source->map.lowest))
-        return presence;
-    /* A kernel's frames never lead to a process's memory, and a processor may have any at hand. */
-    const struct walk *walk = &lookout->thread->walk;
-    if (address < source->map.lowest && walk->count > 0 &&
-        walk->frames[walk->count - 1].pc >= source->map.lowest)
-        return ABSENT;
-    presence = windows_peek_memory(&lookout->thread->windows, source, address, bytes, size, use);
-    if (presence == PRESENT && use == MEMORY_STACK)
-        widen(&lookout->thread->stack_read, address, size);
-    return presence;
-}
-
-/* Rather than to the whole machine, as the address of its vectors does. */
-static bool belongs_to_running_code(const struct arch *arch, const char *names)
-{
-    char name[32];
-    return word_list_next(names, name, sizeof name) &&
-           (arch_slot_of_name(arch, name) != NO_SLOT || word_list_has(arch->user_mode.name, name));
-}
-
-static enum presence read_register(void *context, const char *names, size_t size, uint64_t *value)
-{
-    const struct lookout *lookout = context;
-    if (lookout->thread->is_saved && belongs_to_running_code(lookout->walks->source->arch, names))
-        return ABSENT;
-    if (lookout->thread->thread == lookout->walks->source->stopped_thread &&
-        overrides_find(&lookout->walks->overrides, names, size, value))
-        return PRESENT;
-    return source_peek_register(lookout->walks->source, lookout->thread->thread, names, size,
-                                value);
-}
-
-static enum presence read_whole_register(void *context, const char *names, struct span *value)
-{
-    const struct lookout *lookout = context;
-    return lookout->thread->is_saved || lookout->walks->from_context
-               ? ABSENT
-               : source_peek_whole_register(lookout->walks->source, lookout->thread->thread, names,
-                                            value);
-}
-
-static enum presence find_module(void *context, uint64_t address, const struct module **module)
-{
-    struct lookout *lookout = context;
-    struct space *space = lookout->thread ? lookout->thread->space : NULL;
-    enum presence presence = space ? modules_peek(&space->modules, address, module) : ABSENT;
-    if (presence == ABSENT) {
-        space = NULL;
-        presence = modules_peek(lookout->walks->modules, address, module);
-    }
-    if (presence == MISSING && !lookout->wants_module) {
-        lookout->space = space;
-        lookout->wants_module = true;
-        lookout->address = address;
-    }
-    return presence;
-}
-
-static void want_parts(void *context, const struct module *module, unsigned parts)
-{
-    struct lookout *lookout = context;
-    if (!lookout->module) {
-        lookout->module = module;
-        lookout->parts = parts;
-    }
-}
-
-static void report_damage(void *context, const struct module *place, const struct damage *damage)
-{
-    (void)context;
-    module_note_damage(module_of(place), damage);
-}
-
-static bool ram_at(void *context, size_t index, struct address_range *range)
-{
-    const struct source *source = ((const struct lookout *)context)->walks->source;
-    return !source->traits.is_process && policy_ram_at(&source->policy, source->arch, index, range);
-}
-
-static enum lost_code lost_code_at(void *context, uint64_t address)
-{
-    return source_lost_code_at(((const struct lookout *)context)->walks->source, address);
-}
 
 static bool read_context(const struct arch *arch, const struct backtrace_options *options,
                          struct registers *first, struct error *error)
@@ -206,23 +94,6 @@ bool walks_begin_blank(struct walks *walks, size_t count, struct error *error)
     return make_walks(walks, count, &first, false) || error_no_memory(error);
 }
 
-static struct view view_of(struct walks *walks, struct lookout *lookout)
-{
-    bool is_in_space = lookout->thread && lookout->thread->space;
-    return (struct view){.context = lookout,
-                         .read = read_memory,
-                         .read_register = read_register,
-                         .read_whole_register = read_whole_register,
-                         .find_module = find_module,
-                         .want_parts = want_parts,
-                         .report_damage = report_damage,
-                         .ram_at = ram_at,
-                         .lost_code_at = lost_code_at,
-                         .task_stack = roll_task_stack(walks, lookout->thread),
-                         .kernel = is_in_space ? NULL : walks->modules->kernel,
-                         .is_process = walks->source->traits.is_process || is_in_space};
-}
-
 /* The unwinder cannot tell memory that we refuse to read from memory that is not there. */
 static void explain_refusal(const struct source *source, const struct attempt *attempt,
                             struct walk *walk)
@@ -240,12 +111,6 @@ static void explain_refusal(const struct source *source, const struct attempt *a
              (refusal = source_refusal(source, attempt->failed_address, 1, MEMORY_STACK)))
         ending_set(&walk->end, END_UNREADABLE, "0x%" PRIx64 " %s", attempt->failed_address,
                    refusal);
-}
-
-static bool resolve_in_space(const struct lookout *lookout, struct error *error)
-{
-    struct space *space = lookout->space;
-    return modules_resolve(&space->modules, &space->source, lookout->address, error);
 }
 
 /* Rows refer to modules, so each list has its own. */
@@ -266,7 +131,7 @@ static bool advance(struct walks *walks, struct thread_walk *thread, size_t fram
 {
     for (;;) {
         *lookout = (struct lookout){.walks = walks, .thread = thread};
-        struct view view = view_of(walks, lookout);
+        struct view view = lookout_view(lookout);
         struct attempt attempt = {
             .arch = walks->source->arch, .view = &view, .rows = rows_of(walks, thread->space)};
         size_t turn_end = thread->walk.count + FRAMES_PER_TURN;
@@ -283,11 +148,10 @@ static bool advance(struct walks *walks, struct thread_walk *thread, size_t fram
             return error_no_memory(error);
         if (task_cancelled())
             return error_cancelled(error);
-        if (lookout->module &&
-            !image_prepare_in_pool(module_of(lookout->module)->image, lookout->parts, error))
+        if (!lookout_prepare_parts(lookout, error))
             return false;
         /* Each process has its own modules to find, which no other walk waits for. */
-        if (lookout->space && !resolve_in_space(lookout, error))
+        if (lookout->space && !lookout_resolve(lookout, error))
             return false;
         if (lookout->space || crossing_follow(walks, thread, &attempt))
             continue;
@@ -398,95 +262,6 @@ bool walks_advance_one(struct walks *walks, struct thread_walk *thread, size_t f
                        struct error *error)
 {
     return advance_and_review(walks, thread, thread + 1, frames, error);
-}
-
-bool walks_look(struct walks *walks, struct thread_walk *thread,
-                void (*look)(struct attempt *attempt, void *context), void *context,
-                struct error *error)
-{
-    struct lookout lookout = {.walks = walks, .thread = thread};
-    struct view view = view_of(walks, &lookout);
-    struct attempt attempt = {.arch = walks->source->arch, .view = &view};
-    do {
-        attempt.missed = false;
-        source_view_as(walks->source, thread->thread);
-        look(&attempt, context);
-        source_view_as(walks->source, 0);
-    } while (attempt.missed && source_fetch(walks->source, error));
-    return !attempt.missed;
-}
-
-bool walks_try(struct walks *walks, struct thread_walk *thread, struct attempt *attempt,
-               void (*look)(void *context), void *context, bool *has_served, struct error *error)
-{
-    struct lookout lookout = {.walks = walks, .thread = thread};
-    struct view view = view_of(walks, &lookout);
-    attempt->arch = walks->source->arch;
-    attempt->view = &view;
-    source_view_as(walks->source, thread->thread);
-    look(context);
-    source_view_as(walks->source, 0);
-    attempt->view = NULL;
-    *has_served |= lookout.module || lookout.wants_module;
-    return (!lookout.module ||
-            image_prepare_in_pool(module_of(lookout.module)->image, lookout.parts, error)) &&
-           (!lookout.wants_module ||
-            (lookout.space ? resolve_in_space(&lookout, error)
-                           : resolve(walks, lookout.address, NULL, error)));
-}
-
-static void settle_registers(struct attempt *attempt, struct registers *registers)
-{
-    for (uint8_t slot = 0; slot < attempt->arch->register_count; slot++) {
-        uint64_t value;
-        if (registers_get(attempt, registers, slot, &value))
-            registers_set(registers, slot, value);
-    }
-}
-
-bool walks_fetch_registers(struct walks *walks, size_t frames, struct error *error)
-{
-    struct lookout lookout = {.walks = walks};
-    struct view view = view_of(walks, &lookout);
-    struct attempt attempt = {.arch = walks->source->arch, .view = &view};
-    do {
-        attempt.missed = false;
-        for (size_t i = 0; i < walks->count; i++) {
-            struct thread_walk *thread = &walks->threads[i];
-            lookout.thread = thread;
-            source_view_as(walks->source, thread->thread);
-            for (size_t j = 0; thread->wanted && j < thread->walk.count && j < frames; j++)
-                settle_registers(&attempt, &thread->walk.registers[j]);
-        }
-        source_view_as(walks->source, 0);
-    } while (attempt.missed && source_fetch(walks->source, error));
-    return !attempt.missed;
-}
-
-bool walks_inquire(struct walks *walks, int64_t thread,
-                   void (*ask)(struct attempt *attempt, void *context), void *context,
-                   struct error *error)
-{
-    struct thread_walk only = {.thread = thread};
-    for (bool going = true; going;) {
-        struct lookout lookout = {.walks = walks, .thread = &only};
-        struct view view = view_of(walks, &lookout);
-        struct attempt attempt = {.arch = walks->source->arch, .view = &view};
-        source_view_as(walks->source, thread);
-        ask(&attempt, context);
-        source_view_as(walks->source, 0);
-        if (attempt.starved)
-            return error_no_memory(error);
-        if (!attempt.missed)
-            return true;
-        if (lookout.module)
-            going = image_prepare_in_pool(module_of(lookout.module)->image, lookout.parts, error);
-        else if (lookout.wants_module)
-            going = modules_resolve(walks->modules, walks->source, lookout.address, error);
-        else
-            going = source_fetch(walks->source, error);
-    }
-    return false;
 }
 
 void walks_clear(struct walks *walks)

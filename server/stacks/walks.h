@@ -63,7 +63,7 @@ bool walks_advance(struct walks *walks, size_t frames, struct error *error);
 bool walks_advance_one(struct walks *walks, struct thread_walk *thread, size_t frames,
                        struct error *error);
 
-/* Runs `look` on a thread's view until it misses nothing. It may read, but not ask for modules. */
+/* Runs `look` on a thread's view, again and again until it has missed nothing. */
 bool walks_look(struct walks *walks, struct thread_walk *thread,
                 void (*look)(struct attempt *attempt, void *context), void *context,
                 struct error *error);
@@ -71,12 +71,13 @@ bool walks_look(struct walks *walks, struct thread_walk *thread,
 /* Runs `look` once, with `attempt` on the thread's view. Then gets the module, or the part of one,
  * that it has asked for, and sets `has_served` if there was any. Other wishes wait for a fetch. */
 bool walks_try(struct walks *walks, struct thread_walk *thread, struct attempt *attempt,
-               void (*look)(void *context), void *context, bool *has_served, struct error *error);
+               void (*look)(struct attempt *attempt, void *context), void *context,
+               bool *has_served, struct error *error);
 
 /* Fetches the deferred registers of the wanted walks' first `frames` frames. */
 bool walks_fetch_registers(struct walks *walks, size_t frames, struct error *error);
 
-/* Calls `ask` on a view of one thread, again and again until it has missed nothing. */
+/* As walks_look(), for one of the source's threads that need have no walk. */
 bool walks_inquire(struct walks *walks, int64_t thread,
                    void (*ask)(struct attempt *attempt, void *context), void *context,
                    struct error *error);
