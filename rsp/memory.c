@@ -53,7 +53,8 @@ static struct rsp_page *page_at(struct rsp_client *client, const void *view, uin
     struct rsp_page *page = rsp_pages_find(pages, view, address);
     if (page || client->wish_failed)
         return page;
-    if (rsp_pages_are_many(pages))
+    /* A thread's stack is done with once it is walked, but a kernel's tasks are come back to. */
+    if (is_physical(client, view) ? rsp_pages_are_full(pages) : rsp_pages_are_many(pages))
         rsp_pages_evict(pages);
     if (rsp_pages_are_full(pages)) {
         client->wish_failed = client->memory.overflowed = true;

@@ -216,11 +216,13 @@ def test_a_page_that_is_not_present_ends_the_stack(farstack, guest, machine):
     def asleep():
         [thread] = farstack.run("bt", machine.endpoint, "--json", "--sysroot", guest.root,
                                 "--process", "forgetful").json["threads"]
-        return "pause" in [frame.get("function") for frame in thread["frames"]] and \
+        return any(frame.get("function", "").endswith("pause") for frame in thread["frames"]) and \
             thread["task"]["state"] == "sleeping" and thread
 
     thread = wait_for(asleep, "the process to sleep")
-    assert [function for function, _ in own_part(thread)] == ["rest", "forget"]
+    # Some processors keep a return address at the low end of its frame.
+    assert [function for function, _ in own_part(thread)] in (["rest", "forget"],
+                                                              ["rest", "forget", "main"])
     assert thread["end"]["reason"] == "unreadable" and "not present" in thread["end"]["message"]
 
 
@@ -279,9 +281,11 @@ def test_a_smashed_task_is_left_out(look, guest, machine, folder):
     machine.qemu.monitor(f"dump-guest-memory {folder}/dump")
     (folder / "dump").chmod(0o600)
     with open(folder / "dump", "r+b") as dump, mmap.mmap(dump.fileno(), 0) as memory:
-        while (at := memory.find(b"aged".ljust(16, b"\0"))) >= 0:
-            memory[at:at + 16] = b"A" * 16
-            memory.seek(at)
+        at = 0
+        while (at := memory.find(b"aged\0", at + 1)) >= 0:
+            # Old kernels leave the end of an earlier name, and there is a khugepaged.
+            if re.fullmatch(rb"[^a-z]aged\0[!-~\0]{11}", memory[at - 1:at + 16]):
+                memory[at:at + 16] = b"A" * 16
     result = look(folder / "dump", "--tasks")
     assert whole.keys() - by_task(result).keys() == set(guest.tasks_named("aged"))
     assert [warning["kind"] for warning in result["warnings"]] == ["badTask"]

@@ -118,13 +118,25 @@ static bool is_new(struct listing *listing, uint64_t address)
 
 typedef bool visitor(struct listing *listing, uint64_t task);
 
-/* The way forward is whole even in the middle of an update. Past damage, the way back serves. */
+/* A task that is damaged elsewhere may still be linked both ways. */
+static bool pass_node(struct listing *listing, uint64_t node, uint64_t way, enum member links,
+                      visitor *visit)
+{
+    struct guest_reader *reader = &listing->reader;
+    size_t damaged = listing->damaged;
+    if (visit(listing, node - listing->at[links]))
+        return true;
+    uint64_t next = listing->damaged > damaged ? guest_pointer(reader, node + way) : 0;
+    return next && guest_pointer(reader, next + reader->word - way) == node;
+}
+
+/* The way forward is whole even in the middle of an update. Past a break, the way back serves. */
 static void walk_ring(struct listing *listing, uint64_t head, enum member links, visitor *visit)
 {
     struct guest_reader *reader = &listing->reader;
     for (uint64_t way = 0; way <= reader->word; way += reader->word) {
         uint64_t node = guest_pointer(reader, head + way);
-        while (node && node != head && visit(listing, node - listing->at[links]))
+        while (node && node != head && pass_node(listing, node, way, links, visit))
             node = guest_pointer(reader, node + way);
         if (node == head)
             return;
