@@ -43,7 +43,16 @@ class Server:
         if self.process.returncode is None:
             assert self.process.poll() is None, f"the server died: {self.process.output()}"
             self.process.terminate()
+            if FARSTACK.parent.name == "threads":
+                wait_for(self.has_ended_or_is_reminded, "the server to end")
             self.process.status()
+
+    def has_ended_or_is_reminded(self):
+        """ThreadSanitizer puts a signal off, and loses it if the fiber that it came to ends."""
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self.process.wait(1)
+        self.process.terminate()
+        return self.process.returncode is not None
 
 
 class Farstack(contextlib.AbstractContextManager):
