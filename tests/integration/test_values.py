@@ -248,7 +248,9 @@ def test_values_of_a_guessed_frame_are_guesses(client, stubs):
     client.attach(stubs.qemu_user(guest, 2), guest)
     client.call("resume", wait=True)
     first = client.call("backtrace", registers=True)["threads"][0]["frames"][0]["registers"]
-    astray = {"rip": first["rsp"], "rsp": hex(int(first["rsp"], 16) + 8), "rbp": first["rbp"]}
+    # Far below the stack pointer lie zeros, which tell nothing of a frame.
+    sp = int(first["rsp"], 16)
+    astray = {"rip": hex(sp - (256 << 10)), "rsp": hex(sp + 8), "rbp": first["rbp"]}
     frame = client.call("backtrace", arguments=True, **{"from": astray})["threads"][0]["frames"][1]
     assert (frame["function"], frame["guess"]) == ("descend", True)
     assert [value["guess"] for value in frame["arguments"]] == [True, True]
