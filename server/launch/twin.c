@@ -3,6 +3,7 @@
 #include "server/launch/twin.h"
 
 #include "server/launch/internal.h"
+#include "unwind/elf/writer.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -16,51 +17,28 @@
 
 enum { PROGRAM_START = 0x10000000, PROGRAM_SIZE = 4096, ENTRY = PROGRAM_START + 256 };
 
-struct writer {
-    uint8_t *next;
-    const struct arch *arch;
-};
-
-static void put(struct writer *writer, size_t size, uint64_t value)
-{
-    uint_to_bytes(writer->next, size, writer->arch->big_endian, value);
-    writer->next += size;
-}
-
 /* One page that never runs, and needs no loader. The guest's flags may choose QEMU's model. */
 static void make_program(const struct guest *guest, uint8_t bytes[PROGRAM_SIZE])
 {
     const struct arch *arch = guest->arch;
     size_t word = arch->word_size;
     bool is_wide = word == 8;
-    size_t header_size = is_wide ? sizeof(Elf64_Ehdr) : sizeof(Elf32_Ehdr);
-    memcpy(bytes, (uint8_t[]){ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3}, SELFMAG);
-    bytes[EI_CLASS] = is_wide ? ELFCLASS64 : ELFCLASS32;
-    bytes[EI_DATA] = arch->big_endian ? ELFDATA2MSB : ELFDATA2LSB;
-    bytes[EI_VERSION] = EV_CURRENT;
-
-    struct writer out = {bytes + EI_NIDENT, arch};
-    put(&out, 2, ET_EXEC);
-    put(&out, 2, arch->elf_machine);
-    put(&out, 4, EV_CURRENT);
-    put(&out, word, ENTRY);
-    put(&out, word, header_size); /* where the segment's header is */
-    put(&out, word, 0);
-    put(&out, 4, guest->elf_flags);
-    put(&out, 2, header_size);
-    put(&out, 2, is_wide ? sizeof(Elf64_Phdr) : sizeof(Elf32_Phdr));
-    put(&out, 2, 1);
-
-    out.next = bytes + header_size;
-    put(&out, 4, PT_LOAD);
-    put(&out, is_wide ? 4 : 0, PF_R | PF_X);
-    put(&out, word, 0);
-    put(&out, word, PROGRAM_START);
-    put(&out, word, PROGRAM_START);
-    put(&out, word, PROGRAM_SIZE);
-    put(&out, word, PROGRAM_SIZE);
-    put(&out, is_wide ? 0 : 4, PF_R | PF_X);
-    put(&out, word, PROGRAM_SIZE);
+    struct elf_writer out = {bytes, arch};
+    elf_put_header(&out,
+                   (Elf64_Ehdr){.e_entry = ENTRY,
+                                .e_phoff = elf_header_size(arch),
+                                .e_flags = guest->elf_flags,
+                                .e_phentsize = is_wide ? sizeof(Elf64_Phdr) : sizeof(Elf32_Phdr),
+                                .e_phnum = 1});
+    elf_put(&out, 4, PT_LOAD);
+    elf_put(&out, is_wide ? 4 : 0, PF_R | PF_X);
+    elf_put(&out, word, 0);
+    elf_put(&out, word, PROGRAM_START);
+    elf_put(&out, word, PROGRAM_START);
+    elf_put(&out, word, PROGRAM_SIZE);
+    elf_put(&out, word, PROGRAM_SIZE);
+    elf_put(&out, is_wide ? 0 : 4, PF_R | PF_X);
+    elf_put(&out, word, PROGRAM_SIZE);
 }
 
 /* The program is its standard input, so that no file is made. */

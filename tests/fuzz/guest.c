@@ -1,7 +1,7 @@
 /* The readers of a Linux guest's memory. A guest is too large to be the input, which is a list of
  * changes to a snapshot of one. Most hit pointers, since those lead the readers on. */
-#include "server/target/target.h"
 #include "tests/fuzz/support/fuzz.h"
+#include "tests/fuzz/support/look.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -78,19 +78,8 @@ static void check(const struct backtrace *backtrace)
 static void look(const char *path, struct span input)
 {
     (void)input;
-    struct error error = {0};
     struct backtrace_options options = {.max_frames = 64, .tasks = TASKS_ALL};
-    struct target *target = target_attach(&(struct attach_options){.endpoint = path}, &error);
-    struct stacks *stacks = target ? target_collect(target, &options, &error) : NULL;
-    struct backtrace *backtrace = stacks ? stacks_name(stacks, &error) : NULL;
-    require(backtrace || *error.message);
-    if (backtrace)
-        check(backtrace);
-    backtrace_free(backtrace);
-    stacks_free(stacks);
-    if (target)
-        require(target_detach(target, LEAVE_AS_FOUND, NULL, &error));
-    target_release(target);
+    look_at_file(path, options, check);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)

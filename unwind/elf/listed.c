@@ -1,65 +1,28 @@
 /* The list becomes a small ELF file, so that its symbols are handled like any others. */
 #include "unwind/elf/listed.h"
 
-#include "unwind/arch.h"
+#include "unwind/elf/writer.h"
 
 #include <elf.h>
 #include <stdlib.h>
 
 enum { STRINGS = 1, SYMBOLS, FIRST_CODE };
 
-struct writer {
-    uint8_t *next;
-    const struct arch *arch;
-};
-
-static void put(struct writer *writer, size_t size, uint64_t value)
+static void put_section(struct elf_writer *writer, Elf64_Shdr section)
 {
-    uint_to_bytes(writer->next, size, writer->arch->big_endian, value);
-    writer->next += size;
+    elf_put(writer, 4, 0);
+    elf_put(writer, 4, section.sh_type);
+    elf_put_word(writer, section.sh_flags);
+    elf_put_word(writer, section.sh_addr);
+    elf_put_word(writer, section.sh_offset);
+    elf_put_word(writer, section.sh_size);
+    elf_put(writer, 4, section.sh_link);
+    elf_put(writer, 4, 0);
+    elf_put_word(writer, 1);
+    elf_put_word(writer, section.sh_entsize);
 }
 
-static void put_word(struct writer *writer, uint64_t value)
-{
-    put(writer, writer->arch->word_size, value);
-}
-
-static void put_header(struct writer *writer, size_t size, size_t section_size, size_t sections)
-{
-    const struct arch *arch = writer->arch;
-    memcpy(writer->next, ELFMAG, SELFMAG);
-    writer->next[EI_CLASS] = arch->word_size == 8 ? ELFCLASS64 : ELFCLASS32;
-    writer->next[EI_DATA] = arch->big_endian ? ELFDATA2MSB : ELFDATA2LSB;
-    writer->next[EI_VERSION] = EV_CURRENT;
-    writer->next += EI_NIDENT;
-    put(writer, 2, ET_EXEC);
-    put(writer, 2, arch->elf_machine);
-    put(writer, 4, EV_CURRENT);
-    writer->next += 2 * (size_t)arch->word_size; /* no entry point, and no segments */
-    put_word(writer, size);
-    put(writer, 4, arch->elf_flags);
-    put(writer, 2, size);
-    writer->next += 2 * sizeof(Elf32_Half);
-    put(writer, 2, section_size);
-    put(writer, 2, sections);
-    put(writer, 2, STRINGS);
-}
-
-static void put_section(struct writer *writer, Elf64_Shdr section)
-{
-    put(writer, 4, 0);
-    put(writer, 4, section.sh_type);
-    put_word(writer, section.sh_flags);
-    put_word(writer, section.sh_addr);
-    put_word(writer, section.sh_offset);
-    put_word(writer, section.sh_size);
-    put(writer, 4, section.sh_link);
-    put(writer, 4, 0);
-    put_word(writer, 1);
-    put_word(writer, section.sh_entsize);
-}
-
-static void put_symbol(struct writer *writer, const struct function_list *list,
+static void put_symbol(struct elf_writer *writer, const struct function_list *list,
                        struct listed_function function)
 {
     size_t code = 0;
@@ -67,15 +30,15 @@ static void put_symbol(struct writer *writer, const struct function_list *list,
         code++;
     bool is_in_code = code < list->code_count && function.address >= list->code[code].start;
     bool is_wide = writer->arch->word_size == 8;
-    put(writer, 4, function.name + 1);
+    elf_put(writer, 4, function.name + 1);
     for (int part = 0; part < 2; part++) {
         if (part == is_wide) {
-            put_word(writer, function.address);
-            put_word(writer, function.size);
+            elf_put_word(writer, function.address);
+            elf_put_word(writer, function.size);
         } else {
-            put(writer, 1, ELF32_ST_INFO(STB_GLOBAL, STT_FUNC));
-            put(writer, 1, 0);
-            put(writer, 2, is_in_code ? FIRST_CODE + code : SHN_UNDEF);
+            elf_put(writer, 1, ELF32_ST_INFO(STB_GLOBAL, STT_FUNC));
+            elf_put(writer, 1, 0);
+            elf_put(writer, 2, is_in_code ? FIRST_CODE + code : SHN_UNDEF);
         }
     }
 }
@@ -84,7 +47,7 @@ struct image *image_from_list(const struct arch *arch, const struct function_lis
                               const struct image_search *search)
 {
     bool is_wide = arch->word_size == 8;
-    size_t header_size = is_wide ? sizeof(Elf64_Ehdr) : sizeof(Elf32_Ehdr);
+    size_t header_size = elf_header_size(arch);
     size_t section_size = is_wide ? sizeof(Elf64_Shdr) : sizeof(Elf32_Shdr);
     size_t symbol_size = is_wide ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym);
     size_t symbols = header_size + (FIRST_CODE + list->code_count) * section_size;
@@ -93,8 +56,12 @@ struct image *image_from_list(const struct arch *arch, const struct function_lis
     uint8_t *bytes = calloc(size + 1, 1);
     if (!bytes)
         return NULL;
-    struct writer writer = {bytes, arch};
-    put_header(&writer, header_size, section_size, FIRST_CODE + list->code_count);
+    struct elf_writer writer = {bytes, arch};
+    elf_put_header(&writer, (Elf64_Ehdr){.e_shoff = header_size,
+                                         .e_flags = arch->elf_flags,
+                                         .e_shentsize = (Elf64_Half)section_size,
+                                         .e_shnum = (Elf64_Half)(FIRST_CODE + list->code_count),
+                                         .e_shstrndx = STRINGS});
     writer.next += section_size;
     put_section(
         &writer,
