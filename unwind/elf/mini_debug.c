@@ -1,42 +1,33 @@
 #include "unwind/elf/mini_debug.h"
 
+#include "unwind/buffer.h"
 #include "unwind/elf/private.h"
+#include "unwind/elf/unpack.h"
 
 #include <limits.h>
-#include <lzma.h>
 #include <stdio.h>
-#include <stdlib.h>
 
-enum {
-    FIRST_CAPACITY = 64 << 10,
-    SIZE_LIMIT = 128 << 20,
-    DICTIONARY_LIMIT = 128 << 20, /* xz -9 needs 65 MiB */
-};
+enum { STEP = 64 << 10, SIZE_LIMIT = 128 << 20 };
 
-/* `*bytes` is the caller's to free whatever happens, and has room for one byte more. */
-static lzma_ret unpack(struct span packed, uint8_t **bytes, size_t *size)
+static enum unpacked unpack(struct span packed, struct buffer *file)
 {
-    lzma_stream stream = LZMA_STREAM_INIT;
-    lzma_ret status = lzma_stream_decoder(&stream, DICTIONARY_LIMIT, 0);
-    stream.next_in = packed.bytes;
-    stream.avail_in = packed.size;
-    *size = 0;
-    for (size_t capacity = FIRST_CAPACITY; status == LZMA_OK && capacity <= SIZE_LIMIT;
-         capacity *= 2) {
-        uint8_t *grown = realloc(*bytes, capacity + 1);
-        if (!grown) {
-            status = LZMA_MEM_ERROR;
+    struct unpacker *unpacker = unpacker_new(&xz_codec);
+    enum unpacked result = unpacker ? UNPACKED_SOME : UNPACKED_NO_MEMORY;
+    struct unpacking flow = {packed.bytes, packed.size, NULL, 0};
+    while (result == UNPACKED_SOME && flow.out_left == 0) {
+        if (file->size > SIZE_LIMIT || !buffer_reserve(file, STEP)) {
+            result = file->size > SIZE_LIMIT ? UNPACKED_DAMAGE : UNPACKED_NO_MEMORY;
             break;
         }
-        *bytes = grown;
-        stream.next_out = grown + *size;
-        stream.avail_out = capacity - *size;
-        while (status == LZMA_OK && stream.avail_out)
-            status = lzma_code(&stream, LZMA_FINISH);
-        *size = capacity - stream.avail_out;
+        flow.out = (uint8_t *)file->data + file->size;
+        flow.out_left = STEP;
+        result = unpacker_run(unpacker, &flow);
+        file->size += STEP - flow.out_left;
     }
-    lzma_end(&stream);
-    return status;
+    if (result == UNPACKED_SOME && !unpacker_ends_xz(unpacker))
+        result = UNPACKED_DAMAGE;
+    unpacker_free(unpacker);
+    return result;
 }
 
 bool mini_debug_open(struct image *image, struct elf_file *file)
@@ -47,17 +38,16 @@ bool mini_debug_open(struct image *image, struct elf_file *file)
         return true;
     char name[PATH_MAX];
     snprintf(name, sizeof name, "%s: .gnu_debugdata", own->mapping.path);
-    uint8_t *bytes = NULL;
-    size_t size;
-    lzma_ret status = unpack(packed, &bytes, &size);
-    if (status != LZMA_STREAM_END) {
-        free(bytes);
-        if (status != LZMA_MEM_ERROR)
+    struct buffer unpacked = {0};
+    enum unpacked result = unpack(packed, &unpacked);
+    if (result != UNPACKED_SOME) {
+        buffer_free(&unpacked);
+        if (result == UNPACKED_DAMAGE)
             image_warn(image, "%s is damaged or too large; rebuild or reinstall the file", name);
-        return status != LZMA_MEM_ERROR;
+        return result == UNPACKED_DAMAGE;
     }
     struct image_error error;
-    if (elf_file_adopt(file, name, bytes, size, &error))
+    if (elf_file_adopt(file, name, unpacked.data, unpacked.size, &error))
         return true;
     if (error.kind != IMAGE_NO_MEMORY)
         image_warn(image, "%s; rebuild or reinstall the file", error.message);

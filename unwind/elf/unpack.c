@@ -104,14 +104,15 @@ static enum unpacked run_zstd(struct unpacker *unpacker, struct unpacking *flow)
                                                                      : UNPACKED_DAMAGE;
 }
 
-const struct codec zlib_codec = {start_zlib, run_deflate}, zstd_codec = {start_zstd, run_zstd};
+const struct codec zlib_codec = {start_zlib, run_deflate}, zstd_codec = {start_zstd, run_zstd},
+                   xz_codec = {start_xz, run_xz};
 
 const struct packing *packing_of(struct span start)
 {
-    static const struct codec gzip = {start_gzip, run_deflate}, xz = {start_xz, run_xz};
+    static const struct codec gzip = {start_gzip, run_deflate};
     static const struct packing packings[] = {
         {"gzip", "\x1f\x8b", 2, &gzip},
-        {"xz", "\xfd\x37\x7a\x58\x5a", 5, &xz},
+        {"xz", "\xfd\x37\x7a\x58\x5a", 5, &xz_codec},
         {"zstd", "\x28\xb5\x2f\xfd", 4, &zstd_codec},
         {"zstd", "\x50\x2a\x4d\x18", 4, &zstd_codec}, /* a frame to skip, as pzstd writes first */
         {"lz4", "\x04\x22\x4d\x18", 4, NULL},
@@ -165,4 +166,9 @@ struct unpacker *unpacker_copy(const struct unpacker *unpacker)
 enum unpacked unpacker_run(struct unpacker *unpacker, struct unpacking *flow)
 {
     return unpacker->codec->run(unpacker, flow);
+}
+
+bool unpacker_ends_xz(struct unpacker *unpacker)
+{
+    return lzma_code(&unpacker->xz, LZMA_FINISH) == LZMA_STREAM_END;
 }

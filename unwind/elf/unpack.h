@@ -6,7 +6,7 @@
 
 struct unpacker;
 
-extern const struct codec zlib_codec, zstd_codec;
+extern const struct codec zlib_codec, zstd_codec, xz_codec;
 
 struct packing {
     const char *name; /* which is also that of the command that unpacks it */
@@ -37,5 +37,7 @@ enum unpacked { UNPACKED_SOME, UNPACKED_DAMAGE, UNPACKED_NO_MEMORY };
 
 /* Advances both sides as far as it can. Streams may follow each other. */
 enum unpacked unpacker_run(struct unpacker *unpacker, struct unpacking *flow);
+/* After the last run of xz's codec: whether the input ended where a stream does. */
+bool unpacker_ends_xz(struct unpacker *unpacker);
 
 #endif
