@@ -84,6 +84,21 @@ def test_sections_are_inflated_where_each_unit_needs(names, folder, version, cou
     assert answers[0][0][-1][2] and answers == [[answers[0][0]] * count] * 2
 
 
+def test_strings_are_inflated_where_each_name_needs(names, folder):
+    """They are far apart, and asked for in an order that goes back until all of them are kept."""
+    count = 40
+    (folder / "far.c").write_text("".join(
+        f"enum {{ {'filler' * 90_000}{i} }} volatile state_{i};\n"
+        f"static inline void inner_{'x' * 20 * i}_{i}(void) {{ state_{i} = 1; }}\n"
+        f"void outer_{i}(void) {{ inner_{'x' * 20 * i}_{i}(); }}\n" for i in range(count)))
+    subprocess.run(["gcc", "-O2", "-g", "-fcf-protection=none", "-shared", "-fPIC", "far.c",
+                    "-Wl,--compress-debug-sections=zlib", "-o", "far.so"], cwd=folder, check=True)
+    names.open(folder / "far.so")
+    for i in (7 * step % count for step in range(count)):
+        assert names.chain(names.ask("symbol", f"outer_{i}")) == [
+            (f"inner_{'x' * 20 * i}_{i}", 3 * i + 2), (f"outer_{i}", 3 * i + 3)]
+
+
 @pytest.mark.parametrize("version", [4, 5])
 def test_a_relative_source_gets_an_absolute_path(names, folder, version):
     subprocess.run(["gcc", "-g", f"-gdwarf-{version}", "-shared", "-fPIC", "./names/helper.c",

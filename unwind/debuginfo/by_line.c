@@ -56,7 +56,7 @@ static void scan_unit(struct scan *scan, Dwarf_Die *root)
     }
     if (!scan->number_count)
         return;
-    const char *own = dwarf_diename(root);
+    const char *own = debug_info_name(scan->info, root);
     search->has_file = true;
     search->is_included |= !own || strcmp(source_base_name(own), search->base_name) != 0;
     lines_visit_all(&scan->header, scan->info, consider_row, scan);

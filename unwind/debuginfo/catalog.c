@@ -253,7 +253,8 @@ Dwarf_Attribute *reader_attribute(struct reader *reader, Dwarf_Die *die, unsigne
 const char *reader_name(struct reader *reader, Dwarf_Die *die)
 {
     Dwarf_Attribute attribute;
-    return dwarf_formstring(reader_attribute(reader, die, DW_AT_name, &attribute, NULL));
+    return debug_info_text(reader->info,
+                           reader_attribute(reader, die, DW_AT_name, &attribute, NULL));
 }
 
 bool reader_has(struct reader *reader, Dwarf_Die *die, unsigned name)

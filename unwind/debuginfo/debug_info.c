@@ -24,7 +24,7 @@ static bool open_sections(struct debug_info *info)
     for (enum debug_section i = 0; i < DEBUG_SECTION_COUNT; i++) {
         struct section *section = &info->sections[i];
         if (!section_open(section, info->image, info->file, debug_section_name(i)) ||
-            (i >= DEBUG_STR && !section_fill(section, UINT64_MAX)))
+            (i >= DEBUG_LINE_STR && !section_fill(section, UINT64_MAX)))
             return false;
         info->view.sections[i] = section->whole;
     }
@@ -55,6 +55,7 @@ void debug_info_run(struct debug_info *info, void (*work)(void *context), void *
 {
     info->budget = STEP_BUDGET;
     debug_info_allocated(info, dwarf_view_run(work, context));
+    scout_await(&info->scout);
     if (!info->budget)
         debug_info_warn_damaged(info);
 }
@@ -162,10 +163,12 @@ static uint64_t start_of_unit(const void *units, size_t index)
 
 bool debug_info_root(struct debug_info *info, uint64_t offset, Dwarf_Die *root, uint64_t *end)
 {
-    while (info->units_end <= offset) {
-        if (!meet_next_unit(info))
-            return false;
-    }
+    scout_send(&info->scout, info->sections, info->units_end, offset);
+    while (info->units_end <= offset && meet_next_unit(info))
+        continue;
+    scout_await(&info->scout);
+    if (info->units_end <= offset)
+        return false;
     const struct unit_start *units = info->units.items;
     /* The first unit starts at 0, so there is one. */
     size_t next = count_starting_by(units, info->units.count, offset, start_of_unit);
@@ -178,6 +181,14 @@ bool debug_info_unit(struct debug_info *info, uint64_t offset, Dwarf_Die *root, 
     return debug_info_root(info, offset, root, end) &&
            debug_info_allocated(
                info, section_fill_range(&info->sections[DEBUG_INFO], dwarf_dieoffset(root), *end));
+}
+
+const char *debug_info_fill_text(struct debug_info *info, const char *text)
+{
+    struct section *strings = &info->sections[DEBUG_STR];
+    uintptr_t offset = (uintptr_t)text - (uintptr_t)strings->whole.bytes;
+    debug_info_allocated(info, section_fill_string(strings, offset));
+    return text;
 }
 
 bool debug_info_first_child(struct debug_info *info, Dwarf_Die *parent, Dwarf_Die *child)

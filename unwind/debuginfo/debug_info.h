@@ -4,6 +4,7 @@
 
 #include "unwind/array.h"
 #include "unwind/debuginfo/dwarf_view.h"
+#include "unwind/debuginfo/scout.h"
 #include "unwind/elf/ranges.h"
 #include "unwind/elf/section.h"
 
@@ -15,6 +16,7 @@ struct debug_info {
     struct array units; /* the offsets of those that libdw has met, and of their first entries */
     uint64_t units_end;
     bool has_type_units; /* at hand, if there are any */
+    struct scout scout;
 
     struct side_file *side_files;
     struct side_view *side_views;
@@ -51,6 +53,23 @@ struct cursor debug_info_record(struct debug_info *info, enum debug_section sect
 bool debug_info_unit(struct debug_info *info, uint64_t offset, Dwarf_Die *root, uint64_t *end);
 /* The same, for less, where only the attributes of the root are read. */
 bool debug_info_root(struct debug_info *info, uint64_t offset, Dwarf_Die *root, uint64_t *end);
+
+/* Gives `text`, having inflated it if it lies among the strings. It takes NULL. */
+const char *debug_info_fill_text(struct debug_info *info, const char *text);
+
+/* Both give NULL if there is none. */
+static inline const char *debug_info_text(struct debug_info *info, Dwarf_Attribute *attribute)
+{
+    return debug_info_fill_text(info, dwarf_formstring(attribute));
+}
+
+static inline const char *debug_info_name(struct debug_info *info, Dwarf_Die *die)
+{
+    return debug_info_fill_text(info, dwarf_diename(die));
+}
+
+/* What these point at may not be inflated yet. */
+#pragma GCC poison dwarf_formstring dwarf_diename
 
 /* Both take a step from the budget. */
 bool debug_info_first_child(struct debug_info *info, Dwarf_Die *parent, Dwarf_Die *child);

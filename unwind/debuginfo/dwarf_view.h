@@ -17,8 +17,8 @@ enum debug_section {
     DEBUG_TYPES,
     DEBUG_LOC,
     DEBUG_LOCLISTS,
-    DEBUG_STR, /* this and those below are inflated whole */
-    DEBUG_LINE_STR,
+    DEBUG_STR,
+    DEBUG_LINE_STR, /* this and those below are inflated whole */
     DEBUG_STR_OFFSETS,
     DEBUG_ADDR,
     DEBUG_RANGES,

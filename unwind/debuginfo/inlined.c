@@ -82,7 +82,7 @@ static bool search_home(struct hunt *hunt, struct names_state *state, size_t ind
     if (!unit || !scopes_find_function(info, &unit->functions, address, &function) ||
         !dwarf_diecu(&function, &root, NULL, NULL))
         return true;
-    const char *own = dwarf_diename(&root);
+    const char *own = debug_info_name(info, &root);
     uint64_t file = scopes_declared(info, &function, DW_AT_decl_file);
     if (!own ||
         strcmp(source_base_name(own), line_header_base_name(&unit->lines.header, file)) != 0)
@@ -105,6 +105,7 @@ static bool may_be_named(const struct hunt *hunt)
     if (length < SHORT_NAME || info->supplement ||
         (debug_info_root(info, 0, &root, &(uint64_t){0}) && split_is_skeleton(&root)))
         return true;
+    debug_info_allocated(info, section_fill(&info->sections[DEBUG_STR], UINT64_MAX));
     for (size_t i = 0; i + length <= strings.size; i++) {
         if (strings.bytes[i] == (uint8_t)*hunt->clue.text &&
             memcmp(strings.bytes + i, hunt->clue.text, length) == 0)

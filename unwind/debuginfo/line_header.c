@@ -44,8 +44,10 @@ static void read_old_paths(struct reader *reader, struct line_header *header, co
 
 static const char *read_string_at(struct reader *reader, enum debug_section section)
 {
-    return string_at(reader->info->sections[section].whole,
-                     cursor_uint(&reader->cursor, reader->offset_size));
+    struct section *strings = &reader->info->sections[section];
+    uint64_t offset = cursor_uint(&reader->cursor, reader->offset_size);
+    debug_info_allocated(reader->info, section_fill_string(strings, offset));
+    return string_at(strings->whole, offset);
 }
 
 /* Sets the name for a string, and the directory for a number. */
@@ -143,7 +145,7 @@ bool line_header_read(struct line_header *header, struct debug_info *info, Dwarf
     if (!info->sections[DEBUG_LINE].whole.size ||
         dwarf_formudata(dwarf_attr(root, DW_AT_stmt_list, &attribute), &offset) != 0)
         return false;
-    const char *base = dwarf_formstring(dwarf_attr(root, DW_AT_comp_dir, &attribute));
+    const char *base = debug_info_text(info, dwarf_attr(root, DW_AT_comp_dir, &attribute));
     if (read_header(header, info, offset, base))
         return true;
     debug_info_warn_damaged(info);

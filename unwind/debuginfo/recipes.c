@@ -185,10 +185,11 @@ static struct cursor search_list(struct debug_info *info, struct unit_form *form
     return list.bytes.failed ? list.bytes : otherwise;
 }
 
-static bool is_of_llvm(struct unit_form *form)
+static bool is_of_llvm(struct debug_info *info, struct unit_form *form)
 {
     Dwarf_Attribute attribute;
-    const char *producer = dwarf_formstring(dwarf_attr(&form->root, DW_AT_producer, &attribute));
+    const char *producer =
+        debug_info_text(info, dwarf_attr(&form->root, DW_AT_producer, &attribute));
     return !producer || strncmp(producer, "GNU ", 4) != 0;
 }
 
@@ -205,7 +206,7 @@ static struct recipe recipe_of(struct reader *reader, Dwarf_Die *die, const uint
                            .owner = owner,
                            .offset_size = form.version < 3 ? form.address_size : form.offset_size,
                            .is_single = is_single,
-                           .is_of_llvm = is_of_llvm(&form),
+                           .is_of_llvm = is_of_llvm(reader->info, &form),
                            .has_own_abi = dwarf_srclang(&form.root) == DW_LANG_Go};
 }
 
@@ -263,7 +264,7 @@ struct recipe read_constant(struct reader *reader, Dwarf_Die *die, const struct 
         return (struct recipe){0};
     if (dwarf_formblock(&attribute, &block) == 0)
         return make_implicit(reader, die, block.data, block.length);
-    const char *text = type->kind == TYPE_ARRAY ? dwarf_formstring(&attribute) : NULL;
+    const char *text = type->kind == TYPE_ARRAY ? debug_info_text(reader->info, &attribute) : NULL;
     if (text)
         return make_implicit(reader, die, text, strlen(text) + 1);
     size_t size = (size_t)type->size;

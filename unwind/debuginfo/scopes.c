@@ -145,20 +145,21 @@ struct declaration {
     const char *name, *linkage_name;
 };
 
-static void find_string(Dwarf_Die *entry, unsigned name, const char **string)
+static void find_string(struct debug_info *info, Dwarf_Die *entry, unsigned name,
+                        const char **string)
 {
     Dwarf_Attribute attribute;
     if (!*string)
-        *string = dwarf_formstring(dwarf_attr(entry, name, &attribute));
+        *string = debug_info_text(info, dwarf_attr(entry, name, &attribute));
 }
 
 static struct declaration find_declaration(struct debug_info *info, Dwarf_Die *entry)
 {
     struct declaration found = {.entry = *entry};
     for (unsigned i = 0; i < ORIGIN_LIMIT; i++) {
-        find_string(&found.entry, DW_AT_name, &found.name);
-        find_string(&found.entry, DW_AT_linkage_name, &found.linkage_name);
-        find_string(&found.entry, DW_AT_MIPS_linkage_name, &found.linkage_name);
+        find_string(info, &found.entry, DW_AT_name, &found.name);
+        find_string(info, &found.entry, DW_AT_linkage_name, &found.linkage_name);
+        find_string(info, &found.entry, DW_AT_MIPS_linkage_name, &found.linkage_name);
         if (!scopes_step_to_origin(info, &found.entry))
             break;
     }

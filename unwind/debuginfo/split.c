@@ -21,15 +21,14 @@ static Dwarf_Attribute *either_attribute(Dwarf_Die *entry, unsigned standard, un
     return dwarf_attr(entry, dwarf_hasattr(entry, standard) ? standard : gnu, attribute);
 }
 
-static const char *split_file_name(Dwarf_Die *root)
+static Dwarf_Attribute *split_file_name(Dwarf_Die *root, Dwarf_Attribute *name)
 {
-    Dwarf_Attribute name;
-    return dwarf_formstring(either_attribute(root, DW_AT_dwo_name, DW_AT_GNU_dwo_name, &name));
+    return either_attribute(root, DW_AT_dwo_name, DW_AT_GNU_dwo_name, name);
 }
 
 bool split_is_skeleton(Dwarf_Die *root)
 {
-    return split_file_name(root) != NULL;
+    return split_file_name(root, &(Dwarf_Attribute){0}) != NULL;
 }
 
 static size_t offset_size_of(Dwarf_Die *entry)
@@ -182,8 +181,12 @@ bool split_find_unit(struct debug_info *info, Dwarf_Die *skeleton, Dwarf_Die *ro
     if (find_in_package(&quest))
         return true;
     Dwarf_Attribute attribute;
-    const char *name = split_file_name(skeleton);
-    const char *folder = dwarf_formstring(dwarf_attr(skeleton, DW_AT_comp_dir, &attribute));
+    const char *name = debug_info_text(info, split_file_name(skeleton, &attribute));
+    if (!name) {
+        debug_info_warn_damaged(info);
+        return false;
+    }
+    const char *folder = debug_info_text(info, dwarf_attr(skeleton, DW_AT_comp_dir, &attribute));
     struct hunt hunt = {.image = info->image, .take = take_split_file, .context = &quest};
     if (folder && *name != '/')
         hunt_at(&hunt, "%s/%s", folder, name);

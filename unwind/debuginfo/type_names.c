@@ -60,7 +60,7 @@ static Dwarf_Die *inner_of(struct speller *speller, Dwarf_Die *die, Dwarf_Die *i
 static int form_of(struct speller *speller, const Dwarf_Die *die)
 {
     Dwarf_Die at = die ? *die : (Dwarf_Die){0};
-    for (unsigned i = 0; die && i < 4 && !dwarf_diename(&at); i++) {
+    for (unsigned i = 0; die && i < 4 && !debug_info_name(speller->reader->info, &at); i++) {
         if (!qualifier_of(dwarf_tag(&at)))
             return dwarf_tag(&at);
         die = inner_of(speller, &at, &at);
@@ -89,7 +89,7 @@ static void add_prefix(struct speller *speller, Dwarf_Die *die)
         return;
     }
     speller->budget--;
-    int tag = dwarf_diename(die) ? 0 : dwarf_tag(die);
+    int tag = debug_info_name(speller->reader->info, die) ? 0 : dwarf_tag(die);
     const char *qualifier = qualifier_of(tag), *mark = mark_of(tag);
     if (!qualifier && !mark && !has_suffix(tag)) {
         add_name(speller, die);
@@ -143,7 +143,8 @@ static void add_bounds(struct speller *speller, Dwarf_Die *die, unsigned dimensi
 
 static void add_suffix(struct speller *speller, Dwarf_Die *die, unsigned dimension)
 {
-    int tag = die && speller->budget && !dwarf_diename(die) ? dwarf_tag(die) : 0;
+    int tag =
+        die && speller->budget && !debug_info_name(speller->reader->info, die) ? dwarf_tag(die) : 0;
     Dwarf_Die room;
     if (!qualifier_of(tag) && !mark_of(tag) && !has_suffix(tag))
         return;

@@ -129,7 +129,7 @@ static const void *answer_type(struct reader *reader, const struct question *que
     Dwarf_Die die = *reader->subject;
     struct type *type = reader_allocate(reader, sizeof *type);
     const struct entry *entry = reader_entry(reader, &die);
-    const char *name = reader_text(reader, dwarf_diename(&die));
+    const char *name = reader_text(reader, debug_info_name(reader->info, &die));
     int tag = dwarf_tag(&die);
     if (!type || !entry)
         return NULL;
@@ -213,7 +213,7 @@ static void place_member(struct reader *reader, Dwarf_Die *die, struct member *m
 
 static struct member read_member(struct reader *reader, Dwarf_Die *die)
 {
-    struct member member = {.name = reader_text(reader, dwarf_diename(die)),
+    struct member member = {.name = reader_text(reader, debug_info_name(reader->info, die)),
                             .type = read_type_of(reader, die),
                             .is_base = dwarf_tag(die) == DW_TAG_inheritance};
     member.has_value = die_number(die, DW_AT_const_value, &member.value);
@@ -244,9 +244,9 @@ static void read_variants(struct reader *reader, Dwarf_Die *part, struct members
 }
 
 /* A static member is a declaration. */
-static bool is_shown(Dwarf_Die *die, int tag)
+static bool is_shown(struct reader *reader, Dwarf_Die *die, int tag)
 {
-    const char *name = dwarf_diename(die);
+    const char *name = debug_info_name(reader->info, die);
     bool is_virtual_table = name && strncmp(name, "_vptr", strlen("_vptr")) == 0;
     return tag == DW_TAG_inheritance || tag == DW_TAG_enumerator ||
            (tag == DW_TAG_member && !dwarf_hasattr(die, DW_AT_declaration) && !is_virtual_table);
@@ -261,7 +261,7 @@ static const void *answer_members(struct reader *reader, const struct question *
          more && items.count < MEMBER_LIMIT && !members.are_variants;
          more = debug_info_next_child(reader->info, &child)) {
         int tag = dwarf_tag(&child);
-        if (is_shown(&child, tag)) {
+        if (is_shown(reader, &child, tag)) {
             struct member member = read_member(reader, &child);
             reader_push(reader, &items, &member, sizeof member);
         } else if (tag == DW_TAG_variant_part && items.count == 0) {

@@ -1,11 +1,14 @@
 #include "unwind/elf/inflater.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 enum {
     CHUNK = 16 << 10,      /* the window is copied on each call, so smaller steps are slow */
     BOOKMARK_CHUNKS = 256, /* a bookmark is as large as six */
     LARGE = 16 << 20,      /* below this, going back would cost more than keeping it all */
+    SKIPPED_PASSES = 2,    /* so it would after skipping this many times the whole */
 };
 
 /* A place in the stream, at the start of a chunk. */
@@ -17,11 +20,12 @@ struct bookmark {
 
 struct inflater {
     struct bookmark now;
-    struct bookmark
-        *bookmarks; /* one for each BOOKMARK_CHUNKS; NULL if all that it passes is kept */
+    struct bookmark *bookmarks; /* one for each BOOKMARK_CHUNKS; NULL for a small stream */
     size_t bookmark_count;
     size_t size, chunk_count; /* the second leaves out those behind damage */
     size_t filled_prefix;     /* in chunks */
+    size_t skips_left;        /* chunks that may yet be passed without being kept */
+    bool owes_damage;
     bool *is_filled;
     uint8_t *output;
 };
@@ -33,8 +37,10 @@ struct inflater *inflater_new(const struct codec *codec, struct span input, size
         return NULL;
     size_t count = (size + CHUNK - 1) / CHUNK;
     bool skips = size >= LARGE && codec_can_copy(codec);
-    *inflater = (struct inflater){
-        .now = {unpacker_new(codec), input, 0}, .size = size, .chunk_count = count};
+    *inflater = (struct inflater){.now = {unpacker_new(codec), input, 0},
+                                  .size = size,
+                                  .chunk_count = count,
+                                  .skips_left = skips ? SKIPPED_PASSES * count : 0};
     if (inflater->now.unpacker && (inflater->output = calloc(size + 1, 1)) &&
         (inflater->is_filled = calloc(count + 1, sizeof(bool))) &&
         (!skips ||
@@ -68,6 +74,19 @@ const uint8_t *inflater_output(const struct inflater *inflater)
     return inflater->output;
 }
 
+bool inflater_keeps_all(const struct inflater *inflater)
+{
+    return !inflater->bookmarks;
+}
+
+/* Faulting them in one by one takes a third as long as inflating. */
+void inflater_make_room(const struct inflater *inflater, size_t end)
+{
+    size_t lead = -(uintptr_t)inflater->output % (size_t)sysconf(_SC_PAGESIZE);
+    if (end > lead)
+        madvise(inflater->output + lead, end - lead, MADV_POPULATE_WRITE);
+}
+
 static bool copy_bookmark(struct bookmark *to, const struct bookmark *from)
 {
     struct unpacker *copy = unpacker_copy(from->unpacker);
@@ -78,7 +97,7 @@ static bool copy_bookmark(struct bookmark *to, const struct bookmark *from)
     return true;
 }
 
-static enum unpacked pass_chunk(struct inflater *inflater, bool keeps)
+static enum unpacked pass_chunk(struct inflater *inflater, bool is_wanted)
 {
     struct bookmark *now = &inflater->now;
     if (inflater->bookmarks && now->chunk == inflater->bookmark_count * BOOKMARK_CHUNKS) {
@@ -86,6 +105,9 @@ static enum unpacked pass_chunk(struct inflater *inflater, bool keeps)
             return UNPACKED_NO_MEMORY;
         inflater->bookmark_count++;
     }
+    bool skips = !is_wanted && inflater->skips_left > 0;
+    bool keeps = !skips && !inflater->is_filled[now->chunk];
+    inflater->skips_left -= skips;
     uint8_t scratch[CHUNK];
     size_t start = now->chunk * CHUNK,
            size = inflater->size - start < CHUNK ? inflater->size - start : CHUNK;
@@ -117,8 +139,19 @@ static enum unpacked fill_chunk(struct inflater *inflater, size_t chunk)
         return UNPACKED_NO_MEMORY;
     enum unpacked result = UNPACKED_SOME;
     while (result == UNPACKED_SOME && now->chunk <= chunk)
-        result = pass_chunk(inflater, now->chunk == chunk || !inflater->bookmarks);
+        result = pass_chunk(inflater, now->chunk == chunk);
     return result;
+}
+
+void inflater_approach(struct inflater *inflater, size_t end)
+{
+    struct bookmark *now = &inflater->now;
+    bool has_been_there = inflater->bookmark_count > end / CHUNK / BOOKMARK_CHUNKS;
+    enum unpacked result = UNPACKED_SOME;
+    while (result == UNPACKED_SOME && !has_been_there && now->unpacker &&
+           now->chunk < inflater->chunk_count && now->chunk < end / CHUNK)
+        result = pass_chunk(inflater, false);
+    inflater->owes_damage |= result == UNPACKED_DAMAGE;
 }
 
 enum unpacked inflater_fill(struct inflater *inflater, size_t start, size_t end)
@@ -135,5 +168,9 @@ enum unpacked inflater_fill(struct inflater *inflater, size_t start, size_t end)
         inflater->filled_prefix++;
     if (inflater->filled_prefix >= inflater->chunk_count)
         stop(inflater);
+    if (result == UNPACKED_SOME && inflater->owes_damage) {
+        inflater->owes_damage = false;
+        return UNPACKED_DAMAGE;
+    }
     return result;
 }

@@ -17,4 +17,12 @@ const uint8_t *inflater_output(const struct inflater *inflater);
 /* Damage is told of once, and leaves zeros from there on. */
 enum unpacked inflater_fill(struct inflater *inflater, size_t start, size_t end);
 
+/* Does ahead of time what would make a fill near `end` slow. */
+void inflater_approach(struct inflater *inflater, size_t end);
+
+/* Whether it keeps whatever it passes, as a small one does. */
+bool inflater_keeps_all(const struct inflater *inflater);
+/* Gets the pages for the output up to `end`. This alone may run beside the other functions. */
+void inflater_make_room(const struct inflater *inflater, size_t end);
+
 #endif

@@ -5,6 +5,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 enum {
     PACKED_BY_ZSTD = 2, /* ELFCOMPRESS_ZSTD */
@@ -126,6 +127,18 @@ bool section_fill_range(struct section *section, uint64_t start, uint64_t end)
     if (result == UNPACKED_DAMAGE)
         warn_damaged(section->image, section->file->mapping.path, section->name);
     return result != UNPACKED_NO_MEMORY;
+}
+
+bool section_fill_string(struct section *section, uint64_t start)
+{
+    enum { STEP = 256 };
+    for (size_t size = section->whole.size; section->inflater && start < size; start += STEP) {
+        if (!section_fill_range(section, start, start + STEP))
+            return false;
+        if (memchr(section->whole.bytes + start, 0, size - start < STEP ? size - start : STEP))
+            break;
+    }
+    return true;
 }
 
 void section_close(struct section *section)

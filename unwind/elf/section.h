@@ -23,6 +23,7 @@ bool section_exists(const struct elf_file *file, const char *name);
 bool section_open(struct section *section, struct image *image, const struct elf_file *file,
                   const char *name);
 bool section_fill_range(struct section *section, uint64_t start, uint64_t end);
+bool section_fill_string(struct section *section, uint64_t start); /* up to its NUL */
 
 static inline bool section_fill(struct section *section, uint64_t end)
 {
