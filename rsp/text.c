@@ -5,10 +5,11 @@
 
 int rsp_hex_digit(int character)
 {
-    if (character >= '0' && character <= '9')
-        return character - '0';
-    int lower = character | 0x20;
-    return lower >= 'a' && lower <= 'f' ? lower - 'a' + 10 : -1;
+    /* A table, since no branch predictor can tell whether memory's next digit is a letter. */
+    static const uint8_t one_more[UINT8_MAX + 1] = {
+        ['0'] = 1, 2,  3,  4,  5,  6,          7,  8,  9,  10, ['A'] = 11,
+        12,        13, 14, 15, 16, ['a'] = 11, 12, 13, 14, 15, 16};
+    return one_more[(uint8_t)character] - 1;
 }
 
 bool rsp_decode_hex(const char *text, uint8_t *bytes, size_t size)

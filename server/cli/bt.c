@@ -5,6 +5,7 @@
 #include "server/cli/output.h"
 #include "server/cli/reply.h"
 #include "server/cli/save.h"
+#include "server/loop/pool.h"
 #include "server/loop/task.h"
 
 #include <unistd.h>
@@ -57,7 +58,7 @@ static bool take_stacks(const struct options *options, double deadline, struct b
     results->is_unsaved = stacks && !save_stacks(options, stacks, &results->save_error);
     if (stacks)
         results->backtrace = stacks_name(stacks, error);
-    stacks_free(stacks);
+    results->stacks = stacks;
     return results->backtrace && left;
 }
 
@@ -66,6 +67,7 @@ static bool ask_stub(const struct options *options, struct bt_results *results, 
 {
     double deadline =
         options->timeout > 0 && !bt_runs_first(options) ? task_now() + options->timeout : 0;
+    pool_forgo();
     if (take_stacks(options, deadline, results, error))
         return true;
     if (deadline > 0 && task_now() >= deadline && error->kind == ERROR_DISCONNECTED)
@@ -127,6 +129,7 @@ int command_bt(const struct options *options)
     warnings_print(&results.leaving_warnings);
     report_figures(&results.figures);
     backtrace_free(results.backtrace);
+    stacks_free(results.stacks);
     json_decref(results.reply);
     warnings_clear(&results.leaving_warnings);
     if (done && results.is_unsaved)

@@ -5,11 +5,13 @@
 #include "server/cli/options.h"
 #include "server/cli/report.h"
 #include "server/stacks/backtrace.h"
+#include "server/stacks/stacks.h"
 
 /* Each is the caller's, and is NULL or empty if things did not get that far. */
 struct bt_results {
     struct backtrace *backtrace;
-    json_t *reply; /* the server's, which --json prints in place of a backtrace */
+    struct stacks *stacks; /* kept until that is printed, since letting go of files takes time */
+    json_t *reply;         /* the server's, which --json prints in place of a backtrace */
     struct warnings leaving_warnings;
     struct figures figures;
     bool timed_out, stays_paused, is_unsaved;

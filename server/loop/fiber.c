@@ -23,9 +23,6 @@
 #define WITH_TSAN(call)
 #endif
 
-/* Only the pages that are touched cost memory. */
-enum { STACK_SIZE = 1 << 20 };
-
 /* One side of a switch. The last three fields are for the sanitizers. */
 struct side {
     ucontext_t context;
@@ -37,6 +34,7 @@ struct side {
 struct fiber {
     struct side side;
     void *mapping;
+    size_t size;
     void (*body)(void *argument);
     void *argument;
     bool ended;
@@ -81,23 +79,23 @@ static void prepare_context(struct fiber *fiber, size_t guard_size)
     ucontext_t *context = &fiber->side.context;
     getcontext(context);
     fiber->side.stack = context->uc_stack.ss_sp = (char *)fiber->mapping + guard_size;
-    fiber->side.stack_size = context->uc_stack.ss_size = STACK_SIZE - guard_size;
+    fiber->side.stack_size = context->uc_stack.ss_size = fiber->size - guard_size;
     context->uc_link = NULL;
     makecontext(context, enter, 0);
 }
 
-struct fiber *fiber_new(void (*body)(void *argument), void *argument)
+struct fiber *fiber_new(void (*body)(void *argument), void *argument, size_t stack_size)
 {
     struct fiber *fiber = malloc(sizeof *fiber);
     if (!fiber)
         return NULL;
-    *fiber = (struct fiber){.body = body, .argument = argument};
+    *fiber = (struct fiber){.size = stack_size, .body = body, .argument = argument};
     size_t guard_size = (size_t)sysconf(_SC_PAGESIZE);
-    fiber->mapping = mmap(NULL, STACK_SIZE, PROT_READ | PROT_WRITE,
+    fiber->mapping = mmap(NULL, fiber->size, PROT_READ | PROT_WRITE,
                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (fiber->mapping == MAP_FAILED || mprotect(fiber->mapping, guard_size, PROT_NONE) != 0) {
         if (fiber->mapping != MAP_FAILED)
-            munmap(fiber->mapping, STACK_SIZE);
+            munmap(fiber->mapping, fiber->size);
         free(fiber);
         return NULL;
     }
@@ -114,8 +112,8 @@ bool fiber_resume(struct fiber *fiber)
     if (!fiber->ended)
         return false;
     WITH_TSAN(__tsan_destroy_fiber(fiber->side.tsan_fiber));
-    WITH_ASAN(ASAN_UNPOISON_MEMORY_REGION(fiber->mapping, STACK_SIZE));
-    munmap(fiber->mapping, STACK_SIZE);
+    WITH_ASAN(ASAN_UNPOISON_MEMORY_REGION(fiber->mapping, fiber->size));
+    munmap(fiber->mapping, fiber->size);
     free(fiber);
     return true;
 }

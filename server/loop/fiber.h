@@ -3,11 +3,12 @@
 #define SERVER_LOOP_FIBER_H
 
 #include <stdbool.h>
+#include <stddef.h>
 
 struct fiber;
 
-/* NULL when out of memory. */
-struct fiber *fiber_new(void (*body)(void *argument), void *argument);
+/* Only the pages of the stack that are touched cost memory. NULL when out of memory. */
+struct fiber *fiber_new(void (*body)(void *argument), void *argument, size_t stack_size);
 
 /* From the thread's own stack: runs `fiber` until it suspends. Gives true, and frees it, if its
  * body has returned. */

@@ -28,6 +28,7 @@ static pthread_t workers[WORKER_LIMIT];
 static size_t worker_count, open_jobs;
 static struct ev_loop *loop;
 static ev_async job_done;
+static const struct task *self_reliant;
 
 static void *work_on_jobs(void *unused)
 {
@@ -95,10 +96,12 @@ static void add_worker(void)
 
 void pool_run(void (*work)(void *argument), void *argument)
 {
-    if (open_jobs >= worker_count && worker_count < WORKER_LIMIT)
+    bool is_own = task_current() == self_reliant;
+    if (!is_own && open_jobs >= worker_count && worker_count < WORKER_LIMIT)
         add_worker();
-    if (worker_count == 0) {
+    if (is_own || worker_count == 0) {
         work(argument);
+        task_yield(); /* so that a signal is seen between jobs */
         return;
     }
     struct job job = {.work = work, .argument = argument};
@@ -112,6 +115,12 @@ void pool_run(void (*work)(void *argument), void *argument)
     task_shield();
     task_wait(&job.finished, FOREVER); /* NOLINT: the worker has unlinked `job` by then */
     task_unshield();                   /* NOLINT */
+}
+
+void pool_forgo(void)
+{
+    share_one_heap();
+    self_reliant = task_current();
 }
 
 void pool_stop(void)

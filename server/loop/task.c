@@ -74,8 +74,10 @@ static void on_timer(struct ev_loop *loop, ev_timer *timer, int events)
 
 struct task *task_spawn(void (*body)(void *argument), void *argument)
 {
+    /* The first task may do the work of a thread of the pool, so it has as much room. */
+    size_t stack_size = task_count == 0 ? 8 << 20 : 1 << 20;
     struct task *task = calloc(1, sizeof *task);
-    if (!task || !(task->fiber = fiber_new(body, argument))) {
+    if (!task || !(task->fiber = fiber_new(body, argument, stack_size))) {
         free(task);
         return NULL;
     }

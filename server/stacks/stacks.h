@@ -28,8 +28,8 @@ struct backtrace_options {
     enum task_scope tasks;
     const char *process; /* NULL, or the name or number of the only one; it implies all tasks */
     bool snapshot;       /* of all threads, whatever the other options say */
-    /* Only for the last look at a target: main's callers are not worth a module's tables from
-     * target memory, and such a module stays without them. */
+    /* Only for the last look at a target: main's callers are not worth opening a library, and one
+     * with no file may be left without its tables. */
     bool main_suffices;
     const struct named_value *from; /* a saved context to start from, in place of the thread's */
     size_t from_count;

@@ -190,20 +190,20 @@ static bool check_for_main(struct walks *walks, const struct walk *walk, bool *r
     return true;
 }
 
-/* `only` is the one walk that still waits, or NULL if there are several. With a sysroot the file is
- * likely at hand, and the program's symbols can wait until the target runs again. */
+/* `only` is the one walk that still waits, or NULL if there are several. */
 static bool resolve(struct walks *walks, uint64_t address, struct walk *only, struct error *error)
 {
     struct module_list *list = walks->modules;
     const struct module *module;
     bool may_end = false;
-    if (walks->main_suffices && only && !list->files.sysroot &&
-        !check_for_main(walks, only, &may_end, error))
+    if (walks->main_suffices && only && !check_for_main(walks, only, &may_end, error))
         return false;
-    list->files.spares_memory = may_end;
-    if (!modules_resolve(list, walks->source, address, error))
+    /* The values of main's arguments may rest on its caller. */
+    list->files.spares_memory = may_end && walks->keep_registers;
+    if ((!may_end || walks->keep_registers) &&
+        !modules_resolve(list, walks->source, address, error))
         return false;
-    if (may_end && modules_peek(list, address, &module) == ABSENT) {
+    if (may_end && modules_peek(list, address, &module) != PRESENT) {
         only->ended = true;
         ending_set(&only->end, END_LIMIT, "the callers of main were not asked for");
     }

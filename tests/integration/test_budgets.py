@@ -20,6 +20,15 @@ def test_a_crash_stays_within_its_budget(farstack, stubs, race):
         assert relay.round_trips <= race.round_trips, relay.transcript()
 
 
+def test_text_that_ends_at_main_needs_no_library(farstack, stubs):
+    race = RACES[0]
+    text, whole = (stubs.relay(race.start(stubs)) for _ in range(2))
+    assert race.is_whole(farstack.run(*race.arguments(text.endpoint)).stdout)
+    result = farstack.run(*race.arguments(whole.endpoint), "--json").json
+    assert result["threads"][0]["frames"][-1]["function"] == "_start"
+    assert text.packets <= whole.packets - 4
+
+
 @pytest.mark.parametrize("name", ["aarch64", "ppc", "ppc64le"])
 def test_a_library_with_no_file_is_read_only_where_it_is_needed(farstack, stubs, name):
     """Its .eh_frame alone would take 70 to 140 packets. Most of these go to its symbols."""
