@@ -30,7 +30,7 @@ def direct_rows(race, tools, rounds):
     has_goal = race.stub == "qemu-user" and race.threads == 1
     yield Row("bare connect and continue", duration(bare))
     yield compare("added time", medians(runs, "seconds", bare), duration,
-                  factor=has_goal and (10 if is_shallow else 15))
+                  factor=has_goal and (30 if is_shallow else 15))
     yield compare("peak memory", medians(runs, "memory"), size, limit=is_shallow and PEAK_MEMORY)
 
 

@@ -1,6 +1,7 @@
 """Very deep stacks through each interface, and very many."""
 
 import select
+import statistics
 import time
 from pathlib import Path
 
@@ -60,11 +61,14 @@ def batch(options):
 
 
 def crowd(options):
-    bare = run_bare(CROWD)
-    runs = {name: [run_race(CROWD, TOOLS[name])] for name in ("farstack", "GDB")}
+    bare, runs = [], {"farstack": [], "GDB": [run_race(CROWD, TOOLS["GDB"])]}  # 10 s
+    for _ in range(options.rounds):
+        bare.append(run_bare(CROWD))
+        runs["farstack"].append(run_race(CROWD, TOOLS["farstack"]))
+    bare = statistics.median(bare)
     yield Row("bare connect and continue", duration(bare))
-    yield compare("added time", medians(runs, "seconds", bare), duration)
-    yield compare("CPU time", medians(runs, "cpu"), duration, factor=20)
+    yield compare("added time", medians(runs, "seconds", bare), duration, factor=20)
+    yield compare("CPU time", medians(runs, "cpu"), duration)
     yield compare("peak memory", medians(runs, "memory"), size, factor=2)
 
 
