@@ -131,6 +131,18 @@ def test_a_function_is_hit_where_it_was_inlined(client, stubs, compiler, flags):
         guest.chain("twice", "inlining.first"), guest.chain("twice", "inlining.second")]
 
 
+def test_units_that_a_search_has_let_go_of_are_inflated_again(farstack, stubs, folder):
+    lines = [f"int hay_{i}(int a, int b) {{ return {'needle(a)' if i == 600 else 'b'}; }}\n"
+             for i in range(1200)]
+    (folder / "hay.c").write_text("".join([
+        "__attribute__((always_inline)) static inline int needle(int a) { return a + 1; }\n",
+        *lines, "int main(void) { return hay_600(1, 2); }\n"]))
+    guest = build([folder / "hay.c"], HOST, "-O0", "-Wl,--compress-debug-sections=zlib",
+                  *[build("names/filler.S", HOST, "-c", "-g0")] * 16)
+    result = farstack.bt(stubs.gdbserver(guest), guest, "--until", "needle")
+    assert chain(result["threads"][0]) == [("needle", 1), ("hay_600", 602), ("main", 1202)]
+
+
 @pytest.mark.parametrize("place, callers", [("mixed", ["main.inlined", "main.called"]),
                                             ("*mixed", ["main.called"])])
 def test_a_function_that_is_both_inlined_and_called(client, stubs, place, callers):

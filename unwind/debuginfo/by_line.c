@@ -67,7 +67,7 @@ static void scan_units(struct names_state *state, void *context)
     struct scan *scan = context;
     struct debug_info *info = scan->info = &state->info;
     Dwarf_Die root;
-    for (uint64_t offset = 0, end; info->view.dwarf && debug_info_unit(info, offset, &root, &end);
+    for (uint64_t offset = 0, end; info->view.dwarf && debug_info_root(info, offset, &root, &end);
          offset = end) {
         if (line_header_read(&scan->header, info, &root))
             scan_unit(scan, &root);

@@ -3,6 +3,7 @@
 #include "unwind/array.h"
 #include "unwind/debuginfo/side_files.h"
 #include "unwind/debuginfo/split.h"
+#include "unwind/elf/inflater.h"
 #include "unwind/elf/private.h"
 
 #include <dwarf.h>
@@ -17,6 +18,7 @@ enum {
 
 struct unit_start {
     uint64_t offset, root;
+    bool is_kept; /* its entries, for good */
 };
 
 static bool open_sections(struct debug_info *info)
@@ -131,9 +133,14 @@ static bool fill_abbreviations(struct debug_info *info, const struct unit_header
                                 section_fill(section, bounded ? next.abbreviations : UINT64_MAX));
 }
 
+static bool fill_units(struct debug_info *info, uint64_t start, uint64_t end)
+{
+    return debug_info_allocated(info, section_fill_range(&info->sections[DEBUG_INFO], start, end));
+}
+
 /* libdw meets units in order, touching each. Leading it lets us inflate just ahead of it, and drop
  * the pages behind it, which would otherwise add up to most of a kernel's debug information. */
-static bool meet_next_unit(struct debug_info *info)
+static bool meet_next_unit(struct debug_info *info, uint64_t wanted_whole)
 {
     uint64_t offset = info->units_end;
     struct unit_header header;
@@ -141,13 +148,16 @@ static bool meet_next_unit(struct debug_info *info)
     if (offset >= info->sections[DEBUG_INFO].whole.size || !debug_info_step(info))
         return false;
     errno = 0; /* libdw's error numbers are private */
-    if (!read_unit_header(info, offset, &header) || !fill_abbreviations(info, &header) ||
+    /* A look at the next unit first would mean going back for this one. */
+    if (!read_unit_header(info, offset, &header) ||
+        (wanted_whole < header.end && !fill_units(info, offset, header.end)) ||
+        !fill_abbreviations(info, &header) ||
         !dwarf_offdie(info->view.dwarf, offset + header.size, &root)) {
         if (debug_info_allocated(info, errno != ENOMEM))
             debug_info_warn_damaged(info);
         return false;
     }
-    struct unit_start start = {offset, offset + header.size};
+    struct unit_start start = {offset, offset + header.size, false};
     if (!debug_info_allocated(info, array_push(&info->units, &start, sizeof start)))
         return false;
     info->units_end = header.end;
@@ -161,26 +171,53 @@ static uint64_t start_of_unit(const void *units, size_t index)
     return ((const struct unit_start *)units)[index].offset;
 }
 
-bool debug_info_root(struct debug_info *info, uint64_t offset, Dwarf_Die *root, uint64_t *end)
+static struct unit_start *find_unit(struct debug_info *info, uint64_t offset, bool is_wanted_whole,
+                                    Dwarf_Die *root, uint64_t *end)
 {
     scout_send(&info->scout, info->sections, info->units_end, offset);
-    while (info->units_end <= offset && meet_next_unit(info))
+    while (info->units_end <= offset && meet_next_unit(info, is_wanted_whole ? offset : UINT64_MAX))
         continue;
     scout_await(&info->scout);
     if (info->units_end <= offset)
-        return false;
-    const struct unit_start *units = info->units.items;
+        return NULL;
+    struct unit_start *units = info->units.items;
     /* The first unit starts at 0, so there is one. */
     size_t next = count_starting_by(units, info->units.count, offset, start_of_unit);
+    struct unit_start *unit = &units[next - 1];
     *end = next < info->units.count ? units[next].offset : info->units_end;
-    return dwarf_offdie(info->view.dwarf, units[next - 1].root, root) != NULL;
+    return dwarf_offdie(info->view.dwarf, unit->root, root) &&
+                   (!is_wanted_whole || fill_units(info, unit->root, *end))
+               ? unit
+               : NULL;
+}
+
+bool debug_info_root(struct debug_info *info, uint64_t offset, Dwarf_Die *root, uint64_t *end)
+{
+    return find_unit(info, offset, false, root, end);
 }
 
 bool debug_info_unit(struct debug_info *info, uint64_t offset, Dwarf_Die *root, uint64_t *end)
 {
-    return debug_info_root(info, offset, root, end) &&
-           debug_info_allocated(
-               info, section_fill_range(&info->sections[DEBUG_INFO], dwarf_dieoffset(root), *end));
+    struct unit_start *unit = find_unit(info, offset, true, root, end);
+    if (unit)
+        unit->is_kept = true;
+    return unit;
+}
+
+bool debug_info_borrow_unit(struct debug_info *info, uint64_t offset, Dwarf_Die *root,
+                            uint64_t *end)
+{
+    return find_unit(info, offset, true, root, end);
+}
+
+void debug_info_return_unit(struct debug_info *info, uint64_t offset)
+{
+    struct inflater *inflater = info->sections[DEBUG_INFO].inflater;
+    Dwarf_Die root;
+    uint64_t end;
+    const struct unit_start *unit = find_unit(info, offset, false, &root, &end);
+    if (inflater && unit && !unit->is_kept && !info->has_type_units)
+        inflater_forget(inflater, (size_t)(unit->offset + UNIT_HEAD), (size_t)end);
 }
 
 const char *debug_info_fill_text(struct debug_info *info, const char *text)

@@ -53,6 +53,10 @@ struct cursor debug_info_record(struct debug_info *info, enum debug_section sect
 bool debug_info_unit(struct debug_info *info, uint64_t offset, Dwarf_Die *root, uint64_t *end);
 /* The same, for less, where only the attributes of the root are read. */
 bool debug_info_root(struct debug_info *info, uint64_t offset, Dwarf_Die *root, uint64_t *end);
+/* The same as the first, for a search that keeps no entry: they may be gone after the return. */
+bool debug_info_borrow_unit(struct debug_info *info, uint64_t offset, Dwarf_Die *root,
+                            uint64_t *end);
+void debug_info_return_unit(struct debug_info *info, uint64_t offset);
 
 /* Gives `text`, having inflated it if it lies among the strings. It takes NULL. */
 const char *debug_info_fill_text(struct debug_info *info, const char *text);

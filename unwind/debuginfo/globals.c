@@ -53,7 +53,7 @@ static bool search_unit(void *search, Dwarf_Die *root)
 
 static void search_units(struct search *search)
 {
-    split_visit_units(search->reader->info, search_unit, search);
+    split_visit_units(search->reader->info, search_unit, search, true);
 }
 
 static const char *last_part(const char *name)

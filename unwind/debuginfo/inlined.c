@@ -1,3 +1,4 @@
+#define _GNU_SOURCE /* NOLINT: for memmem() */
 #include "unwind/debuginfo/inlined.h"
 
 #include "unwind/debuginfo/by_name.h"
@@ -15,6 +16,8 @@ struct call {
     unsigned declared_line, line;
 };
 
+enum { STRANGER_COUNT = 1021 };
+
 struct hunt {
     const char *name;
     const struct symbol *copies;
@@ -23,15 +26,29 @@ struct hunt {
     struct spelling clue, spelled;
     enum match closest;
     struct array calls;
+    const void *strangers[STRANGER_COUNT]; /* the entries of functions that have other names */
 };
+
+/* Most calls are of a few functions. */
+static bool may_be_meant(struct hunt *hunt, Dwarf_Die *call)
+{
+    Dwarf_Die function = *call;
+    scopes_step_to_origin(hunt->info, &function);
+    const void **stranger = &hunt->strangers[(uintptr_t)function.addr % STRANGER_COUNT];
+    if (*stranger == function.addr)
+        return false;
+    const char *symbol = scopes_symbol_name(hunt->info, &function);
+    if (symbol && strstr(symbol, hunt->clue.text))
+        return true;
+    *stranger = function.addr;
+    return false;
+}
 
 static void consider(struct hunt *hunt, Dwarf_Die *entry)
 {
     struct debug_info *info = hunt->info;
     struct range_walk first = {0};
-    const char *symbol = scopes_symbol_name(info, entry);
-    if (!symbol || !strstr(symbol, hunt->clue.text) ||
-        !debug_info_next_range(info, entry, &first) ||
+    if (!may_be_meant(hunt, entry) || !debug_info_next_range(info, entry, &first) ||
         !debug_info_is_live(info, first.start, first.end) ||
         !scopes_spell(info, entry, NULL, &hunt->spelled))
         return;
@@ -106,12 +123,7 @@ static bool may_be_named(const struct hunt *hunt)
         (debug_info_root(info, 0, &root, &(uint64_t){0}) && split_is_skeleton(&root)))
         return true;
     debug_info_allocated(info, section_fill(&info->sections[DEBUG_STR], UINT64_MAX));
-    for (size_t i = 0; i + length <= strings.size; i++) {
-        if (strings.bytes[i] == (uint8_t)*hunt->clue.text &&
-            memcmp(strings.bytes + i, hunt->clue.text, length) == 0)
-            return true;
-    }
-    return false;
+    return strings.size && memmem(strings.bytes, strings.size, hunt->clue.text, length);
 }
 
 static void find_calls(struct names_state *state, void *context)
@@ -126,7 +138,7 @@ static void find_calls(struct names_state *state, void *context)
     if (is_local || !may_be_named(hunt))
         return;
     hunt->calls.count = 0;
-    split_visit_units(hunt->info, search_unit, hunt);
+    split_visit_units(hunt->info, search_unit, hunt, false);
 }
 
 /* gcc may split a function, and inline its second part into its first. That is no call. */

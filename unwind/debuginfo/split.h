@@ -12,7 +12,7 @@ bool split_find_unit(struct debug_info *info, Dwarf_Die *skeleton, Dwarf_Die *ro
 
 /* Shows `visit` the root of each unit, or of its other half, until it gives false. */
 void split_visit_units(struct debug_info *info, bool (*visit)(void *context, Dwarf_Die *root),
-                       void *context);
+                       void *context, bool keeps_entries);
 
 /* As debug_info_next_range(), for an entry of a split unit that has DW_AT_ranges. */
 bool split_next_range(struct debug_info *info, Dwarf_Die *entry, struct range_walk *walk);

@@ -1,6 +1,7 @@
 #include "unwind/elf/inflater.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -79,12 +80,28 @@ bool inflater_keeps_all(const struct inflater *inflater)
     return !inflater->bookmarks;
 }
 
+static void advise(const struct inflater *inflater, size_t start, size_t end, int advice)
+{
+    size_t page_size = (size_t)sysconf(_SC_PAGESIZE);
+    start += -(uintptr_t)(inflater->output + start) % page_size;
+    if (end > start)
+        madvise(inflater->output + start, (end - start) / page_size * page_size, advice);
+}
+
 /* Faulting them in one by one takes a third as long as inflating. */
 void inflater_make_room(const struct inflater *inflater, size_t end)
 {
-    size_t lead = -(uintptr_t)inflater->output % (size_t)sysconf(_SC_PAGESIZE);
-    if (end > lead)
-        madvise(inflater->output + lead, end - lead, MADV_POPULATE_WRITE);
+    advise(inflater, 0, end, MADV_POPULATE_WRITE);
+}
+
+void inflater_forget(struct inflater *inflater, size_t start, size_t end)
+{
+    size_t first = (start + CHUNK - 1) / CHUNK, last = end / CHUNK;
+    if (inflater->skips_left == 0 || !inflater->now.unpacker || first >= last)
+        return;
+    memset(inflater->is_filled + first, false, last - first);
+    inflater->filled_prefix = first < inflater->filled_prefix ? first : inflater->filled_prefix;
+    advise(inflater, first * CHUNK, last * CHUNK, MADV_DONTNEED);
 }
 
 static bool copy_bookmark(struct bookmark *to, const struct bookmark *from)

@@ -20,6 +20,9 @@ enum unpacked inflater_fill(struct inflater *inflater, size_t start, size_t end)
 /* Does ahead of time what would make a fill near `end` slow. */
 void inflater_approach(struct inflater *inflater, size_t end);
 
+/* Lets go of the memory of a part, if it can be filled again. */
+void inflater_forget(struct inflater *inflater, size_t start, size_t end);
+
 /* Whether it keeps whatever it passes, as a small one does. */
 bool inflater_keeps_all(const struct inflater *inflater);
 /* Gets the pages for the output up to `end`. This alone may run beside the other functions. */
