@@ -124,6 +124,7 @@ bool image_find_symbol(struct image *image, const char *name, uint64_t *address)
     struct symbol_walk walk;
     if (!*name || !image_intact(image) || !symbols_start(&walk, image))
         return false;
+    walk.prefix = name;
     bool found = false;
     for (struct symbol_entry entry; symbols_next(&walk, &entry);) {
         if (entry.type == STT_FILE || entry.type == STT_TLS || !symbol_is_named(entry.name, name))

@@ -26,6 +26,7 @@ enum object_search image_find_object(struct image *image, const char *name, size
         return OBJECT_NO_MEMORY;
     if (symbol_table_count(&walk.tables[0]) > limit)
         return OBJECT_ABSENT;
+    walk.prefix = name;
     for (struct symbol_entry entry; symbols_next(&walk, &entry);) {
         if (entry.type == STT_FILE || entry.type == STT_TLS || !has_name(&entry, name, length))
             continue;

@@ -2,6 +2,8 @@
 
 #include "unwind/array.h"
 
+#include <string.h>
+
 enum { VERSION_SIZE = 2, VERSION_HIDDEN = 0x8000 };
 
 static size_t entry_size(const struct elf_file *file)
@@ -99,6 +101,31 @@ struct symbol_table symbol_table_by_segment(const struct elf_file *file, uint64_
 size_t symbol_table_count(const struct symbol_table *table)
 {
     return table->entries.size ? table->entries.size / entry_size(table->file) : 0;
+}
+
+/* Most names differ within a word, and nothing else of their entries is decoded. */
+size_t symbol_table_seek(const struct symbol_table *table, size_t index, const char *prefix)
+{
+    struct span strings = table->strings;
+    size_t count = symbol_table_count(table), size = entry_size(table->file);
+    size_t length = strlen(prefix), head_size = length < 8 ? length : 8;
+    bool is_swapped = table->file->big_endian != (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__);
+    uint64_t head = 0, mask = 0, found;
+    memcpy(&head, prefix, head_size);
+    memset(&mask, 0xff, head_size);
+    for (; index < count; index++) {
+        uint32_t name;
+        memcpy(&name, table->entries.bytes + index * size, sizeof name);
+        name = is_swapped ? __builtin_bswap32(name) : name;
+        if (name + (uint64_t)sizeof found <= strings.size) {
+            memcpy(&found, strings.bytes + name, sizeof found);
+            if ((found & mask) != head)
+                continue;
+        }
+        if (strncmp(string_at(strings, name), prefix, length) == 0)
+            break;
+    }
+    return index;
 }
 
 struct symbol_entry symbol_table_entry(const struct symbol_table *table, size_t index)

@@ -32,6 +32,8 @@ struct symbol_table symbol_table_by_segment(const struct elf_file *file, uint64_
                                             void *context);
 
 size_t symbol_table_count(const struct symbol_table *table);
+/* The first entry from `index` on whose name begins with `prefix`, or else their count. */
+size_t symbol_table_seek(const struct symbol_table *table, size_t index, const char *prefix);
 struct symbol_entry symbol_table_entry(const struct symbol_table *table, size_t index);
 
 #endif

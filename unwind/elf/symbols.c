@@ -39,6 +39,9 @@ bool symbols_next(struct symbol_walk *walk, struct symbol_entry *entry)
     for (; walk->table < SYMBOL_TABLE_COUNT; walk->table++, walk->index = 0) {
         const struct symbol_table *table = &walk->tables[walk->table];
         for (size_t count = symbol_table_count(table); walk->index < count;) {
+            if (walk->prefix &&
+                (walk->index = symbol_table_seek(table, walk->index, walk->prefix)) == count)
+                break;
             *entry = symbol_table_entry(table, walk->index++);
             if (entry->defined)
                 return true;

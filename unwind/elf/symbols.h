@@ -10,6 +10,7 @@ enum { SYMBOL_TABLE_COUNT = 2 };
 struct symbol_walk {
     struct symbol_table tables[SYMBOL_TABLE_COUNT];
     size_t table, index;
+    const char *prefix; /* may be set after the start, to pass quickly over all other names */
 };
 
 /* False when out of memory. */
