@@ -3,6 +3,7 @@
 #include "arch/registry.h"
 #include "server/base/path.h"
 #include "server/source/core.h"
+#include "unwind/elf/writer.h"
 
 #include <elf.h>
 #include <stdio.h>
@@ -54,8 +55,8 @@ static bool starts_auxv(const struct arch *arch, const uint8_t *bytes, size_t si
     uint64_t words[5];
     for (size_t i = 0; i < COUNT_OF(words); i++)
         words[i] = cursor_uint(&entries, arch->word_size);
-    return words[0] == AT_PHDR && words[2] == AT_PHENT &&
-           words[3] == core_program_header_size(arch) && words[4] == AT_PHNUM;
+    return words[0] == AT_PHDR && words[2] == AT_PHENT && words[3] == elf_segment_size(arch) &&
+           words[4] == AT_PHNUM;
 }
 
 /* A dynamic linker that is run as a program moves the vector down, by the arguments that it took.

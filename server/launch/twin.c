@@ -21,24 +21,17 @@ enum { PROGRAM_START = 0x10000000, PROGRAM_SIZE = 4096, ENTRY = PROGRAM_START + 
 static void make_program(const struct guest *guest, uint8_t bytes[PROGRAM_SIZE])
 {
     const struct arch *arch = guest->arch;
-    size_t word = arch->word_size;
-    bool is_wide = word == 8;
     struct elf_writer out = {bytes, arch};
-    elf_put_header(&out,
-                   (Elf64_Ehdr){.e_entry = ENTRY,
-                                .e_phoff = elf_header_size(arch),
-                                .e_flags = guest->elf_flags,
-                                .e_phentsize = is_wide ? sizeof(Elf64_Phdr) : sizeof(Elf32_Phdr),
-                                .e_phnum = 1});
-    elf_put(&out, 4, PT_LOAD);
-    elf_put(&out, is_wide ? 4 : 0, PF_R | PF_X);
-    elf_put(&out, word, 0);
-    elf_put(&out, word, PROGRAM_START);
-    elf_put(&out, word, PROGRAM_START);
-    elf_put(&out, word, PROGRAM_SIZE);
-    elf_put(&out, word, PROGRAM_SIZE);
-    elf_put(&out, is_wide ? 0 : 4, PF_R | PF_X);
-    elf_put(&out, word, PROGRAM_SIZE);
+    elf_put_header(
+        &out, (Elf64_Ehdr){
+                  .e_type = ET_EXEC, .e_entry = ENTRY, .e_flags = guest->elf_flags, .e_phnum = 1});
+    elf_put_segment(&out, (Elf64_Phdr){.p_type = PT_LOAD,
+                                       .p_flags = PF_R | PF_X,
+                                       .p_vaddr = PROGRAM_START,
+                                       .p_paddr = PROGRAM_START,
+                                       .p_filesz = PROGRAM_SIZE,
+                                       .p_memsz = PROGRAM_SIZE,
+                                       .p_align = PROGRAM_SIZE});
 }
 
 /* The program is its standard input, so that no file is made. */

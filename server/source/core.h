@@ -98,6 +98,5 @@ struct core_program_header {
 enum { LARGEST_HEADER = 64, LARGEST_PROGRAM_HEADER = 56 };
 struct core_header core_parse_header(const uint8_t *bytes, uint8_t word_size, bool big_endian);
 struct core_program_header core_parse_program_header(const uint8_t *bytes, const struct arch *arch);
-size_t core_program_header_size(const struct arch *arch);
 
 #endif

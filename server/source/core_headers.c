@@ -3,6 +3,7 @@
 #include "server/base/warnings.h"
 #include "server/source/core.h"
 #include "unwind/array.h"
+#include "unwind/elf/writer.h"
 
 #include <elf.h>
 #include <inttypes.h>
@@ -28,14 +29,9 @@ struct core_header core_parse_header(const uint8_t *bytes, uint8_t word_size, bo
     return header;
 }
 
-size_t core_program_header_size(const struct arch *arch)
-{
-    return arch->word_size == 8 ? sizeof(Elf64_Phdr) : sizeof(Elf32_Phdr);
-}
-
 struct core_program_header core_parse_program_header(const uint8_t *bytes, const struct arch *arch)
 {
-    struct cursor fields = cursor_over(bytes, core_program_header_size(arch), arch->big_endian);
+    struct cursor fields = cursor_over(bytes, elf_segment_size(arch), arch->big_endian);
     struct core_program_header header = {.type = cursor_u32(&fields)};
     if (arch->word_size == 8)
         header.flags = cursor_u32(&fields);
@@ -84,7 +80,7 @@ static bool read_header(struct core *core, struct core_header *header, struct er
     if (header->flags == 0)
         core->arch = arch_by_name(core->arch->name);
     core->source.arch = core->arch;
-    if (header->segment_size != core_program_header_size(core->arch))
+    if (header->segment_size != elf_segment_size(core->arch))
         core_note_damage(core, "ELF header");
     return true;
 }
@@ -94,7 +90,7 @@ static bool read_header(struct core *core, struct core_header *header, struct er
 static uint64_t count_segments(struct core *core, const struct core_header *header)
 {
     const struct arch *arch = core->arch;
-    size_t size = core_program_header_size(arch);
+    size_t size = elf_segment_size(arch);
     size_t at =
         arch->word_size == 8 ? offsetof(Elf64_Shdr, sh_info) : offsetof(Elf32_Shdr, sh_info);
     uint8_t bytes[LARGEST_PROGRAM_HEADER];
@@ -179,7 +175,7 @@ bool core_read_headers(struct core *core, struct error *error)
     if (!read_header(core, &header, error))
         return false;
     uint64_t count = count_segments(core, &header), budget = NOTES_BUDGET;
-    size_t size = core_program_header_size(core->arch);
+    size_t size = elf_segment_size(core->arch);
     bool is_cut = false;
     if (count > SEGMENT_LIMIT)
         core_note_damage(core, "ELF header");

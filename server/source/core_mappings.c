@@ -2,6 +2,7 @@
  * dynamic linker's own list is overwritten or cut off, and its paths are absolute. */
 #include "server/source/core.h"
 #include "unwind/array.h"
+#include "unwind/elf/writer.h"
 
 #include <elf.h>
 #include <string.h>
@@ -35,7 +36,7 @@ static struct mapped_file begin_file(struct core *core, const char *path, uint64
         return file;
     struct core_header header = core_parse_header(bytes, arch->word_size, arch->big_endian);
     file.is_other = memcmp(bytes, ELFMAG, SELFMAG) != 0 || header.machine != arch->elf_machine;
-    size_t size = core_program_header_size(arch);
+    size_t size = elf_segment_size(arch);
     for (size_t i = 0; !file.is_other && i < header.segment_count && i < PROGRAM_HEADER_LIMIT &&
                        core_read(core, start + header.segments_at + i * size, bytes, size);
          i++) {

@@ -3,6 +3,7 @@
 #include "server/base/text_stream.h"
 #include "server/source/core.h"
 #include "unwind/core_layout.h"
+#include "unwind/elf/writer.h"
 #include "unwind/registers.h"
 #include "unwind/signal_cause.h"
 
@@ -34,11 +35,6 @@ static void put_uint(struct writer *writer, size_t size, uint64_t value)
     uint8_t bytes[sizeof value];
     uint_to_bytes(bytes, size, writer->arch->big_endian, value);
     put_bytes(writer, bytes, size);
-}
-
-static void put_word(struct writer *writer, uint64_t value)
-{
-    put_uint(writer, writer->arch->word_size, value);
 }
 
 static void put_number(struct writer *writer, uint64_t value)
@@ -292,48 +288,6 @@ static void put_notes(struct writer *writer, const struct snapshot_contents *con
         put_description(writer);
 }
 
-static size_t file_header_size(const struct arch *arch)
-{
-    return arch->word_size == 8 ? sizeof(Elf64_Ehdr) : sizeof(Elf32_Ehdr);
-}
-
-static void put_file_header(struct writer *writer, uint32_t flags, size_t segment_count)
-{
-    const struct arch *arch = writer->arch;
-    uint8_t identity[EI_NIDENT] = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3};
-    identity[EI_CLASS] = arch->word_size == 8 ? ELFCLASS64 : ELFCLASS32;
-    identity[EI_DATA] = arch->big_endian ? ELFDATA2MSB : ELFDATA2LSB;
-    identity[EI_VERSION] = EV_CURRENT;
-    put_bytes(writer, identity, sizeof identity);
-    put_uint(writer, 2, ET_CORE);
-    put_uint(writer, 2, arch->elf_machine);
-    put_uint(writer, 4, EV_CURRENT);
-    put_word(writer, 0); /* no entry point */
-    put_word(writer, file_header_size(arch));
-    put_word(writer, 0); /* no sections */
-    put_uint(writer, 4, flags);
-    put_uint(writer, 2, file_header_size(arch));
-    put_uint(writer, 2, core_program_header_size(arch));
-    put_uint(writer, 2, segment_count);
-    put_uint(writer, 6, 0);
-}
-
-static void put_program_header(struct writer *writer, uint32_t type, size_t offset,
-                               uint64_t address, size_t size)
-{
-    bool is_wide = writer->arch->word_size == 8, is_memory = type == PT_LOAD;
-    uint32_t flags = is_memory ? PF_R | PF_W : 0;
-    put_uint(writer, 4, type);
-    put_uint(writer, is_wide ? 4 : 0, flags);
-    put_word(writer, offset);
-    put_word(writer, address);
-    put_word(writer, 0);
-    put_word(writer, size);
-    put_word(writer, is_memory ? size : 0);
-    put_uint(writer, is_wide ? 0 : 4, flags);
-    put_word(writer, is_memory ? 1 : NOTE_ALIGNMENT);
-}
-
 /* The size of the pieces that touch, from `*index` on, which goes past them. */
 static size_t next_stretch(const struct excerpt *excerpt, size_t *index)
 {
@@ -344,24 +298,42 @@ static size_t next_stretch(const struct excerpt *excerpt, size_t *index)
     return size;
 }
 
-static void put_file(struct writer *writer, const struct snapshot_contents *contents,
-                     struct span notes, size_t segment_count)
+/* NULL when out of memory. */
+static uint8_t *make_file(const struct snapshot_contents *contents, struct span notes,
+                          size_t segment_count, size_t *size)
 {
+    const struct arch *arch = contents->source->arch;
     const struct excerpt *excerpt = contents->excerpt;
-    size_t offset =
-        file_header_size(writer->arch) + segment_count * core_program_header_size(writer->arch);
-    put_file_header(writer, contents->elf_flags, segment_count);
-    put_program_header(writer, PT_NOTE, offset, 0, notes.size);
+    size_t offset = elf_header_size(arch) + segment_count * elf_segment_size(arch);
+    *size = offset + notes.size;
+    for (size_t i = 0; i < excerpt->piece_count; i++)
+        *size += excerpt->pieces[i].size;
+    uint8_t *bytes = calloc(*size, 1);
+    if (!bytes)
+        return NULL;
+    struct elf_writer out = {bytes, arch};
+    elf_put_header(&out, (Elf64_Ehdr){.e_type = ET_CORE,
+                                      .e_flags = contents->elf_flags,
+                                      .e_phnum = (Elf64_Half)segment_count});
+    elf_put_segment(&out, (Elf64_Phdr){.p_type = PT_NOTE,
+                                       .p_offset = offset,
+                                       .p_filesz = notes.size,
+                                       .p_align = NOTE_ALIGNMENT});
+    memcpy(bytes + offset, notes.bytes, notes.size);
     offset += notes.size;
     for (size_t i = 0; i < excerpt->piece_count;) {
         uint64_t address = excerpt->pieces[i].address;
-        size_t size = next_stretch(excerpt, &i);
-        put_program_header(writer, PT_LOAD, offset, address, size);
-        offset += size;
+        size_t length = excerpt_read(excerpt, address, bytes + offset, next_stretch(excerpt, &i));
+        elf_put_segment(&out, (Elf64_Phdr){.p_type = PT_LOAD,
+                                           .p_flags = PF_R | PF_W,
+                                           .p_offset = offset,
+                                           .p_vaddr = address,
+                                           .p_filesz = length,
+                                           .p_memsz = length,
+                                           .p_align = 1});
+        offset += length;
     }
-    put_bytes(writer, notes.bytes, notes.size);
-    for (size_t i = 0; i < excerpt->piece_count; i++)
-        put_bytes(writer, excerpt->pieces[i].bytes, excerpt->pieces[i].size);
+    return bytes;
 }
 
 uint8_t *snapshot_encode(const struct snapshot_contents *contents, size_t *size,
@@ -374,20 +346,16 @@ uint8_t *snapshot_encode(const struct snapshot_contents *contents, size_t *size,
         error_set(error, ERROR_LIMIT, "the memory is in more than %d pieces", PN_XNUM - 2);
         return NULL;
     }
-    struct writer notes = {.arch = contents->source->arch}, file = notes;
-    char *note_bytes = NULL, *bytes = NULL;
+    struct writer notes = {.arch = contents->source->arch};
+    uint8_t *note_bytes = NULL;
     if (text_stream_open(&notes.stream)) {
         put_notes(&notes, contents);
-        note_bytes = text_stream_close(&notes.stream, true);
+        note_bytes = (uint8_t *)text_stream_close(&notes.stream, true);
     }
-    if (note_bytes && text_stream_open(&file.stream)) {
-        put_file(&file, contents, (struct span){.bytes = (uint8_t *)note_bytes, .size = notes.size},
-                 segment_count);
-        bytes = text_stream_close(&file.stream, true);
-    }
+    struct span held = {.bytes = note_bytes, .size = notes.size};
+    uint8_t *bytes = note_bytes ? make_file(contents, held, segment_count, size) : NULL;
     free(note_bytes);
-    *size = file.size;
     if (!bytes)
         error_no_memory(error);
-    return (uint8_t *)bytes;
+    return bytes;
 }

@@ -57,7 +57,8 @@ struct image *image_from_list(const struct arch *arch, const struct function_lis
     if (!bytes)
         return NULL;
     struct elf_writer writer = {bytes, arch};
-    elf_put_header(&writer, (Elf64_Ehdr){.e_shoff = header_size,
+    elf_put_header(&writer, (Elf64_Ehdr){.e_type = ET_EXEC,
+                                         .e_shoff = header_size,
                                          .e_flags = arch->elf_flags,
                                          .e_shentsize = (Elf64_Half)section_size,
                                          .e_shnum = (Elf64_Half)(FIRST_CODE + list->code_count),
