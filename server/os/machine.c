@@ -83,11 +83,12 @@ static bool expect_files(struct module_list *list, struct source *source, struct
     return true;
 }
 
-/* Opens what is expected at `address`, and tells whether a matching file accounts for it. */
+/* Opens what is expected at `address`, and gives the matching file that accounts for it, or NULL.
+ */
 static bool account_for(struct module_list *list, struct source *source, uint64_t address,
-                        bool *accounted, struct error *error)
+                        const struct given_file **accounted, struct error *error)
 {
-    *accounted = false;
+    *accounted = NULL;
     for (size_t i = 0; i < list->count && !*accounted; i++) {
         struct target_module *module = list->modules[i];
         if (module->is_mirror ? !module_holds(module, address)
@@ -96,7 +97,7 @@ static bool account_for(struct module_list *list, struct source *source, uint64_
         module->running_at = address;
         if (!module->open && !open_given(source, module, error))
             return false;
-        *accounted = module->image != NULL;
+        *accounted = module->image ? module->given : NULL;
     }
     return true;
 }
@@ -142,17 +143,6 @@ static bool find_place(const struct module_list *list, struct source *source,
             return false;
     }
     return true;
-}
-
-static bool look_for(struct module_list *list, struct source *source, const struct given_file *file,
-                     const struct snippet *snippet, uint64_t address, bool *found,
-                     struct error *error)
-{
-    struct target_module *module;
-    if (!find_place(list, source, file, snippet, MOVE_ANY, address, &module, error))
-        return false;
-    *found = module != NULL;
-    return !module || move(list, module, error);
 }
 
 /* A file that has proved wrong is so everywhere, and one with a bias has to be there first. */
@@ -221,10 +211,38 @@ static bool is_worth_search(struct module_list *list, const struct given_file *f
     return earlier < FREE_SEARCHES || (earlier & (earlier - 1)) == 0;
 }
 
+struct survey {
+    const struct given_file *found[THREAD_LIMIT]; /* for each processor asked; NULL for none */
+    size_t asked;
+    bool has_found;
+};
+
+/* A file that an earlier processor runs has not moved, whatever address a later one has for it. */
+static bool look_for(struct module_list *list, struct source *source, const struct given_file *file,
+                     const struct snippet *snippet, uint64_t address, struct survey *survey,
+                     struct error *error)
+{
+    struct target_module *module;
+    if (!find_place(list, source, file, snippet, MOVE_ANY, address, &module, error))
+        return false;
+    if (!module)
+        return true;
+    survey->found[survey->asked] = file;
+    for (size_t i = 0; i < survey->asked; i++) {
+        if (survey->found[i] == file) {
+            make_mirror(source->arch, module);
+            list->generation++;
+            return modules_add(list, module, error);
+        }
+    }
+    return move(list, module, error);
+}
+
 /* Gives READ_ABSENT if there is no code at all in that register's direction. */
 static enum reading locate(struct module_list *list, struct source *source, int64_t thread,
-                           uint8_t slot, bool *found, struct error *error)
+                           uint8_t slot, struct survey *survey, struct error *error)
 {
+    const struct given_file **found = &survey->found[survey->asked];
     uint64_t address;
     struct snippet snippet;
     enum reading reading = source_read_register(source, thread, slot, &address, error);
@@ -238,8 +256,8 @@ static enum reading locate(struct module_list *list, struct source *source, int6
         size_t count = is_worth_search(list, file) ? sizeof starts / sizeof *starts : 0;
         for (size_t j = 0; j < count && !*found; j++) {
             enum reading read = snippet_read(source, starts[j], &snippet, error);
-            if (read == READ_FAILED ||
-                (read == READ_OK && !look_for(list, source, file, &snippet, address, found, error)))
+            if (read == READ_FAILED || (read == READ_OK && !look_for(list, source, file, &snippet,
+                                                                     address, survey, error)))
                 return READ_FAILED;
             if (read == READ_ABSENT && j == 0)
                 return READ_ABSENT;
@@ -250,19 +268,14 @@ static enum reading locate(struct module_list *list, struct source *source, int6
 
 /* After a wild jump, or in a kernel's module, the link register may still point into the image. */
 static bool locate_thread(struct module_list *list, struct source *source, int64_t thread,
-                          bool *found, struct error *error)
+                          struct survey *survey, struct error *error)
 {
-    *found = false;
-    enum reading reading = locate(list, source, thread, source->arch->pc, found, error);
-    if (reading != READ_FAILED && !*found && source->arch->link != NO_SLOT)
-        reading = locate(list, source, thread, source->arch->link, found, error);
+    enum reading reading = locate(list, source, thread, source->arch->pc, survey, error);
+    if (reading != READ_FAILED && !survey->found[survey->asked] && source->arch->link != NO_SLOT)
+        reading = locate(list, source, thread, source->arch->link, survey, error);
+    survey->has_found |= survey->found[survey->asked++] != NULL;
     return reading != READ_FAILED;
 }
-
-struct survey {
-    size_t asked;
-    bool found;
-};
 
 static bool locate_threads(struct module_list *list, struct source *source, bool in_user_mode,
                            struct survey *survey, struct error *error)
@@ -272,12 +285,10 @@ static bool locate_threads(struct module_list *list, struct source *source, bool
     if (!source_read_threads(source, &threads, &count, error))
         return false;
     for (size_t i = 0; i < count && survey->asked < THREAD_LIMIT; i++) {
-        bool mode, found = false;
+        bool mode;
         if (!source_is_in_user_mode(source, threads[i].id, &mode, error) ||
-            (mode == in_user_mode && !locate_thread(list, source, threads[i].id, &found, error)))
+            (mode == in_user_mode && !locate_thread(list, source, threads[i].id, survey, error)))
             return false;
-        survey->asked += mode == in_user_mode;
-        survey->found |= found;
     }
     return true;
 }
@@ -315,7 +326,7 @@ static bool refresh(struct module_list *list, struct source *source, struct erro
         return false;
     list->program = module_from(list, &list->files.given[0]);
     /* From user mode nothing tells where a kernel is, so its absence proves no mismatch. */
-    return privileged.found || privileged.asked == 0 || user.found || list->program->open ||
+    return privileged.has_found || privileged.asked == 0 || user.has_found || list->program->open ||
            open_absent_program(list->program, source, error);
 }
 

@@ -247,6 +247,8 @@ def test_fault_registers_are_those_of_the_faulting_cluster(farstack, stubs):
     image = build_bare("firmware/cortex_m.c", board)
     machine = stubs.qemu_system(image, board)
     wait_for(lambda: machine.word_at(image.symbol("parked")), "the fault")
-    first, second = farstack.run("bt", machine.endpoint, image, "--json").json["threads"]
+    result = farstack.run("bt", machine.endpoint, image, "--json").json
+    assert result["warnings"] == [], "the second core is parked in a mirror of the code"
+    first, second = result["threads"]
     assert "UNDEFINSTR" in first["frames"][2]["cause"]["message"]
     assert second["frames"] and machine.is_running()
