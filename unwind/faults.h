@@ -36,6 +36,8 @@ struct fault_model {
     bool (*find_better_stop)(struct attempt *attempt, uint64_t pc, struct code_address *better);
     /* Optional: whether it is surely in a fault's handler. */
     bool (*is_handling)(struct attempt *attempt);
+    /* Optional: the stack pointer that the vectors give it at a reset. */
+    bool (*find_first_stack)(struct attempt *attempt, uint64_t *top);
 };
 
 /* Unless it is listed, or the list is full. */

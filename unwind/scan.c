@@ -1,9 +1,21 @@
 #include "unwind/scan.h"
 
+#include "unwind/faults.h"
 #include "unwind/judge.h"
 #include "unwind/signal.h"
 
 enum { SCAN_WORDS = 256, JUDGED_LIMIT = 16 };
+
+/* Firmware's first stack lies at the end of RAM as a rule, and a read beyond may hang a bus. */
+static bool leaves_first_stack(struct attempt *attempt, uint64_t sp, uint64_t address)
+{
+    enum { FINEST_END = 1024 };
+    const struct fault_model *model = attempt->arch->faults;
+    uint64_t top;
+    return address % FINEST_END == 0 && !attempt->view->is_process && model &&
+           model->find_first_stack && model->find_first_stack(attempt, &top) && sp <= top &&
+           top <= address;
+}
 
 bool scan_for_caller(struct attempt *attempt, const struct position *callee,
                      struct position *caller)
@@ -12,9 +24,9 @@ bool scan_for_caller(struct attempt *attempt, const struct position *callee,
     unsigned judged = 0;
     for (int64_t i = 0; callee->frame.has_sp && i < SCAN_WORDS && judged < JUDGED_LIMIT; i++) {
         int64_t offset = i * arch->word_size;
-        uint64_t word;
-        if (!attempt_load(attempt, callee->frame.sp + (uint64_t)offset, arch->word_size, &word) ||
-            attempt->missed)
+        uint64_t word, address = callee->frame.sp + (uint64_t)offset;
+        if (leaves_first_stack(attempt, callee->frame.sp, address) || attempt->missed ||
+            !attempt_load(attempt, address, arch->word_size, &word) || attempt->missed)
             return false;
         if (arch->strip_return)
             word = arch->strip_return(attempt, word);

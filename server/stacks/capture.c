@@ -18,7 +18,7 @@
 
 struct capture {
     struct source *source;
-    const struct stacks *stacks;
+    struct stacks *stacks;
     struct recording recording;
     struct module_list list;
     struct walks walks;

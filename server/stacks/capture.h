@@ -13,6 +13,6 @@ bool capture_snapshot(struct stacks *stacks, struct walks *walks,
 /* The steps of that, in capture_state.c. They read, so that the source's recording holds it, what
  * another reader may ask for beyond these walks: GDB, or we with a file that is missing now. */
 bool capture_registers(struct source *source, int64_t thread, struct error *error);
-bool capture_memory(struct walks *walks, const struct stacks *stacks, struct error *error);
+bool capture_memory(struct walks *walks, struct stacks *stacks, struct error *error);
 
 #endif

@@ -4,6 +4,7 @@
 #include "server/os/link_map.h"
 #include "server/source/recording.h"
 #include "server/stacks/roll.h"
+#include "unwind/faults.h"
 #include "unwind/value_abi.h"
 
 #include <stdlib.h>
@@ -12,12 +13,14 @@
 enum {
     LINE = 256,     /* a read is widened to this, for releases that read a little more */
     BLOCK = 1024,   /* a microcontroller's memory ends at no finer boundary */
+    PAGE = 4096,    /* and its code begins at none */
     RED_ZONE = 512, /* below the stack pointer of a process */
     FRAME_REACH = 256 << 10,
     /* Where a walk has not come to a sure end: */
     PROCESS_REACH = 256 << 10,
     MACHINE_REACH = 16 << 10,
     OVERFLOW_REACH = 16 << 20,
+    FIRST_STACK_REACH = 256 << 10,
     RAM_BOTTOM = 128 << 10,
     RAM_BELOW_STACK = 64 << 10,
     BUDGET = 24 << 20, /* for all of it, so that a reply can carry the file */
@@ -27,6 +30,8 @@ struct keeper {
     struct source *source;
     size_t budget;
     struct error *error;
+    uint64_t first_stack; /* its top, by the vectors of the processor at hand; or 0 */
+    bool is_short;        /* of a stack that may go on, for want of knowing where RAM ends */
 };
 
 /* Up to the first byte that cannot be read. Each step stays within one block. */
@@ -74,9 +79,11 @@ static bool widen_reads(struct keeper *keeper)
 /* A file that is given later is found, and checked, by this code. */
 static bool keep_code(struct keeper *keeper, uint64_t address)
 {
-    const struct arch *arch = keeper->source->arch;
-    return keep_line(keeper, address) && keep_line(keeper, arch_wrap(arch, address + LINE / 2)) &&
-           keep_line(keeper, arch_wrap(arch, address - LINE / 2));
+    const struct source *source = keeper->source;
+    uint64_t beside = arch_wrap(source->arch, address % LINE < LINE / 2 ? address - LINE / 2
+                                                                        : address + LINE / 2);
+    bool may_be_hole = !source->traits.is_process && beside / PAGE != address / PAGE;
+    return keep_line(keeper, address) && (may_be_hole || keep_line(keeper, beside));
 }
 
 static bool keep_stack(struct keeper *keeper, uint64_t sp, uint64_t size)
@@ -94,6 +101,50 @@ static bool keep_stack(struct keeper *keeper, uint64_t sp, uint64_t size)
     return keep(keeper, start, end - start, MEMORY_STACK);
 }
 
+/* How much of an emulator's RAM follows, which it is sure to list if addresses are physical. */
+static bool measure_listed_ram(struct keeper *keeper, uint64_t sp, uint64_t *size)
+{
+    struct source *source = keeper->source;
+    enum presence presence = source->traits.reads_physically ? PRESENT : ABSENT;
+    for (*size = 0; presence != ABSENT && *size < MACHINE_REACH;) {
+        uint8_t byte;
+        presence = source->methods->peek_physical(source, sp + *size, &byte, 1, true);
+        if (presence == MISSING && !source_fetch(source, keeper->error))
+            return false;
+        *size += presence == PRESENT ? PAGE - (sp + *size) % PAGE : 0;
+    }
+    return true;
+}
+
+/* Firmware's other stacks lie below its first, and no board has a hole so near. */
+static bool is_below_first_stack(const struct keeper *keeper, uint64_t sp)
+{
+    return keeper->first_stack && keeper->first_stack - sp <= FIRST_STACK_REACH;
+}
+
+/* Whether a read anywhere near can do no harm, or else is refused. */
+static bool is_fenced(const struct source *source, uint64_t address)
+{
+    return source->traits.is_process || !source->methods->fetch || source->policy.ram_count ||
+           (source->map.lowest && address >= source->map.lowest);
+}
+
+/* A stack whose end is not known. It lies at the very end of RAM as a rule, and a read beyond that
+ * may hang a bus, so it is followed only as far as something shows that there is RAM. */
+static bool keep_open_stack(struct keeper *keeper, uint64_t sp, uint64_t size)
+{
+    uint64_t shown = size;
+    if (size > 0 && !is_fenced(keeper->source, sp)) {
+        if (is_below_first_stack(keeper, sp))
+            shown = keeper->first_stack - sp;
+        else if (!measure_listed_ram(keeper, sp, &shown))
+            return false;
+        else
+            keeper->is_short |= shown == 0;
+    }
+    return keep_stack(keeper, sp, shown < size ? shown : size);
+}
+
 static bool has_file(const struct module *place)
 {
     const struct image *image = place ? module_of(place)->image : NULL;
@@ -108,8 +159,8 @@ static bool keep_frames(struct keeper *keeper, const struct walk *walk, uint64_t
                        next->sp >= frame->sp &&
                        (!next->guess || next->sp - frame->sp <= MACHINE_REACH);
         uint64_t size = goes_on ? next->sp - frame->sp : reach;
-        if ((frame->has_sp &&
-             !keep_stack(keeper, frame->sp, size < FRAME_REACH ? size : FRAME_REACH)) ||
+        if ((frame->has_sp && !(goes_on ? keep_stack : keep_open_stack)(
+                                  keeper, frame->sp, size < FRAME_REACH ? size : FRAME_REACH)) ||
             (!frame->magic && !has_file(frame->module) && !keep_code(keeper, frame->pc)))
             return false;
     }
@@ -117,12 +168,14 @@ static bool keep_frames(struct keeper *keeper, const struct walk *walk, uint64_t
 }
 
 /* A stub may hide the pointer of an interrupted stack, which is then searched for in the file's
- * data. That lies at the bottom of RAM as a rule, and other stacks lie below this one. */
+ * data. That lies at the bottom of RAM as a rule, and other stacks lie below this one. Only the
+ * user can tell where a board's RAM begins, but an emulator has no bus to hang. */
 static bool keep_ram(struct keeper *keeper, uint64_t sp)
 {
     const struct source *source = keeper->source;
     uint64_t start;
-    if (!policy_ram_start(&source->policy, source->arch, sp - 1, &start))
+    if (!(is_fenced(source, sp) || source->traits.reads_physically) ||
+        !policy_ram_start(&source->policy, source->arch, sp - 1, &start))
         return true;
     uint64_t size = sp - start, below = size < RAM_BELOW_STACK ? size : RAM_BELOW_STACK;
     return keep(keeper, start, size < RAM_BOTTOM ? size : RAM_BOTTOM, MEMORY_STACK) &&
@@ -130,10 +183,13 @@ static bool keep_ram(struct keeper *keeper, uint64_t sp)
 }
 
 /* A banked stack pointer that was never set holds anything, so it must lie near what is known. */
-static bool may_point_to_stack(const struct source *source, const char *name, uint64_t value)
+static bool may_point_to_stack(const struct keeper *keeper, const char *name, uint64_t value)
 {
+    const struct source *source = keeper->source;
     const char *sp = source->arch->registers[source->arch->sp].name;
     bool is_banked = strncmp(name, sp, strlen(sp)) == 0 && name[strlen(sp)] == '_';
+    if (!is_fenced(source, value) && !source->traits.reads_physically)
+        return is_below_first_stack(keeper, value);
     return policy_is_ram(&source->policy, source->arch, value) ||
            (is_banked && value != 0 && !source_refusal(source, value, 1, MEMORY_OTHER));
 }
@@ -147,7 +203,8 @@ static bool keep_other_stacks(struct keeper *keeper, int64_t thread)
          (rest = word_list_next(rest, name, sizeof name));) {
         uint64_t value;
         if (source_peek_register(source, thread, name, arch->word_size, &value) == PRESENT &&
-            may_point_to_stack(source, name, value) && !keep_stack(keeper, value, MACHINE_REACH))
+            may_point_to_stack(keeper, name, value) &&
+            !keep_open_stack(keeper, value, MACHINE_REACH))
             return false;
     }
     return true;
@@ -174,12 +231,28 @@ static bool keep_for_later_file(struct keeper *keeper, int64_t thread, bool is_w
             keep_ram(keeper, sp));
 }
 
-static bool keep_thread(struct keeper *keeper, const struct thread_walk *thread, bool has_program)
+static void find_first_stack(struct attempt *attempt, void *top)
 {
+    const struct fault_model *model = attempt->arch->faults;
+    if (!model || !model->find_first_stack || !model->find_first_stack(attempt, top))
+        *(uint64_t *)top = 0;
+}
+
+static bool keep_thread(struct keeper *keeper, struct walks *walks,
+                        const struct thread_walk *thread)
+{
+    const struct target_module *program = walks->modules->program;
+    bool has_program = program && program->image;
     const struct walk *walk = &thread->walk;
     bool is_whole = walk->ended && walk->end.reason == END_OUTERMOST && walk->count > 0 &&
                     !walk->frames[walk->count - 1].guess;
-    if (keeper->source->traits.is_process)
+    bool is_process = keeper->source->traits.is_process;
+    if (!is_process && !is_whole && !has_program &&
+        !walks_inquire(walks, thread->thread, find_first_stack, &keeper->first_stack,
+                       keeper->error))
+        return false;
+    source_view_as(keeper->source, thread->thread);
+    if (is_process)
         return keep_frames(keeper, walk, is_whole ? 0 : PROCESS_REACH);
     return keep_frames(keeper, walk, is_whole || has_program ? 0 : MACHINE_REACH) &&
            (has_program || keep_for_later_file(keeper, thread->thread, is_whole));
@@ -223,24 +296,26 @@ static bool keep_overflowed(struct keeper *keeper, const struct walk *walk,
 {
     if (walk->ended || walk->count == 0)
         return true;
-    uint64_t sp = walk->frames[walk->count - 1].sp, size = OVERFLOW_REACH;
-    if (shown->omission.count > 0 && shown->end.reason == END_OUTERMOST)
-        size = shown->frames[shown->count - 1].sp - sp;
+    uint64_t sp = walk->frames[walk->count - 1].sp;
+    if (shown->omission.count == 0 || shown->end.reason != END_OUTERMOST)
+        return keep_open_stack(keeper, sp, OVERFLOW_REACH);
+    uint64_t size = shown->frames[shown->count - 1].sp - sp;
     return size > OVERFLOW_REACH || keep_stack(keeper, sp, size);
 }
 
-bool capture_memory(struct walks *walks, const struct stacks *stacks, struct error *error)
+bool capture_memory(struct walks *walks, struct stacks *stacks, struct error *error)
 {
     struct source *source = walks->source;
-    struct keeper keeper = {source, BUDGET, error};
-    const struct target_module *program = walks->modules->program;
+    struct keeper keeper = {.source = source, .budget = BUDGET, .error = error};
     bool kept = (!source->traits.is_process || keep_modules(&keeper, walks->modules)) &&
                 widen_reads(&keeper);
-    for (size_t i = 0; kept && i < walks->count; i++) {
-        source_view_as(source, walks->threads[i].thread);
-        kept = keep_thread(&keeper, &walks->threads[i], program && program->image);
-    }
+    for (size_t i = 0; kept && i < walks->count; i++)
+        kept = keep_thread(&keeper, walks, &walks->threads[i]);
     source_view_as(source, 0);
+    if (keeper.is_short)
+        warn(&stacks->warnings, "shortSnapshot",
+             "nothing shows where RAM ends, so the snapshot may lack the outer part of a stack; "
+             "give the firmware's ELF file, or --ram");
     const struct thread_walk *stopped = roll_stopped_thread(walks);
     return kept && (!stacks->fault.has_overflowed || !stopped ||
                     keep_overflowed(&keeper, &stopped->walk, stacks->threads));

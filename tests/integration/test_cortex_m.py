@@ -13,9 +13,9 @@ WITH_FPU = CORES[1:]
 HANDLER = ["park", "fault_handler"]
 FAULT = ["third", "second", "first", "task"]
 START = ["main", "reset_handler"]
-# CFSR, HFSR, MMFAR, BFAR, SFSR, SFAR, FPCCR, and the Non-secure CFSR and MMFAR
+# CFSR, HFSR, MMFAR, BFAR, SFSR, SFAR, FPCCR, VTOR, and the Non-secure CFSR and MMFAR
 NAMED_REGISTERS = {0xe000ed28, 0xe000ed2c, 0xe000ed34, 0xe000ed38, 0xe000ede4, 0xe000ede8,
-                   0xe000ef34, 0xe002ed28, 0xe002ed34}
+                   0xe000ef34, 0xe000ed08, 0xe002ed28, 0xe002ed34}
 
 
 class Fault:

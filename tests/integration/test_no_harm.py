@@ -2,9 +2,9 @@
 
 import pytest
 
-from harness import build_bare, functions
+from harness import build_bare, functions, probes
 from harness.snapshot import (BOARD, COUNTER_CHAIN, RAM, VECTOR_TABLE_REGISTER, build_firmware,
-                              start_firmware, wait_for_progress)
+                              freeze, start_firmware, wait_for_progress)
 
 PERIPHERALS, SYSTEM = 0x40000000, 0xe0000000
 
@@ -56,6 +56,33 @@ def test_junk_return_address_is_not_read(farstack, stubs, junk):
     thread = stack(farstack, relay, image)
     assert functions(thread) == ["spin", "task"] and thread["end"]["reason"] != "outermost"
     assert_reads_within(relay, (0, 0x1000), (RAM, image.symbol("_end")))
+
+
+@pytest.mark.parametrize("has_file", [True, False])
+def test_nothing_is_read_past_a_stack_at_the_end_of_ram(farstack, stubs, folder, has_file):
+    end = RAM + 0x4000
+    image = build_bare("probed/junk.c", BOARD, "-DJUNK=0x14141414", f"-DTOP={end:#x}")
+    relay = stubs.relay(start_firmware(stubs, image))
+    live = stack(farstack, relay, "--save", folder / "saved", *[image] * has_file)
+    assert live["end"]["reason"] != "outermost"
+    assert not [address for address, length in relay.reads if end < address + length < SYSTEM]
+    later = farstack.run("bt", folder / "saved", image, "--json").json
+    assert functions(later["threads"][0]) == ["spin", "task"]
+
+
+def test_a_snapshot_of_a_board_keeps_to_the_ram_that_it_has_seen(farstack, stubs, folder):
+    """This RAM lies far from a round address, and no vector table tells of its end."""
+    start, end = RAM + 0x7c000, RAM + 0x7e000
+    image = build_bare("probed/junk.c", BOARD, "-DJUNK=0x14141414", f"-DTOP={end - 0x800:#x}")
+    snapshot = freeze(stubs, start_firmware(stubs, image), 0x1000, end)
+    snapshot.registers.update(msp=snapshot.registers["sp"], psp=RAM + 0x1234560)
+    relay = stubs.relay(stubs.scripted(probes.pyocd(snapshot)))
+    result = farstack.run("bt", relay.endpoint, "--json", "--save", folder / "saved").json
+    assert [warning["kind"] for warning in result["warnings"]] == ["shortSnapshot"]
+    assert all(start <= address and address + length <= end
+               for address, length in relay.reads if RAM <= address < SYSTEM), relay.reads
+    later = farstack.run("bt", folder / "saved", image, "--json").json
+    assert functions(later["threads"][0]) == ["spin", "task"]
 
 
 def test_junk_return_address_is_not_read_on_any_processor(farstack, stubs):

@@ -127,5 +127,17 @@ bool cortex_m_starts_fault_handler(struct attempt *attempt, const struct frame *
     return false;
 }
 
-const struct fault_model cortex_m_faults = {
-    .list = list, .foresee = foresee, .is_fault = is_fault, .is_handling = is_handling};
+static bool find_first_stack(struct attempt *attempt, uint64_t *top)
+{
+    struct table table;
+    if (!read_table(attempt, &table))
+        return false;
+    *top = table.vectors[0];
+    return *top % 4 == 0 && is_handler(table.vectors[RESET]);
+}
+
+const struct fault_model cortex_m_faults = {.list = list,
+                                            .foresee = foresee,
+                                            .is_fault = is_fault,
+                                            .is_handling = is_handling,
+                                            .find_first_stack = find_first_stack};

@@ -5,6 +5,10 @@
 #define JUNK 0x60000001
 #endif
 
+#ifndef TOP
+#define TOP (stack + 256)
+#endif
+
 volatile unsigned ticks;
 __attribute__((aligned(8))) unsigned stack[256];
 
@@ -27,4 +31,4 @@ FRAME void reset(void)
 #endif
 }
 
-__attribute__((section(".vectors"), used)) void *const vectors[] = {stack + 256, reset};
+__attribute__((section(".vectors"), used)) void *const vectors[] = {(void *)TOP, reset};
