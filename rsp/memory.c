@@ -199,7 +199,7 @@ enum rsp_datum rsp_peek_physical(struct rsp_client *client, uint64_t address, vo
     if (datum == RSP_PRESENT)
         datum = peek(client, &client->physical, address, bytes, size, RSP_ACCESS_DATA,
                      exactly ? wanted : ram);
-    if (datum == RSP_PRESENT)
+    if (datum == RSP_PRESENT && !exactly)
         rsp_habits_note(&client->physical.habits, address, size);
     return datum;
 }

@@ -37,6 +37,8 @@ void modules_doubt(struct module_list *list)
 void modules_presume_unchanged(struct module_list *list)
 {
     list->current = list->placed;
+    for (size_t i = 0; i < UNEXPLAINED_COUNT; i++)
+        list->unexplained[i].stop += list->unexplained[i].stop + 1 == list->stop;
 }
 
 void modules_forget_program(struct module_list *list)

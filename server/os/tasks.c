@@ -246,6 +246,7 @@ void census_empty(struct census *census)
     census->count = 0;
     census->deadlocks = (struct deadlocks){0};
     census->runs_no_task = false;
+    census->constants = NULL;
 }
 
 void census_clear(struct census *census)

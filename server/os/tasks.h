@@ -9,6 +9,7 @@
 #include "unwind/kernel.h"
 #include "unwind/walk.h"
 
+struct kernel_constants;
 struct space;
 
 enum task_scope {
@@ -60,8 +61,9 @@ struct census {
     /* Of this stop. */
     bool is_taken;
     enum task_scope scope;
-    bool lists_all;    /* rather than the running tasks alone */
-    bool runs_no_task; /* the kernel idles without one */
+    bool lists_all;                     /* rather than the running tasks alone */
+    bool runs_no_task;                  /* the kernel idles without one */
+    struct kernel_constants *constants; /* the scheduler's; NULL but for a sample */
     struct os_task *tasks;
     size_t count, capacity;
     struct deadlocks deadlocks;

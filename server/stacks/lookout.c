@@ -1,5 +1,6 @@
 #include "server/stacks/lookout.h"
 
+#include "server/os/constants.h"
 #include "server/stacks/crossing.h"
 #include "server/stacks/roll.h"
 
@@ -27,6 +28,9 @@ static enum presence read_memory(void *context, uint64_t address, void *bytes, s
     if (address < source->map.lowest && walk->count > 0 &&
         walk->frames[walk->count - 1].pc >= source->map.lowest)
         return ABSENT;
+    struct kernel_constants *constants = lookout->walks->census.constants;
+    if (constants && (presence = constants_peek(constants, source, address, bytes, size)) != ABSENT)
+        return presence;
     presence = windows_peek_memory(&lookout->thread->windows, source, address, bytes, size, use);
     if (presence == PRESENT && use == MEMORY_STACK)
         widen(&lookout->thread->stack_read, address, size);

@@ -226,6 +226,21 @@ def test_a_page_that_is_not_present_ends_the_stack(farstack, guest, machine):
     assert thread["end"]["reason"] == "unreadable" and "not present" in thread["end"]["message"]
 
 
+def test_a_process_that_hangs_as_it_exits_is_no_idle_kernel_thread(farstack, machine):
+    machine.qemu.monitor("cont")
+    machine.ask("hinderer")
+
+    def hanging():
+        result = farstack.run("bt", machine.endpoint, "--json", "--process", "leaver", status=None)
+        return result.stdout and [
+            thread["task"] for thread in result.json["threads"]
+            if thread["task"]["state"] == "sleeping"
+            and "zap_pid_ns_processes" in [frame.get("function") for frame in thread["frames"]]]
+
+    [task] = wait_for(hanging, "the process to exit")
+    assert task["process"] == task["id"] and "idle" not in task
+
+
 def test_a_program_that_is_being_replaced_gets_no_frames(client, guest, machine):
     client.call("attach", endpoint=machine.endpoint, sysroot=str(guest.root))
     machine.type("aged")

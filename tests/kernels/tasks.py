@@ -26,7 +26,7 @@ def layout(*operands):
 
 def test_inferred_layouts_are_the_true_ones(kernel, machine, folder):
     inferred = layout(machine.endpoint)
-    assert len(inferred) == 19
+    assert len(inferred) == 20
     if (kernel.folder / "vmlinux").exists():
         assert inferred == layout(machine.endpoint, kernel.folder / "vmlinux")
     machine.qemu.monitor(f"dump-guest-memory {folder}/dump")
@@ -35,6 +35,20 @@ def test_inferred_layouts_are_the_true_ones(kernel, machine, folder):
     assert btf or kernel.name not in WITH_BTF
     for (record, paths), offset in inferred.items() if btf else ():
         assert offset in [btf.offset(btf.structs[record], path.split(".")) for path in paths], paths
+
+
+def test_a_vmlinux_spares_the_reading_of_kallsyms(look, stubs, kernel, machine):
+    vmlinux = kernel.folder / "vmlinux"
+    if not vmlinux.exists():
+        pytest.skip("only some kernels come with their file")
+    relay = stubs.relay(machine)
+    assert all("task" in thread for thread in look(relay.endpoint, vmlinux)["threads"])
+    assert relay.packets < 250
+    exact, inferred = (by_task(look(machine.endpoint, "--tasks", *files))
+                       for files in ([vmlinux], []))
+    assert {number: thread["task"] for number, thread in exact.items()} == \
+        {number: thread["task"] for number, thread in inferred.items()}
+    assert all(is_whole(exact[number]) for number in inferred if is_whole(inferred[number]))
 
 
 def test_a_thousand_threads_cost_in_proportion(look, stubs, machine):

@@ -116,7 +116,7 @@ void kernel_find_variable(const struct kernel *kernel, struct guest_reader *read
                           const char *variable, const char *functions, struct candidates *found)
 {
     char name[64];
-    found->addresses[0] = variable ? kernel_variable(kernel, variable) : 0;
+    found->addresses[0] = variable ? kernel_symbol(kernel, variable) : 0;
     found->count = found->addresses[0] != 0;
     if (found->count)
         return;

@@ -16,6 +16,7 @@ static void free_kernel(void *state)
     struct kernel *kernel = state;
     processes_free(kernel);
     kallsyms_free(&kernel->kallsyms);
+    constants_free(&kernel->constants);
     free(kernel->queues.items);
     free(kernel->loadables.items);
     free(kernel);
@@ -80,7 +81,7 @@ static void settle_image(struct kernel *kernel, struct guest_reader *reader)
     uint64_t start = kernel->code.text.start;
     struct stretch first = {0}, last = {0};
     kernel->fingerprint_at = kernel->kallsyms.count ? kernel->kallsyms.place + 1024
-                                                    : kernel_variable(kernel, "linux_banner");
+                                                    : kernel_symbol(kernel, "linux_banner");
     guest_bytes(reader, kernel->fingerprint_at, kernel->fingerprint, sizeof kernel->fingerprint);
     while (guest_awaits(reader, physical_locate(reader->source, start, &first)) ||
            guest_awaits(reader, physical_locate(reader->source, kernel->fingerprint_at, &last)))
@@ -100,10 +101,10 @@ static void recognise(struct module_list *list, struct guest_reader *reader, str
         return;
     kernel->list = list;
     kernel->arch = reader->source->arch;
+    kernel->constants.places = &kernel->code;
     layout_init(&kernel->layout);
     reader->source->map = map;
-    kallsyms_find(reader, &kernel->kallsyms);
-    if (!reader->failed && kernel_open(kernel, reader)) {
+    if (kernel_open(kernel, reader)) {
         settle_image(kernel, reader);
         kernel_find_tables(kernel, reader);
     }
@@ -126,7 +127,9 @@ static bool update(struct module_list *list, struct source *source, struct error
     struct kernel_map map;
     if (!kernel && (!source->traits.reads_physically || !source->arch->kernel))
         return true;
-    if (kernel && list->current && !source->map.borrows_root)
+    if (kernel && !list->current)
+        constants_forget_code(&kernel->constants);
+    else if (kernel && !source->map.borrows_root)
         return true;
     bool has_map = source->arch->kernel && find_map(&reader, &map);
     if (kernel && has_map && is_still_there(kernel, &reader, map)) {

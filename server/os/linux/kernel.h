@@ -3,6 +3,7 @@
 #ifndef SERVER_OS_LINUX_KERNEL_H
 #define SERVER_OS_LINUX_KERNEL_H
 
+#include "server/os/constants.h"
 #include "server/os/linux/kallsyms.h"
 #include "server/os/linux/layout.h"
 #include "unwind/array.h"
@@ -13,10 +14,11 @@ enum { FINGERPRINT_SIZE = 64, PROCESSOR_LIMIT = 1024 };
 struct kernel {
     struct module_list *list;
     const struct arch *arch;
-    struct kallsyms kallsyms;     /* may be empty if there is a file */
+    struct kallsyms kallsyms;     /* empty if the file has been found without it */
     struct target_module *module; /* in the list, with its symbols ready */
     bool has_file;
     struct kernel_code code;
+    struct kernel_constants constants;
     uint64_t fingerprint_at;
     uint8_t fingerprint[FINGERPRINT_SIZE];
 
@@ -30,6 +32,7 @@ struct kernel {
         files; /* of struct target_module *: those that have been identified at this stop */
     bool is_sampled;
     struct array loadables; /* of struct loadable */
+    uint64_t loadable_list; /* 0 until it is found */
     uint64_t log_ring;      /* 0 until it is found */
 };
 
@@ -41,13 +44,11 @@ static inline struct kernel *kernel_of(const struct module_list *list)
 
 /* These are in symbols.c. */
 
-/* Gives the kernel its module: the user's file if that is the one, or else its own symbols. False
- * if there is neither. */
+/* Gives the kernel its module: the user's file if that is the one, or else its own symbols, which
+ * it then reads. False if there is neither. */
 bool kernel_open(struct kernel *kernel, struct guest_reader *reader);
-/* 0 if it has none of that name. The first is for code. Many kernels name none of their variables.
- */
+/* 0 if it has none of that name. Many kernels name none of their variables. */
 uint64_t kernel_symbol(const struct kernel *kernel, const char *name);
-uint64_t kernel_variable(const struct kernel *kernel, const char *name);
 /* "" if no function of the kernel's own image is there. */
 const char *kernel_function_at(const struct kernel *kernel, uint64_t address);
 /* An open module, which is in no list yet. NULL on failure. */

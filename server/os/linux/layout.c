@@ -143,6 +143,15 @@ static bool holds_state(const struct inference *inference, uint64_t offset)
     return sleepers > 0;
 }
 
+/* Only a count of its users lies between. */
+static bool holds_flags(const struct inference *inference, uint64_t offset)
+{
+    const struct kernel_layout *layout = inference->layout;
+    return offset == inference->at[TASK_STACK] + inference->word + 4 &&
+           guest_int(inference->reader, layout->init_task + offset) & KERNEL_THREAD &&
+           guest_int(inference->reader, layout->thread_maker + offset) & KERNEL_THREAD;
+}
+
 static bool points_at_leader(const struct inference *inference, uint64_t offset)
 {
     const struct kernel_layout *layout = inference->layout;
@@ -294,6 +303,7 @@ static const char *infer_task(const struct inference *inference)
         return "a task's stack";
     if (!infer(inference, TASK_STATE, holds_state, 4, at[TASK_STACK]))
         return "a task's state";
+    infer(inference, TASK_FLAGS, holds_flags, 4, at[TASK_TASKS]);
     if (!infer(inference, TASK_GROUP_LEADER, points_at_leader, word, at[TASK_COMM]) ||
         !find_threads(inference))
         return "the threads of a process";

@@ -13,6 +13,7 @@ struct kernel;
 /* So large that no read at such an offset succeeds by chance, on any processor. */
 #define UNKNOWN_OFFSET (UINT64_C(1) << 63)
 
+enum { KERNEL_THREAD = 0x200000 }; /* among a task's flags */
 enum { TASK_NAME_SIZE = 16, PID_LIMIT = 1 << 22, PID_LEVEL_AT = 4, MM_SIZE = 2560 };
 
 enum member {
@@ -27,6 +28,7 @@ enum member {
     SIGNAL_THREAD_HEAD,
     TASK_CONTEXT,
     /* Tasks can be listed without the rest. */
+    TASK_FLAGS,
     TASK_MM,
     TASK_THREAD_PID,
     PID_NUMBERS,

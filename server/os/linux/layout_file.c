@@ -20,6 +20,7 @@ static const struct source_name {
     [SIGNAL_THREAD_HEAD] = {"signal_struct", "thread_head"},
     [TASK_CONTEXT] = {"task_struct",
                       "thread.ksp thread.sp thread.cpu_context thread_info.cpu_context"},
+    [TASK_FLAGS] = {"task_struct", "flags"},
     [TASK_MM] = {"task_struct", "mm"},
     [TASK_THREAD_PID] = {"task_struct", "thread_pid"},
     [PID_NUMBERS] = {"pid", "numbers"},

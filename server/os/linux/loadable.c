@@ -163,7 +163,9 @@ bool loadables_find(struct module_list *list, struct source *source, const uint6
 {
     struct kernel *kernel = kernel_of(list);
     struct guest_reader reader = guest_reader_of(source, error);
-    uint64_t head = find_list(kernel, &reader);
+    if (!kernel->loadable_list)
+        kernel->loadable_list = find_list(kernel, &reader);
+    uint64_t head = kernel->loadable_list;
     uint64_t links = head ? guest_pointer(&reader, head) : 0;
     for (size_t i = 0; links && links != head && i < MODULE_LIMIT; i++) {
         if (try_module(kernel, &reader, links, address) && address)

@@ -1,26 +1,21 @@
 /* The kernel as a module. */
 #include "server/loop/pool.h"
 #include "server/os/linux/kernel.h"
+#include "server/os/relocation.h"
 #include "unwind/elf/listed.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
-uint64_t kernel_variable(const struct kernel *kernel, const char *name)
-{
-    const struct kernel_symbol *symbol = kallsyms_named(&kernel->kallsyms, name);
-    if (symbol)
-        return symbol->address;
-    return kernel->has_file ? module_find_symbol(kernel->module, kernel->arch, name) : 0;
-}
-
-/* The file is slow to search, and has no code that kallsyms lacks. */
+/* The symbol of a variable of each processor may be an offset, which does not move. */
 uint64_t kernel_symbol(const struct kernel *kernel, const char *name)
 {
-    if (kernel->kallsyms.count == 0)
-        return kernel_variable(kernel, name);
     const struct kernel_symbol *symbol = kallsyms_named(&kernel->kallsyms, name);
-    return symbol ? symbol->address : 0;
+    if (symbol || !kernel->has_file)
+        return symbol ? symbol->address : 0;
+    uint64_t address = module_find_symbol(kernel->module, kernel->arch, name);
+    uint64_t linked = module_file_address(kernel->arch, &kernel->module->place, address);
+    return address && linked <= INT32_MAX ? linked : address;
 }
 
 const char *kernel_function_at(const struct kernel *kernel, uint64_t address)
@@ -116,45 +111,76 @@ static struct target_module *open_from_memory(struct kernel *kernel, struct gues
     return module;
 }
 
-/* NULL unless the file is a kernel. The module is open if it is the one that runs. */
-static struct target_module *try_file(const struct kernel *kernel, struct guest_reader *reader,
-                                      const struct given_file *file)
+/* NULL unless it is the kernel that runs, at that place. */
+static struct target_module *try_place(struct guest_reader *reader, const struct given_file *file,
+                                       uint64_t bias)
 {
-    struct target_module unplaced = {.image = file->image};
-    const struct kernel_symbol *text = kallsyms_named(&kernel->kallsyms, "_stext");
-    uint64_t linked = module_find_symbol(&unplaced, kernel->arch, "_stext");
-    if (!linked || !module_find_symbol(&unplaced, kernel->arch, "linux_banner"))
-        return NULL;
-    uint64_t bias =
-        text && !file->has_bias ? arch_wrap(kernel->arch, text->address - linked) : file->bias;
     struct target_module *module = module_new(image_info(file->image)->path, bias);
     if (!guest_check_memory(reader, module))
         return NULL;
     reader->failed |= !files_try(reader->source, module, file->image, reader->error);
     module->permanent = module->match == MATCH_SAME;
+    if (!module->permanent) {
+        module_release(module);
+        return NULL;
+    }
     if (bias != file->bias)
         warn(&module->warnings, "relocated", "%s has moved; its bias is 0x%" PRIx64,
              module->target_path, bias);
     return module;
 }
 
-static struct target_module *choose_module(struct kernel *kernel, struct guest_reader *reader)
+/* Where the map begins, most processors have code that tells how far the kernel has moved. */
+static struct target_module *place_by_code(struct guest_reader *reader,
+                                           const struct given_file *file)
+{
+    struct source *source = reader->source;
+    struct snippet snippet;
+    struct relocations found = {0};
+    struct target_module *module = NULL;
+    enum reading reading = file->has_bias
+                               ? READ_ABSENT
+                               : snippet_read(source, source->map.image, &snippet, reader->error);
+    reader->failed |= reading == READ_FAILED;
+    if (reading == READ_OK)
+        relocations_find(file->image, &snippet, MOVE_MIRROR, &found);
+    for (size_t i = 0; i <= found.count && !module && !reader->failed; i++)
+        module = try_place(reader, file,
+                           i < found.count ? arch_wrap(source->arch, found.biases[i]) : file->bias);
+    return module;
+}
+
+/* The first that is a kernel, with the address at which its code was linked; or NULL. */
+static const struct given_file *find_file(const struct kernel *kernel, uint64_t *linked)
 {
     const struct files *files = &kernel->list->files;
-    struct target_module *given = NULL;
-    for (size_t i = 0; i < files->given_count && !given && !reader->failed; i++)
-        given = try_file(kernel, reader, &files->given[i]);
-    if (given && given->permanent) {
-        kernel->has_file = true;
-        return given;
+    for (size_t i = 0; i < files->given_count; i++) {
+        struct target_module unplaced = {.image = files->given[i].image};
+        if ((*linked = module_find_symbol(&unplaced, kernel->arch, "_stext")) &&
+            module_find_symbol(&unplaced, kernel->arch, "linux_banner"))
+            return &files->given[i];
     }
+    return NULL;
+}
+
+/* kallsyms takes hundreds of packets, so it is read only where the file does not do without. */
+static struct target_module *choose_module(struct kernel *kernel, struct guest_reader *reader)
+{
+    uint64_t linked;
+    const struct given_file *file = find_file(kernel, &linked);
+    struct target_module *given = file ? place_by_code(reader, file) : NULL;
+    if (!given && kallsyms_find(reader, &kernel->kallsyms) && file && !file->has_bias)
+        given = try_place(reader, file,
+                          arch_wrap(kernel->arch, kernel_symbol(kernel, "_stext") - linked));
+    kernel->has_file = given != NULL;
+    if (given || reader->failed)
+        return given;
     struct target_module *own = kernel->kallsyms.count ? open_from_memory(kernel, reader) : NULL;
-    if (own && given)
+    if (own && file)
         warn(&own->warnings, "mismatch",
              "%s is not the kernel that the target runs, so its names are not used; give the file "
              "from the same build",
-             given->target_path);
-    module_release(given);
+             image_info(file->image)->path);
     return own;
 }
 

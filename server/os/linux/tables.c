@@ -38,11 +38,11 @@ static void find_orc(struct kernel *kernel, struct guest_reader *reader)
     struct orc_table table = {0};
     /* A kernel that may have the table has that function, and others spare their file a search. */
     if (!kernel_symbol(kernel, "unwind_next_frame") ||
-        !(table.places = kernel_variable(kernel, "__start_orc_unwind_ip")))
+        !(table.places = kernel_symbol(kernel, "__start_orc_unwind_ip")))
         return;
-    uint64_t size = kernel_variable(kernel, "__stop_orc_unwind_ip") - table.places;
+    uint64_t size = kernel_symbol(kernel, "__stop_orc_unwind_ip") - table.places;
     uint64_t function = kernel_symbol(kernel, "schedule");
-    table.entries = kernel_variable(kernel, "__start_orc_unwind");
+    table.entries = kernel_symbol(kernel, "__start_orc_unwind");
     table.count = size < TABLE_SIZE_LIMIT ? (uint32_t)size / ORC_PLACE : 0;
     struct probe probe;
     bool is_known;
@@ -73,7 +73,7 @@ static void find_root(const struct kernel *kernel, struct guest_reader *reader)
     struct kernel_map *map = &reader->source->map;
     bool borrows = map->borrows_root;
     uint64_t root = !map->root ? find_unnamed_root(kernel, reader)
-                    : borrows  ? kernel_variable(kernel, "init_top_pgt")
+                    : borrows  ? kernel_symbol(kernel, "init_top_pgt")
                                : 0;
     struct stretch rest;
     enum presence presence = ABSENT;

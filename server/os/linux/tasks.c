@@ -54,13 +54,21 @@ static uint64_t member_of(struct listing *listing, uint64_t task, enum member me
     return guest_word(&listing->reader, task + listing->at[member]);
 }
 
+/* A process that exits gives up its memory first, and may hang after that. */
+static bool is_kernel_thread(struct listing *listing, uint64_t task)
+{
+    if (!layout_knows(&listing->kernel->layout, TASK_FLAGS))
+        return member_of(listing, task, TASK_MM) == 0;
+    return guest_int(&listing->reader, task + listing->at[TASK_FLAGS]) & KERNEL_THREAD;
+}
+
 static void describe(struct listing *listing, struct os_task *task, uint32_t id, uint32_t process)
 {
     const struct state *state = states;
     uint32_t bits = guest_int(&listing->reader, task->address + listing->at[TASK_STATE]);
     while ((bits & state->bits) != state->bits)
         state++;
-    bool is_kernels = id != 1 && !(bits & DEAD) && member_of(listing, task->address, TASK_MM) == 0;
+    bool is_kernels = id != 1 && !(bits & DEAD) && is_kernel_thread(listing, task->address);
     task->facts.state = state->name;
     task->facts.id = known_number(id);
     task->facts.is_idle = is_kernels && state->is_rest;
@@ -252,7 +260,9 @@ static bool list(struct census *census, struct error *error)
     processes_begin_stop(kernel, census->scope == TASKS_SAMPLED);
     list_tasks(&listing);
     json_decref(listing.seen);
-    if (census->scope != TASKS_SAMPLED)
+    if (census->scope == TASKS_SAMPLED)
+        census->constants = &kernel->constants;
+    else
         log_read_trouble(kernel, &listing.reader, census);
     return !listing.reader.failed;
 }

@@ -101,12 +101,12 @@ static bool take_mutex(struct inquiry *inquiry, uint64_t mutex)
     return inquiry->task->holder != 0;
 }
 
-/* A waiter is two links and a task, on that task's stack. */
-static bool is_waiter(struct inquiry *inquiry, uint64_t node)
+/* A waiter is two links and a task, on that task's stack. NULL if this is none. */
+static const struct os_task *waiter_at(struct inquiry *inquiry, uint64_t node)
 {
     const struct os_task *task =
         census_find(inquiry->census, guest_word(&inquiry->reader, node + 2 * inquiry->reader.word));
-    return task && node >= task->stack.start && node < task->stack.end;
+    return task && node >= task->stack.start && node < task->stack.end ? task : NULL;
 }
 
 /* The head of the waiters follows the owner and a lock or two. From Linux 7.1 there is no head,
@@ -115,9 +115,15 @@ static void follow_waiters(struct inquiry *inquiry, uint64_t own)
 {
     enum { WAITER_LIMIT = 4096, HEAD_WITHIN = 12, TASK_TAIL = 1024 };
     struct guest_reader *reader = &inquiry->reader;
-    uint64_t node = guest_pointer(reader, own);
-    for (size_t i = 0; i < WAITER_LIMIT && node != own && is_waiter(inquiry, node); i++)
-        node = guest_pointer(reader, node);
+    const struct os_task *earlier;
+    uint64_t node = guest_pointer(reader, own + reader->word);
+    for (size_t i = 0; i < WAITER_LIMIT && node != own && (earlier = waiter_at(inquiry, node));
+         i++) {
+        /* Otherwise each of a crowd would pass all the others. */
+        if (earlier->holder && take_mutex(inquiry, earlier->facts.waits_on.address))
+            return;
+        node = guest_pointer(reader, node + reader->word);
+    }
     for (uint64_t i = 1; node != own && i <= HEAD_WITHIN; i++) {
         if (take_mutex(inquiry, node - i * reader->word))
             return;
@@ -126,7 +132,7 @@ static void follow_waiters(struct inquiry *inquiry, uint64_t own)
     for (uint64_t at = tail; node == own && at < tail + TASK_TAIL; at += reader->word) {
         uint64_t mutex = guest_pointer(reader, at);
         for (uint64_t i = 1; mutex && i <= HEAD_WITHIN; i++) {
-            if (is_waiter(inquiry, guest_pointer(reader, mutex + i * reader->word)) &&
+            if (waiter_at(inquiry, guest_pointer(reader, mutex + i * reader->word)) &&
                 take_mutex(inquiry, mutex))
                 return;
         }

@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -92,6 +93,22 @@ FRAME static void forget(char *outer)
     rest(distance[0]);
 }
 
+/* The first process of a namespace cannot exit until its others have been waited for. */
+static void hinder_exit(void)
+{
+    unshare(CLONE_NEWPID);
+    int ends[2];
+    char byte;
+    if (pipe(ends) == 0 && fork() == 0) {
+        prctl(PR_SET_NAME, "leaver");
+        close(ends[1]);
+        _exit((int)read(ends[0], &byte, 1));
+    }
+    if (fork() == 0)
+        _exit(0);
+    close(ends[1]);
+}
+
 FRAME static void spin(void)
 {
     tell_init();
@@ -118,6 +135,8 @@ FRAME int main(int count, char **arguments)
         read_terminal(); /* at main.terminal */
     else if (strcmp(role, "forgetful") == 0)
         forget((char *)&role);
+    else if (strcmp(role, "hinderer") == 0)
+        hinder_exit();
     else if (strcmp(role, "spin") == 0)
         spin();
     else if (strcmp(role, "calls") == 0)
