@@ -18,9 +18,12 @@ BASE_FLAGS := -std=c11 -D_XOPEN_SOURCE=700 -D_DEFAULT_SOURCE -D_FILE_OFFSET_BITS
 	-DFARSTACK_VERSION='"$(VERSION)"'
 WARNINGS := -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wformat=2 -Wvla -Wundef \
 	-Wstrict-prototypes -Wmissing-prototypes -Wwrite-strings
-# Loading a library costs every run some start-up time, so a rarely used one is linked in.
-static = $(firstword $(wildcard $(shell $(CC) -print-file-name=lib$(1).a 2> /dev/null)) -l$(1))
-LIBS := -lev -ljansson -lexpat -ldw -lelf -liberty -lisal -llzma $(call static,zstd) -lZydis -lm
+# These are linked in where the system has them as archives: loading them takes a seventh of a short
+# backtrace's time and memory. With `STATIC=` they stay shared, and get the system's updates.
+STATIC ?= ev jansson expat dw elf lzma zstd z
+archive = $(wildcard $(shell $(CC) -print-file-name=lib$(1).a 2> /dev/null))
+library = $(or $(if $(filter $(1),$(STATIC)),$(call archive,$(1))),-l$(1))
+LIBS = $(foreach name,ev jansson expat dw elf iberty isal lzma zstd z Zydis m,$(call library,$(name)))
 LIBRARY_HEADERS := ev.h jansson.h expat.h elfutils/libdw.h libiberty/demangle.h lzma.h zstd.h \
 	isa-l/igzip_lib.h Zydis/Zydis.h
 
@@ -67,7 +70,8 @@ $(BUILD)/farstack: $(BUILD)/$(MAIN:.c=.o) $(BUILD)/libfarstack.a
 	$(call say,LINK,$@)
 	$(Q)$(LINK) -o $@ $^ $(LIBS)
 
-$(BUILD)/libfarstack.a: $(OBJECTS) $(BUILD)/sources.txt
+# Every program has this, and so is linked again when its libraries change.
+$(BUILD)/libfarstack.a: $(OBJECTS) $(BUILD)/inputs.txt
 	$(Q)$(ARCHIVE)
 
 $(BUILD)/%.o: %.c $(BUILD)/flags.txt | $(BUILD)/libraries.ok
@@ -79,10 +83,10 @@ $(BUILD)/%.o: %.c $(BUILD)/flags.txt | $(BUILD)/libraries.ok
 $(BUILD)/server/profile/flame.o: server/profile/flame.css server/profile/flame.js
 
 $(BUILD)/flags.txt: FORCE
-	@$(call record,$(COMPILE) $(WARNINGS) $(LINK) $(LIBS))
+	@$(call record,$(COMPILE) $(WARNINGS) $(LINK))
 
-$(BUILD)/sources.txt: FORCE
-	@$(call record,$(SOURCES))
+$(BUILD)/inputs.txt: FORCE
+	@$(call record,$(SOURCES) $(LIBS))
 
 $(BUILD)/libraries.ok: $(BUILD)/flags.txt
 	@$(COMPILE) $(addprefix -include ,$(LIBRARY_HEADERS)) -E -x c /dev/null > $@ || \

@@ -37,7 +37,7 @@ dist:
 deb:
 	@$(INSTALL_PACKAGES) build deb
 	@rm -rf $(BUILD)/deb
-	@$(MAKE) $(PARALLEL) install DESTDIR=$(BUILD)/deb/debian/farstack PREFIX=/usr
+	@$(MAKE) $(PARALLEL) install STATIC= DESTDIR=$(BUILD)/deb/debian/farstack PREFIX=/usr
 	@.ci/package deb $(VERSION) $(BUILD)
 
 vsix:
