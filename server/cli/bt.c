@@ -30,6 +30,7 @@ static struct stacks *run_and_collect(struct target *target, const struct option
                                         .timeout = options->timeout};
         struct stop stop;
         bt_warn_before_run(options, !target_can_be_interrupted(target));
+        target_expect_stacks(target);
         if (!target_resume(target, &resume, &stop, error))
             return NULL;
         *timed_out = stop.reason == STOP_TIMEOUT;

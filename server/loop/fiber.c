@@ -92,7 +92,7 @@ struct fiber *fiber_new(void (*body)(void *argument), void *argument, size_t sta
     *fiber = (struct fiber){.size = stack_size, .body = body, .argument = argument};
     size_t guard_size = (size_t)sysconf(_SC_PAGESIZE);
     fiber->mapping = mmap(NULL, fiber->size, PROT_READ | PROT_WRITE,
-                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
     if (fiber->mapping == MAP_FAILED || mprotect(fiber->mapping, guard_size, PROT_NONE) != 0) {
         if (fiber->mapping != MAP_FAILED)
             munmap(fiber->mapping, fiber->size);

@@ -3,7 +3,9 @@
 #include "server/base/path.h"
 #include "server/base/warnings.h"
 #include "server/loop/pool.h"
+#include "server/loop/task.h"
 #include "unwind/attempt.h"
+#include "unwind/debuginfo/names.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -94,6 +96,29 @@ bool image_prepare_in_pool(struct image *image, unsigned parts, struct error *er
     if (!job.done)
         pool_run(prepare, &job);
     return job.done || error_no_memory(error);
+}
+
+/* What fails here is tried again by whoever needs it. */
+static void rehearse(void *image)
+{
+    uint64_t address;
+    struct names names;
+    if (image_prepare(image, PART_TABLES | PART_SYMBOLS) &&
+        image_find_symbol(image, "main", &address) && names_find(image, address, &names))
+        names_free(&names);
+}
+
+static void rehearse_in_pool(void *image)
+{
+    task_sleep(0.001); /* starting a worker would hold up whatever its caller does next */
+    pool_run(rehearse, image);
+    image_release(image);
+}
+
+void image_prepare_meanwhile(struct image *image)
+{
+    if (task_spawn(rehearse_in_pool, image))
+        image_retain(image);
 }
 
 bool module_symbol_at(const struct module *place, const struct arch *arch, uint64_t address,

@@ -104,6 +104,9 @@ void module_adopt(struct target_module *module, const struct arch *arch, struct 
 /* Makes `parts` (enum part) ready, on a worker. Call it from a task. */
 bool image_prepare_in_pool(struct image *image, unsigned parts, struct error *error);
 
+/* Starts a task that gets a program's file ready for unwinding and naming. Nobody waits for it. */
+void image_prepare_meanwhile(struct image *image);
+
 /* The symbol at an address in the target, or NULL. The module has an image. Call it from a task. */
 bool module_symbol_at(const struct module *place, const struct arch *arch, uint64_t address,
                       const struct symbol **symbol, struct error *error);

@@ -28,6 +28,13 @@ bool target_check_unshared(const struct target *target, struct error *error)
     return !target->stub || stub_check_unshared(target->stub, error);
 }
 
+void target_expect_stacks(struct target *target)
+{
+    const struct files *files = &target->modules.files;
+    if (files->given_count > 0)
+        image_prepare_meanwhile(files->given[0].image);
+}
+
 bool target_resume(struct target *target, const struct resume_options *options, struct stop *stop,
                    struct error *error)
 {

@@ -82,6 +82,9 @@ bool target_was_found_halted(const struct target *target);
 uint8_t *target_read_memory(struct target *target, uint64_t address, size_t length, bool device,
                             struct error *error);
 
+/* Before a run whose stacks will be asked for: the program's file is indexed meanwhile. */
+void target_expect_stacks(struct target *target);
+
 /* Runs until a crash signal, and passes on all others. `stop` is the state at return. A target
  * that is running already just gets the options. */
 bool target_resume(struct target *target, const struct resume_options *options, struct stop *stop,
