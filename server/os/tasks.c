@@ -37,25 +37,27 @@ struct os_task *census_task_of(const struct census *census, int64_t source_threa
     return NULL;
 }
 
-static bool has_name(const struct os_task *task, const char *name)
+static bool has_name(const struct census *census, const struct os_task *task, const char *name)
 {
-    return task->facts.name && strcmp(task->facts.name, name) == 0;
+    size_t kept = census->scheduler->longest_name;
+    return task->facts.name && strncmp(task->facts.name, name, kept ? kept : SIZE_MAX) == 0;
 }
 
 bool census_is_in_process(const struct census *census, const struct os_task *task,
                           const char *process)
 {
-    struct optional_number own = task->facts.process;
+    struct optional_number own =
+        task->facts.process.is_known ? task->facts.process : task->facts.id;
     uint64_t number;
-    if (has_name(task, process) || !own.is_known)
-        return has_name(task, process);
+    if (has_name(census, task, process))
+        return true;
     if (parse_address(process, &number))
-        return (uint64_t)own.value == number;
+        return own.is_known && (uint64_t)own.value == number;
     /* A process's first task is listed before its others, and close to them. */
-    for (size_t i = (size_t)(task - census->tasks); i-- > 0;) {
+    for (size_t i = (size_t)(task - census->tasks); own.value != task->facts.id.value && i-- > 0;) {
         const struct os_task *first = &census->tasks[i];
         if (first->facts.id.is_known && first->facts.id.value == own.value)
-            return has_name(first, process);
+            return has_name(census, first, process);
     }
     return false;
 }

@@ -64,6 +64,7 @@ struct census {
     bool lists_all;                     /* rather than the running tasks alone */
     bool runs_no_task;                  /* the kernel idles without one */
     struct kernel_constants *constants; /* the scheduler's; NULL but for a sample */
+    struct address_range switch_code;   /* of a kernel with spaces: where it changes tasks */
     struct os_task *tasks;
     size_t count, capacity;
     struct deadlocks deadlocks;
@@ -76,6 +77,7 @@ struct census {
  * makes no sense gets a warning. */
 struct scheduler {
     const char *name;
+    size_t longest_name; /* to which it cuts those of tasks; may be 0 */
     bool has_many_tasks; /* so they are listed only on request */
     bool goes_by_files;  /* so after a miss it is not asked again until the modules change */
     /* Is asked at each census, so it must cost nothing where the kernel is absent. `state` is NULL,

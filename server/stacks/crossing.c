@@ -2,14 +2,17 @@
 
 #include <inttypes.h>
 
-/* While a processor changes tasks, the kernel names one and still has the stack of another. */
-static bool is_on_own_stack(const struct thread_walk *thread)
+/* While a processor changes tasks, the kernel names one and still has the stack of another. At
+ * other times a stack that is not the task's is one for the first moments of an entry, or an NMI.
+ */
+static bool is_changing_tasks(const struct census *census, const struct thread_walk *thread)
 {
-    enum { HANDLER_AND_BOUNDARY = 3 };
     const struct walk *walk = &thread->walk;
-    struct address_range stack = thread->task->stack;
-    return walk->count <= HANDLER_AND_BOUNDARY ||
-           walk->frames[walk->count - 2].sp - stack.start <= stack.end - stack.start;
+    struct address_range stack = thread->task->stack, code = census->switch_code;
+    bool is_in_switch = false;
+    for (size_t i = 0; i + 1 < walk->count; i++)
+        is_in_switch |= walk->frames[i].pc - code.start < code.end - code.start;
+    return is_in_switch && walk->frames[walk->count - 2].sp - stack.start > stack.end - stack.start;
 }
 
 static void note_arguments(const struct arch *arch, struct thread_walk *thread)
@@ -39,7 +42,7 @@ bool crossing_follow(const struct walks *walks, struct thread_walk *thread,
         ending_set(&walk->end, END_UNREADABLE, "%s user space, where %s", how,
                    thread->task ? "the process is starting or ending, or has another word size"
                                 : "the process is not known; --tasks tells why");
-    else if (!is_on_own_stack(thread))
+    else if (is_changing_tasks(&walks->census, thread))
         ending_set(&walk->end, END_MISSING_REGISTER,
                    "%s user space by a task that the CPU is just leaving; look again", how);
     if (!walk->end.is_at_user_space)

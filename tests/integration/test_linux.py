@@ -168,6 +168,14 @@ def test_one_process_alone_and_its_values(look, guest, machine):
     assert len(firsts) == 2 and all(value in (None, str(i)) for i, value in enumerate(firsts))
 
 
+def test_a_process_answers_to_its_whole_name_and_a_kernel_thread_to_its_id(look, machine):
+    machine.qemu.monitor("cont")
+    machine.ask("longer-than-the-kernel-keeps")
+    for process, name in ("longer-than-the-kernel-keeps", "longer-than-the"), ("2", "kthreadd"):
+        threads = look(machine.endpoint, "--process", process)["threads"]
+        assert [thread["name"] for thread in threads] == [name]
+
+
 def test_a_whole_look_stays_within_its_budget(client, stubs, guest, machine):
     relay = stubs.relay(machine)
     client.call("attach", endpoint=relay.endpoint, sysroot=str(guest.root))

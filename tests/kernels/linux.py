@@ -5,6 +5,7 @@ import re
 import pytest
 
 from harness import wait_for
+from harness.linux import BOOT_SECONDS
 from machines import KERNELS, Machine
 
 
@@ -113,12 +114,26 @@ def test_panic_in_a_system_call(client, machine, kernel):
     assert int(module["bias"], 16) == (int(offset[1], 16) if offset else 0)
 
 
-def test_panic_on_the_interrupt_stack(farstack, machine):
-    machine.type("s\ns\n")  # so that the kernel's trace ends where the interrupt came
+def spin(farstack, machine):
+    machine.type("s\ns\n")
     wait_for(lambda: all(names(thread)[0] == "main" for thread in bt(farstack, machine)),
              "both processors to spin")
-    machine.press_sysrq("c")
-    trace = machine.wait_for_panic()
+
+
+def test_panic_on_the_interrupt_stack(farstack, stubs, kernel):
+    def panic_from_user_space():
+        """Only then does the kernel's trace end where the interrupt came."""
+        machine = Machine(stubs, kernel)
+        machine.process.wait_for_output("init is ready")
+        spin(farstack, machine)
+        machine.press_sysrq("c")
+        trace = machine.wait_for_panic()
+        if trace[-1][0] in ("el0t_64_irq", "hardware_interrupt_common_virt"):
+            return machine, trace
+        machine.process.end()
+        return None
+
+    machine, trace = wait_for(panic_from_user_space, "a panic", seconds=BOOT_SECONDS)
     thread = panicked_thread(lambda: bt(farstack, machine))
     assert names(thread)[names(thread).index("main") - 1] in ("IRQ", "external interrupt")
     # PowerPC's kernel may show a stale return address where it has changed stacks.
@@ -126,6 +141,18 @@ def test_panic_on_the_interrupt_stack(farstack, machine):
     if "__do_IRQ" in symbols:
         del trace[symbols.index("__do_IRQ") + 1:symbols.index("do_IRQ")]
     assert_agrees(thread, trace)
+
+
+def test_an_nmi_on_a_stack_of_its_own_leads_back_to_the_process(farstack, client, stubs):
+    machine = Machine(stubs, KERNELS["ppc64el"])
+    machine.process.wait_for_output("init is ready")
+    spin(farstack, machine)
+    client.call("attach", endpoint=machine.endpoint, elf=machine.files)
+    client.call("resume", until="system_reset_exception")
+    machine.qemu.monitor("nmi")
+    wait_for(lambda: client.call("targets")["targets"][0]["state"] == "stopped", "the NMI")
+    thread = client.call("backtrace")["threads"][0]
+    assert "system reset" in names(thread) and is_whole(thread), thread["end"]
 
 
 def test_interrupt_stacks_lead_back_to_the_task(client, machine, kernel):

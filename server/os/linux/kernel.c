@@ -74,19 +74,30 @@ static bool is_still_there(struct kernel *kernel, struct guest_reader *reader,
     return is_same;
 }
 
+/* Constants that another build is unlikely to have. The banner begins alike in all of a version. */
+static uint64_t place_fingerprint(const struct kernel *kernel)
+{
+    const struct image_info *info = image_info(kernel->module->image);
+    uint64_t id_end = info->build_id.address + info->build_id.size + kernel->module->place.bias;
+    if (kernel->kallsyms.count)
+        return kernel->kallsyms.place + 1024;
+    return info->build_id_loaded ? arch_wrap(kernel->arch, id_end - FINGERPRINT_SIZE)
+                                 : kernel_symbol(kernel, "linux_banner");
+}
+
 /* Code and constants lie in one piece, and stay there. */
 static void settle_image(struct kernel *kernel, struct guest_reader *reader)
 {
     struct kernel_map *map = &reader->source->map;
     uint64_t start = kernel->code.text.start;
     struct stretch first = {0}, last = {0};
-    kernel->fingerprint_at = kernel->kallsyms.count ? kernel->kallsyms.place + 1024
-                                                    : kernel_symbol(kernel, "linux_banner");
+    kernel->fingerprint_at = place_fingerprint(kernel);
     guest_bytes(reader, kernel->fingerprint_at, kernel->fingerprint, sizeof kernel->fingerprint);
     while (guest_awaits(reader, physical_locate(reader->source, start, &first)) ||
            guest_awaits(reader, physical_locate(reader->source, kernel->fingerprint_at, &last)))
         continue;
-    if (map->fixed.size == 0 && last.physical - first.physical == kernel->fingerprint_at - start)
+    if (map->fixed.size == 0 && kernel->fingerprint_at > start &&
+        last.physical - first.physical == kernel->fingerprint_at - start)
         map->fixed = (struct stretch){start, kernel->fingerprint_at + 1 - start, first.physical};
 }
 

@@ -18,6 +18,7 @@ struct kernel {
     struct target_module *module; /* in the list, with its symbols ready */
     bool has_file;
     struct kernel_code code;
+    struct address_range switch_code;
     struct kernel_constants constants;
     uint64_t fingerprint_at;
     uint8_t fingerprint[FINGERPRINT_SIZE];
@@ -49,6 +50,8 @@ static inline struct kernel *kernel_of(const struct module_list *list)
 bool kernel_open(struct kernel *kernel, struct guest_reader *reader);
 /* 0 if it has none of that name. Many kernels name none of their variables. */
 uint64_t kernel_symbol(const struct kernel *kernel, const char *name);
+/* Empty if it has no function of that name. */
+struct address_range kernel_function(const struct kernel *kernel, const char *name);
 /* "" if no function of the kernel's own image is there. */
 const char *kernel_function_at(const struct kernel *kernel, uint64_t address);
 /* An open module, which is in no list yet. NULL on failure. */

@@ -18,11 +18,22 @@ uint64_t kernel_symbol(const struct kernel *kernel, const char *name)
     return address && linked <= INT32_MAX ? linked : address;
 }
 
-const char *kernel_function_at(const struct kernel *kernel, uint64_t address)
+static const struct symbol *symbol_at(const struct kernel *kernel, uint64_t address)
 {
     const struct module *place = &kernel->module->place;
-    const struct symbol *symbol =
-        contents_symbol_at(place->contents, module_file_address(kernel->arch, place, address));
+    return contents_symbol_at(place->contents, module_file_address(kernel->arch, place, address));
+}
+
+struct address_range kernel_function(const struct kernel *kernel, const char *name)
+{
+    uint64_t start = kernel_symbol(kernel, name);
+    const struct symbol *symbol = start ? symbol_at(kernel, start) : NULL;
+    return symbol ? (struct address_range){start, start + symbol->size} : (struct address_range){0};
+}
+
+const char *kernel_function_at(const struct kernel *kernel, uint64_t address)
+{
+    const struct symbol *symbol = symbol_at(kernel, address);
     return symbol ? symbol->name : "";
 }
 
@@ -202,5 +213,6 @@ bool kernel_open(struct kernel *kernel, struct guest_reader *reader)
         /* The code that called it was freed at the end of the boot. */
         .roots = kernel->has_file ? NULL : "rest_init",
     };
+    kernel->switch_code = kernel_function(kernel, "__schedule");
     return !reader->failed;
 }

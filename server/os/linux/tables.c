@@ -14,8 +14,8 @@ static bool is_index_entry(const struct kernel *kernel, struct guest_reader *rea
 
 static void find_exidx(struct kernel *kernel, struct guest_reader *reader)
 {
-    struct address_range index = {kernel_symbol(kernel, "__start_unwind_idx"),
-                                  kernel_symbol(kernel, "__stop_unwind_idx")};
+    struct address_range index = {.start = kernel_symbol(kernel, "__start_unwind_idx")};
+    index.end = index.start ? kernel_symbol(kernel, "__stop_unwind_idx") : 0;
     struct candidates found = {0};
     /* A kernel without the index has an unwind_frame() too. */
     if (!index.start && kernel_symbol(kernel, "unwind_table_add"))

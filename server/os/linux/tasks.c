@@ -257,6 +257,7 @@ static bool list(struct census *census, struct error *error)
     struct kernel *kernel = kernel_of(census->modules);
     struct listing listing = {census, kernel, guest_reader_of(census->source, error),
                               kernel->layout.at, .seen = json_object()};
+    census->switch_code = kernel->switch_code;
     processes_begin_stop(kernel, census->scope == TASKS_SAMPLED);
     list_tasks(&listing);
     json_decref(listing.seen);
@@ -333,6 +334,7 @@ static bool recognise(struct census *census, bool *found, struct error *error)
 
 const struct scheduler linux_scheduler = {
     .name = "Linux",
+    .longest_name = TASK_NAME_SIZE - 1,
     .has_many_tasks = true,
     .recognise = recognise,
     .list = list,

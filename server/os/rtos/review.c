@@ -157,7 +157,7 @@ static void review_owner(const struct census *census, const struct review *revie
 /* A task's first function was entered at the top of its stack. */
 static void review_size(const struct review *review)
 {
-    enum { FIRST_FRAME = 96, PADDING = 32, UNUSED_TOP = 8 };
+    enum { FIRST_FRAME = 96, PADDING = 32, ALIGNMENT = 8 };
     const struct walk *walk = review->walk;
     struct os_task *task = review->task;
     const struct frame *last = &walk->frames[walk->count - 1];
@@ -167,8 +167,8 @@ static void review_size(const struct review *review)
     bool is_at_top = last->exact && walk->count > 1;
     if (task->stack.end - last->sp <= (is_at_top ? PADDING : FIRST_FRAME))
         stacks_set_size(task, task->stack.end - task->stack.start);
-    else if (is_at_top)
-        stacks_set_size(task, last->sp + UNUSED_TOP - task->stack.start);
+    else if (is_at_top) /* the last word's address, aligned downwards */
+        stacks_set_size(task, (last->sp + ALIGNMENT - task->stack.start) & -(uint64_t)ALIGNMENT);
 }
 
 static void review_walk(struct inquiry *inquiry, void *context)
