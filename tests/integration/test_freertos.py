@@ -6,7 +6,7 @@ import struct
 
 import pytest
 
-from harness import chain, wait_for
+from harness import chain, probes, wait_for
 from harness.rtos import (PORTS, build_freertos, by_task, functions, is_whole, kinds,
                           read_word, tell, without_dwarf)
 from harness.snapshot import freeze
@@ -154,6 +154,20 @@ def test_a_scheduler_that_has_not_started(farstack, stubs, guest):
 def test_a_machine_at_reset(farstack, stubs, guest):
     result = farstack.bt(stubs.qemu_system(guest, PORTS["m3"].board, "-S"), guest, "--tasks")
     assert len(result["threads"]) == 1 and "schedulerNotStarted" in kinds(result)
+
+
+def test_what_a_reset_has_left_in_ram_is_not_taken_to_run(farstack, stubs, guest):
+    """QEMU's own reset would load the file again."""
+    top = guest.symbol("main_stack_top")
+    state = freeze(stubs, tell(stubs, guest, "m3", "still"), 0x4000, top)
+    state.registers.update(pc=guest.symbol("reset_handler") & ~1, lr=0xffffffff, xpsr=1 << 24,
+                           sp=top, msp=top, psp=0)
+    [processor] = farstack.bt(stubs.scripted(probes.pyocd(state)), guest)["threads"]
+    assert "task" not in processor and functions(processor) == ["reset_handler"]
+    result = farstack.bt(stubs.scripted(probes.black_magic(state)), guest, "--tasks")
+    tasks = by_task(result)
+    assert "schedulerNotStarted" in kinds(result) and tasks["director"]["frames"] == []
+    assert "take_both" in functions(tasks["left"]) and not any(map(is_whole, tasks.values()))
 
 
 @pytest.mark.parametrize("story", ["smashed", "cyclic"])

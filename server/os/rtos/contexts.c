@@ -2,6 +2,7 @@
 
 #include "server/os/rtos/stacks.h"
 #include "unwind/follow.h"
+#include "unwind/step.h"
 
 static bool follow_from(struct inquiry *inquiry, const struct os_task *task,
                         struct code_address entry, struct saved_context *context)
@@ -113,8 +114,69 @@ static void check_saving(struct inquiry *inquiry, void *context)
         contexts_doubt_all(inquiry->census);
 }
 
+/* Whether plain calls lead from the file's entry point to where the processor stands. */
+static bool runs_start_up(struct inquiry *inquiry)
+{
+    enum { DEPTH = 8 };
+    struct attempt *attempt = &inquiry->attempt;
+    struct position positions[2];
+    struct boundary boundary;
+    struct ending end;
+    registers_of_thread(&positions[0].registers, attempt->arch);
+    if (!follow_stopped(attempt, METHOD_REGISTERS, positions, &end))
+        return false;
+    for (unsigned i = 0; i < DEPTH; i++) {
+        const struct frame *frame = &positions[i % 2].frame;
+        if (frame->magic || frame->guess)
+            return false;
+        enum step step =
+            step_from(attempt, &positions[i % 2], &positions[(i + 1) % 2], &boundary, &end);
+        if (step == STEP_CALLER)
+            continue;
+        const struct symbol *symbol =
+            attempt_symbol(attempt, frame->module, frame_lookup_address(frame));
+        return step == STEP_ENDED && end.reason == END_OUTERMOST && symbol &&
+               symbol->address == frame->module->contents->entry;
+    }
+    return false;
+}
+
+/* A reset leaves RAM as it was, so until start-up code clears it the kernel seems to run on. */
+static void check_reset(struct inquiry *inquiry, void *running)
+{
+    const struct arch *arch = inquiry->attempt.arch;
+    struct os_task *task = running;
+    uint64_t sp;
+    if (!attempt_read_register(&inquiry->attempt, arch_register_names(arch, arch->sp),
+                               arch->word_size, &sp) ||
+        stack_holds(task, sp) || !runs_start_up(inquiry) || inquiry->attempt.missed)
+        return;
+    task->is_running = false;
+    task->facts.state = NULL;
+    task->stub_thread = 0; /* a stub that lists tasks has been misled alike */
+    task->no_context = "the task ran when the processor was reset";
+    contexts_doubt_all(inquiry->census);
+    rtos_warn(inquiry, "schedulerNotStarted",
+              "the processor runs its start-up code, so these tasks are what an earlier run of %s "
+              "has left in RAM",
+              inquiry->census->scheduler->name);
+}
+
+static struct os_task *task_on_first_processor(const struct census *census)
+{
+    const struct firmware *firmware = census->state;
+    for (struct os_task *task = census->tasks; task < census->tasks + census->count; task++) {
+        if (task->is_running && task->processor == firmware->processor)
+            return task;
+    }
+    return NULL;
+}
+
 bool contexts_restore(struct census *census, struct error *error)
 {
-    return (!census->runs_no_task || inquiry_run(census, check_saving, NULL, error)) &&
+    struct os_task *running =
+        census->scope == TASKS_SAMPLED ? NULL : task_on_first_processor(census);
+    return (!running || inquiry_run(census, check_reset, running, error)) &&
+           (!census->runs_no_task || inquiry_run(census, check_saving, NULL, error)) &&
            inquiry_run(census, restore_tasks, NULL, error);
 }
