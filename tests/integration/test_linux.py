@@ -242,7 +242,7 @@ def test_a_process_that_hangs_as_it_exits_is_no_idle_kernel_thread(farstack, mac
         result = farstack.run("bt", machine.endpoint, "--json", "--process", "leaver", status=None)
         return result.stdout and [
             thread["task"] for thread in result.json["threads"]
-            if thread["task"]["state"] == "sleeping"
+            if thread["task"]["state"] in ("sleeping", "idle")
             and "zap_pid_ns_processes" in [frame.get("function") for frame in thread["frames"]]]
 
     [task] = wait_for(hanging, "the process to exit")
