@@ -7,6 +7,7 @@
 #include "unwind/analysis/starts.h"
 #include "unwind/row_cache.h"
 #include "unwind/runtime.h"
+#include "unwind/scan.h"
 #include "unwind/signal.h"
 #include "unwind/tables/tables.h"
 
@@ -166,9 +167,7 @@ static bool has_frames_above(struct attempt *attempt, const struct frame *caller
     if (stack && caller->sp >= stack->start && caller->sp <= stack->end &&
         stack->end - caller->sp < count * arch->word_size)
         count = (stack->end - caller->sp) / arch->word_size;
-    for (uint64_t i = 0;
-         i < count && !attempt->missed &&
-         attempt_load(attempt, caller->sp + i * arch->word_size, arch->word_size, &word);
+    for (uint64_t i = 0; i < count && !attempt->missed && scan_word(attempt, caller->sp, i, &word);
          i++) {
         struct code_address at = arch_code_address(arch, word + arch->return_offset);
         struct frame older = {.pc = at.address, .isa = at.isa};

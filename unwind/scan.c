@@ -12,9 +12,17 @@ static bool leaves_first_stack(struct attempt *attempt, uint64_t sp, uint64_t ad
     enum { FINEST_END = 1024 };
     const struct fault_model *model = attempt->arch->faults;
     uint64_t top;
-    return address % FINEST_END == 0 && !attempt->view->is_process && model &&
-           model->find_first_stack && model->find_first_stack(attempt, &top) && sp <= top &&
-           top <= address;
+    if (address % FINEST_END != 0 || attempt->view->is_process || !model ||
+        !model->find_first_stack)
+        return false;
+    return model->find_first_stack(attempt, &top) ? sp <= top && top <= address : attempt->missed;
+}
+
+bool scan_word(struct attempt *attempt, uint64_t sp, uint64_t index, uint64_t *word)
+{
+    uint64_t address = sp + index * attempt->arch->word_size;
+    return !leaves_first_stack(attempt, sp, address) &&
+           attempt_load(attempt, address, attempt->arch->word_size, word);
 }
 
 bool scan_for_caller(struct attempt *attempt, const struct position *callee,
@@ -24,9 +32,8 @@ bool scan_for_caller(struct attempt *attempt, const struct position *callee,
     unsigned judged = 0;
     for (int64_t i = 0; callee->frame.has_sp && i < SCAN_WORDS && judged < JUDGED_LIMIT; i++) {
         int64_t offset = i * arch->word_size;
-        uint64_t word, address = callee->frame.sp + (uint64_t)offset;
-        if (leaves_first_stack(attempt, callee->frame.sp, address) || attempt->missed ||
-            !attempt_load(attempt, address, arch->word_size, &word) || attempt->missed)
+        uint64_t word;
+        if (!scan_word(attempt, callee->frame.sp, (uint64_t)i, &word) || attempt->missed)
             return false;
         if (arch->strip_return)
             word = arch->strip_return(attempt, word);

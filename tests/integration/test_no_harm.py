@@ -70,6 +70,14 @@ def test_nothing_is_read_past_a_stack_at_the_end_of_ram(farstack, stubs, folder,
     assert functions(later["threads"][0]) == ["spin", "task"]
 
 
+def test_a_scan_ends_at_the_top_of_the_first_stack(farstack, stubs):
+    end = RAM + 0x4000
+    image = build_bare("probed/junk.c", BOARD, "-DLOST", "-DJUNK=0x14141414", f"-DTOP={end:#x}")
+    relay = stubs.relay(start_firmware(stubs, image))
+    assert functions(stack(farstack, relay, image)) == ["lost"]
+    assert_reads_within(relay, (0, 0x1000), (RAM, end))
+
+
 def test_a_snapshot_of_a_board_keeps_to_the_ram_that_it_has_seen(farstack, stubs, folder):
     """This RAM lies far from a round address, and no vector table tells of its end."""
     start, end = RAM + 0x7c000, RAM + 0x7e000

@@ -4,6 +4,7 @@
 #include "unwind/analysis/paths.h"
 #include "unwind/analysis/routine.h"
 #include "unwind/analysis/starts.h"
+#include "unwind/scan.h"
 #include "unwind/tables/tables.h"
 
 enum { SCAN_WORDS = 1024, NEAR = 32 << 10, TRIED_LIMIT = 24, SECONDING_LIMIT = 3 };
@@ -330,7 +331,7 @@ static void try_stack(struct inquiry *inquiry, bool near)
     uint64_t word;
     uint64_t bottom = frame->sp + (uint64_t)(arch->cfa_bias % 2 ? arch->cfa_bias : 0);
     for (size_t i = 0; frame->has_sp && i < SCAN_WORDS && !is_over(inquiry) &&
-                       attempt_load(attempt, bottom + i * arch->word_size, arch->word_size, &word);
+                       scan_word(attempt, bottom, i, &word);
          i++)
         try_return_address(inquiry, word, near);
 }

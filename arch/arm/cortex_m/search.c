@@ -6,6 +6,7 @@
 #include "unwind/boundary.h"
 #include "unwind/follow.h"
 #include "unwind/ram.h"
+#include "unwind/scan.h"
 
 enum {
     WORDS_ABOVE = 64,
@@ -229,10 +230,8 @@ void search_at(struct search *search, uint64_t base, struct stacking stacking)
 void search_above(struct search *search, uint64_t sp, struct stacking stacking)
 {
     uint64_t word;
-    for (uint64_t base = sp;
-         base < sp + UINT64_C(4) * WORDS_ABOVE && attempt_load(search->attempt, base, 4, &word);
-         base += 4)
-        search_at(search, base, stacking);
+    for (uint64_t i = 0; i < WORDS_ABOVE && scan_word(search->attempt, sp, i, &word); i++)
+        search_at(search, sp + 4 * i, stacking);
 }
 
 /* Looks closer only at words that can be a stacked xPSR, after a pc and an lr of which one is odd

@@ -18,8 +18,20 @@ FRAME void spin(void)
         ;
 }
 
+/* Nothing tells the size of its frame, so only a scan of the stack is left. */
+void lost(void);
+#ifdef LOST
+__asm__(".text; .thumb_func; .type lost, %function\n"
+        "lost: ldr r1, =ticks; ldr r0, [r1]; mov lr, r0; add sp, r0\n"
+        "1:  adds r0, #1; str r0, [r1]; b 1b\n"
+        "    .size lost, . - lost; .ltorg\n");
+#endif
+
 FRAME void task(void)
 {
+#ifdef LOST
+    lost();
+#endif
     spin();
     ticks = 0;
 }
