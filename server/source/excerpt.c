@@ -6,35 +6,62 @@
 #include <stdlib.h>
 #include <string.h>
 
+static void *shelf_item(const struct shelf *shelf, size_t index, size_t size)
+{
+    size_t room = shelf->capacity - shelf->count;
+    return shelf->items + (index < shelf->before_room ? index : index + room) * size;
+}
+
+static bool shelf_insert(struct shelf *shelf, size_t index, const void *item, size_t size)
+{
+    size_t before = shelf->count == shelf->capacity ? shelf->count : shelf->before_room;
+    char *items = array_with_room(shelf->items, shelf->count, &shelf->capacity, size);
+    if (!items)
+        return false;
+    char *shifted = items + (shelf->capacity - shelf->count) * size;
+    if (index < before)
+        memmove(shifted + index * size, items + index * size, (before - index) * size);
+    else
+        memmove(items + before * size, shifted + before * size, (index - before) * size);
+    memcpy(items + index * size, item, size);
+    *shelf = (struct shelf){items, shelf->count + 1, shelf->capacity, index + 1};
+    return true;
+}
+
+const struct span *excerpt_piece(const struct excerpt *excerpt, size_t index)
+{
+    return shelf_item(&excerpt->pieces, index, sizeof(struct span));
+}
+
+const struct held_register *excerpt_register(const struct excerpt *excerpt, size_t index)
+{
+    return shelf_item(&excerpt->registers, index, sizeof(struct held_register));
+}
+
 void excerpt_free(struct excerpt *excerpt)
 {
-    for (size_t i = 0; i < excerpt->piece_count; i++)
-        free((void *)excerpt->pieces[i].bytes);
-    for (size_t i = 0; i < excerpt->register_count; i++) {
-        free(excerpt->registers[i].names);
-        free((void *)excerpt->registers[i].value.bytes);
-    }
-    free(excerpt->pieces);
-    free(excerpt->registers);
+    arena_free(&excerpt->arena);
+    free(excerpt->pieces.items);
+    free(excerpt->registers.items);
     *excerpt = (struct excerpt){0};
 }
 
-static uint64_t start_of_piece(const void *pieces, size_t index)
+static uint64_t start_of_piece(const void *excerpt, size_t index)
 {
-    return ((const struct span *)pieces)[index].address;
+    return excerpt_piece(excerpt, index)->address;
 }
 
 static size_t pieces_starting_by(const struct excerpt *excerpt, uint64_t address)
 {
-    return count_starting_by(excerpt->pieces, excerpt->piece_count, address, start_of_piece);
+    return count_starting_by(excerpt, excerpt->pieces.count, address, start_of_piece);
 }
 
 size_t excerpt_read(const struct excerpt *excerpt, uint64_t address, uint8_t *bytes, size_t size)
 {
     size_t done = 0;
     for (size_t i = pieces_starting_by(excerpt, address);
-         i > 0 && i <= excerpt->piece_count && done < size; i++) {
-        const struct span *piece = &excerpt->pieces[i - 1];
+         i > 0 && i <= excerpt->pieces.count && done < size; i++) {
+        const struct span *piece = excerpt_piece(excerpt, i - 1);
         uint64_t offset = address + done - piece->address;
         if (offset >= piece->size)
             break;
@@ -48,32 +75,25 @@ size_t excerpt_read(const struct excerpt *excerpt, uint64_t address, uint8_t *by
 
 struct address_range excerpt_gap_at(const struct excerpt *excerpt, uint64_t address)
 {
-    const struct span *pieces = excerpt->pieces;
     size_t next = pieces_starting_by(excerpt, address);
-    return (struct address_range){next ? pieces[next - 1].address + pieces[next - 1].size : 0,
-                                  next < excerpt->piece_count ? pieces[next].address : UINT64_MAX};
+    const struct span *last = next ? excerpt_piece(excerpt, next - 1) : NULL;
+    return (struct address_range){last ? last->address + last->size : 0,
+                                  next < excerpt->pieces.count ? start_of_piece(excerpt, next)
+                                                               : UINT64_MAX};
 }
 
-static bool make_own(struct span *span)
+static bool make_own(struct excerpt *excerpt, struct span *span)
 {
-    uint8_t *copy = malloc(span->size + 1);
+    uint8_t *copy = arena_array(&excerpt->arena, span->size, 1);
     span->bytes = copy && span->size ? memcpy(copy, span->bytes, span->size) : copy;
     return copy != NULL;
 }
 
 static bool insert_piece(struct excerpt *excerpt, struct span piece)
 {
-    size_t index = pieces_starting_by(excerpt, piece.address);
-    struct span *pieces = array_with_room(excerpt->pieces, excerpt->piece_count,
-                                          &excerpt->piece_capacity, sizeof *pieces);
-    if (!pieces)
-        return false;
-    excerpt->pieces = pieces;
-    if (!make_own(&piece))
-        return false;
-    memmove(pieces + index + 1, pieces + index, (excerpt->piece_count++ - index) * sizeof *pieces);
-    pieces[index] = piece;
-    return true;
+    return make_own(excerpt, &piece) &&
+           shelf_insert(&excerpt->pieces, pieces_starting_by(excerpt, piece.address), &piece,
+                        sizeof piece);
 }
 
 bool excerpt_add_memory(struct excerpt *excerpt, struct span memory)
@@ -99,21 +119,22 @@ bool excerpt_replace_memory(struct excerpt *excerpt, struct span memory)
     if (!excerpt_add_memory(excerpt, memory))
         return false;
     for (size_t i = 0; i < memory.size && memory.address + i < UINT64_MAX; i++) {
-        struct span *piece = &excerpt->pieces[pieces_starting_by(excerpt, memory.address + i) - 1];
+        const struct span *piece =
+            excerpt_piece(excerpt, pieces_starting_by(excerpt, memory.address + i) - 1);
         ((uint8_t *)piece->bytes)[memory.address + i - piece->address] = memory.bytes[i];
     }
     return true;
 }
 
 /* Ids may be negative, and any order will do. */
-static uint64_t thread_of_register(const void *registers, size_t index)
+static uint64_t thread_of_register(const void *excerpt, size_t index)
 {
-    return (uint64_t)((const struct held_register *)registers)[index].thread;
+    return (uint64_t)excerpt_register(excerpt, index)->thread;
 }
 
 static size_t registers_up_to(const struct excerpt *excerpt, int64_t thread)
 {
-    return count_starting_by(excerpt->registers, excerpt->register_count, (uint64_t)thread,
+    return count_starting_by(excerpt, excerpt->registers.count, (uint64_t)thread,
                              thread_of_register);
 }
 
@@ -132,9 +153,9 @@ enum presence excerpt_peek_register(const struct excerpt *excerpt, int64_t threa
 {
     enum presence presence = ABSENT;
     for (size_t i = registers_up_to(excerpt, thread);
-         i-- > 0 && excerpt->registers[i].thread == thread;) {
-        if (have_common_word(names, excerpt->registers[i].names)) {
-            *value = excerpt->registers[i].value;
+         i-- > 0 && excerpt_register(excerpt, i)->thread == thread;) {
+        if (have_common_word(names, excerpt_register(excerpt, i)->names)) {
+            *value = excerpt_register(excerpt, i)->value;
             presence = PRESENT;
         }
     }
@@ -145,23 +166,11 @@ bool excerpt_add_register(struct excerpt *excerpt, int64_t thread, const char *n
                           struct span value)
 {
     size_t index = registers_up_to(excerpt, thread);
-    for (size_t i = index; i-- > 0 && excerpt->registers[i].thread == thread;) {
-        if (strcmp(excerpt->registers[i].names, names) == 0)
+    for (size_t i = index; i-- > 0 && excerpt_register(excerpt, i)->thread == thread;) {
+        if (strcmp(excerpt_register(excerpt, i)->names, names) == 0)
             return true;
     }
-    struct held_register *registers =
-        array_with_room(excerpt->registers, excerpt->register_count, &excerpt->register_capacity,
-                        sizeof *registers);
-    if (!registers)
-        return false;
-    excerpt->registers = registers;
-    char *copy = strdup(names);
-    if (!copy || !make_own(&value)) {
-        free(copy);
-        return false;
-    }
-    memmove(registers + index + 1, registers + index,
-            (excerpt->register_count++ - index) * sizeof *registers);
-    registers[index] = (struct held_register){thread, copy, value};
-    return true;
+    struct held_register held = {thread, arena_copy(&excerpt->arena, names, strlen(names)), value};
+    return held.names && make_own(excerpt, &held.value) &&
+           shelf_insert(&excerpt->registers, index, &held, sizeof held);
 }

@@ -2,6 +2,7 @@
 #ifndef SERVER_SOURCE_EXCERPT_H
 #define SERVER_SOURCE_EXCERPT_H
 
+#include "unwind/arena.h"
 #include "unwind/view.h"
 
 struct held_register {
@@ -10,13 +11,22 @@ struct held_register {
     struct span value;
 };
 
+/* An array whose free room lies where the last item was put, since the next mostly goes near. */
+struct shelf {
+    char *items;
+    size_t count, capacity;
+    size_t before_room;
+};
+
 /* Zero is empty. It owns all that it points to. */
 struct excerpt {
-    struct span *pieces; /* rising; they may touch, and do not overlap */
-    size_t piece_count, piece_capacity;
-    struct held_register *registers; /* by rising thread */
-    size_t register_count, register_capacity;
+    struct shelf pieces;    /* rising; they may touch, and do not overlap */
+    struct shelf registers; /* by rising thread */
+    struct arena arena;
 };
+
+const struct span *excerpt_piece(const struct excerpt *excerpt, size_t index);
+const struct held_register *excerpt_register(const struct excerpt *excerpt, size_t index);
 
 void excerpt_free(struct excerpt *excerpt);
 

@@ -70,9 +70,9 @@ static enum presence peek_physical(struct source *source, uint64_t address, void
 static bool dumped_ram_at(struct source *source, size_t index, struct address_range *ram)
 {
     const struct excerpt *physical = &snapshot_of(source)->physical;
-    if (index >= physical->piece_count)
+    if (index >= physical->pieces.count)
         return false;
-    const struct span *piece = &physical->pieces[index];
+    const struct span *piece = excerpt_piece(physical, index);
     *ram = (struct address_range){piece->address, piece->address + piece->size};
     return true;
 }
@@ -228,15 +228,15 @@ static void read_thread(struct snapshot *snapshot, struct cursor *fields)
 static bool read_register(struct snapshot *snapshot, struct cursor *fields)
 {
     const struct excerpt *held = &snapshot->registers;
-    size_t count = held->register_count;
+    size_t count = held->registers.count;
     int64_t thread = (int64_t)take_number(fields);
     const char *names = cursor_string(fields);
     struct span value = take_counted(fields);
     fields->failed |=
         value.size == 0 || strlen(names) > NAMES_LIMIT ||
-        (count > 0 && (uint64_t)thread < (uint64_t)held->registers[count - 1].thread) ||
+        (count > 0 && (uint64_t)thread < (uint64_t)excerpt_register(held, count - 1)->thread) ||
         (count >= THREAD_REGISTER_LIMIT &&
-         held->registers[count - THREAD_REGISTER_LIMIT].thread == thread);
+         excerpt_register(held, count - THREAD_REGISTER_LIMIT)->thread == thread);
     return fields->failed || excerpt_add_register(&snapshot->registers, thread, names, value);
 }
 

@@ -106,8 +106,8 @@ static void put_threads(struct writer *writer, const struct snapshot_contents *c
         put_text(writer, each->thread.name ? each->thread.name : "");
         end_note(writer);
     }
-    for (size_t i = 0; i < contents->excerpt->register_count; i++) {
-        const struct held_register *each = &contents->excerpt->registers[i];
+    for (size_t i = 0; i < contents->excerpt->registers.count; i++) {
+        const struct held_register *each = excerpt_register(contents->excerpt, i);
         begin_note(writer, CORE_OWN_NOTES, NOTE_REGISTER);
         put_number(writer, (uint64_t)each->thread);
         put_text(writer, each->names);
@@ -161,10 +161,10 @@ static void put_ram(struct writer *writer, const struct memory_policy *policy)
 
 static void put_physical(struct writer *writer, const struct excerpt *physical)
 {
-    for (size_t i = 0; physical && i < physical->piece_count; i++) {
+    for (size_t i = 0; physical && i < physical->pieces.count; i++) {
         begin_note(writer, CORE_OWN_NOTES, NOTE_PHYSICAL);
-        put_number(writer, physical->pieces[i].address);
-        put_counted(writer, physical->pieces[i]);
+        put_number(writer, excerpt_piece(physical, i)->address);
+        put_counted(writer, *excerpt_piece(physical, i));
         end_note(writer);
     }
 }
@@ -291,10 +291,11 @@ static void put_notes(struct writer *writer, const struct snapshot_contents *con
 /* The size of the pieces that touch, from `*index` on, which goes past them. */
 static size_t next_stretch(const struct excerpt *excerpt, size_t *index)
 {
-    uint64_t address = excerpt->pieces[*index].address;
+    uint64_t address = excerpt_piece(excerpt, *index)->address;
     size_t size = 0;
-    while (*index < excerpt->piece_count && excerpt->pieces[*index].address == address + size)
-        size += excerpt->pieces[(*index)++].size;
+    while (*index < excerpt->pieces.count &&
+           excerpt_piece(excerpt, *index)->address == address + size)
+        size += excerpt_piece(excerpt, (*index)++)->size;
     return size;
 }
 
@@ -306,8 +307,8 @@ static uint8_t *make_file(const struct snapshot_contents *contents, struct span 
     const struct excerpt *excerpt = contents->excerpt;
     size_t offset = elf_header_size(arch) + segment_count * elf_segment_size(arch);
     *size = offset + notes.size;
-    for (size_t i = 0; i < excerpt->piece_count; i++)
-        *size += excerpt->pieces[i].size;
+    for (size_t i = 0; i < excerpt->pieces.count; i++)
+        *size += excerpt_piece(excerpt, i)->size;
     uint8_t *bytes = calloc(*size, 1);
     if (!bytes)
         return NULL;
@@ -321,8 +322,8 @@ static uint8_t *make_file(const struct snapshot_contents *contents, struct span 
                                        .p_align = NOTE_ALIGNMENT});
     memcpy(bytes + offset, notes.bytes, notes.size);
     offset += notes.size;
-    for (size_t i = 0; i < excerpt->piece_count;) {
-        uint64_t address = excerpt->pieces[i].address;
+    for (size_t i = 0; i < excerpt->pieces.count;) {
+        uint64_t address = excerpt_piece(excerpt, i)->address;
         size_t length = excerpt_read(excerpt, address, bytes + offset, next_stretch(excerpt, &i));
         elf_put_segment(&out, (Elf64_Phdr){.p_type = PT_LOAD,
                                            .p_flags = PF_R | PF_W,
@@ -340,7 +341,7 @@ uint8_t *snapshot_encode(const struct snapshot_contents *contents, size_t *size,
                          struct error *error)
 {
     size_t segment_count = 1;
-    for (size_t i = 0; i < contents->excerpt->piece_count; segment_count++)
+    for (size_t i = 0; i < contents->excerpt->pieces.count; segment_count++)
         next_stretch(contents->excerpt, &i);
     if (segment_count >= PN_XNUM) {
         error_set(error, ERROR_LIMIT, "the memory is in more than %d pieces", PN_XNUM - 2);

@@ -23,7 +23,8 @@ enum {
     FIRST_STACK_REACH = 256 << 10,
     RAM_BOTTOM = 128 << 10,
     RAM_BELOW_STACK = 64 << 10,
-    BUDGET = 24 << 20, /* for all of it, so that a reply can carry the file */
+    BUDGET = 24 << 20,       /* for all of it, so that a reply can carry the file */
+    THREAD_BUDGET = 6 << 10, /* more for each */
 };
 
 struct keeper {
@@ -61,13 +62,13 @@ static bool keep_line(struct keeper *keeper, uint64_t address)
 static bool widen_reads(struct keeper *keeper)
 {
     const struct excerpt *excerpt = &keeper->source->recording->excerpt;
-    size_t count = 2 * excerpt->piece_count;
+    size_t count = 2 * excerpt->pieces.count;
     uint64_t *edges = calloc(count + 1, sizeof *edges);
     if (!edges)
         return error_no_memory(keeper->error);
-    for (size_t i = 0; i < excerpt->piece_count; i++) {
-        edges[2 * i] = excerpt->pieces[i].address;
-        edges[2 * i + 1] = excerpt->pieces[i].address + excerpt->pieces[i].size - 1;
+    for (size_t i = 0; i < excerpt->pieces.count; i++) {
+        edges[2 * i] = excerpt_piece(excerpt, i)->address;
+        edges[2 * i + 1] = excerpt_piece(excerpt, i)->address + excerpt_piece(excerpt, i)->size - 1;
     }
     bool kept = true;
     for (size_t i = 0; kept && i < count; i++)
@@ -306,7 +307,8 @@ static bool keep_overflowed(struct keeper *keeper, const struct walk *walk,
 bool capture_memory(struct walks *walks, struct stacks *stacks, struct error *error)
 {
     struct source *source = walks->source;
-    struct keeper keeper = {.source = source, .budget = BUDGET, .error = error};
+    struct keeper keeper = {
+        .source = source, .budget = BUDGET + walks->count * THREAD_BUDGET, .error = error};
     bool kept = (!source->traits.is_process || keep_modules(&keeper, walks->modules)) &&
                 widen_reads(&keeper);
     for (size_t i = 0; kept && i < walks->count; i++)
