@@ -51,6 +51,7 @@ struct thread_block {
 struct value_abi {
     const struct register_bank *banks; /* ends with a count of 0 */
     struct argument_registers arguments;
+    uint8_t result; /* the column in which a pointer is returned */
     struct thread_block thread_block;
     uint16_t red_zone; /* the bytes below SP that nothing else overwrites in a process */
     /* A function may push arguments before its frame, and gcc's lists then miscount from the CFA.

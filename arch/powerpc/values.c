@@ -16,6 +16,7 @@ static const struct register_bank banks[] = {
 };
 
 const struct value_abi ppc32_values = {
+    .result = 3,
     .banks = banks,
     .arguments = {.general = {3, 4, 5, 6, 7, 8, 9, 10}, .general_count = 8},
     .thread_block = {"r2", .bias = 0x7000},
@@ -23,6 +24,7 @@ const struct value_abi ppc32_values = {
 };
 
 const struct value_abi ppc64_values = {
+    .result = 3,
     .banks = banks,
     .arguments = {.general = {3, 4, 5, 6, 7, 8, 9, 10},
                   .general_count = 8,

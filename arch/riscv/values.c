@@ -13,6 +13,7 @@ static const struct register_bank banks[] = {
 };
 
 const struct value_abi riscv_values = {
+    .result = 10,
     .banks = banks,
     .arguments = {.general = {10, 11, 12, 13, 14, 15, 16, 17},
                   .general_count = 8,

@@ -8,6 +8,7 @@ static const struct register_bank banks[] = {
 };
 
 const struct value_abi s390x_values = {
+    .result = 2,
     .banks = banks,
     .arguments = {.general = {2, 3, 4, 5, 6},
                   .general_count = 5,

@@ -92,8 +92,8 @@ static size_t add_function(const struct image *image, struct symbol symbol, stru
     return count;
 }
 
-size_t image_find_functions(struct image *image, const char *name, struct symbol *found,
-                            size_t limit)
+static size_t find_functions(struct image *image, const char *name, bool are_indirect,
+                             struct symbol *found, size_t limit)
 {
     struct symbol_walk walk;
     if (!*name || !image_prepare(image, PART_SYMBOLS) || !image_intact(image) ||
@@ -105,8 +105,8 @@ size_t image_find_functions(struct image *image, const char *name, struct symbol
     size_t count = 0;
     struct symbol symbol;
     for (struct symbol_entry entry; symbols_next(&walk, &entry);) {
-        /* An indirect function's symbol is its resolver, which a call does not pass through. */
-        if (entry.type == STT_GNU_IFUNC || !symbols_describe(image, &entry, &symbol))
+        if ((entry.type == STT_GNU_IFUNC) != are_indirect ||
+            !symbols_describe(image, &entry, &symbol))
             continue;
         enum match match = match_function(entry.name, name, clue.text);
         if (match > closest) {
@@ -117,6 +117,18 @@ size_t image_find_functions(struct image *image, const char *name, struct symbol
             count = add_function(image, symbol, found, count, limit);
     }
     return count;
+}
+
+size_t image_find_functions(struct image *image, const char *name, struct symbol *found,
+                            size_t limit)
+{
+    return find_functions(image, name, false, found, limit);
+}
+
+size_t image_find_resolvers(struct image *image, const char *name, struct symbol *found,
+                            size_t limit)
+{
+    return find_functions(image, name, true, found, limit);
 }
 
 bool image_find_symbol(struct image *image, const char *name, uint64_t *address)

@@ -108,6 +108,9 @@ const char *image_warning(struct image *image, size_t index);
  * `limit`, and gives their number, which is also 0 when out of memory. */
 size_t image_find_functions(struct image *image, const char *name, struct symbol *found,
                             size_t limit);
+/* The same for the resolvers of indirect functions, which a call does not pass through. */
+size_t image_find_resolvers(struct image *image, const char *name, struct symbol *found,
+                            size_t limit);
 
 /* Slow. The address of any defined symbol, data included. False also when out of memory. */
 bool image_find_symbol(struct image *image, const char *name, uint64_t *address);

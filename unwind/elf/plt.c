@@ -4,6 +4,7 @@
 #include "unwind/array.h"
 #include "unwind/elf/private.h"
 #include "unwind/elf/ranges.h"
+#include "unwind/elf/relocations.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -162,7 +163,6 @@ static void apply_relocation(struct survey *survey, struct cursor *relocation)
     survey->unnamed--;
 }
 
-/* From the end, since a large library begins with very many relocations that no stub uses. */
 static void name_stubs(struct survey *survey)
 {
     const struct elf_file *file = &survey->image->file;
@@ -173,20 +173,9 @@ static void name_stubs(struct survey *survey)
     }
     ranges_sort(&survey->slots);
     survey->unnamed = survey->slots.vector.count;
-    size_t budget = file->mapping.size; /* sections may overlap */
-    for (size_t i = file->section_count; survey->unnamed && i--;) {
-        const Elf64_Shdr *section = &file->sections[i];
-        struct span table = elf_file_section_bytes(file, section);
-        if ((section->sh_type != SHT_REL && section->sh_type != SHT_RELA) ||
-            !(section->sh_flags & SHF_ALLOC) || table.size > budget)
-            continue;
-        budget -= table.size;
-        size_t size = (size_t)file->word_size * (section->sh_type == SHT_RELA ? 3 : 2);
-        for (size_t j = table.size / size; survey->unnamed && j--;) {
-            struct cursor relocation = cursor_over(table.bytes + j * size, size, file->big_endian);
-            apply_relocation(survey, &relocation);
-        }
-    }
+    for (struct relocation_walk walk = relocations_start(file);
+         survey->unnamed && relocations_next(&walk);)
+        apply_relocation(survey, &walk.relocation);
 }
 
 static void add_lazy_stubs(struct survey *survey)

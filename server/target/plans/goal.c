@@ -38,6 +38,7 @@ static struct finding *finding_at(const struct goal *goal, size_t index)
 static void drop_finding(struct goal *goal, size_t index)
 {
     struct finding *finding = finding_at(goal, index);
+    goal->has_choice &= finding->resolver_count == 0;
     image_release(finding->image);
     free(finding->sites.items);
     free(finding->namesake);
@@ -50,6 +51,7 @@ void goal_free(struct goal *goal)
         drop_finding(goal, 0);
     free(goal->findings.items);
     free(goal->sites.items);
+    free(goal->resolvers.items);
     free(goal->text);
     *goal = (struct goal){0};
 }
@@ -75,26 +77,40 @@ bool goal_insert(struct target *target, const struct goal *goal, enum plan_role 
     return true;
 }
 
-static const struct finding *search_image(struct target *target, struct goal *goal,
-                                          struct image *image)
+struct finding *goal_finding(const struct goal *goal, const struct image *image)
 {
     for (size_t i = 0; i < goal->findings.count; i++) {
         if (finding_at(goal, i)->image == image)
             return finding_at(goal, i);
     }
-    if (!array_push(&goal->findings, &(struct finding){.image = image}, sizeof(struct finding)))
-        return NULL;
-    image_retain(image);
+    return NULL;
+}
+
+struct place_search goal_search(struct target *target, struct goal *goal, struct image *image)
+{
     struct place_search search = {.parts = &goal->parts,
                                   .skips_prologue = goal->skips_prologue,
                                   .arch = target->source->arch,
                                   .source_map = target->modules.files.source_map,
-                                  .finding = finding_at(goal, goal->findings.count - 1)};
+                                  .finding = goal_finding(goal, image)};
+    if (search.finding ||
+        !array_push(&goal->findings, &(struct finding){.image = image}, sizeof(struct finding)))
+        return search;
+    image_retain(image);
+    search.finding = finding_at(goal, goal->findings.count - 1);
     pool_run(place_search_run, &search);
-    if (search.is_done)
-        return search.finding;
-    drop_finding(goal, goal->findings.count - 1);
-    return NULL;
+    if (!search.is_done) {
+        drop_finding(goal, goal->findings.count - 1);
+        search.finding = NULL;
+    }
+    return search;
+}
+
+static struct point point_in(const struct arch *arch, const struct target_module *module,
+                             struct code_address in_file)
+{
+    in_file.address = arch_wrap(arch, in_file.address + module->place.bias);
+    return point_at(arch, &module->place, in_file);
 }
 
 static bool check_count(const struct goal *goal, const struct finding *finding, struct error *error)
@@ -115,9 +131,16 @@ static bool add_module(struct target *target, struct goal *goal, const struct ta
     const struct arch *arch = target->source->arch;
     if (!module || !module->image)
         return true;
-    const struct finding *finding = search_image(target, goal, module->image);
+    const struct finding *finding = goal_search(target, goal, module->image).finding;
     if (!finding)
         return error_no_memory(error);
+    for (const struct symbol *each = finding->resolvers;
+         each < finding->resolvers + finding->resolver_count; each++) {
+        struct point point = point_in(
+            arch, module, (struct code_address){each->address + each->local_entry, each->isa});
+        if (!array_push(&goal->resolvers, &point, sizeof point))
+            return error_no_memory(error);
+    }
     bool is_line = !goal->parts.function;
     if (!finding->sites.count || (is_line && goal->sites.count && finding->line > goal->line))
         return true;
@@ -127,9 +150,7 @@ static bool add_module(struct target *target, struct goal *goal, const struct ta
     }
     const struct file_site *found = finding->sites.items;
     for (size_t i = 0; i < finding->sites.count; i++) {
-        struct code_address at = {arch_wrap(arch, found[i].at.address + module->place.bias),
-                                  found[i].at.isa};
-        struct site site = {point_at(arch, &module->place, at), found[i].view};
+        struct site site = {point_in(arch, module, found[i].at), found[i].view};
         if (!array_push(&goal->sites, &site, sizeof site))
             return error_no_memory(error);
     }
@@ -170,7 +191,7 @@ bool goal_locate_in(struct target *target, struct goal *goal, const struct targe
                     struct error *error)
 {
     forget_unloaded(&target->modules, goal);
-    goal->sites.count = goal->line = 0;
+    goal->sites.count = goal->resolvers.count = goal->line = 0;
     goal->is_complete = goal->is_stand_in = false;
     if (goal->parts.file || goal->parts.function)
         return add_module(target, goal, module, error);
@@ -183,8 +204,8 @@ static bool is_program_enough(struct target *target, struct goal *goal)
 {
     const struct target_module *program = target->modules.program;
     if (goal->parts.function || !target->source->traits.is_process || !program || !program->image)
-        return goal->parts.function && goal->sites.count;
-    const struct finding *finding = search_image(target, goal, program->image);
+        return goal->parts.function && goal_exists(goal);
+    const struct finding *finding = goal_search(target, goal, program->image).finding;
     return finding && finding->has_file && !finding->is_included;
 }
 
@@ -201,11 +222,14 @@ bool goal_locate(struct target *target, struct goal *goal, struct error *error)
         return false;
     for (size_t i = 0; i < list->count; i++) {
         const struct target_module *module = list->modules[i];
-        if (module != searched && module != list->interpreter && !module->has_no_file &&
+        if (module != searched && module != list->interpreter &&
+            (!module->has_no_file || goal_finding(goal, module->image)) &&
             !add_module(target, goal, module, error))
             return false;
     }
-    goal->is_stand_in = goal->sites.count == 0;
+    /* What the program imports is yet to come. */
+    const struct finding *own = searched ? goal_finding(goal, searched->image) : NULL;
+    goal->is_stand_in = !goal_exists(goal) && !(own && own->is_imported && !list->started);
     return !goal->is_stand_in || add_module(target, goal, list->interpreter, error);
 }
 
@@ -226,9 +250,9 @@ bool goal_check_in_files(struct target *target, const char *text, struct error *
     bool is_sound = goal_init(&goal, text, false, error);
     bool may_be_there = !(goal.parts.file || goal.parts.function) || !are_all_there_is(files);
     for (size_t i = 0; is_sound && !may_be_there && i < files->given_count; i++) {
-        const struct finding *finding = search_image(target, &goal, files->given[i].image);
+        const struct finding *finding = goal_search(target, &goal, files->given[i].image).finding;
         is_sound = finding || error_no_memory(error);
-        may_be_there = finding && finding->sites.count > 0;
+        may_be_there = finding && (finding->sites.count > 0 || finding->resolver_count > 0);
     }
     is_sound = is_sound && (may_be_there || goal_explain(&goal, error));
     goal_free(&goal);
@@ -257,6 +281,10 @@ bool goal_explain(const struct goal *goal, struct error *error)
                          "no source file is named %s; check the name, and that it was compiled "
                          "with -g into a file that was given or lies in --sysroot",
                          parts->file);
+    if (goal->resolvers.count)
+        return error_set(error, ERROR_NO_SYMBOL,
+                         "%s is an indirect function, whose code is chosen as the program runs",
+                         parts->function);
     return error_set(error, ERROR_NO_SYMBOL,
                      "no function is named %s%s%s%s; check the name, and that its file has symbols "
                      "and was given or lies in --sysroot",

@@ -2,9 +2,11 @@
 
 #include "server/loop/pool.h"
 #include "server/target/internal.h"
+#include "server/target/plans/indirect.h"
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 struct wanted_place {
     struct goal goal;
@@ -33,17 +35,27 @@ static bool list_reserve(struct place_list *list, size_t count, struct error *er
     return list->items;
 }
 
+/* An editor sets them all at each change, as `watch` does at each event, and a search is slow. */
 static bool list_add(struct place_list *list, const char *text, bool skips_prologue,
-                     struct error *error)
+                     struct place_list *earlier, struct error *error)
 {
     struct wanted_place *place = &list->items[list->count++];
     place->status = (struct place_request){.state = PLACE_PENDING};
+    for (size_t i = 0; i < earlier->count; i++) {
+        struct goal *goal = &earlier->items[i].goal;
+        if (goal->text && strcmp(goal->text, text) == 0 && goal->skips_prologue == skips_prologue) {
+            place->goal = *goal;
+            *goal = (struct goal){0};
+            return true;
+        }
+    }
     return goal_init(&place->goal, text, skips_prologue, error);
 }
 
 void places_free(struct places *places)
 {
     list_free(&places->until);
+    list_free(&places->spent);
     list_free(&places->lasting);
     goal_free(&places->loader);
 }
@@ -101,7 +113,7 @@ static bool give_up_on(struct target *target, size_t index, const struct error *
     place->has_failed = true;
     place->status = (struct place_request){.state = PLACE_UNKNOWN};
     place->problem = *error;
-    place->goal.sites.count = 0;
+    place->goal.sites.count = place->goal.resolvers.count = 0;
     return index >= target->places.until.count && !stub_is_broken(target->stub) &&
            error->kind != ERROR_CANCELLED && error->kind != ERROR_INTERNAL;
 }
@@ -110,8 +122,8 @@ static void note_status(struct wanted_place *place, bool watches_loader)
 {
     const struct goal *goal = &place->goal;
     const struct site *sites = goal->sites.items;
-    bool may_come = !goal->is_complete && watches_loader;
-    place->was_found |= goal->sites.count > 0;
+    bool may_come = (!goal->is_complete && watches_loader) || goal->resolvers.count > 0;
+    place->was_found |= goal_exists(goal);
     if (goal->sites.count && !(goal->is_stand_in && may_come)) {
         place->status = (struct place_request){
             .state = PLACE_FOUND, .address = sites->point.address, .line = goal->line};
@@ -130,7 +142,9 @@ static bool locate_all(struct target *target, struct error *error)
         return false;
     for (size_t i = 0; (place = place_at(places, i)); i++) {
         place->has_failed = false;
-        if (!goal_locate(target, &place->goal, error) && !give_up_on(target, i, error))
+        if (!(goal_locate(target, &place->goal, error) &&
+              indirect_read_slots(target, &place->goal, error)) &&
+            !give_up_on(target, i, error))
             return false;
         needs_loader |= !place->goal.is_complete && !place->has_failed;
     }
@@ -146,7 +160,7 @@ static bool is_wanted(const void *context, uint64_t address)
     const struct places *places = context;
     const struct wanted_place *place;
     for (size_t i = 0; (place = place_at(places, i)); i++) {
-        if (goal_site_at(&place->goal, address))
+        if (goal_site_at(&place->goal, address) || indirect_watches(&place->goal, address))
             return true;
     }
     return goal_site_at(&places->loader, address);
@@ -158,7 +172,8 @@ static bool insert_all(struct target *target, struct error *error)
     const struct wanted_place *place;
     breakpoints_keep(target->stub, PLAN_PLACES, is_wanted, places);
     for (size_t i = 0; (place = place_at(places, i)); i++) {
-        if (goal_insert(target, &place->goal, PLAN_PLACES, URGENCY_NEEDED, error))
+        if (goal_insert(target, &place->goal, PLAN_PLACES, URGENCY_NEEDED, error) &&
+            indirect_insert(target, &place->goal, PLAN_PLACES, error))
             continue;
         if (!give_up_on(target, i, error))
             return false;
@@ -202,10 +217,18 @@ static bool aim(struct target *target, bool insists, struct error *error)
     return aimed;
 }
 
+static void forget_resolving(struct places *places)
+{
+    struct wanted_place *place;
+    for (size_t i = 0; (place = place_at(places, i)); i++)
+        place->goal.resolving.is_awaited = false;
+}
+
 /* An address means nothing in another program. */
 static bool follow_exec(struct target *target, struct error *error)
 {
     struct place_list *until = &target->places.until;
+    forget_resolving(&target->places);
     for (size_t i = until->count; i-- > 0;) {
         struct goal *goal = &until->items[i].goal;
         if (!goal->parts.file && !goal->parts.function) {
@@ -224,6 +247,8 @@ static bool decide(void *context, const struct event *event, struct decision *de
     if (event->kind == EVENT_EXEC)
         return follow_exec(target, error);
     for (size_t i = 0; (place = place_at(&target->places, i)); i++) {
+        if (!indirect_take(target, &place->goal, event, error))
+            return false;
         const struct site *site = goal_site_at(&place->goal, event->pc);
         if (!site)
             continue;
@@ -250,7 +275,12 @@ static void end(void *context, bool is_in_order)
                  parts->function ? parts->function : parts->file);
     }
     places->is_reached = false;
-    list_free(&places->until);
+    forget_resolving(places);
+    if (places->until.items) {
+        list_free(&places->spent);
+        places->spent = places->until;
+        places->until = (struct place_list){0};
+    }
 }
 
 static void follow(struct target *target)
@@ -270,7 +300,8 @@ bool places_plan(struct target *target, const struct resume_options *options, st
         return aim(target, false, error);
     bool listed = list_reserve(&fresh, options->until_count, error);
     for (size_t i = 0; listed && i < options->until_count; i++)
-        listed = list_add(&fresh, options->until[i], options->skips_prologue, error);
+        listed =
+            list_add(&fresh, options->until[i], options->skips_prologue, &places->spent, error);
     places->until = fresh;
     if (listed && aim(target, true, error)) {
         list_free(&old);
@@ -289,10 +320,11 @@ static bool set_lasting(struct target *target, const struct place_request *reque
                         struct error *error)
 {
     struct places *places = &target->places;
-    list_free(&places->lasting);
+    struct place_list old = places->lasting;
     bool set = list_reserve(&places->lasting, count, error);
     for (size_t i = 0; set && i < count; i++)
-        set = list_add(&places->lasting, requests[i].place, true, error);
+        set = list_add(&places->lasting, requests[i].place, true, &old, error);
+    list_free(&old);
     set = set && locate_all(target, error) && insert_all(target, error);
     if (!set)
         list_free(&places->lasting);

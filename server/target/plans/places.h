@@ -13,7 +13,8 @@ struct place_list {
 /* Zero is none. */
 struct places {
     struct place_list until, lasting;
-    struct goal loader; /* where the dynamic linker tells of each change */
+    struct place_list spent; /* the last run's, for what their searches have found */
+    struct goal loader;      /* where the dynamic linker tells of each change */
     bool is_reached;
     void (*on_change)(void *context);
     void *context;

@@ -136,12 +136,30 @@ static bool add_inlined(struct place_search *search, const struct symbol *copies
     return done;
 }
 
+/* In a program at a fixed address, a linker may move the symbol to the stub that calls go through.
+ */
+static bool find_resolvers(struct place_search *search)
+{
+    struct finding *finding = search->finding;
+    const char *name = search->parts->function;
+    finding->is_imported = image_imports(finding->image, name);
+    finding->resolver_count =
+        image_find_resolvers(finding->image, name, finding->resolvers, RESOLVER_LIMIT);
+    if (finding->resolver_count != 1 || image_info(finding->image)->movable)
+        return true;
+    place_search_add_slots(search);
+    finding->resolver_count = finding->slot_count > 0;
+    return finding->resolver_count || add_function(search, finding->resolvers);
+}
+
 static bool find_functions(struct place_search *search)
 {
     struct symbol found[OVERLOAD_LIMIT + 1];
     size_t count = image_find_functions(search->finding->image, search->parts->function, found,
                                         COUNT_OF(found));
     search->finding->has_too_many_functions = count > OVERLOAD_LIMIT;
+    if (!search->parts->address && !search->parts->file && !find_resolvers(search))
+        return false;
     if (!search->parts->is_exact && count <= OVERLOAD_LIMIT && !add_inlined(search, found, count))
         return false;
     for (size_t i = 0; i < count; i++) {
@@ -159,4 +177,28 @@ void place_search_run(void *argument)
 {
     struct place_search *search = argument;
     search->is_done = search->parts->function ? find_functions(search) : find_line(search);
+}
+
+void place_search_add_slots(void *argument)
+{
+    const struct place_search *search = argument;
+    struct finding *finding = search->finding;
+    finding->slot_count =
+        image_find_slots(finding->image, search->parts->function, finding->resolvers,
+                         finding->resolver_count, finding->slots, FUNCTION_SLOT_LIMIT);
+    finding->has_slots = true;
+}
+
+/* Each module that binds the function asks its resolver again. */
+void place_search_add_choice(void *argument)
+{
+    struct place_search *search = argument;
+    struct array *sites = &search->finding->sites;
+    const struct symbol *symbol =
+        contents_symbol_at(image_contents(search->finding->image), search->choice.address);
+    search->is_done = add_function(
+        search, symbol && symbol->address == search->choice.address ? symbol : &search->choice);
+    const struct file_site *all = sites->items;
+    for (size_t i = 0; search->is_done && i + 1 < sites->count; i++)
+        sites->count -= all[i].at.address == all[sites->count - 1].at.address;
 }

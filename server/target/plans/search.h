@@ -6,8 +6,9 @@
 #include "server/target/plans/spelling.h"
 #include "unwind/arch.h"
 #include "unwind/debuginfo/outline.h"
+#include "unwind/elf/slots.h"
 
-enum { OVERLOAD_LIMIT = 64, SITE_LIMIT = 512 };
+enum { OVERLOAD_LIMIT = 64, SITE_LIMIT = 512, RESOLVER_LIMIT = 4, FUNCTION_SLOT_LIMIT = 4 };
 
 struct file_site {
     struct code_address at;
@@ -21,6 +22,11 @@ struct finding {
     unsigned line;      /* where it has landed, or 0 */
     bool has_file, is_included, has_too_many_functions;
     char *namesake; /* the path of a source file that has only the name in common, or NULL */
+
+    bool is_imported, has_slots;
+    struct symbol resolvers[RESOLVER_LIMIT];
+    struct function_slot slots[FUNCTION_SLOT_LIMIT];
+    size_t resolver_count, slot_count;
 };
 
 struct place_search {
@@ -29,11 +35,14 @@ struct place_search {
     const struct arch *arch;
     json_t *source_map; /* may be NULL */
     struct finding *finding;
-    bool is_done; /* false when out of memory */
+    struct symbol choice; /* of a resolver, in this file */
+    bool is_done;         /* false when out of memory */
 };
 
-/* Slow. For pool_run(), with a search. */
+/* Slow. For pool_run(), with a search. The others add to what the first has found. */
 void place_search_run(void *argument);
+void place_search_add_slots(void *argument);
+void place_search_add_choice(void *argument);
 
 static inline struct statement_view view_of_statement(const struct statement *statement)
 {
