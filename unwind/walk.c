@@ -23,7 +23,7 @@ void walk_free(struct walk *walk)
 {
     free(walk->frames);
     free(walk->causes);
-    free(walk->registers);
+    free(walk->registers.bytes);
 }
 
 void walk_doubt_from(struct walk *walk, size_t first)
@@ -49,19 +49,15 @@ void walk_graft(struct walk *walk, size_t count, const struct registers *interru
     walk->positions[walk->last].registers = *interrupted;
 }
 
-static bool grow(struct walk *walk)
+static bool grow(struct walk *walk, const struct arch *arch)
 {
     size_t capacity = walk->capacity ? 2 * walk->capacity : 32;
     struct frame *frames = realloc(walk->frames, capacity * sizeof *frames);
     if (!frames)
         return false;
     walk->frames = frames;
-    if (walk->keeps_registers) {
-        struct registers *registers = realloc(walk->registers, capacity * sizeof *registers);
-        if (!registers)
-            return false;
-        walk->registers = registers;
-    }
+    if (walk->keeps_registers && !register_log_resize(&walk->registers, arch, capacity))
+        return false;
     walk->capacity = capacity;
     return true;
 }
@@ -111,7 +107,7 @@ static bool begin(struct walk *walk, struct attempt *attempt, struct position *f
 static void append(struct walk *walk, const struct position *position)
 {
     if (walk->keeps_registers)
-        walk->registers[walk->count] = position->registers;
+        register_log_put(&walk->registers, walk->count, &position->registers);
     walk->frames[walk->count++] = position->frame;
     walk->starts_anew = false;
 }
@@ -205,7 +201,7 @@ enum walk_status walk_advance(struct walk *walk, struct attempt *attempt, size_t
     if (walk->enters_space && !enter_space(walk, attempt))
         return WALK_MISSED;
     while (!walk->ended && walk->count < wanted) {
-        if (walk->count + 2 > walk->capacity && !grow(walk))
+        if (walk->count + 2 > walk->capacity && !grow(walk, attempt->arch))
             return WALK_NO_MEMORY;
         attempt->missed = attempt->starved = false;
         if (!advance_by_precedent(walk, attempt) && (attempt->missed || !advance(walk, attempt)))

@@ -3,6 +3,7 @@
 #ifndef UNWIND_WALK_H
 #define UNWIND_WALK_H
 
+#include "unwind/register_log.h"
 #include "unwind/step.h"
 
 struct walk {
@@ -14,7 +15,7 @@ struct walk {
     struct ending end; /* once ended */
 
     /* With `keeps_registers`, one for each frame. */
-    struct registers *registers;
+    struct register_log registers;
     bool keeps_registers;
 
     /* Its first registers were saved by an interrupt, so the pc is exact even just after a call. */

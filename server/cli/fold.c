@@ -1,5 +1,7 @@
 #include "server/cli/fold.h"
 
+#include "unwind/hash.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -130,12 +132,15 @@ static bool same_stack(const struct named_stack *a, const struct named_stack *b)
     return true;
 }
 
-/* FNV-1a, a pc at a time. */
 static uint64_t hash_stack(const struct named_stack *stack)
 {
-    uint64_t hash = 0xcbf29ce484222325;
-    for (size_t i = 0; i < stack->count; i++)
-        hash = (hash ^ stack->frames[i].code->pc) * 0x100000001b3;
+    uint64_t hash = 0;
+    for (size_t i = 0; i < stack->count; i++) {
+        const struct named_frame *frame = &stack->frames[i];
+        hash = frame_values_hash(hash_number(hash, frame->code->pc), frame->values);
+        for (const struct named_register *each = frame->registers; each && each->name; each++)
+            hash = hash_number(hash, each->value);
+    }
     return hash;
 }
 

@@ -36,8 +36,7 @@ void run_report_time_out(const struct run *run)
         report("%s timed out after %g s", run->options->operands.words[0], run->timeout);
 }
 
-void run_print(const struct options *options, const struct output *output,
-               const struct stacks *stacks)
+void run_print(const struct options *options, const struct output *output, struct stacks *stacks)
 {
     struct error error;
     /* After a signal that asks us to end, a reader that has stalled must not keep us. */

@@ -30,7 +30,6 @@ struct outcome run_outcome_of(int wait_status);
 bool run_prints_only_json(const struct run *run);
 void run_report_time_out(const struct run *run);
 /* Names and prints the stacks as the options say, and saves them. It reports its own failures. */
-void run_print(const struct options *options, const struct output *output,
-               const struct stacks *stacks);
+void run_print(const struct options *options, const struct output *output, struct stacks *stacks);
 
 #endif

@@ -119,8 +119,8 @@ static bool print_text(const struct watch *watch, const struct backtrace *backtr
            output_backtrace(&watch->output, backtrace, watch->options, error);
 }
 
-static bool log_stacks(struct watch *watch, const struct stacks *stacks,
-                       const struct moment *moment, struct error *error)
+static bool log_stacks(struct watch *watch, struct stacks *stacks, const struct moment *moment,
+                       struct error *error)
 {
     char saved[PATH_MAX] = "";
     if (watch->options->save)

@@ -96,8 +96,7 @@ static json_t *text_of(const struct shown_value *value)
 static json_t *describe(struct session *session, const struct shown_value *value,
                         const char *text_key, int64_t parent, size_t index)
 {
-    /* The protocol counts in 31 bits. */
-    size_t count = value->child_count < INT32_MAX ? value->child_count : INT32_MAX;
+    size_t count = value->child_count;
     struct handle children = {value->has_elements ? HANDLE_ELEMENTS : HANDLE_MEMBERS,
                               .parent = parent, .index = index, .count = count};
     int64_t number = count ? handles_number(&session->handles, children) : 0;

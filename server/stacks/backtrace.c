@@ -61,6 +61,7 @@ void backtrace_free(struct backtrace *backtrace)
     warnings_clear(&backtrace->warnings);
     free(backtrace->frames);
     arena_free(&backtrace->arena);
+    arena_free(&backtrace->values);
     free(backtrace);
 }
 

@@ -92,7 +92,7 @@ struct backtrace {
     size_t code_limit;
     struct named_frame *frames; /* of one thread after another */
     size_t frame_count, frame_capacity;
-    struct arena arena;
+    struct arena arena, values;
 };
 
 /* For those who make one: its threads are zeroed. NULL and false mean that memory ran out. */

@@ -135,7 +135,7 @@ static bool list_interrupted(struct capture *capture)
             if (!all)
                 return false;
             capture->contents.interrupted = capture->interrupted = all;
-            all[(*count)++] = walk->registers[j];
+            register_log_take(&walk->registers, j, &all[(*count)++]);
         }
     }
     return true;

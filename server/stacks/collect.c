@@ -17,7 +17,7 @@ void stacks_free(struct stacks *stacks)
             module_release(module_of(stack->frames[j].module));
         free(stack->frames);
         free(stack->causes);
-        free(stack->registers);
+        free(stack->registers.bytes);
         free(stack->name);
         omission_free(&stack->omission);
     }
@@ -72,13 +72,15 @@ static bool copy_stack(struct walks *walks, struct thread_walk *thread, struct s
     stack->unstable =
         walks->source->traits.stops_one_thread && thread->id != walks->source->stopped_thread;
     stack->end = walk->end;
+    stack->registers.item_size = walk->registers.item_size;
     if (!walk->ended)
         ending_set(&stack->end, END_UNREADABLE, "the link to the target failed");
     if ((thread->name && !(stack->name = strdup(thread->name))) ||
         !(stack->frames = copy_of(walk->frames, first, count, sizeof *walk->frames)) ||
         !(stack->causes = copy_of(walk->causes, 0, walk->cause_count, sizeof *walk->causes)) ||
         (stacks->shows_registers &&
-         !(stack->registers = copy_of(walk->registers, first, count, sizeof *walk->registers))))
+         !(stack->registers.bytes =
+               copy_of(walk->registers.bytes, first, count, walk->registers.item_size))))
         return false;
     const struct module *last = NULL;
     for (; stack->count < count; stack->count++) {

@@ -67,11 +67,13 @@ static struct named_frame name_frame(const struct description *description, cons
     struct named_frame named = {.code = code, .sp = frame->sp};
     if (frame->kind != FRAME_CALL)
         named.cause = name_cause(description, &stack->causes[frame->cause]);
-    if (stack->registers)
-        named.registers = name_registers(description, &stack->registers[index], code->pc);
-    if (page->named->count < stack->value_count)
-        named.values =
-            frame_values_copy(&description->backtrace->arena, &stack->values[page->named->count]);
+    struct registers registers;
+    if (stack->registers.bytes)
+        named.registers = name_registers(
+            description, register_log_take(&stack->registers, index, &registers), code->pc);
+    size_t level = page->named->count;
+    if (level < stack->value_count && stack->values[level].arguments)
+        named.values = &stack->values[level];
     return named;
 }
 
@@ -184,7 +186,7 @@ static struct backtrace *name_stacks(const struct stacks *stacks, struct stack_p
                                       .namer = {stacks, backtrace, .runs = json_object()}};
     backtrace->arch = stacks->arch;
     backtrace->stop = stacks->stop;
-    backtrace->printed = value_list_copy(&backtrace->arena, stacks->printed);
+    backtrace->printed = stacks->printed;
     backtrace->log = log_lines_copy(&backtrace->arena, stacks->log);
     backtrace->deadlocks = deadlocks_copy(&backtrace->arena, stacks->deadlocks);
     warnings_append(&backtrace->warnings, &stacks->warnings);
@@ -216,12 +218,19 @@ static void name(void *argument)
     job->backtrace = name_stacks(job->stacks, &job->page_start);
 }
 
-struct backtrace *stacks_name(const struct stacks *stacks, struct error *error)
+struct backtrace *stacks_name(struct stacks *stacks, struct error *error)
 {
     struct job job = {.stacks = stacks};
     run_job(name, &job);
-    if (!job.backtrace)
+    if (!job.backtrace) {
         error_no_memory(error);
+        return NULL;
+    }
+    job.backtrace->values = stacks->values;
+    stacks->values = (struct arena){0};
+    stacks->printed = NULL;
+    for (size_t i = 0; i < stacks->count; i++)
+        stacks->threads[i].value_count = 0;
     return job.backtrace;
 }
 

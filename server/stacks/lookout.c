@@ -186,13 +186,16 @@ bool walks_inquire(struct walks *walks, int64_t thread,
     return walks_look(walks, &(struct thread_walk){.thread = thread}, ask, context, error);
 }
 
-static void settle_registers(struct attempt *attempt, struct registers *registers)
+static void settle_registers(struct attempt *attempt, struct register_log *log, size_t index)
 {
+    struct registers registers;
+    register_log_take(log, index, &registers);
     for (uint8_t slot = 0; slot < attempt->arch->register_count; slot++) {
         uint64_t value;
-        if (registers_get(attempt, registers, slot, &value))
-            registers_set(registers, slot, value);
+        if (registers_get(attempt, &registers, slot, &value))
+            registers_set(&registers, slot, value);
     }
+    register_log_put(log, index, &registers);
 }
 
 bool walks_fetch_registers(struct walks *walks, size_t frames, struct error *error)
@@ -207,7 +210,7 @@ bool walks_fetch_registers(struct walks *walks, size_t frames, struct error *err
             lookout.thread = thread;
             source_view_as(walks->source, thread->thread);
             for (size_t j = 0; thread->wanted && j < thread->walk.count && j < frames; j++)
-                settle_registers(&attempt, &thread->walk.registers[j]);
+                settle_registers(&attempt, &thread->walk.registers, j);
         }
         source_view_as(walks->source, 0);
     } while (attempt.missed && source_fetch(walks->source, error));

@@ -81,7 +81,7 @@ static bool drop_middle(struct omission *omission, struct walk *walk)
     }
     close_up(walk->frames, sizeof *walk->frames, walk->count, dropped);
     if (walk->keeps_registers)
-        close_up(walk->registers, sizeof *walk->registers, walk->count, dropped);
+        close_up(walk->registers.bytes, walk->registers.item_size, walk->count, dropped);
     walk->count -= dropped;
     omission->count += dropped;
     return true;

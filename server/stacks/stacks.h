@@ -9,7 +9,7 @@
 #include "server/stacks/bookmark.h"
 #include "server/stacks/fault.h"
 #include "server/stacks/omission.h"
-#include "unwind/registers.h"
+#include "unwind/register_log.h"
 
 enum { DEFAULT_MAX_FRAMES = 1024, FRAME_LIMIT = 1000000 };
 
@@ -51,7 +51,7 @@ struct thread_stack {
     struct stack_place first;
     struct omission omission;
     struct cause *causes;
-    struct registers *registers;       /* for each frame, if they were asked for; else NULL */
+    struct register_log registers;     /* for each frame, if they were asked for */
     const struct frame_values *values; /* by their level, less the start */
     size_t value_count;
     struct ending end; /* why there are no more than these */
@@ -88,9 +88,10 @@ void stacks_note_stop(struct stacks *stacks, const struct source *source);
  * far stand, with a warning. */
 bool stacks_collect(struct stacks *stacks, struct walks *walks,
                     const struct backtrace_options *options, struct error *error);
-/* Names the frames, on a worker. What it gives is the caller's, and outlives the stacks. */
-struct backtrace *stacks_name(const struct stacks *stacks, struct error *error);
-/* The same, as the result of `backtrace`. */
+/* Names the frames, on a worker. What it gives is the caller's, and outlives the stacks, whose
+ * values it takes away. */
+struct backtrace *stacks_name(struct stacks *stacks, struct error *error);
+/* The same, as the result of `backtrace`, and with the stacks left whole. */
 json_t *stacks_describe(const struct stacks *stacks, struct error *error);
 void stacks_free(struct stacks *stacks); /* takes NULL */
 

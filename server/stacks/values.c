@@ -17,6 +17,8 @@ static const struct show_limits in_frames = {
     .depth = 4, .elements = 64, .string = 200, .length = 1000};
 static const struct show_limits scalars = {.string = 16};
 
+static const char unread[] = "it was not read";
+
 /* A frame that has a function, as a backtrace counts them. */
 struct errand {
     const struct named_code *code;
@@ -44,7 +46,7 @@ struct job {
     struct inquiry inquiry;
     void (*work)(struct round *round);
     size_t misses, finished; /* in this round, and in all */
-    bool is_answered;
+    bool is_answered, inherits_catalog;
 
     /* For a backtrace. */
     const struct backtrace_options *options;
@@ -88,21 +90,22 @@ static bool settle(struct job *job)
 
 static bool is_shown(const struct shown_value *value)
 {
-    return value->text || value->unavailable;
+    return value->unavailable != unread;
 }
 
-static const struct value_list *begin_list(struct arena *arena, const struct standpoint *standpoint,
-                                           bool wants_arguments)
+static const struct value_list *
+begin_list(struct inquiry *inquiry, const struct standpoint *standpoint, bool wants_arguments)
 {
     const struct variables *level = standpoint->level;
     struct shown_value *next;
     size_t count = 0;
     for (size_t i = 0; i < level->count; i++)
         count += inquiry_lists(level, i, wants_arguments);
-    const struct value_list *list = value_list_new(arena, count, &next);
+    const struct value_list *list = value_list_new(inquiry->arena, count, &next);
     for (size_t i = 0; list && i < level->count; i++) {
         if (inquiry_lists(level, i, wants_arguments))
-            *next++ = (struct shown_value){.name = arena_text(arena, level->items[i].name),
+            *next++ = (struct shown_value){.name = inquiry_keep(inquiry, level->items[i].name),
+                                           .unavailable = unread,
                                            .guess = standpoint->guess};
     }
     return list;
@@ -113,7 +116,7 @@ static bool fill_list(struct job *job, const struct standpoint *standpoint, bool
 {
     struct inquiry *inquiry = &job->inquiry;
     const struct variables *level = standpoint->level;
-    if (!*list && !(*list = begin_list(inquiry->arena, standpoint, wants_arguments)))
+    if (!*list && !(*list = begin_list(inquiry, standpoint, wants_arguments)))
         return true;
     struct shown_value *value = (struct shown_value *)(*list)->items;
     bool is_done = true;
@@ -188,7 +191,7 @@ static void look(struct attempt *attempt, void *context)
         (struct scene){.attempt = &job->attempt,
                        .catalog = job->inquiry.scene.catalog,
                        .frames = round->stack->frames,
-                       .registers = walk->registers,
+                       .registers = &walk->registers,
                        .count = round->stack->count,
                        .gap = round->stack->omission.count ? round->stack->omission.at : 0,
                        .kernel_start = round->thread->space ? job->walks->source->map.lowest : 0,
@@ -203,13 +206,30 @@ static void answer(void *context)
     job->is_answered = catalog_answer(job->inquiry.scene.catalog);
 }
 
+/* What the debug information has said serves the next request too. */
+static bool take_catalog(struct job *job)
+{
+    struct walks *walks = job->walks;
+    job->inherits_catalog = walks->catalog &&
+                            walks->catalog_generation == walks->modules->generation &&
+                            catalog_resume(walks->catalog, &job->attempt);
+    if (!job->inherits_catalog) {
+        catalog_free(walks->catalog);
+        walks->catalog = catalog_new(&job->attempt);
+    }
+    job->inquiry.scene.catalog = walks->catalog;
+    return walks->catalog != NULL;
+}
+
 /* The target is asked last, when all that can be wished for has been. */
 static bool serve(struct job *job, bool has_served, struct error *error)
 {
     struct inquiry *inquiry = &job->inquiry;
     if (catalog_has_questions(inquiry->scene.catalog)) {
         pool_run(answer, job);
-        return job->is_answered || error_no_memory(error);
+        /* Another's lack of memory since the last request may have spoilt it. */
+        return job->is_answered || (job->inherits_catalog && take_catalog(job)) ||
+               error_no_memory(error);
     }
     if (inquiry->wants_all_modules && !inquiry->has_all_modules)
         return inquiry->has_all_modules =
@@ -273,7 +293,7 @@ static void free_job(struct job *job)
 {
     if (!job)
         return;
-    catalog_free(job->inquiry.scene.catalog);
+    job->walks->catalog_generation = job->walks->modules->generation;
     backtrace_free(job->names);
     arena_free(&job->scratch);
     free(job);
@@ -308,8 +328,9 @@ static struct job *new_job(const struct stacks *stacks, struct walks *walks, boo
                            struct arena *arena, struct error *error)
 {
     struct job *job = calloc(1, sizeof *job);
-    if (job && (job->inquiry.scene.catalog = catalog_new(&job->attempt))) {
+    if (job)
         job->walks = walks;
+    if (job && take_catalog(job)) {
         job->inquiry.source = walks->source;
         job->inquiry.modules = walks->modules;
         job->inquiry.arena = arena;
@@ -357,7 +378,8 @@ static bool make_room(struct job *job, struct stacks *stacks)
     if (options->print_count)
         stacks->printed = value_list_new(arena, options->print_count, &job->printed);
     for (size_t i = 0; stacks->printed && i < options->print_count; i++)
-        job->printed[i].name = arena_text(arena, options->print[i]);
+        job->printed[i] = (struct shown_value){.name = arena_text(arena, options->print[i]),
+                                               .unavailable = unread};
     return !arena->failed;
 }
 

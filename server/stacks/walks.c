@@ -3,6 +3,7 @@
 #include "server/stacks/crossing.h"
 #include "server/stacks/lookout.h"
 #include "server/stacks/roll.h"
+#include "unwind/debuginfo/catalog.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -283,6 +284,7 @@ void walks_free(struct walks *walks)
 {
     walks_clear(walks);
     row_cache_clear(&walks->rows);
+    catalog_free(walks->catalog);
     census_free(&walks->census);
     overrides_free(&walks->overrides);
 }

@@ -45,7 +45,8 @@ struct walks {
     bool has_doubts;   /* about a module that a frame lies in */
     bool main_suffices;
     struct row_cache rows;
-    unsigned rows_generation; /* of the module list */
+    struct catalog *catalog;                      /* may be NULL */
+    unsigned rows_generation, catalog_generation; /* of the module list */
 };
 
 /* Makes one walk for each thread, unless this stop has suitable ones already. Then roll_choose()
@@ -82,7 +83,7 @@ bool walks_inquire(struct walks *walks, int64_t thread,
                    void (*ask)(struct attempt *attempt, void *context), void *context,
                    struct error *error);
 
-/* Forgets the stop, but keeps the rows. */
+/* Forgets the stop, but keeps the rows and the catalog. */
 void walks_clear(struct walks *walks);
 void walks_free(struct walks *walks);
 

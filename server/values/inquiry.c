@@ -1,9 +1,18 @@
 #include "server/values/inquiry.h"
 
 #include "server/base/utf8.h"
+#include "unwind/hash.h"
 
 #include <inttypes.h>
 #include <stdio.h>
+
+const char *inquiry_keep(struct inquiry *inquiry, const char *text)
+{
+    const char **recent = &inquiry->recent_texts[hash_text(0, text) % RECENT_TEXT_COUNT];
+    if (!*recent || !text || strcmp(*recent, text) != 0)
+        *recent = arena_text(inquiry->arena, text);
+    return *recent;
+}
 
 /* A mirror has only the code, which refers to the data of the file's first place. */
 struct home inquiry_home_of(void *context, const struct module *place)
@@ -303,9 +312,9 @@ void inquiry_show(struct inquiry *inquiry, const struct object *object,
     bool is_known = show_object(&inquiry->line, object, limits, inquiry->source);
     if (attempt->missed)
         return;
-    *(is_known ? &value->text : &value->unavailable) =
-        arena_text(inquiry->arena, inquiry->line.text);
+    value->unavailable = NULL;
+    *(is_known ? &value->text : &value->unavailable) = inquiry_keep(inquiry, inquiry->line.text);
     inquiry->size += inquiry->line.length;
-    value->type = arena_text(inquiry->arena, spell_type(inquiry, object->type));
+    value->type = inquiry_keep(inquiry, spell_type(inquiry, object->type));
     inquiry->size += inquiry->line.length + sizeof *value;
 }

@@ -8,6 +8,8 @@
 #include "server/values/show.h"
 #include "server/values/value.h"
 
+enum { RECENT_TEXT_COUNT = 1024 };
+
 /* Its owner fills in the first part, and the scene's. */
 struct inquiry {
     struct scene scene;
@@ -20,7 +22,11 @@ struct inquiry {
     size_t size;            /* of the texts so far */
     struct type pointer;    /* that the last `&` has made */
     struct line line;
+    const char *recent_texts[RECENT_TEXT_COUNT];
 };
+
+/* As arena_text(), but names, types and many values repeat from frame to frame, and are shared. */
+const char *inquiry_keep(struct inquiry *inquiry, const char *text);
 
 /* A function's variables at one place; with no `level`, only globals are seen. */
 struct standpoint {

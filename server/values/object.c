@@ -175,17 +175,19 @@ bool object_to_variant(struct object *object, struct lack *lack)
     if (members->discriminant) {
         struct object discriminant = *object;
         object_to_member(&discriminant, members->discriminant);
-        size = discriminant.type->size;
+        size = discriminant.type->size < size ? discriminant.type->size : size;
         if (!object_read(&discriminant, &tag, lack))
             return false;
     }
     const struct member *chosen = NULL;
     for (size_t i = 0; i < members->count; i++) {
         const struct member *variant = &members->items[i];
-        if (variant->has_value ? low_bytes(variant->value, (size_t)size) == tag.low : !chosen)
+        if (variant->has_value ? low_bytes(variant->value, (size_t)size) == tag.low &&
+                                     variant->value_high == tag.high
+                               : !chosen)
             chosen = variant;
     }
-    if (!chosen || size > sizeof tag.low)
+    if (!chosen)
         return lack_set(lack, LACK_NO_VARIANT);
     object_to_member(object, chosen);
     return true;

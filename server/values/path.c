@@ -79,6 +79,19 @@ static size_t word_length(const char *text)
     return length;
 }
 
+/* Of a template's arguments, with their brackets; 0 if there are none. */
+static size_t arguments_length(const char *text)
+{
+    size_t length = 0;
+    for (int depth = 0; *text == '<' && text[length];) {
+        depth += (text[length] == '<') - (text[length] == '>');
+        length++;
+        if (depth == 0)
+            return length;
+    }
+    return 0;
+}
+
 static bool parse_name(struct parser *parser)
 {
     const char *start = rest_of(parser);
@@ -89,7 +102,7 @@ static bool parse_name(struct parser *parser)
         size_t length = word_length(start + step.length);
         if (length == 0 || is_digit(start[step.length]))
             return expect(parser, "a name");
-        step.length += length;
+        step.length += length + arguments_length(start + step.length + length);
     } while (strncmp(start + step.length, "::", 2) == 0);
     parser->at = step.at + step.length;
     return add(parser, step);

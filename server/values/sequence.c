@@ -17,8 +17,9 @@ static const struct container {
     {"alloc::boxed::Box<[", "data_ptr", .count = "length"},
     {"String$", "vec.buf", "vec.len", .is_text = true, .is_untyped = true},
     {"Vec<", "buf", "len", .is_untyped = true},
-    {"basic_string<char,", "_M_dataplus._M_p", "_M_string_length", .is_text = true},
-    {"basic_string_view<char,", "_M_str", "_M_len", .is_text = true},
+    {"basic_string<char", "_M_dataplus._M_p", "_M_string_length", .is_text = true},
+    {"basic_string<wchar_t,", "_M_dataplus._M_p", "_M_string_length", .is_text = true},
+    {"basic_string_view<char", "_M_str", "_M_len", .is_text = true},
     {"vector<", "_M_impl._M_start", .end = "_M_impl._M_finish"},
 };
 

@@ -7,7 +7,8 @@
 
 static const struct show_limits brief = {.depth = 2, .elements = 16, .string = 200, .length = 200};
 
-enum { NAME_SIZE = 128, CHILD_LIMIT = INT32_MAX };
+enum { NAME_SIZE = 128 };
+enum { CHILD_LIMIT = INT32_MAX }; /* an editor counts in 31 bits */
 
 struct node {
     struct object object;
@@ -164,7 +165,7 @@ static void show_node(const struct listing *listing, const struct node *node,
     struct number pointer;
     struct lack lack;
     find_family(&node->object, &family);
-    value->child_count = request->depth < VALUE_PATH_LIMIT ? family.count : 0;
+    value->child_count = request->depth < VALUE_PATH_LIMIT ? (uint32_t)family.count : 0;
     value->has_elements = family.has_elements;
     value->guess = node->guess;
     value->has_address = object_address(&node->object, &value->address);

@@ -1,7 +1,7 @@
 #include "server/values/value.h"
 
 #include "server/base/json.h"
-#include "server/base/utf8.h"
+#include "unwind/hash.h"
 
 #include <string.h>
 
@@ -27,27 +27,10 @@ bool value_list_put(json_t *object, const char *key, const struct value_list *li
 struct value_list *value_list_new(struct arena *arena, size_t count, struct shown_value **items)
 {
     struct value_list *list = arena_array(arena, 1, sizeof *list);
-    if (!list || !(*items = arena_array(arena, count + (count == 0), sizeof **items)))
+    if (!list || !(*items = arena_array(arena, count, sizeof **items)))
         return NULL;
     *list = (struct value_list){*items, count};
     return list;
-}
-
-const struct value_list *value_list_copy(struct arena *arena, const struct value_list *list)
-{
-    struct shown_value *items;
-    const struct value_list *copy = list ? value_list_new(arena, list->count, &items) : NULL;
-    for (size_t i = 0; copy && i < list->count; i++) {
-        const struct shown_value *value = &list->items[i];
-        bool is_open = !value->text && !value->unavailable;
-        items[i] = (struct shown_value){
-            .name = arena_text(arena, value->name),
-            .type = arena_text(arena, value->type),
-            .text = arena_text(arena, value->text),
-            .unavailable = is_open ? "it was not read" : arena_text(arena, value->unavailable),
-            .guess = value->guess};
-    }
-    return copy;
 }
 
 const struct value_list *value_list_from_reply(struct arena *arena, const json_t *array)
@@ -66,29 +49,15 @@ const struct value_list *value_list_from_reply(struct arena *arena, const json_t
     return list;
 }
 
-static const struct frame_values *frame_values_of(struct arena *arena, struct frame_values values)
+const struct frame_values *frame_values_from_reply(struct arena *arena, const json_t *frame)
 {
+    struct frame_values values = {value_list_from_reply(arena, json_object_get(frame, "arguments")),
+                                  value_list_from_reply(arena, json_object_get(frame, "locals"))};
     struct frame_values *kept =
         values.arguments || values.locals ? arena_array(arena, 1, sizeof *kept) : NULL;
     if (kept)
         *kept = values;
     return kept;
-}
-
-const struct frame_values *frame_values_copy(struct arena *arena, const struct frame_values *values)
-{
-    return values ? frame_values_of(arena,
-                                    (struct frame_values){value_list_copy(arena, values->arguments),
-                                                          value_list_copy(arena, values->locals)})
-                  : NULL;
-}
-
-const struct frame_values *frame_values_from_reply(struct arena *arena, const json_t *frame)
-{
-    return frame_values_of(
-        arena,
-        (struct frame_values){value_list_from_reply(arena, json_object_get(frame, "arguments")),
-                              value_list_from_reply(arena, json_object_get(frame, "locals"))});
 }
 
 static bool lists_are_same(const struct value_list *one, const struct value_list *other)
@@ -109,6 +78,18 @@ bool frame_values_are_same(const struct frame_values *one, const struct frame_va
         return one == other;
     return lists_are_same(one->arguments, other->arguments) &&
            lists_are_same(one->locals, other->locals);
+}
+
+static uint64_t hash_list(uint64_t hash, const struct value_list *list)
+{
+    for (size_t i = 0; list && i < list->count; i++)
+        hash = hash_text(hash, list->items[i].text);
+    return hash;
+}
+
+uint64_t frame_values_hash(uint64_t hash, const struct frame_values *values)
+{
+    return values ? hash_list(hash_list(hash, values->arguments), values->locals) : hash;
 }
 
 bool frame_values_put(json_t *frame, const struct frame_values *values)

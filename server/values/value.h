@@ -16,11 +16,11 @@ struct shown_value {
     bool guess;              /* its frame is one */
 
     /* Only target_values() fills in the rest. */
-    const char *expression; /* that gives it in the same frame; NULL if none does */
-    size_t child_count;     /* members, elements, or what a pointer leads to */
-    bool has_elements;      /* the children are those of an array */
+    bool has_elements; /* the children are those of an array */
     bool has_address;
-    uint64_t address; /* where it lies; for a pointer, where it points */
+    uint32_t child_count;   /* members, elements, or what a pointer leads to */
+    const char *expression; /* that gives it in the same frame; NULL if none does */
+    uint64_t address;       /* where it lies; for a pointer, where it points */
 };
 
 struct value_list {
@@ -70,15 +70,13 @@ struct value_list *value_list_new(struct arena *arena, size_t count, struct show
 json_t *value_to_json(const struct shown_value *value);
 bool value_list_put(json_t *object, const char *key, const struct value_list *list);
 
-/* These take NULL, and give it then, or if the arena fails. The first copies what a backtrace
- * shows. The second reads a server's reply, and borrows its texts. */
-const struct value_list *value_list_copy(struct arena *arena, const struct value_list *list);
+/* It borrows the texts of a server's reply. NULL for no array, or if the arena fails. */
 const struct value_list *value_list_from_reply(struct arena *arena, const json_t *array);
 
-/* Both take NULL. */
-const struct frame_values *frame_values_copy(struct arena *arena,
-                                             const struct frame_values *values);
+/* It takes NULL. */
 bool frame_values_are_same(const struct frame_values *one, const struct frame_values *other);
+/* Goes on from `hash`, alike for those that are the same. It takes NULL. */
+uint64_t frame_values_hash(uint64_t hash, const struct frame_values *values);
 
 /* Adds them, unless they are NULL, to a frame's object. False when out of memory. */
 bool frame_values_put(json_t *frame, const struct frame_values *values);

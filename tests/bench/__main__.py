@@ -5,13 +5,13 @@ import re
 import resource
 import sys
 
-from . import (ceph, core, crashes, dumps, flame, growth, kernel, large, linux, profiler, runner,
-               values)
+from . import (ceph, core, crashes, dumps, features, flame, growth, kernel, large, linux, profiler,
+               runner, values)
 from .report import Table
 
 CASES = {**crashes.CASES, **dumps.CASES, **kernel.CASES, **core.CASES, **growth.CASES,
          **large.CASES, **ceph.CASES, **profiler.CASES, **runner.CASES, **flame.CASES,
-         **values.CASES, **linux.CASES}
+         **values.CASES, **linux.CASES, **features.CASES}
 
 
 def main():

@@ -26,15 +26,19 @@ def gdb(endpoint):
     return [*command, "-iex", f"set debug-file-directory {DEBUG}:/usr/lib/debug"]
 
 
-def measure(tool):
+def start(stubs):
+    """With no monitor to ask, it ends by itself once it is let go."""
     libraries = ":".join(map(str, FOLDER.glob("**/lib/*-linux-gnu")))
+    stub = stubs.gdbserver(PROGRAM, "--id", 0, "--no-mon-config", "--conf", os.devnull, "-f",
+                           "--osd-data", stubs.folder, "--log-file", os.devnull,
+                           "--run-dir", stubs.folder)
+    stub.command = ["env", f"LD_LIBRARY_PATH={libraries}", *stub.command]
+    return stub
+
+
+def measure(tool):
     with stage() as stubs:
-        # With no monitor to ask, it ends by itself once it is let go.
-        stub = stubs.gdbserver(PROGRAM, "--id", 0, "--no-mon-config", "--conf", os.devnull, "-f",
-                               "--osd-data", stubs.folder, "--log-file", os.devnull,
-                               "--run-dir", stubs.folder)
-        stub.command = ["env", f"LD_LIBRARY_PATH={libraries}", *stub.command]
-        run = run_command(stubs, tool(stub.endpoint))
+        run = run_command(stubs, tool(start(stubs).endpoint))
     return run if all(f" {function} " in run.text for function in STACK) else None
 
 

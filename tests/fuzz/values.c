@@ -121,15 +121,12 @@ static void try_module(struct trial *trial, const struct arch *arch)
                               .find_module = find_module,
                               .report_damage = ignore_damage,
                               .is_process = true};
+    const struct register_log registers = {(char *)trial->registers, sizeof *trial->registers};
     struct inquiry *inquiry = &trial->inquiry;
     trial->attempt = (struct attempt){.arch = arch, .view = &view};
-    inquiry->scene = (struct scene){&trial->attempt,
-                                    catalog_new(&trial->attempt),
-                                    trial->frames,
-                                    trial->registers,
-                                    FRAME_COUNT,
-                                    .context = inquiry,
-                                    .home_of = inquiry_home_of};
+    inquiry->scene = (struct scene){
+        &trial->attempt,    catalog_new(&trial->attempt), trial->frames, &registers, FRAME_COUNT,
+        .context = inquiry, .home_of = inquiry_home_of};
     inquiry->source = &source;
     inquiry->modules = &modules;
     inquiry->arena = &trial->arena;

@@ -122,7 +122,9 @@ static void addresses_wrap_at_32_bits(void **state)
     EXPECT_REGISTERS(1, "sp", "8010");
     assert_int_equal(fake->walk.frames[1].isa, ARM_ISA_THUMB);
 
-    registers_set(&fake->walk.registers[0], ARM_SP, 0xffffffff80008000);
+    struct registers first;
+    registers_set(register_log_take(&fake->walk.registers, 0, &first), ARM_SP, 0xffffffff80008000);
+    register_log_put(&fake->walk.registers, 0, &first);
     EXPECT_REGISTERS(0, "sp", "80008000");
 }
 

@@ -72,6 +72,7 @@ static void answer_name(struct names_state *state, void *context)
     struct symbol_walk walk;
     if (!debug_info_allocated(&state->info, symbols_start(&walk, image)))
         return;
+    walk.prefix = query->name;
     enum claim best = CLAIM_NONE;
     uint64_t address = NO_FUNCTION;
     struct symbol symbol;

@@ -1,11 +1,14 @@
 #include "unwind/debuginfo/reader.h"
+#include "unwind/elf/private.h"
+#include "unwind/hash.h"
 
 #include <dwarf.h>
 #include <stdalign.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { BUCKET_COUNT = 2039, ORIGIN_LIMIT = 8, MEMORY_LIMIT = 256 << 20 };
+enum { BUCKET_COUNT = 8192, ORIGIN_LIMIT = 8, MEMORY_LIMIT = 256 << 20 };
+enum { KEPT_MEMORY_LIMIT = 16 << 20, KEPT_BOOK_LIMIT = 64 }; /* from one request to the next */
 
 struct record {
     struct question question;
@@ -55,6 +58,17 @@ void catalog_free(struct catalog *catalog)
         free(holding);
     }
     free(catalog);
+}
+
+bool catalog_resume(struct catalog *catalog, struct attempt *attempt)
+{
+    size_t count = 0;
+    for (const struct book *book = catalog->books; book; book = book->next) {
+        if (++count > KEPT_BOOK_LIMIT || !image_intact(book->image))
+            return false;
+    }
+    catalog->attempt = attempt;
+    return !catalog->is_spoilt && !catalog->open && catalog->size <= KEPT_MEMORY_LIMIT;
 }
 
 void reader_starve(struct reader *reader)
@@ -141,9 +155,8 @@ static struct book *book_of(struct reader *reader, struct image *image)
 static struct record *find_record(struct reader *reader, struct question question, bool *is_new)
 {
     uint64_t hash =
-        (uintptr_t)question.subjects[0] + question.numbers[0] * 31 + question.numbers[1];
-    for (const char *letter = question.text; letter && *letter; letter++)
-        hash = hash * 31 + (unsigned char)*letter;
+        hash_text((uintptr_t)question.subjects[0] + question.numbers[0] * 31 + question.numbers[1],
+                  question.text);
     struct record **bucket = &reader->catalog->buckets[hash % BUCKET_COUNT], *record = *bucket;
     while (record && !is_same(&record->question, &question))
         record = record->next;

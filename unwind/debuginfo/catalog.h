@@ -17,6 +17,9 @@ struct entry; /* of the debug information */
 struct catalog *catalog_new(struct attempt *attempt);
 void catalog_free(struct catalog *catalog); /* takes NULL */
 
+/* For a later request, with another attempt. False if a new one would serve better. */
+bool catalog_resume(struct catalog *catalog, struct attempt *attempt);
+
 bool catalog_has_questions(const struct catalog *catalog);
 /* Slow. False when out of memory, and the catalog is then of no more use. */
 bool catalog_answer(struct catalog *catalog);
@@ -75,8 +78,8 @@ struct member {
     unsigned bit_count;  /* 0 unless it is a bit field */
     struct recipe place; /* of a virtual base: from the record's address to its own */
     bool is_base;
-    bool has_value; /* a variant without is the one for all other values */
-    uint64_t value;
+    bool has_value;             /* a variant without is the one for all other values */
+    uint64_t value, value_high; /* the latter is for a variant's 128 bits */
 };
 
 struct members {

@@ -19,6 +19,7 @@ bool find_thread_local(struct reader *reader, const char *name, uint64_t *offset
     bool found = false;
     if (!start_walk(reader, &walk))
         return false;
+    walk.prefix = name;
     for (struct symbol_entry entry; symbols_next(&walk, &entry);) {
         if (entry.type != STT_TLS || !symbol_is_named(entry.name, name))
             continue;
@@ -30,20 +31,30 @@ bool find_thread_local(struct reader *reader, const char *name, uint64_t *offset
     return found;
 }
 
-static const void *answer_symbol(struct reader *reader, const struct question *question)
+bool find_variable_symbol(struct reader *reader, const char *name, uint64_t *address)
 {
     struct symbol_walk walk;
-    if (!image_intact(reader->image) ||
-        (question->numbers[0] && !image_exports(reader->image, question->text)) ||
-        !start_walk(reader, &walk))
-        return NULL;
+    if (!start_walk(reader, &walk))
+        return false;
+    walk.prefix = name;
     for (struct symbol_entry entry; symbols_next(&walk, &entry);) {
+        *address = entry.value;
         if ((entry.type == STT_OBJECT || entry.type == STT_NOTYPE) && !entry.old_version &&
             (entry.binding != STB_LOCAL || entry.type == STT_NOTYPE) &&
-            symbol_is_named(entry.name, question->text))
-            return reader_copy(reader, &entry.value, sizeof entry.value);
+            symbol_is_named(entry.name, name))
+            return true;
     }
-    return NULL;
+    return false;
+}
+
+static const void *answer_symbol(struct reader *reader, const struct question *question)
+{
+    uint64_t address;
+    return image_intact(reader->image) &&
+                   (!question->numbers[0] || image_exports(reader->image, question->text)) &&
+                   find_variable_symbol(reader, question->text, &address)
+               ? reader_copy(reader, &address, sizeof address)
+               : NULL;
 }
 
 const uint64_t *catalog_symbol(struct catalog *catalog, struct image *image, const char *name,

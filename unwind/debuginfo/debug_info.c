@@ -220,6 +220,12 @@ void debug_info_return_unit(struct debug_info *info, uint64_t offset)
         inflater_forget(inflater, (size_t)(unit->offset + UNIT_HEAD), (size_t)end);
 }
 
+void debug_info_keep(struct debug_info *info, Dwarf_Die *die)
+{
+    if (dwarf_cu_getdwarf(die->cu) == info->view.dwarf)
+        debug_info_unit(info, dwarf_dieoffset(die), &(Dwarf_Die){0}, &(uint64_t){0});
+}
+
 const char *debug_info_fill_text(struct debug_info *info, const char *text)
 {
     struct section *strings = &info->sections[DEBUG_STR];

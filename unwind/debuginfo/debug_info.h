@@ -57,6 +57,8 @@ bool debug_info_root(struct debug_info *info, uint64_t offset, Dwarf_Die *root, 
 bool debug_info_borrow_unit(struct debug_info *info, uint64_t offset, Dwarf_Die *root,
                             uint64_t *end);
 void debug_info_return_unit(struct debug_info *info, uint64_t offset);
+/* The unit of this entry stays, though it was borrowed. */
+void debug_info_keep(struct debug_info *info, Dwarf_Die *die);
 
 /* Gives `text`, having inflated it if it lies among the strings. It takes NULL. */
 const char *debug_info_fill_text(struct debug_info *info, const char *text);

@@ -1,19 +1,19 @@
-/* Variables and types by name. Few files have an index of those, so the units are searched. */
+/* Variables and types by name. */
 #include "unwind/debuginfo/reader.h"
 #include "unwind/debuginfo/split.h"
 
 #include <dwarf.h>
 #include <string.h>
 
-enum { NESTING_LIMIT = 32, STATIC_LIMIT = 1 << 14 };
+enum { NESTING_LIMIT = 32, STATIC_LIMIT = 1 << 14, IMPORT_COUNT = 251 };
 
 struct search {
     struct reader *reader;
     /* Is shown what may lie outside functions, and gives false to end the search. */
     bool (*visit)(struct search *search, Dwarf_Die *die, int tag);
-    bool enters_classes;
     const char *name, *last; /* as it is asked for, and without its qualifiers */
     bool is_in_function;
+    const void **imports; /* some of the partial units that it has entered; NULL to enter none */
 };
 
 /* Of "f::count", whose variable may be static in that function. */
@@ -22,6 +22,17 @@ static bool is_qualifier(const struct search *search, const char *name)
     size_t length = name ? strlen(name) : 0, before = (size_t)(search->last - search->name);
     return length && before >= length + 2 && memcmp(search->last - length - 2, name, length) == 0 &&
            (before == length + 2 || search->last[-(ptrdiff_t)length - 3] == ':');
+}
+
+/* dwz moves what units have in common to others, which they import, often by several ways. */
+static bool find_new_import(struct search *search, Dwarf_Die *import, Dwarf_Die *unit)
+{
+    if (!search->imports || !debug_info_follow(search->reader->info, import, DW_AT_import, unit))
+        return false;
+    const void **seen = &search->imports[(uintptr_t)unit->addr % IMPORT_COUNT];
+    bool is_new = *seen != unit->addr;
+    *seen = unit->addr;
+    return is_new;
 }
 
 static bool search_children(struct search *search, Dwarf_Die *parent, unsigned depth)
@@ -33,12 +44,14 @@ static bool search_children(struct search *search, Dwarf_Die *parent, unsigned d
         int tag = dwarf_tag(&child);
         bool is_function = tag == DW_TAG_subprogram && search->last != search->name &&
                            is_qualifier(search, reader_name(search->reader, &child));
-        bool enters = is_function || tag == DW_TAG_namespace || tag == DW_TAG_module ||
-                      scopes_is_block(tag) || (search->enters_classes && scopes_is_class(tag));
+        bool enters =
+            is_function || tag == DW_TAG_namespace || tag == DW_TAG_module || scopes_is_block(tag);
+        Dwarf_Die inner = child;
+        enters |= tag == DW_TAG_imported_unit && find_new_import(search, &child, &inner);
         bool was_in_function = search->is_in_function;
         search->is_in_function |= is_function;
         bool goes_on = search->visit(search, &child, tag) &&
-                       (!enters || search_children(search, &child, depth + 1));
+                       (!enters || search_children(search, &inner, depth + 1));
         search->is_in_function = was_in_function;
         if (!goes_on)
             return false;
@@ -46,14 +59,21 @@ static bool search_children(struct search *search, Dwarf_Die *parent, unsigned d
     return true;
 }
 
-static bool search_unit(void *search, Dwarf_Die *root)
+static bool search_functions_of(void *search, Dwarf_Die *root)
 {
     return search_children(search, root, 0);
 }
 
-static void search_units(struct search *search)
+static bool visit_indexed(void *context, Dwarf_Die *die)
 {
-    split_visit_units(search->reader->info, search_unit, search, true);
+    struct search *search = context;
+    return search->visit(search, die, dwarf_tag(die));
+}
+
+static void search_index(struct search *search)
+{
+    struct names_state *state = search->reader->state;
+    name_index_visit(&state->by_name, &state->info, search->last, visit_indexed, search);
 }
 
 static const char *last_part(const char *name)
@@ -81,13 +101,28 @@ enum { RANK_EXTERNAL = 1, RANK_PLACED = 2, RANK_DEFINED = 4, RANK_FIT = 8 };
 
 struct variable_search {
     struct search search;
-    const char *function;
-    bool wants_external;
-    size_t rank; /* of the best so far */
+    const char *function;              /* may be "" */
+    bool wants_external, wants_static; /* the latter is one in a function */
+    size_t rank;                       /* of the best so far */
     Dwarf_Die best;
     const char *spelled;
     bool is_ambiguous;
 };
+
+/* As in the source, which has no word for an anonymous namespace or an ABI tag. */
+static void tidy(char *spelled)
+{
+    static const char anonymous[] = "(anonymous namespace)::", tag[] = "[abi:";
+    for (const char *next = spelled;;) {
+        const char *tag_end = strncmp(next, tag, strlen(tag)) == 0 ? strchr(next, ']') : NULL;
+        if (tag_end)
+            next = tag_end + 1;
+        else if (strncmp(next, anonymous, strlen(anonymous)) == 0)
+            next += strlen(anonymous);
+        else if (!(*spelled++ = *next++))
+            return;
+    }
+}
 
 static size_t fit_of(const struct variable_search *hunt, const char *spelled)
 {
@@ -98,7 +133,7 @@ static size_t fit_of(const struct variable_search *hunt, const char *spelled)
     if (whole < length || strcmp(spelled + before, name) != 0 ||
         (before && spelled[before - 1] != ':'))
         return FIT_NONE;
-    bool encloses = hunt->function && strncmp(hunt->function, spelled, before) == 0;
+    bool encloses = strncmp(hunt->function, spelled, before) == 0;
     return before == 0 || encloses ? FIT_VISIBLE + before : FIT_ELSEWHERE;
 }
 
@@ -108,6 +143,7 @@ static size_t fit_of_entry(struct variable_search *hunt, Dwarf_Die *die, struct 
     struct search *search = &hunt->search;
     if (!scopes_spell(search->reader->info, die, NULL, spelled))
         return FIT_NONE;
+    tidy(spelled->text);
     return search->is_in_function ? FIT_VISIBLE : fit_of(hunt, spelled->text);
 }
 
@@ -118,35 +154,60 @@ static bool is_static_storage(struct reader *reader, Dwarf_Die *die)
                            recipe.code[0] == DW_OP_GNU_addr_index);
 }
 
+static bool have_one_value(Dwarf_Die *one, Dwarf_Die *other)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Block a, b;
+    uint64_t first, second;
+    if (dwarf_formblock(dwarf_attr(one, DW_AT_const_value, &attribute), &a) == 0)
+        return dwarf_formblock(dwarf_attr(other, DW_AT_const_value, &attribute), &b) == 0 &&
+               a.length == b.length && memcmp(a.data, b.data, a.length) == 0;
+    return die_number(one, DW_AT_const_value, &first) &&
+           die_number(other, DW_AT_const_value, &second) && first == second;
+}
+
+/* With its symbol, which spares the search for the definition. That of an array may say more. */
+static bool declaration_suffices(struct variable_search *hunt)
+{
+    struct reader *reader = hunt->search.reader;
+    const struct type *type = read_type_of(reader, &hunt->best);
+    const char *symbol = scopes_symbol_name(reader->info, &hunt->best);
+    return type->kind != TYPE_ARRAY && type->kind != TYPE_UNKNOWN && !type->is_declaration &&
+           symbol && find_variable_symbol(reader, symbol, &(uint64_t){0});
+}
+
 static bool consider_variable(struct search *search, Dwarf_Die *die, int tag)
 {
     struct variable_search *hunt = (struct variable_search *)search;
     struct reader *reader = search->reader;
     struct spelling spelled;
-    if (tag != DW_TAG_variable || !is_named(search, die) ||
-        (search->is_in_function && !is_static_storage(reader, die)))
+    bool is_constant = dwarf_hasattr(die, DW_AT_const_value);
+    if (!(tag == DW_TAG_variable || (tag == DW_TAG_member && is_constant)) ||
+        !is_named(search, die) ||
+        (search->is_in_function ? !is_static_storage(reader, die) : hunt->wants_static))
         return true;
     size_t fit = fit_of_entry(hunt, die, &spelled);
     bool is_external = reader_has(reader, die, DW_AT_external);
-    bool is_constant = dwarf_hasattr(die, DW_AT_const_value);
     bool is_placed = is_constant || dwarf_hasattr(die, DW_AT_location);
     bool is_defined = is_placed || !dwarf_hasattr(die, DW_AT_declaration);
     size_t rank = fit * RANK_FIT + (is_defined ? RANK_DEFINED : 0) + (is_placed ? RANK_PLACED : 0) +
                   (is_external ? RANK_EXTERNAL : 0);
     if (fit == FIT_NONE || rank < hunt->rank || (hunt->wants_external && !is_external))
         return true;
-    if (rank == hunt->rank) {
+    if (rank == hunt->rank && die->addr != hunt->best.addr) {
         /* Each file that uses a header's variable or constant describes it. */
         hunt->is_ambiguous |= !hunt->spelled || strcmp(hunt->spelled, spelled.text) != 0 ||
-                              !(is_external || is_constant);
+                              !(is_external || (is_constant && have_one_value(die, &hunt->best)));
         return true;
     }
     hunt->rank = rank;
     hunt->best = *die;
+    debug_info_keep(reader->info, die);
     hunt->spelled = reader_text(reader, spelled.text);
     hunt->is_ambiguous = false;
-    bool may_be_hidden = hunt->function && strchr(hunt->function, ':');
-    return !is_placed || !is_external || fit < FIT_VISIBLE || may_be_hidden;
+    bool may_be_hidden = strchr(hunt->function, ':');
+    return !is_external || fit < FIT_VISIBLE || may_be_hidden ||
+           !(is_placed || declaration_suffices(hunt));
 }
 
 /* Some compilers have no way to give the location of a thread-local variable. */
@@ -165,18 +226,28 @@ static struct variable read_global(struct reader *reader, Dwarf_Die *die)
 static const void *answer_global(struct reader *reader, const struct question *question)
 {
     const struct entry *unit = question->subjects[0];
+    struct spelling function = {.length = 0};
+    if (question->subjects[1])
+        spelling_add(&function, question->subjects[1], strlen(question->subjects[1]));
+    tidy(function.text);
     struct variable_search hunt = {.search = {reader, consider_variable, .name = question->text,
                                               .last = last_part(question->text)},
-                                   .function = question->subjects[1]};
+                                   .function = function.text};
     Dwarf_Die root = unit ? unit->die : (Dwarf_Die){0};
+    hunt.search.imports = (const void *[IMPORT_COUNT]){0};
     if (unit)
         search_children(&hunt.search, &root, 0);
+    hunt.search.imports = NULL;
     /* What the unit itself can see stands, though another may have to say where it is. */
     bool is_seen = hunt.rank >= FIT_VISIBLE * RANK_FIT;
     hunt.wants_external = is_seen;
     hunt.rank = is_seen ? hunt.rank : 0;
-    if (!is_seen || (hunt.rank & RANK_EXTERNAL && !(hunt.rank & RANK_PLACED)))
-        search_units(&hunt.search);
+    if (!is_seen ||
+        (hunt.rank & RANK_EXTERNAL && !(hunt.rank & RANK_PLACED) && !declaration_suffices(&hunt)))
+        search_index(&hunt.search);
+    hunt.wants_static = true;
+    if (hunt.rank < FIT_VISIBLE * RANK_FIT && hunt.search.last > hunt.search.name + strlen("::"))
+        split_visit_units(reader->info, &(uint64_t){0}, search_functions_of, &hunt.search);
     if (hunt.rank == 0)
         return NULL;
     struct global global = {read_global(reader, &hunt.best), hunt.is_ambiguous};
@@ -204,6 +275,7 @@ static bool add_static(struct search *search, Dwarf_Die *die, int tag)
         !scopes_spell(reader->info, die, NULL, &spelled))
         return true;
     struct variable variable = read_variable(reader, die, UINT64_MAX);
+    tidy(spelled.text);
     variable.name = reader_text(reader, spelled.text);
     return reader_push(reader, variables, &variable, sizeof variable) &&
            variables->count < STATIC_LIMIT;
@@ -257,10 +329,8 @@ static bool consider_type(struct search *search, Dwarf_Die *die, int tag)
 static const struct type *find_type(struct reader *reader, const char *name,
                                     struct type_search hunt)
 {
-    const char *last = last_part(name);
-    hunt.search = (struct search){reader, consider_type, .enters_classes = last != name,
-                                  .name = name, .last = last};
-    search_units(&hunt.search);
+    hunt.search = (struct search){reader, consider_type, .name = name, .last = last_part(name)};
+    search_index(&hunt.search);
     return hunt.found;
 }
 

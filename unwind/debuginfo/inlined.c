@@ -138,7 +138,7 @@ static void find_calls(struct names_state *state, void *context)
     if (is_local || !may_be_named(hunt))
         return;
     hunt->calls.count = 0;
-    split_visit_units(hunt->info, search_unit, hunt, false);
+    split_visit_units(hunt->info, &(uint64_t){0}, search_unit, hunt);
 }
 
 /* gcc may split a function, and inline its second part into its first. That is no call. */

@@ -13,6 +13,7 @@ void names_state_free(struct names_state *state)
     free(state->recent);
     free(state->recent_calls);
     units_free(&state->units);
+    name_index_free(&state->by_name);
     debug_info_close(&state->info);
     free(state);
 }

@@ -2,6 +2,7 @@
 #ifndef UNWIND_DEBUGINFO_NAMES_STATE_H
 #define UNWIND_DEBUGINFO_NAMES_STATE_H
 
+#include "unwind/debuginfo/name_index.h"
 #include "unwind/debuginfo/names.h"
 #include "unwind/debuginfo/units.h"
 
@@ -9,6 +10,7 @@ struct names_state {
     unsigned edition; /* never 0, and another if it has had to be made again */
     struct debug_info info;
     struct units units;
+    struct name_index by_name;
     /* Threads, recursion and repeated samples ask for the same few addresses. */
     struct recent_names {
         uint64_t address;

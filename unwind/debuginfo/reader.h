@@ -78,5 +78,7 @@ struct variable read_variable(struct reader *reader, Dwarf_Die *die, uint64_t ad
 
 /* In data_symbols.c. False unless just one thread-local symbol has this name. */
 bool find_thread_local(struct reader *reader, const char *name, uint64_t *offset);
+/* As catalog_symbol(), for one that need not be exported. */
+bool find_variable_symbol(struct reader *reader, const char *name, uint64_t *address);
 
 #endif

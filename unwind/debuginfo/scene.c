@@ -41,6 +41,7 @@ bool site_find_cfa(const struct site *site, uint64_t *cfa)
     const struct scene *scene = site->scene;
     size_t caller;
     struct row row;
+    struct registers registers;
     enum method method;
     if (site->has_left || site->index >= scene->count)
         return false;
@@ -52,8 +53,8 @@ bool site_find_cfa(const struct site *site, uint64_t *cfa)
     }
     const struct frame *frame = &scene->frames[site->index];
     return tables_find_row(scene->attempt, frame, &row, &method) && method == METHOD_CFI &&
-           row_find_cfa(scene->attempt, &row, frame->module->bias, &scene->registers[site->index],
-                        cfa);
+           row_find_cfa(scene->attempt, &row, frame->module->bias,
+                        register_log_take(scene->registers, site->index, &registers), cfa);
 }
 
 static bool frame_holds(const struct scene *scene, size_t index, uint64_t address, size_t size)
@@ -130,7 +131,7 @@ static bool read_thread_pointer(const struct scene *scene, const char *names, ui
         return false;
     uint8_t slot = arch_slot_of_name(attempt->arch, name);
     if (slot != NO_SLOT)
-        return registers_get(attempt, scene->registers, slot, pointer);
+        return register_log_get(attempt, scene->registers, 0, slot, pointer);
     enum presence presence = view->read_whole_register(view->context, names, &held);
     attempt->missed |= presence == MISSING;
     if (presence != PRESENT || held.size > sizeof *pointer)

@@ -7,7 +7,7 @@
 #include "unwind/analysis/code.h"
 #include "unwind/chain.h"
 #include "unwind/debuginfo/catalog.h"
-#include "unwind/registers.h"
+#include "unwind/register_log.h"
 #include "unwind/value_abi.h"
 
 /* Why a value is not to be had. */
@@ -48,7 +48,7 @@ struct scene {
     struct attempt *attempt;
     struct catalog *catalog;
     const struct frame *frames;
-    const struct registers *registers; /* for each frame */
+    const struct register_log *registers; /* for each frame */
     size_t count;
     size_t gap;            /* frames have been left out before this one, unless it is 0 */
     uint64_t kernel_start; /* where the memory of a process on a machine ends, or 0 */

@@ -135,8 +135,8 @@ bool site_is_settled(const struct site *site, uint8_t slot)
         before++;
     uint64_t own, earlier;
     return !frame->exact || before >= scene->count ||
-           !registers_get(attempt, &scene->registers[site->index], slot, &own) ||
-           !registers_get(attempt, &scene->registers[before], slot, &earlier) || own != earlier;
+           !register_log_get(attempt, scene->registers, site->index, slot, &own) ||
+           !register_log_get(attempt, scene->registers, before, slot, &earlier) || own != earlier;
 }
 
 bool site_keeps_stack_at(const struct site *site, uint64_t address)

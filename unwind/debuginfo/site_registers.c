@@ -32,7 +32,7 @@ static bool read_slot(const struct site *site, uint8_t slot, struct register_val
     struct attempt *attempt = site->scene->attempt;
     uint64_t bits;
     if (slot == NO_SLOT ||
-        !registers_get(attempt, &site->scene->registers[site->index], slot, &bits))
+        !register_log_get(attempt, site->scene->registers, site->index, slot, &bits))
         return false;
     value->size = arch_register_size(attempt->arch, slot);
     uint_to_bytes(value->bytes, value->size, false, bits);

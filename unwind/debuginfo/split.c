@@ -281,16 +281,15 @@ bool split_next_range(struct debug_info *info, Dwarf_Die *entry, struct range_wa
 }
 
 /* Each unit has a budget of its own, and their number is bounded by the file's size. */
-void split_visit_units(struct debug_info *info, bool (*visit)(void *context, Dwarf_Die *root),
-                       void *context, bool keeps_entries)
+void split_visit_units(struct debug_info *info, uint64_t *next,
+                       bool (*visit)(void *context, Dwarf_Die *root), void *context)
 {
     size_t budget = info->budget;
     Dwarf_Die root;
-    for (uint64_t offset = 0, end;
-         info->view.dwarf &&
-         (keeps_entries ? debug_info_unit : debug_info_borrow_unit)(info, offset, &root, &end);
-         offset = end) {
+    for (uint64_t end; info->view.dwarf && debug_info_borrow_unit(info, *next, &root, &end);) {
         Dwarf_Die skeleton = root;
+        uint64_t offset = *next;
+        *next = end;
         if ((!split_is_skeleton(&skeleton) || split_find_unit(info, &skeleton, &root)) &&
             !visit(context, &root))
             return;

@@ -10,9 +10,10 @@ bool split_is_skeleton(Dwarf_Die *root);
 /* The root of the skeleton's other half. False, with a warning, if that cannot be found. */
 bool split_find_unit(struct debug_info *info, Dwarf_Die *skeleton, Dwarf_Die *root);
 
-/* Shows `visit` the root of each unit, or of its other half, until it gives false. */
-void split_visit_units(struct debug_info *info, bool (*visit)(void *context, Dwarf_Die *root),
-                       void *context, bool keeps_entries);
+/* Shows `visit` the root of each unit from `*next` on, or of its other half, until it gives false.
+ * Those that it has passed are only borrowed. */
+void split_visit_units(struct debug_info *info, uint64_t *next,
+                       bool (*visit)(void *context, Dwarf_Die *root), void *context);
 
 /* As debug_info_next_range(), for an entry of a split unit that has DW_AT_ranges. */
 bool split_next_range(struct debug_info *info, Dwarf_Die *entry, struct range_walk *walk);

@@ -221,6 +221,22 @@ static struct member read_member(struct reader *reader, Dwarf_Die *die)
     return member;
 }
 
+static bool read_discriminant_value(struct reader *reader, Dwarf_Die *variant,
+                                    struct member *member)
+{
+    enum { HALF = sizeof member->value };
+    Dwarf_Attribute attribute;
+    Dwarf_Block block;
+    bool big_endian = reader->info->view.big_endian;
+    if (dwarf_formblock(dwarf_attr(variant, DW_AT_discr_value, &attribute), &block) != 0)
+        return die_number(variant, DW_AT_discr_value, &member->value);
+    if (block.length != 2 * (size_t)HALF)
+        return false;
+    member->value = bytes_to_uint(block.data + (big_endian ? HALF : 0), HALF, big_endian);
+    member->value_high = bytes_to_uint(block.data + (big_endian ? 0 : HALF), HALF, big_endian);
+    return true;
+}
+
 /* Each of Rust's variants has one member: a record as large as the whole. */
 static void read_variants(struct reader *reader, Dwarf_Die *part, struct members *members,
                           struct array *items)
@@ -237,7 +253,7 @@ static void read_variants(struct reader *reader, Dwarf_Die *part, struct members
         if (dwarf_tag(&variant) != DW_TAG_variant || !debug_info_first_child(info, &variant, &die))
             continue;
         struct member member = read_member(reader, &die);
-        member.has_value = die_number(&variant, DW_AT_discr_value, &member.value);
+        member.has_value = read_discriminant_value(reader, &variant, &member);
         if (member.has_value || !dwarf_hasattr(&variant, DW_AT_discr_value))
             reader_push(reader, items, &member, sizeof member);
     }

@@ -203,7 +203,7 @@ static bool get_register(struct fake_target *fake, size_t frame, uint8_t slot, u
 {
     for (;; fetch(fake)) {
         fake->attempt.missed = false;
-        bool known = registers_get(&fake->attempt, &fake->walk.registers[frame], slot, value);
+        bool known = register_log_get(&fake->attempt, &fake->walk.registers, frame, slot, value);
         if (!fake->attempt.missed)
             return known;
     }
