@@ -90,6 +90,14 @@ def test_forms_of_debug_information(farstack, stubs, row):
     check_kinds(look(farstack, stubs, guest, *printing(expected)), expected)
 
 
+def test_a_caller_whose_frame_pointer_is_lost_says_so(farstack, folder):
+    """s390x parks it in a floating-point register, and QEMU's cores lack those."""
+    guest = build("values/kinds.c", "s390x", "-O0", "-static")
+    result = farstack.run("bt", qemu_core(folder, guest), guest, "--args", "--json").json
+    assert {value["unavailable"] for value in result["threads"][0]["frames"][2]["arguments"]} == {
+        "its register is not available"}
+
+
 def check_passing(frames, has_vectors=True):
     fault, *keepers, forget, jump = map(variables, frames[:6])
     assert (fault["code"], fault["scale"]) == ("100", "1.5") and fault["ratio"] in ("0.25", None)

@@ -174,6 +174,13 @@ static bool relocate(const struct site *site, uint64_t address, uint64_t *reloca
     return address != 0 && address != arch_wrap(scene->attempt->arch, UINT64_MAX);
 }
 
+/* Such a frame is built, so what is missing is the register that it hangs on. */
+static bool is_at_call(const struct site *site)
+{
+    return !site->has_left && site->index < site->scene->count &&
+           !site->scene->frames[site->index].exact;
+}
+
 static bool ask(void *context, enum need need, uint64_t subject, struct operand *answer)
 {
     struct evaluation *evaluation = context;
@@ -186,7 +193,8 @@ static bool ask(void *context, enum need need, uint64_t subject, struct operand 
         return find_frame_base(evaluation, &answer->bits);
     case NEED_CFA:
         evaluation->uses_frame = true;
-        return site_find_cfa(site, &answer->bits) || fail_as(evaluation, LACK_NO_FRAME);
+        return site_find_cfa(site, &answer->bits) ||
+               fail_as(evaluation, is_at_call(site) ? LACK_REGISTER : LACK_NO_FRAME);
     case NEED_THREAD_LOCAL:
         return site_find_thread_local(site, subject, &answer->bits) ||
                fail_as(evaluation, LACK_THREAD_LOCAL);
