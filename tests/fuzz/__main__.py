@@ -7,10 +7,6 @@ from pathlib import Path
 
 from . import conversations, seeds
 
-LONGEST_INPUT = {"stub": 16384, "tables": 2048, "unwind": 8192, "module": 32768, "framing": 10000,
-                 "core": 65536,
-                 "path": 1100, "location": 512, "values": 32768}
-
 
 def last_number(pattern, log):
     return int((re.findall(pattern, log) or [0])[-1])
@@ -20,13 +16,14 @@ def run(build, name, seconds):
     """Gives whether it found nothing. libFuzzer stops at its first find."""
     corpus, finds, log = build / "corpus" / name, build / "finds", build / f"{name}.log"
     finds.mkdir(exist_ok=True)
-    seeds.write(seeds.SEEDS[name](), corpus)
+    fuzzer = seeds.FUZZERS[name]
+    seeds.write(fuzzer.seeds(), corpus)
     if name == "stub":
         seeds.write(conversations.recorded(), corpus, "recorded")
     program = build / "tests" / "fuzz" / name
     with open(log, "w") as output:
         status = subprocess.run(
-            [program, corpus, f"-max_total_time={seconds}", f"-max_len={LONGEST_INPUT[name]}",
+            [program, corpus, f"-max_total_time={seconds}", f"-max_len={fuzzer.longest_input}",
              "-timeout=10", "-malloc_limit_mb=1100", "-entropic_scale_per_exec_time=1",
              "-print_funcs=0", "-print_final_stats=1", f"-artifact_prefix={finds}/{name}-"],
             stdout=output, stderr=output).returncode

@@ -20,7 +20,7 @@ endif
 
 .PHONY: fuzz fuzz-programs
 
-fuzz: build/kernels/armhf/image
+fuzz: build/kernels/armhf/image $(FREERTOS)
 	@$(INSTALL_PACKAGES) build demo test fuzz
 	@$(MAKE) $(PARALLEL) all
 	@$(MAKE) $(PARALLEL) $(FUZZ_BUILD) fuzz-programs

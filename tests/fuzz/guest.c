@@ -1,16 +1,15 @@
 /* The readers of a Linux guest's memory. A guest is too large to be the input, which is a list of
  * changes to a snapshot of one. Most hit pointers, since those lead the readers on. */
-#include "tests/fuzz/support/fuzz.h"
 #include "tests/fuzz/support/look.h"
+#include "tests/fuzz/support/subjects.h"
 
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum { SIZE_LIMIT = 16 << 20, WORD = 4 };
 enum change { COPY_POINTER, MOVE_POINTER, SET_POINTER, SET_NEIGHBOUR, SET_ANY };
 
-static uint8_t original[SIZE_LIMIT], changed[SIZE_LIMIT];
+static const uint8_t *original;
+static uint8_t changed[SIZE_LIMIT];
 static uint32_t pointers[SIZE_LIMIT / WORD]; /* their offsets */
 static size_t file_size, pointer_count, threads_found;
 
@@ -36,11 +35,10 @@ static void list_pointers(void)
 
 static void load(void)
 {
-    const char *path = getenv("FUZZ_GUEST");
-    FILE *file = fopen(path ? path : "build/guests/linux.snapshot", "rb");
-    require(file);
-    file_size = fread(original, 1, sizeof original, file);
-    fclose(file);
+    struct span saved = subject_of("guest", 0)->core.bytes;
+    require(saved.size <= SIZE_LIMIT);
+    original = saved.bytes;
+    file_size = saved.size;
     list_pointers();
 }
 
@@ -57,29 +55,11 @@ static void change(struct cursor *input)
     uint_to_bytes(changed + at + (kind == SET_NEIGHBOUR ? WORD : 0), WORD, false, value);
 }
 
-static void check(const struct backtrace *backtrace)
-{
-    threads_found = backtrace->count;
-    for (size_t i = 0; i < backtrace->count; i++) {
-        const struct named_stack *stack = &backtrace->threads[i];
-        require(stack->id > 0 && stack->id <= INT32_MAX && stack->end_message);
-        for (size_t j = 0; j < i; j++)
-            require(backtrace->threads[j].id != stack->id);
-        touch_text(stack->task ? stack->task->name : NULL);
-        for (size_t j = 0; j < stack->count; j++) {
-            touch_text(stack->frames[j].code->function);
-            touch_text(stack->frames[j].code->module);
-        }
-    }
-    for (size_t i = 0; i < backtrace->log.count; i++)
-        touch_text(backtrace->log.lines[i]);
-}
-
 static void look(const char *path, struct span input)
 {
     (void)input;
     struct backtrace_options options = {.max_frames = 64, .tasks = TASKS_ALL};
-    look_at_file(path, options, check);
+    threads_found = look_at_file(path, NULL, options);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)

@@ -4,22 +4,20 @@ import functools
 import gzip
 import json
 import lzma
-import os
-import random
 import re
 import struct
 import subprocess
 import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 from accuracy.elf import EM_ARM, PT_LOAD, Elf
 from harness import (FREESTANDING, HOST, PROCESSORS, ROOT, Farstack, Processes, Stubs, build,
                      build_bare, wait_for)
 from harness.cores import host_core, qemu_core
-from harness.linux import ARM, Guest
-from harness.settings import GUEST_CACHE
 
-from . import conversations
+from . import conversations, subjects
 
 SMALL = ("-fPIC", "-shared", "-nostdlib", "-ffreestanding", "-fasynchronous-unwind-tables",
          "-Wl,-z,max-page-size=16,-z,common-page-size=16,-z,norelro")
@@ -198,17 +196,6 @@ def snapshot():
             yield saved.read_bytes()
 
 
-def guest():
-    """Also leaves the snapshot that these change."""
-    saved, booted = GUEST_CACHE / "linux.snapshot", Guest(ARM)
-    with tempfile.TemporaryDirectory() as name, Processes(Path(name), quiet=True) as processes:
-        machine = booted.start(Stubs(Path(name), processes, None))
-        Farstack(Path(name), processes).run("bt", machine.endpoint, "--stay", "--tasks",
-                                            "--save", saved)
-    os.environ["FUZZ_GUEST"] = str(saved)
-    return [random.Random(count).randbytes(9 * count) for count in (1, 10, 30, 100, 200, 400)]
-
-
 def path():
     return [text.encode() for text in (
         "ring.next->key", "*(&grid[1])[0x10]", "::geometry::count", " t . 0 [ -1 ] ", "**argv")]
@@ -231,10 +218,21 @@ def values():
             yield guest.path.read_bytes()
 
 
-SEEDS = {"stub": conversations.scripted, "tables": tables, "unwind": unwind, "module": module,
-         "framing": framing, "core": core, "snapshot": snapshot, "guest": guest,
-         "path": path,
-         "location": location, "values": values}
+@dataclass
+class Fuzzer:
+    seeds: Callable
+    longest_input: int
+    copies: int  # the damaged ones that `make test` tries
+
+
+FUZZERS = {
+    "stub": Fuzzer(conversations.scripted, 16384, 1500), "tables": Fuzzer(tables, 2048, 10000),
+    "unwind": Fuzzer(unwind, 8192, 1000), "module": Fuzzer(module, 32768, 1000),
+    "framing": Fuzzer(framing, 10000, 3000), "core": Fuzzer(core, 65536, 2000),
+    "snapshot": Fuzzer(snapshot, 65536, 300), "path": Fuzzer(path, 1100, 5000),
+    "location": Fuzzer(location, 512, 10000), "values": Fuzzer(values, 32768, 400),
+    "guest": Fuzzer(subjects.guest, 4096, 6), "rtos": Fuzzer(subjects.rtos, 512, 100),
+    "requests": Fuzzer(subjects.requests, 32768, 50)}
 
 
 def write(seeds, folder, prefix="seed"):

@@ -77,6 +77,14 @@ def build_freertos(name, *flags, **options):
     return build_bare(sources, port.board, f"-I{FREERTOS / 'include'}", "-w", *flags, **options)
 
 
+def build_model(name, port, handler, *flags):
+    sources = [f"rtos/models/{name}.c", "rtos/library.c"]
+    if handler:
+        sources.append("rtos/cortex_m.c")
+        flags += (f"-DPENDSV={handler}", "-DvPortSVCHandler=park", "-DxPortSysTickHandler=park")
+    return build_bare(sources, PORTS[port].board, *flags)
+
+
 def without_dwarf(guest, folder):
     path = folder / f"{guest.path.name}-symbols"
     subprocess.run([guest.processor.tool("objcopy"), "--strip-debug", guest, path], check=True)
@@ -96,9 +104,9 @@ def choose(guest, story):
     return "-device", f"{setting},cpu-num=0"
 
 
-def tell(stubs, guest, name, story):
+def tell(stubs, guest, name, story, *options):
     """Starts the machine, and waits until the story has come to its point."""
-    machine = stubs.qemu_system(guest, PORTS[name].board, *choose(guest, story))
+    machine = stubs.qemu_system(guest, PORTS[name].board, *choose(guest, story), *options)
     parked = guest.symbol("parked")
     wait_for(lambda: read_word(machine, parked) == 1, story)
     return machine

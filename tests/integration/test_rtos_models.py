@@ -2,20 +2,13 @@
 
 import pytest
 
-from harness import build_bare, chain
-from harness.rtos import PORTS, by_task, functions, is_whole, kinds, tell, without_dwarf
+from harness import chain
+from harness.rtos import (PORTS, build_model, by_task, functions, is_whole, kinds, tell,
+                          without_dwarf)
 
 WAITS = {"left": ("blocked", "mutex", "spoon"), "right": ("blocked", "mutex", "knife"),
          "patient": ("blocked", "semaphore", "bell"), "sleeper": ("sleeping", None, None),
          "last": ("running", None, None)}
-
-
-def build_model(name, port, handler, *flags):
-    sources = [f"rtos/models/{name}.c", "rtos/library.c"]
-    if handler:
-        sources.append("rtos/cortex_m.c")
-        flags += (f"-DPENDSV={handler}", "-DvPortSVCHandler=park", "-DxPortSysTickHandler=park")
-    return build_bare(sources, PORTS[port].board, *flags)
 
 
 def check(result, guest, others, has_lines):

@@ -4,7 +4,6 @@
 #include "server/loop/task.h"
 
 #include <elf.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -92,8 +91,31 @@ void digest_add(uint64_t *digest, const void *bytes, size_t size)
         *digest = (*digest ^ ((const uint8_t *)bytes)[i]) * 0x100000001b3 + 1;
 }
 
+struct scratch scratch_with(struct span bytes)
+{
+    struct scratch scratch = {tmpfile()};
+    require(scratch.file && (!bytes.size || fwrite(bytes.bytes, bytes.size, 1, scratch.file) == 1));
+    require(fflush(scratch.file) == 0);
+    snprintf(scratch.path, sizeof scratch.path, "/proc/self/fd/%d", fileno(scratch.file));
+    return scratch;
+}
+
+struct span read_stream_whole(FILE *stream)
+{
+    require(fseek(stream, 0, SEEK_END) == 0);
+    size_t size = (size_t)ftell(stream);
+    uint8_t *bytes = calloc(size + 1, 1);
+    require(bytes && fseek(stream, 0, SEEK_SET) == 0 && fread(bytes, 1, size, stream) == size);
+    return (struct span){bytes, size, 0};
+}
+
+void in_task(void (*work)(void *argument), void *argument)
+{
+    require(task_run_all(work, argument));
+}
+
 struct file_trial {
-    char path[32];
+    struct scratch scratch;
     struct span input;
     void (*work)(const char *path, struct span input);
 };
@@ -101,16 +123,12 @@ struct file_trial {
 static void run_trial(void *argument)
 {
     const struct file_trial *trial = argument;
-    trial->work(trial->path, trial->input);
+    trial->work(trial->scratch.path, trial->input);
 }
 
 void try_as_file(struct span input, void (*work)(const char *path, struct span input))
 {
-    struct file_trial trial = {.input = input, .work = work};
-    FILE *file = tmpfile();
-    require(file && (input.size == 0 || fwrite(input.bytes, input.size, 1, file) == 1));
-    require(fflush(file) == 0);
-    snprintf(trial.path, sizeof trial.path, "/proc/self/fd/%d", fileno(file));
-    require(task_run_all(run_trial, &trial));
-    fclose(file);
+    struct file_trial trial = {scratch_with(input), input, work};
+    in_task(run_trial, &trial);
+    fclose(trial.scratch.file);
 }

@@ -7,6 +7,8 @@
 #include "unwind/arch.h"
 #include "unwind/contents.h"
 
+#include <stdio.h>
+
 /* Each fuzzer defines this, and libFuzzer or mutate.c calls it. */
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
@@ -32,6 +34,19 @@ void check_lookup(enum lookup found, const struct arch *arch, const struct row *
 /* Read what they are given, for ASan's sake. `text` may be NULL. */
 void touch(const void *bytes, size_t size);
 void touch_text(const char *text);
+
+/* A file that has no name but `path`, and goes when it is closed. */
+struct scratch {
+    FILE *file;
+    char path[32];
+};
+
+struct scratch scratch_with(struct span bytes);
+
+/* From its start. A NUL follows the bytes, which are for free_copy(). */
+struct span read_stream_whole(FILE *stream);
+
+void in_task(void (*work)(void *argument), void *argument);
 
 /* Calls `work` in a task, with the path of a file that holds the input. */
 void try_as_file(struct span input, void (*work)(const char *path, struct span input));

@@ -4,8 +4,8 @@
 
 #include "server/target/target.h"
 
-/* Call it from a task. `check` is given the stacks, unless the file is refused. */
-void look_at_file(const char *path, struct backtrace_options options,
-                  void (*check)(const struct backtrace *backtrace));
+/* Call it from a task. Checks the stacks and gives their number, or 0 if the file is refused. `elf`
+ * may be NULL. */
+size_t look_at_file(const char *path, const char *elf, struct backtrace_options options);
 
 #endif
