@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("harness", "faults", "slots")
 
 from harness import PROCESSORS, Farstack, Processes, Stubs  # noqa: E402
 from harness.names import Names  # noqa: E402

@@ -50,13 +50,14 @@ DAMAGE = {
 
 
 class Damage:
-    """To the packet that is like `packet` in its direction and number; to none without it."""
+    """To the packet that is like `packet` in its direction and number; to none without it.
+    Numbers shift with timing, so spares(kind, packet) is asked about the one that then comes."""
 
     may_come_later = False
     errors, cause = {"timeout", "protocol", "disconnected"}, ""
 
-    def __init__(self, kind=None, packet=None):
-        self.kind, self.packet = kind, packet
+    def __init__(self, kind=None, packet=None, spares=None):
+        self.kind, self.packet, self.spares = kind, packet, spares
         self.ends_link = DAMAGE.get(kind) is HangUp
 
     def __str__(self):
@@ -65,7 +66,8 @@ class Damage:
 
     def disturb(self, packet):
         aim = self.packet
-        if aim and (packet.is_request, packet.number) == (aim.is_request, aim.number):
+        if (aim and (packet.is_request, packet.number) == (aim.is_request, aim.number)
+                and not self.spares(self.kind, packet)):
             return DAMAGE[self.kind](packet.data)
 
     def link(self, rig, stub):

@@ -11,6 +11,7 @@ import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from .debuggers import RawDebugger
 from .guests import build
 from .processes import Processes, wait_for
 from .processors import PROCESSORS, Board
@@ -124,6 +125,13 @@ class Report:
                     (symbol, int(offset, 16)) for symbol, offset
                     in re.findall(r" from (?:\[<\w+>\] \()?([\w.]+)\+0x(\w+)/", body)]
         return report
+
+
+def mode_of_stub(endpoint, then=None):
+    with contextlib.closing(RawDebugger(endpoint)) as debugger:
+        mode = debugger.ask("qqemu.PhyMemMode")
+        assert then is None or debugger.ask(f"Qqemu.PhyMemMode:{then}") == "OK"
+        return mode
 
 
 class Machine:

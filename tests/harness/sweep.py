@@ -14,6 +14,8 @@ from .command import Farstack
 from .processes import Processes
 from .stubs import Stubs
 
+WANTED = os.environ.get("FARSTACK_SWEEP")
+
 
 @dataclass
 class Rig:
@@ -37,7 +39,7 @@ def new_rig():
 
 def sample(cases, count):
     """`count` of the cases, evenly spaced, unless FARSTACK_SWEEP asks for another number."""
-    wanted = os.environ.get("FARSTACK_SWEEP", count)
+    wanted = WANTED or count
     count = len(cases) if wanted == "all" else min(int(wanted), len(cases))
     return [cases[(2 * index + 1) * len(cases) // (2 * count)] for index in range(count)]
 

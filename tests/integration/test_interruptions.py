@@ -11,9 +11,11 @@ import pytest
 
 from harness import TIMEOUT, RpcError, build, build_bare, wait_for
 from harness.dap import Editor
+from harness.linux import ARM, Guest, mode_of_stub
 from harness.sweep import new_rig, sample, sweep
 
 ENDINGS = ["SIGINT", "SIGTERM"]
+DELAYED = [(step * step / 1000, ending) for ending in ENDINGS for step in range(16)]
 
 
 class Visit:
@@ -49,7 +51,8 @@ class Visit:
         assert self.process.status() in (0, 1, -signal.SIGINT, -signal.SIGTERM)
         wait_for(self.machine.is_running, "the machine to run on")
         log = "\n".join(self.relay.requests)
-        assert re.findall(r"^Z0,(\w+)", log, re.M) == re.findall(r"^z0,(\w+)", log, re.M), log
+        inserted, removed = (re.findall(rf"^{letter}\d,(\w+)", log, re.M) for letter in "Zz")
+        assert sorted(inserted) == sorted(removed), log
 
 
 # The machine is long past the start of main, so a breakpoint there is never hit.
@@ -63,32 +66,56 @@ def profile(visit):
     wait_for(lambda: visit.once.locked() or visit.relay.requests.count("c") > 2, "some samples")
 
 
-def serve(visit):
+def watch(visit):
+    visit.process = visit.farstack.start("watch", visit.relay.endpoint, visit.image, "--until",
+                                         f"bare.c:{visit.image.line('main')}")
+    visit.wait_until_resumed()
+
+
+@contextlib.contextmanager
+def served(visit):
     server = visit.farstack.serve()
     visit.process = server.process
     client = server.connect()
     with contextlib.suppress(ConnectionError, RpcError):
+        yield client
+
+
+def serve(visit):
+    with served(visit) as client:
         client.call("attach", endpoint=visit.relay.endpoint, elf=[visit.image])
         client.call("resume", until="main")
-        client.call("backtrace")
+        client.call("backtrace", locals=True, print=["ticks"])
 
 
-def dap(visit):
+# Nor does the function that it is in ever return.
+def step(visit):
+    with served(visit) as client:
+        client.call("attach", endpoint=visit.relay.endpoint, elf=[visit.image])
+        client.send("step", by="out")
+    visit.wait_until_resumed()
+
+
+def dap(visit, last="continue"):
     editor = Editor(visit.farstack)
     visit.process, visit.link = editor.process, editor.socket
     with contextlib.suppress(ConnectionError):
         for command, arguments in [
                 ("attach", {"endpoint": visit.relay.endpoint, "elf": [visit.image]}),
                 ("setFunctionBreakpoints", {"breakpoints": [{"name": "main"}]}),
-                ("configurationDone", {}), ("continue", {"threadId": 1})]:
+                ("setBreakpoints", {"source": {"path": visit.image.sources[0]},
+                                    "breakpoints": [{"line": visit.image.line("first")}]}),
+                ("configurationDone", {}), (last, {"threadId": 1})]:
             editor.response(editor.send(command, **arguments))
     visit.wait_until_resumed()
 
 
-@pytest.mark.parametrize("command, endings", [
-    (bt, ENDINGS), (profile, ENDINGS), (serve, ENDINGS), (dap, [*ENDINGS, "closed pipe"]),
-], ids=["bt", "profile", "serve", "dap"])
-def test_ended_at_each_packet(command, endings):
+def dap_step(visit):
+    dap(visit, "stepOut")
+
+
+@pytest.mark.parametrize("command", [bt, profile, watch, serve, step, dap, dap_step])
+def test_ended_at_each_packet(command):
     def run(rig, case):
         visit = Visit(rig, *case)
         command(visit)
@@ -97,11 +124,50 @@ def test_ended_at_each_packet(command, endings):
         visit.check()
         return moments
 
+    endings = ENDINGS + ["closed pipe"] * (command in (dap, dap_step))
     with new_rig() as rig:
         moments = run(rig, (float("inf"), endings[0]))
     assert moments > 10
     cases = [(moment, ending) for ending in endings for moment in range(moments)]
     sweep(run, sample(cases, 7), overlap=2)
+
+
+def test_a_look_at_linux_ends_in_the_mode_that_it_found():
+    guest = Guest(ARM)
+
+    def run(rig, case):
+        moment, ending = case
+        machine, started = guest.start(rig.stubs), []
+
+        def end(packet):
+            if packet.is_request and packet.number == moment:
+                wait_for(lambda: started, "the command")[0].send_signal(signal.Signals[ending])
+
+        relay = rig.stubs.relay(machine, end)
+        started.append(rig.farstack.start("bt", relay.endpoint, "--tasks", "--stay"))
+        assert started[0].status() in (0, 1, -signal.SIGINT, -signal.SIGTERM)
+        assert mode_of_stub(machine.endpoint) == "0" and not machine.qemu.is_running()
+        return relay.packets
+
+    with new_rig() as rig:
+        moments = run(rig, (None, None))
+    sweep(run, sample([(moment, ENDINGS[moment % 2]) for moment in range(moments)], 3), overlap=2)
+
+
+@pytest.mark.parametrize("options", [[], ["--profile", "-", "--rate", 5000]],
+                         ids=["held", "sampled"])
+def test_run_ends_with_its_program_and_leaves_nothing(options):
+    guest = build("crash.c", "thumb")
+
+    def run(rig, case):
+        delay, ending = case
+        process = rig.farstack.start("run", *options, guest, "spin")
+        time.sleep(delay)
+        process.send_signal(signal.Signals[ending])
+        assert process.status() == -signal.Signals[ending]
+        wait_for(lambda: not process.living(), "QEMU to end")
+
+    sweep(run, sample(DELAYED, 3))
 
 
 def test_dap_ends_the_program_that_it_launched():
@@ -117,5 +183,4 @@ def test_dap_ends_the_program_that_it_launched():
         editor.process.wait(TIMEOUT)
         wait_for(lambda: not editor.process.session(), "QEMU to end")
 
-    cases = [(step * step / 1000, ending) for ending in ENDINGS for step in range(16)]
-    sweep(run, sample(cases, 5))
+    sweep(run, sample(DELAYED, 5))

@@ -1,7 +1,6 @@
 """A Linux guest with no kernel file. The truth is its own /proc. `make test-kernels` runs these
 tests on more kernels."""
 
-import contextlib
 import mmap
 import re
 import signal
@@ -10,7 +9,7 @@ import pytest
 
 from harness import build, wait_for
 from harness.debuggers import RawDebugger
-from harness.linux import ARM, Guest
+from harness.linux import ARM, Guest, mode_of_stub
 
 STATES = {"S": "sleeping", "D": "uninterruptible", "I": "idle", "Z": "zombie", "P": "parked"}
 
@@ -321,13 +320,6 @@ def test_a_guest_that_has_not_booted_has_no_tasks(farstack, stubs, guest):
     assert [warning["kind"] for warning in result["warnings"]] == ["noTasks"]
     assert all(thread["frames"] and "task" not in thread for thread in result["threads"])
     assert "PhyMemMode:1" not in relay.transcript()
-
-
-def mode_of_stub(endpoint, then=None):
-    with contextlib.closing(RawDebugger(endpoint)) as debugger:
-        mode = debugger.ask("qqemu.PhyMemMode")
-        assert then is None or debugger.ask(f"Qqemu.PhyMemMode:{then}") == "OK"
-        return mode
 
 
 def test_physical_mode_is_put_back(farstack, stubs, look, machine):

@@ -1,4 +1,4 @@
-"""`make soak`: many clients ask one server about real QEMU targets that are killed and restarted.
+"""`make soak`: many clients ask one server about real targets that are killed and restarted.
 
 Every answer must be right or a clear error, and the server's memory and descriptors stay level.
 """
@@ -6,110 +6,98 @@ Every answer must be right or a clear error, and the server's memory and descrip
 import asyncio
 import collections
 import contextlib
+import itertools
 import json
 import os
 import random
 import statistics
 import threading
 import time
+import traceback
 
-from harness import PROCESSORS, TIMEOUT, build, build_bare, chain, wait_for
-from harness.processes import Processes
-from harness.scenes import DEEP
-from harness.stubs import Stubs
+from harness import TIMEOUT
+from harness.sweep import new_rig
+from slots import make_slots
 
 SECONDS = float(os.environ.get("SOAK_SECONDS", 600))
-CLIENTS, TARGETS = 200, 16
-PAUSE_SECONDS = 2  # between a client's requests, on average
+CLIENTS = 200
+PAUSE_SECONDS = 2  # between a client's errands, on average
 KILL_SECONDS = 1.5  # between the deaths of targets
 WARM_SECONDS = 120  # in a shorter run, memory is still filling in the second quarter
 # What a client may hear of a target that was killed, and of no other.
 LOSS = {"disconnected", "noTarget"}
 
 
-class Slot:
-    """A target that is started again and again. Every other one is a running machine."""
-
-    def __init__(self, number, folder):
-        self.folder = folder
-        self.is_machine = number % 2 == 0
-        if self.is_machine:
-            self.guest = build_bare("bare.c", "arm-virt", "-DIDLE")
-            self.chain = self.guest.chain("third.idle", "second", "first", "main")
-        else:
-            self.guest = build("crash.c", list(PROCESSORS)[number // 2])
-            self.chain = self.guest.chain(*DEEP)
-        self.target = None
-        self.cleanup = contextlib.ExitStack()
-
-    def start(self, client):
-        processes = self.cleanup.enter_context(Processes(self.folder, quiet=True))
-        stubs = Stubs(self.folder, processes, self.cleanup)
-        if self.is_machine:
-            stub = stubs.qemu_system(self.guest, "arm-virt")
-            wait_for(lambda: stub.word_at(self.guest.symbol("ticks")), "the firmware to start")
-        else:
-            stub = stubs.qemu_user(self.guest, "deep")
-        target = client.attach(stub, self.guest)
-        client.call("resume", target=target, wait=not self.is_machine)
-        self.target = target
+class Lost(Exception):
+    """A reply has told that the target is gone."""
 
 
-def is_cut_off(result, slot):
-    """Whether it has the beginning of the stack, and says that the link was lost."""
-    [thread] = result["threads"]
-    return (chain(thread) == slot.chain[:len(chain(thread))]
-            and thread["end"]["reason"] == "unreadable"
-            and any(warning["kind"] in LOSS for warning in result["warnings"]))
+class Left(Exception):
+    """The client leaves with its request under way."""
+
+
+def tells_of_loss(reply):
+    if "error" in reply:
+        return reply["error"]["data"]["kind"] in LOSS and reply["error"]["message"]
+    return (reply["result"].get("state") in ("disconnected", "exited")
+            or any(warning["kind"] in LOSS for warning in reply["result"].get("warnings", [])))
+
+
+class Visit:
+    """A connection's life."""
+
+    def __init__(self, soak, reader, writer):
+        self.soak, self.reader, self.writer = soak, reader, writer
+        self.ids = itertools.count()
+        self.target, self.is_leaving = None, False
+
+    async def ask(self, method, **params):
+        number, start, reply = next(self.ids), time.monotonic(), {}
+        params.update({"target": self.target} if self.target else {})
+        self.writer.write(json.dumps({"jsonrpc": "2.0", "id": number, "method": method,
+                                      "params": params}).encode() + b"\n")
+        # A run that nobody waits for would spoil the next client's steps.
+        if self.is_leaving and method != "resume":
+            raise Left
+        while reply.get("id") != number:
+            reply = json.loads(await asyncio.wait_for(self.reader.readline(), TIMEOUT))
+        self.soak.waits.append(time.monotonic() - start)
+        if self.target in self.soak.killed and tells_of_loss(reply):
+            raise Lost
+        assert "result" in reply and not reply["result"].get("warnings"), reply
+        self.soak.answers[method] += 1
+        return reply["result"]
+
+    async def run_errand(self, dice):
+        slot = dice.choice(self.soak.slots)
+        self.target = slot.target
+        try:
+            await dice.choice(slot.errands())(self.ask)
+        except Lost:
+            self.soak.losses += 1
+        except (AssertionError, LookupError):
+            self.soak.wrong.append(f"{type(slot).__name__}: {traceback.format_exc()}")
 
 
 class Soak:
     def __init__(self, server, slots):
         self.server, self.slots = server, slots
         self.killed = set()
-        self.counts = collections.Counter()
+        self.answers, self.losses, self.connections = collections.Counter(), 0, 0
         self.waits, self.wrong, self.samples = [], [], []
         self.over = threading.Event()
-
-    def judge(self, slot, target, request, reply):
-        kind = reply.get("error", {}).get("data", {}).get("kind")
-        if "error" in reply:
-            is_right = kind in LOSS and target in self.killed and reply["error"]["message"]
-        elif request == "backtrace" and target in self.killed and is_cut_off(reply["result"], slot):
-            kind, is_right = "disconnected", True
-        elif request == "backtrace":
-            is_right = [chain(thread) for thread in reply["result"]["threads"]] == [slot.chain]
-        elif request == "threads":
-            is_right = len(reply["result"]["threads"]) == 1
-        else:
-            is_right = reply["result"]["modules"][0]["path"] == str(slot.guest)
-        self.counts[kind or "right"] += bool(is_right)
-        if not is_right:
-            self.wrong.append((request, target, reply))
-
-    async def visit(self, dice):
-        """A connection's life. It may end with a request under way."""
-        reader, writer = await asyncio.open_unix_connection(self.server.path, limit=1 << 20)
-        for left in reversed(range(dice.randrange(2, 40))):
-            await asyncio.sleep(dice.uniform(0, 2 * PAUSE_SECONDS))
-            slot = dice.choice(self.slots)
-            target, request = slot.target, dice.choice(["backtrace"] * 6 + ["threads", "modules"])
-            writer.write(json.dumps({"jsonrpc": "2.0", "id": left, "method": request,
-                                     "params": {"target": target}}).encode() + b"\n")
-            if not left or self.over.is_set():
-                break
-            start, reply = time.monotonic(), {}
-            while reply.get("id") != left:
-                reply = json.loads(await asyncio.wait_for(reader.readline(), TIMEOUT))
-            self.waits.append(time.monotonic() - start)
-            self.judge(slot, target, request, reply)
-        writer.close()
 
     async def be_client(self, number):
         dice = random.Random(number)
         while not self.over.is_set():
-            self.counts["connections"] += 1
-            await self.visit(dice)
+            self.connections += 1
+            visit = Visit(self, *await asyncio.open_unix_connection(self.server.path,
+                                                                    limit=1 << 22))
+            with contextlib.closing(visit.writer), contextlib.suppress(Left):
+                for left in reversed(range(dice.randrange(2, 40))):
+                    await asyncio.sleep(dice.uniform(0, 2 * PAUSE_SECONDS))
+                    visit.is_leaving = not left or self.over.is_set()
+                    await visit.run_errand(dice)
 
     def kill_and_restart(self, client):
         dice, end = random.Random(0), time.monotonic() + SECONDS
@@ -118,7 +106,7 @@ class Soak:
                 time.sleep(KILL_SECONDS)
                 self.samples.append((self.server.process.memory(),
                                      len(os.listdir(f"/proc/{self.server.process.pid}/fd"))))
-                slot = dice.choice(self.slots)
+                slot = dice.choice([slot for slot in self.slots if slot.target])
                 dead = slot.target
                 self.killed.add(dead)
                 slot.cleanup.close()
@@ -138,23 +126,22 @@ class Soak:
         return statistics.median(values[quarter:2 * quarter]), statistics.median(values[-quarter:])
 
 
-def test_soak(server, client, folder, cleanup):
-    slots = [Slot(number, folder) for number in range(TARGETS)]
+def test_soak(server, client, cleanup):
+    slots = make_slots(cleanup.enter_context(new_rig()))
     for slot in slots:
-        cleanup.callback(slot.cleanup.close)
         slot.start(client)
     soak = Soak(server, slots)
     asyncio.run(soak.run(client))
 
     memory, descriptors = soak.levels(0), soak.levels(1)
     centiles = statistics.quantiles(soak.waits, n=100)
-    print(f"\n{SECONDS:.0f} s, {CLIENTS} clients on {soak.counts['connections']} connections, "
-          f"{TARGETS} targets, {len(soak.killed)} kills",
-          f"answers: {soak.counts['right']} right, {sum(soak.counts[kind] for kind in LOSS)} "
-          f"errors about killed targets, {len(soak.wrong)} wrong",
+    print(f"\n{SECONDS:.0f} s, {CLIENTS} clients on {soak.connections} connections, "
+          f"{sum(slot.target is not None for slot in slots)} targets, {len(soak.killed)} kills",
+          f"answers: {soak.answers.total()} ({dict(soak.answers)}), of which {len(soak.wrong)} "
+          f"wrong; {soak.losses} more about killed targets",
           f"wait: median {centiles[49] * 1e3:.1f} ms, 99th centile {centiles[98] * 1e3:.1f} ms",
           "memory, second and last quarter: %.1f and %.1f MiB" % tuple(n / 2**20 for n in memory),
           "descriptors, second and last quarter: %.0f and %.0f" % descriptors, sep="\n")
-    assert soak.wrong[:3] == []
+    assert not soak.wrong, "\n".join(soak.wrong[:3])
     assert SECONDS < WARM_SECONDS or memory[1] <= memory[0] * 1.1 + (1 << 20)
     assert descriptors[1] <= descriptors[0] + 4

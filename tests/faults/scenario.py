@@ -1,0 +1,79 @@
+"""What the scenarios share."""
+
+import re
+
+from harness import RpcError, wait_for
+
+from .judge import check_complaint, check_part
+
+
+class Scenario:
+    """run(rig, fault, truth) judges one run. Without `truth` it checks the run against the guest's
+    source instead, and gives the truth."""
+
+    allocations, packets = 25, 23  # the faults that `make test` tries
+    is_steady = True  # it allocates much the same in each run
+    stub = "qemu-system"
+    awaits_stops = False  # with no time-out
+
+    def __init__(self, rig):
+        """The rig lasts for all the runs."""
+        self.prepare(rig)
+
+    def is_unnoticeable(self, kind, packet):
+        """Without acks gdbserver obeys a corrupted request. QEMU silently halts at a byte after
+        `D`, and nothing but its first stop reply tells that the machine was running. A lost resume
+        or stop looks like a target that runs on."""
+        is_of_run = re.match("[cs]$|vCont;" if packet.is_request else "[ST]\\d", packet.text)
+        if self.awaits_stops and is_of_run and kind in ("dropped", "cut short"):
+            return True
+        is_greeting = (packet.is_request, packet.number, packet.text[:3]) == (False, 0, "T02")
+        if is_greeting and kind == "dropped":
+            return True
+        if self.stub == "gdbserver":
+            return packet.is_request and kind == "corrupted"
+        return self.stub == "qemu-system" and packet.text.startswith("D") and kind == "duplicated"
+
+
+class Costly(Scenario):
+    allocations, packets = 5, 6
+
+
+def judge_bt(result, truth, fault):
+    if result.stdout:
+        check_part(result.json, truth)
+    if result.status != 0 or not result.stdout:
+        check_complaint(result, fault)
+
+
+def start_server(rig, fault):
+    """None if it had no memory to start with."""
+    server = rig.farstack.try_to_serve(env=fault.environment(rig))
+    if server.path.exists():
+        return server
+    assert server.process.status() == 1, server.process.output()
+    assert "memory" in server.process.output()
+    return None
+
+
+def visit(server, fault, converse):
+    """converse(client), or None after an error. A server with no memory for a client may also close
+    it."""
+    try:
+        return converse(server.connect(one_at_a_time=True))
+    except RpcError as error:
+        assert error.kind in fault.errors, error
+    except ConnectionError:
+        assert server.process.poll() is None, server.process.output()
+    return None
+
+
+def idle_machine(rig, image):
+    machine = rig.stubs.qemu_system(image, "arm-virt")
+    wait_for(lambda: machine.word_at(image.symbol("ticks")), "the firmware to start")
+    return machine
+
+
+def check_runs_on(machine, fault):
+    if not fault.ends_link:
+        wait_for(machine.is_running, "the machine to run on")
