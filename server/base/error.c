@@ -24,9 +24,11 @@ bool error_set(struct error *error, enum error_kind kind, const char *format, ..
     va_start(arguments, format);
     vsnprintf(error->message, sizeof error->message, format, arguments);
     va_end(arguments);
+    error->kind = kind;
+    if (kind == ERROR_INVALID_PARAMS || kind == ERROR_NO_SYMBOL) /* these quote what was typed */
+        return false;
     correct_remedy(error, EMFILE, "raise the limit on open files with 'ulimit -n'");
     correct_remedy(error, ENFILE, "end some programs, or raise fs.file-max");
-    error->kind = kind;
     return false;
 }
 

@@ -121,6 +121,9 @@ def unwind():
 def module():
     for elf in files():
         yield b"\1" + elf.data
+    data = bytearray(build("variety.c", "x86_64", *SMALL).path.read_bytes())
+    data[40:48], data[60:64] = bytes(8), bytes(4)  # no sections
+    yield b"\1" + data
     for name in ("x86_64", "arm"):  # as a JIT compiler announces one, with an address for its code
         data = bytearray(build("names/script.c", name, "-c", "-DNAME=f").path.read_bytes())
         word = 4 * data[4]
@@ -198,7 +201,8 @@ def snapshot():
 
 def path():
     return [text.encode() for text in (
-        "ring.next->key", "*(&grid[1])[0x10]", "::geometry::count", " t . 0 [ -1 ] ", "**argv")]
+        "ring.next->key", "*(&grid[1])[0x10]", "::geometry::count", " t . 0 [ -1 ] ", "**argv",
+        "Too many open files;")]
 
 
 def location():

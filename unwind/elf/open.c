@@ -101,8 +101,8 @@ static void survey_kind(struct image *image)
 {
     const struct elf_file *file = &image->file;
     bool has_code = false, lacks_code = false, is_run = false, defines_versions = false;
-    for (const Elf64_Shdr *each = file->sections; each < file->sections + file->section_count;
-         each++) {
+    for (size_t i = 0; i < file->section_count; i++) {
+        const Elf64_Shdr *each = &file->sections[i];
         if (each->sh_flags & SHF_EXECINSTR && each->sh_size)
             *(each->sh_type == SHT_NOBITS ? &lacks_code : &has_code) = true;
         defines_versions |=
