@@ -99,6 +99,7 @@ struct rsp_opening {
     /* For stubs that list the tasks of an RTOS once they know where its variables are. */
     bool (*find_symbol)(void *context, const char *name, uint64_t *address);
     void *context;
+    bool stays; /* a machine whose state is not learnt is left halted, rather than resumed */
 };
 
 /* Negotiates, sends the commands, makes a probe attach, reads the core of the target description,

@@ -190,12 +190,12 @@ static void plan_parting(struct rsp_client *client, struct rsp_batch *batch)
 /* Connecting has halted the machine, and hanging up would leave it so. The stop reply tells in
  * which form the stub wants its `D`. A stub that has not greeted us may only be slow, and will halt
  * the machine when it gets to our connection, so it is left a resume to find. */
-static void let_go(struct rsp_client *client)
+static void let_go(struct rsp_client *client, bool stays)
 {
     struct rsp_error ignored;
     if (client->quirks->traits.is_process || rsp_was_found_halted(client))
         return;
-    if (!client->exchange.marker && !client->exchange.wire.link.baud)
+    if (!client->exchange.marker && !client->exchange.wire.link.baud && !stays)
         rsp_wire_send_last_resume(&client->exchange.wire);
     else if (client->exchange.marker && rsp_run_batch(client, plan_parting, &ignored) &&
              !rsp_was_found_halted(client))
@@ -209,6 +209,6 @@ bool rsp_connect(struct rsp_client *client, const struct rsp_opening *opening,
         send_commands(client, opening, error) && rsp_offer_symbols(client, opening, error) &&
         examine(client, opening, stop, error))
         return true;
-    let_go(client);
+    let_go(client, opening->stays);
     return false;
 }

@@ -348,6 +348,7 @@ struct attach_options options_for_attach(const struct options *options)
         .until_count = options->until.count,
         .allow_writes = options->allow_writes,
         .share = options->share,
+        .stays = options->stay,
         .verbose = options->verbose,
     };
 }

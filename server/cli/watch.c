@@ -28,8 +28,8 @@ struct watch {
     struct wait_queue news;
     size_t events;
     bool has_lost_snapshot;
-    uint64_t signalled_pc; /* of the last event, if a signal halted a machine there */
-    bool was_signalled;
+    uint64_t suspect_pc; /* of the last event, if what halted the target there may recur */
+    bool was_suspect;
 };
 
 struct moment {
@@ -138,15 +138,17 @@ static bool resume(struct target *target, struct error *error)
     return target_resume(target, &(struct resume_options){0}, &ignored, error);
 }
 
-/* A breakpoint instruction may halt a machine again as soon as it runs. */
+/* A breakpoint instruction, or a failure, may halt a machine again as soon as it runs. */
 static bool is_stuck(struct watch *watch, const struct target *target, const struct stacks *stacks)
 {
-    bool is_signalled = stacks->stop.reason == STOP_SIGNAL && !target_is_process(target) &&
-                        stacks->count && stacks->threads->count;
-    uint64_t pc = is_signalled ? stacks->threads->frames->pc : 0;
-    bool is_again = is_signalled && watch->was_signalled && pc == watch->signalled_pc;
-    watch->was_signalled = is_signalled;
-    watch->signalled_pc = pc;
+    const struct stop *stop = &stacks->stop;
+    bool may_recur =
+        stop->reason == STOP_SIGNAL ? !target_is_process(target) : stop->reason == STOP_INTERRUPT;
+    bool is_suspect = may_recur && stacks->count && stacks->threads->count;
+    uint64_t pc = is_suspect ? stacks->threads->frames->pc : 0;
+    bool is_again = is_suspect && watch->was_suspect && pc == watch->suspect_pc;
+    watch->was_suspect = is_suspect;
+    watch->suspect_pc = pc;
     return is_again;
 }
 
@@ -207,7 +209,8 @@ static bool follow(struct watch *watch, struct target *target, struct error *err
 {
     for (uint64_t seen = 0; !is_over(watch) && target_is_alive(target);) {
         struct stop stop = target_status(target);
-        if (stop.state == TARGET_RUNNING || stop.count == seen || stop.reason == STOP_INTERRUPT) {
+        bool is_paused = stop.reason == STOP_INTERRUPT && !stop.ends_failed_run;
+        if (stop.state == TARGET_RUNNING || stop.count == seen || is_paused) {
             task_wait(&watch->news, watch->deadline - task_now());
             continue;
         }

@@ -44,6 +44,7 @@ struct attach_options {
     double deadline;   /* on task_now(): from then on, a silent stub is given up */
     pid_t emulator;    /* a qemu-user that we started, and so may interrupt with a signal */
     bool is_brief;     /* it is never left halted for long, so nobody else will resume it */
+    bool stays;        /* it is to be left halted, so a silent stub is left no resume to find */
     bool verbose;      /* log packets to standard error */
 };
 

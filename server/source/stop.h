@@ -41,6 +41,7 @@ struct stop {
     int exit_code;   /* if exited; after a death, 128 + the host's number for the signal */
     char place[PLACE_TEXT_SIZE]; /* the one that was hit, as it was asked for; or "" */
     struct statement_view view;  /* of the thread's first frame */
+    bool ends_failed_run; /* we could not go on with it; a waiter or a warning has the cause */
 };
 
 json_t *stop_to_json(const struct stop *stop);

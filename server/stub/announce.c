@@ -90,7 +90,10 @@ bool announce_decision(struct stub *stub, const struct decision *decision,
         warn(&stub->source.warnings, "breakpoint", "a breakpoint may be left in the target: %s",
              error->message);
     }
+    if (failure && !stub->control.waiters)
+        warn(&stub->source.warnings, error_kind_name(failure->kind), "%s", failure->message);
     set_state(stub, TARGET_STOPPED, decision->reason);
+    stop->ends_failed_run = failure != NULL;
     stop->thread = stub->source.stopped_thread;
     stop->view = decision->view;
     memcpy(stop->place, decision->place, sizeof stop->place);

@@ -40,7 +40,8 @@ static bool negotiate(struct stub *stub, const struct attach_options *options,
     struct rsp_opening opening = {.commands = options->monitor,
                                   .command_count = options->monitor_count,
                                   .find_symbol = stub->owner->find_symbol,
-                                  .context = stub->context};
+                                  .context = stub->context,
+                                  .stays = options->stays};
     struct rsp_error failure;
     stub->link.deadline = options->deadline;
     stub->link.abandonable = true;

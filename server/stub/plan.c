@@ -75,8 +75,6 @@ bool plans_fail(struct stub *stub, struct error *error)
     struct error failure = *error;
     if (rsp_broken(stub->rsp))
         return false;
-    if (!stub->control.waiters)
-        warn(&stub->source.warnings, error_kind_name(failure.kind), "%s", failure.message);
     return announce_stop(stub, stub->control.plans[PLAN_STEP].decide ? STOP_STEP : STOP_BREAKPOINT,
                          0, &failure, error);
 }

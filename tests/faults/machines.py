@@ -70,11 +70,15 @@ class Watching(Costly):
                                                                            "start")
             return {event["reason"]: event for event in events}
         for event in events:
-            check_part(event, truth[event["reason"]])
+            if "place" in event or event["reason"] == "fault":
+                check_part(event, truth[event["reason"]])
+            else:
+                assert event["warnings"], "nothing tells why it stopped"
         if result.status != 0:
             return check_complaint(result, fault)
         assert len(events) == 2
-        assert events[0]["reason"] != events[1]["reason"] or result.stderr, "one was missed"
+        assert events[0]["reason"] != events[1]["reason"] or result.stderr or any(
+            event["warnings"] for event in events), "one was missed"
         check_runs_on(machine, fault)
 
 

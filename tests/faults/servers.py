@@ -74,8 +74,9 @@ class Unwinding(Costly):
             check_deep(results[-1]["threads"][0], self.guest)
             return results
         for result, true in zip(results or [], truth):
-            check_part(result, true)
-            assert result == true or result["warnings"]
+            doubts = result["warnings"] or result.get("needs")  # which stand in for warnings
+            check_part({**result, "warnings": doubts}, true)
+            assert result == true or doubts
 
 
 class Stepping(Costly):

@@ -27,12 +27,11 @@ class QemuSystem(Started):
 
     def monitor(self, command):
         """Asks QEMU's own monitor, which sees the machine without disturbing the stub."""
-        with connect(self.qmp) as link, link.makefile("rw") as stream:
+        with connect(self.qmp) as link, link.makefile("rb") as stream:
             link.settimeout(TIMEOUT)
             for name, arguments in [("qmp_capabilities", {}),
                                     ("human-monitor-command", {"command-line": command})]:
-                print(json.dumps({"execute": name, "arguments": arguments}), file=stream,
-                      flush=True)
+                link.sendall(json.dumps({"execute": name, "arguments": arguments}).encode() + b"\n")
                 reply = next(message for message in map(json.loads, stream)
                              if "return" in message or "error" in message)
             return reply["return"]

@@ -55,7 +55,7 @@ def sweep(run, cases, overlap=1):
                 finally:
                     logs = [log.read_text(errors="replace") for log in rig.folder.glob("*.log")]
         except Exception:
-            parts = [str(case), traceback.format_exc(limit=-2), *filter(None, logs)]
+            parts = [str(case), traceback.format_exc(limit=-3), *filter(None, logs)]
             return "\n".join(part[:3000] for part in parts)
 
     with ThreadPoolExecutor(overlap) as pool:

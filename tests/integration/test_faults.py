@@ -4,6 +4,7 @@ Each run must give the right stack, its beginning with a reason, or a clear erro
 sanitizers it must also leak nothing. FARSTACK_SWEEP=all tries every fault, not just a sample.
 """
 
+import json
 import re
 import signal
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from faults.machines import Firmware, FreeRtos, Linux, Profiling, ThreadX, Watch
 from faults.programs import Core, Crash, Fetching, Launching, Sampling, Threads, Values
 from faults.scenario import Scenario
 from faults.servers import Debugging, Editing, Serving, Sharing, Stepping, Unwinding
-from harness import build, build_bare, wait_for
+from harness import build, build_bare, encode, wait_for
 from harness.faults import DAMAGE, STARVED, Damage, Starvation
 from harness.sweep import WANTED, new_rig, sample, sweep
 
@@ -132,6 +133,28 @@ def damage_trials(scenario):
 def test_each_packet_is_damaged(prepare, group):
     trials = [trial for kind in group for trial in damage_trials(prepare(kind))]
     sweep(lambda rig, trial: trial.scenario.run(rig, trial.fault, trial.truth), trials, overlap=23)
+
+
+def test_a_watch_tells_of_a_refused_run_and_goes_on(farstack, stubs):
+    def refuse(packet):
+        if packet.is_request and packet.text == "c" and relay.requests.count("c") == 1:
+            return encode("Hc9")
+
+    image = build_bare("firmware/faulter.c", "cortex-m4")
+    relay = stubs.relay(stubs.qemu_system(image, "cortex-m4", "-S"), refuse)
+    output = farstack.run("watch", relay.endpoint, image, "--json", "--count", 2).stdout
+    refusal, fault = map(json.loads, output.splitlines())
+    assert "continue" in refusal["warnings"][0]["message"] and fault["reason"] == "fault"
+
+
+def test_a_paused_machine_is_not_resumed_for_want_of_a_greeting(farstack, stubs):
+    image = build_bare("bare.c", "arm-virt", "-DIDLE")
+    machine = stubs.qemu_system(image, "arm-virt", "-S")
+    relay = stubs.relay(machine, lambda packet: None if packet.is_request else b"")
+    farstack.run("bt", relay.endpoint, image, "--stay", "--timeout", 0.1, status=1)
+    wait_for(lambda: relay.requests, "the greeting to pass")
+    assert farstack.bt(machine, image, "--stay")["threads"][0]["frames"][0]["function"] == "_start"
+    assert "c" not in relay.requests
 
 
 def test_a_machine_that_wakes_after_we_gave_up_runs_on(farstack, stubs):

@@ -155,6 +155,8 @@ static bool find_resolvers(struct place_search *search)
 static bool find_functions(struct place_search *search)
 {
     struct symbol found[OVERLOAD_LIMIT + 1];
+    if (!image_prepare(search->finding->image, PART_SYMBOLS)) /* which is not a wrong name */
+        return false;
     size_t count = image_find_functions(search->finding->image, search->parts->function, found,
                                         COUNT_OF(found));
     search->finding->has_too_many_functions = count > OVERLOAD_LIMIT;
