@@ -6,6 +6,8 @@
 #include <stdio.h>
 
 enum { COMMAND_SIZE = 64, LARGEST_KIND = 4 };
+/* Some stubs never refuse a removal. */
+enum { COPY_LIMIT = 2 * RSP_TRIES };
 
 static struct rsp_point *find(const struct buffer *list, uint64_t address)
 {
@@ -37,13 +39,59 @@ bool rsp_point_is_lifted(const struct rsp_client *client, struct rsp_point point
     return client->children.lifts_points && point.type == RSP_SOFTWARE_BREAKPOINT;
 }
 
-bool rsp_ask_for_point(struct rsp_client *client, bool sets, struct rsp_point point,
-                       struct rsp_error *error)
+static bool demand_point(struct rsp_client *client, bool sets, struct rsp_point point,
+                         struct rsp_error *error)
 {
     char command[COMMAND_SIZE];
     snprintf(command, sizeof command, "%c%" PRIx64 ",%" PRIx64 ",%" PRIx64, sets ? 'Z' : 'z',
              point.type, point.address, point.kind);
-    return rsp_point_is_lifted(client, point) || rsp_demand(client, command, error);
+    return rsp_demand(client, command, error);
+}
+
+/* A request that was repeated or went unanswered may have been obeyed any number of times, and
+ * QEMU keeps a breakpoint for each. The doubt is listed first, while there is memory for it. */
+bool rsp_ask_for_point(struct rsp_client *client, bool sets, struct rsp_point point,
+                       struct rsp_error *error)
+{
+    struct buffer *doubts = &client->run.doubted_points;
+    const struct rsp_exchange *exchange = &client->exchange;
+    if (rsp_point_is_lifted(client, point))
+        return true;
+    size_t size = doubts->size;
+    unsigned upsets = exchange->upsets;
+    if (!buffer_add(doubts, &point, sizeof point) && sets)
+        return rsp_fail_no_memory(error);
+    bool done = demand_point(client, sets, point, error);
+    if ((done || rsp_is_refusal(error)) && exchange->upsets == upsets && !exchange->wire.repeated)
+        doubts->size = size;
+    return done;
+}
+
+static bool is_wanted(const struct rsp_client *client, struct rsp_point doubted)
+{
+    struct rsp_point point;
+    for (size_t i = 0; rsp_point_at(client, i, &point); i++)
+        if (point.address == doubted.address && point.type == doubted.type)
+            return true;
+    return false;
+}
+
+/* Further copies of one that is still wanted do no harm, and wait. */
+bool rsp_remove_doubted_points(struct rsp_client *client, struct rsp_error *error)
+{
+    struct buffer *doubts = &client->run.doubted_points;
+    for (size_t i = doubts->size / sizeof(struct rsp_point); i-- > 0;) {
+        struct rsp_point *point = (struct rsp_point *)doubts->data + i;
+        if (is_wanted(client, *point))
+            continue;
+        int copies = 0;
+        while (copies < COPY_LIMIT && demand_point(client, false, *point, error))
+            copies++;
+        if (copies < COPY_LIMIT && !rsp_is_refusal(error))
+            return false;
+        forget(doubts, point);
+    }
+    return true;
 }
 
 bool rsp_is_refusal(const struct rsp_error *error)
@@ -144,7 +192,6 @@ bool rsp_insert_breakpoint(struct rsp_client *client, uint64_t address, unsigned
     if (clear_ghost(client, address, error) && insert(client, breakpoint, is_ram, error))
         return true;
     forget(list, breakpoint);
-    client->run.doubts_breakpoint |= !rsp_is_refusal(error);
     return false;
 }
 
@@ -156,7 +203,8 @@ bool rsp_remove_breakpoint(struct rsp_client *client, uint64_t address, struct r
     /* qemu-user takes it from each thread in turn, and complains of one that is still being made.
      * That is the last, and will copy its parent's. */
     if (!rsp_ask_for_point(client, false, *breakpoint, error) &&
-        !(client->quirks->threads_share_link && error->kind == RSP_REFUSED))
+        !(client->quirks->threads_share_link && error->kind == RSP_REFUSED) &&
+        (rsp_broken(client) || !find(&client->run.doubted_points, address)))
         return false;
     forget(&client->run.breakpoints, breakpoint);
     return true;
@@ -197,6 +245,6 @@ bool rsp_may_trap_late(const struct rsp_client *client)
 
 bool rsp_may_have_breakpoints(const struct rsp_client *client)
 {
-    return client->run.breakpoints.size > 0 || client->run.doubts_breakpoint ||
+    return client->run.breakpoints.size > 0 || client->run.doubted_points.size > 0 ||
            client->relay.points.size > 0;
 }

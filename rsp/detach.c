@@ -251,12 +251,14 @@ bool rsp_detach(struct rsp_client *client, int64_t thread, int signal, bool *mus
         return false;
     if (!is_halted(&client->run))
         return true;
+    rsp_remove_doubted_points(client, &(struct rsp_error){0}); /* or it is left with a warning */
     return client->quirks->traits.is_process ? leave_process(client, &parting, must_return, error)
                                              : leave_machine(client, error);
 }
 
 bool rsp_leave_halted(struct rsp_client *client, struct rsp_error *error)
 {
+    rsp_remove_doubted_points(client, &(struct rsp_error){0});
     if (!rsp_end_physical_reads(client, error) ||
         !rsp_children_release(client, &(int64_t){0}, error))
         return false;

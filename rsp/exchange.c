@@ -169,6 +169,7 @@ static enum rsp_outcome conclude(struct rsp_exchange *exchange, enum rsp_outcome
                                  struct rsp_error *error)
 {
     exchange->out_of_step = outcome != RSP_DONE;
+    exchange->upsets += outcome != RSP_DONE;
     if (outcome == RSP_GARBLED)
         rsp_fail(error, RSP_PROTOCOL,
                  "the stub's replies keep arriving damaged or doubled (bad checksums or acks)");

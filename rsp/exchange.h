@@ -39,6 +39,7 @@ struct rsp_exchange {
     bool pipelines;
     bool threads_share_link; /* as in rsp_quirks */
     bool out_of_step;
+    unsigned upsets;        /* exchanges that have failed, or had to be tried again */
     unsigned crowd_seconds; /* that each reply may take besides, for the threads last listed */
     /* A harmless request and its known reply, by which to resynchronise. Borrowed. */
     const char *marker, *marker_reply;

@@ -32,8 +32,8 @@ struct rsp_run {
     enum { RSP_VCONT_UNKNOWN, RSP_VCONT_PRESENT, RSP_VCONT_ABSENT } vcont;
     struct rsp_crowd crowd;
     struct buffer breakpoints;
-    struct buffer ghosts;   /* those that the stub could not remove, since their code had gone */
-    bool doubts_breakpoint; /* the request for one that is not listed went unanswered */
+    struct buffer ghosts; /* those that the stub could not remove, since their code had gone */
+    struct buffer doubted_points; /* of which the stub may hold any number */
     bool has_had_points; /* breakpoints or watchpoints: ours, a debugger's or an earlier client's */
 };
 
@@ -58,6 +58,8 @@ bool rsp_point_at(const struct rsp_client *client, size_t index, struct rsp_poin
 /* Sends the Z or z packet, unless the point is lifted. It does not list the point. */
 bool rsp_ask_for_point(struct rsp_client *client, bool sets, struct rsp_point point,
                        struct rsp_error *error);
+/* Call it before the target runs or is left. */
+bool rsp_remove_doubted_points(struct rsp_client *client, struct rsp_error *error);
 /* Whether a request failed because the stub would not do it, on a link that works. */
 bool rsp_is_refusal(const struct rsp_error *error);
 /* Takes all software breakpoints out of the process, or puts them back. They stay listed. */

@@ -29,6 +29,7 @@ void rsp_free(struct rsp_client *client)
     rsp_clusters_free(&client->clusters);
     buffer_free(&client->run.breakpoints);
     buffer_free(&client->run.ghosts);
+    buffer_free(&client->run.doubted_points);
     buffer_free(&client->ledger.text);
     buffer_free(&client->children.held);
     buffer_free(&client->physical.ram);

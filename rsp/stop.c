@@ -48,8 +48,8 @@ bool rsp_tells_of_point(const char *reply)
 static void forget_program(struct rsp_client *client)
 {
     rsp_objects_free(&client->objects);
-    client->run.breakpoints.size = 0;
-    client->run.doubts_breakpoint = client->children.lifts_points = false;
+    client->run.breakpoints.size = client->run.doubted_points.size = 0;
+    client->children.lifts_points = false;
     client->children.borrowers = 0;
 }
 

@@ -7,6 +7,18 @@ from harness import RpcError, wait_for
 from .judge import check_complaint, check_part
 
 
+def passes_for_the_targets_doing(kind, packet):
+    """A lost resume or stop looks like a target that runs on, and a lost or doubled line of its
+    monitor like one that has moved. A doubled resume or breakpoint is obeyed twice."""
+    is_lost = kind in ("dropped", "cut short") or (packet.text, kind) == ("c", "corrupted")
+    if not packet.is_request:
+        is_line = re.fullmatch("O[0-9a-f]+", packet.text)
+        return (is_line or re.match(r"[ST]\d", packet.text)) and is_lost or (
+            is_line and kind == "duplicated")
+    is_resume = re.match("[cs]$|vCont;", packet.text)
+    return (is_resume or packet.text[0] == "Z") if kind == "duplicated" else is_resume and is_lost
+
+
 class Scenario:
     """run(rig, fault, truth) judges one run. Without `truth` it checks the run against the guest's
     source instead, and gives the truth."""
@@ -22,10 +34,8 @@ class Scenario:
 
     def is_unnoticeable(self, kind, packet):
         """Without acks gdbserver obeys a corrupted request. QEMU silently halts at a byte after
-        `D`, and nothing but its first stop reply tells that the machine was running. A lost resume
-        or stop looks like a target that runs on."""
-        is_of_run = re.match("[cs]$|vCont;" if packet.is_request else "[ST]\\d", packet.text)
-        if self.awaits_stops and is_of_run and kind in ("dropped", "cut short"):
+        `D`, and nothing but its first stop reply tells that the machine was running."""
+        if self.awaits_stops and passes_for_the_targets_doing(kind, packet):
             return True
         is_greeting = (packet.is_request, packet.number, packet.text[:3]) == (False, 0, "T02")
         if is_greeting and kind == "dropped":

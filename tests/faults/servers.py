@@ -105,7 +105,7 @@ class Stepping(Costly):
         visit(server, fault, lambda client: self.converse(client, fault.link(rig, program), seen))
         was_attached = visit(server, fault, lambda client: client.states()) == ["stopped"]
         server.stop()
-        if was_attached and not fault.ends_link:
+        if was_attached and not fault.ends_link and "may be left" not in server.process.output():
             assert program.process.status() == 0, "a breakpoint was left"
         expected = [*self.guest.chain("successor", "lap", "lap.end"), "1"]
         assert all(found in (None, true) for found, true in zip(seen, expected)), seen
@@ -166,13 +166,12 @@ class Debugging(Costly):
         self.image = build_bare("laps.c", "arm-virt", "-O0")
 
     def stop(self, editor):
-        """None if the adapter has told the user of trouble instead. It tells of a pause if QEMU's
-        monitor seems to show that the machine has run."""
+        """None if the adapter has told of trouble, or has paused for it."""
         while not (names := {"stopped", "terminated", "output"}
                    & {each["event"] for each in editor.events}):
             editor.receive()
-        stop = editor.event("stopped") if names == {"stopped"} else None
-        return self.stop(editor) if stop and stop["reason"] == "pause" else stop
+        stop = names == {"stopped"} and editor.event("stopped")
+        return stop if stop and stop["reason"] != "pause" else None
 
     def converse(self, editor, stub, seen):
         editor.call("attach", endpoint=stub.endpoint, elf=[self.image], stopOnEntry=False)

@@ -1,5 +1,6 @@
-/* The parser of expressions. Input: the text. */
+/* The parsers of expressions and of places. Input: the text. */
 #include "server/values/path.h"
+#include "server/target/plans/spelling.h"
 #include "tests/fuzz/support/fuzz.h"
 
 #include <stdlib.h>
@@ -25,6 +26,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     } else {
         require(error.kind == ERROR_INVALID_PARAMS && strstr(error.message, "', column "));
     }
+    struct place_parts place = place_parse(text);
+    require(!place.line || place.file);
+    touch_text(place.file);
+    touch_text(place.function);
     free(text);
     return 0;
 }

@@ -202,7 +202,7 @@ def snapshot():
 def path():
     return [text.encode() for text in (
         "ring.next->key", "*(&grid[1])[0x10]", "::geometry::count", " t . 0 [ -1 ] ", "**argv",
-        "Too many open files;")]
+        "Too many open files;", "src/a.c:12:5:", "'a.cc':n::f<int>(char) const", "*main+0x1c")]
 
 
 def location():

@@ -114,6 +114,6 @@ def requests():
             shutil.copy(program or save_rtos(rig, "freertos", "m3", core), elf)
             thread = rig.farstack.run("bt", core, elf, "--json").json["threads"][0]["id"]
             calls = unwind_calls(rig.farstack.serve().connect(), elf, core)
-        yield session(2 * number, [("unwind", {**calls[-1], "maxFrames": 9, "auxv": {"9": 1}})])
+        yield session(2 * number, [("unwind", {**calls[-1], "maxFrames": 9, "auxv": {"6": 4096}})])
         yield from (session(2 * number, each) for each in client_sessions(expression))
         yield from (session(2 * number + 1, each) for each in editor_sessions(expression, thread))

@@ -58,6 +58,7 @@ class Damage:
 
     def __init__(self, kind=None, packet=None, spares=None):
         self.kind, self.packet, self.spares = kind, packet, spares
+        self.relay = None
         self.ends_link = DAMAGE.get(kind) is HangUp
 
     def __str__(self):

@@ -113,7 +113,9 @@ class Trial:
     truth: object
 
     def __str__(self):
-        return f"{type(self.scenario).__name__}: {self.fault}"
+        log = self.fault.relay.log[-150:] if self.fault.relay else []
+        return " ".join([f"{type(self.scenario).__name__}: {self.fault}\nlast packets:",
+                         *(repr(packet.text[:16]) for packet in log)])
 
 
 def damage_trials(scenario):
@@ -133,6 +135,23 @@ def damage_trials(scenario):
 def test_each_packet_is_damaged(prepare, group):
     trials = [trial for kind in group for trial in damage_trials(prepare(kind))]
     sweep(lambda rig, trial: trial.scenario.run(rig, trial.fault, trial.truth), trials, overlap=23)
+
+
+@pytest.mark.parametrize("letter", "Zz")
+def test_a_repeated_request_leaves_each_breakpoint_as_it_was_meant(client, stubs, letter):
+    """A surplus reply has the request for a breakpoint, or for its removal, sent again."""
+    def double(packet):
+        last = relay.requests[-1]
+        if not packet.is_request and packet.text == "OK" and last[0] == letter and not doubled:
+            doubled.append(last)
+            return packet.data * 2
+
+    image, doubled = build_bare("laps.c", "arm-virt", "-O0"), []
+    client.attach(relay := stubs.relay(stubs.qemu_system(image, "arm-virt", "-S"), double), image)
+    for laps, place in enumerate(["successor", "successor", "lap", "lap"]):
+        assert client.call("resume", until=place, wait=True)["place"] == place
+        assert client.call("evaluate", expression="tally.laps")["value"] == str(laps)
+    assert client.call("detach") == {} and doubled
 
 
 def test_a_watch_tells_of_a_refused_run_and_goes_on(farstack, stubs):
