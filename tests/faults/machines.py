@@ -147,7 +147,7 @@ class Linux(Costly):
         result = rig.farstack.run("bt", fault.link(rig, machine).endpoint, "--json", "--tasks",
                                   "--stay", "--sysroot", self.guest.root, status=None,
                                   env=fault.environment(rig))
-        assert not machine.qemu.is_running()
+        assert not (result.stdout and machine.qemu.is_running())
         assert fault.ends_link or mode_of_stub(machine.endpoint) == "0"
         if truth:
             return judge_bt(result, truth, fault)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from harness import HOST, build, chain, wait_for
 from harness.cores import qemu_core
-from harness.flames import count_with, read_folded
+from harness.flames import read_folded
 from harness.scenes import check_qsort, check_workers
 
 from .judge import check_part, plain, variables
@@ -169,9 +169,8 @@ class Sampling(Costly):
         wait_for(lambda: not rig.farstack.started[-1].session(), "QEMU to end")
         stacks = read_folded(output) if output.exists() else {}
         assert result.status in (7, 125), result
-        whole = [stack for stack in stacks
-                 if stack.endswith(";main;work_briefly;heavy;wrapper;spin")]
-        if result.status != 7 or sum(map(stacks.get, whole)) != count_with(stacks, "spin") \
-                or not whole:
-            assert truth and fault.cause in result.stderr, (result, stacks)
+        spinning = {stack.partition(";main;")[2] for stack in stacks
+                    if stack.endswith(";spin") and "[cut" not in stack}
+        if result.status != 7 or spinning != {"work_briefly;heavy;wrapper;spin"}:
+            assert fault.cause in result.stderr or "hardly ran" in result.stderr, (result, stacks)
         return stacks

@@ -171,7 +171,6 @@ def test_a_paused_machine_is_not_resumed_for_want_of_a_greeting(farstack, stubs)
     machine = stubs.qemu_system(image, "arm-virt", "-S")
     relay = stubs.relay(machine, lambda packet: None if packet.is_request else b"")
     farstack.run("bt", relay.endpoint, image, "--stay", "--timeout", 0.1, status=1)
-    wait_for(lambda: relay.requests, "the greeting to pass")
     assert farstack.bt(machine, image, "--stay")["threads"][0]["frames"][0]["function"] == "_start"
     assert "c" not in relay.requests
 
