@@ -79,7 +79,7 @@ def test_a_value_that_is_replaced_is_named(farstack):
 @pytest.mark.parametrize("arguments", [
     "bt -o nowhere/out", "bt --save nowhere/out", "bt --save out -o out", "bt absent.elf",
     "bt --until mian", "watch --until crash.c:9999", "bt --print a..b",
-    "bt --sysroot nowhere", "bt --arch mips", "profile -o nowhere/out.svg",
+    "bt --sysroot nowhere", "bt --arch mips", "bt --until 12", "profile -o nowhere/out.svg",
     "serve --socket nowhere/rpc", "serve --socket /dev/null", f"serve --socket {'long' * 30}",
     "serve --share ./nowhere/gdb", "serve --listen 0 --token-file absent"])
 def test_a_wrong_command_line_leaves_the_stub_unused(farstack, stubs, arguments):

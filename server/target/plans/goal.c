@@ -187,12 +187,20 @@ static void forget_unloaded(const struct module_list *list, struct goal *goal)
     }
 }
 
+static bool check_spelling(const struct goal *goal, struct error *error)
+{
+    return !goal->parts.flaw ||
+           error_set(error, ERROR_INVALID_PARAMS, "'%.200s' %s", goal->text, goal->parts.flaw);
+}
+
 bool goal_locate_in(struct target *target, struct goal *goal, const struct target_module *module,
                     struct error *error)
 {
     forget_unloaded(&target->modules, goal);
     goal->sites.count = goal->resolvers.count = goal->line = 0;
     goal->is_complete = goal->is_stand_in = false;
+    if (!check_spelling(goal, error))
+        return false;
     if (goal->parts.file || goal->parts.function)
         return add_module(target, goal, module, error);
     goal->is_complete = true;
@@ -247,7 +255,7 @@ bool goal_check_in_files(struct target *target, const char *text, struct error *
 {
     const struct files *files = &target->modules.files;
     struct goal goal;
-    bool is_sound = goal_init(&goal, text, false, error);
+    bool is_sound = goal_init(&goal, text, false, error) && check_spelling(&goal, error);
     bool may_be_there = !(goal.parts.file || goal.parts.function) || !are_all_there_is(files);
     for (size_t i = 0; is_sound && !may_be_there && i < files->given_count; i++) {
         const struct finding *finding = goal_search(target, &goal, files->given[i].image).finding;

@@ -64,11 +64,61 @@ static char *find_file_end(char *text)
     return NULL;
 }
 
+static void take_function(char *text, struct place_parts *parts)
+{
+    text = trim(text);
+    cut_parameters(text);
+    parts->function = trim(strncmp(text, "::", 2) == 0 ? text + 2 : text);
+}
+
+static bool is_option(const char *word, size_t length, const char *option)
+{
+    return length > 0 && strncmp(word, option, length) == 0;
+}
+
+/* GDB's `-source FILE -line N` and `-function NAME`, which may be shortened. */
+static struct place_parts parse_explicit(char *text)
+{
+    struct place_parts parts = {0};
+    bool is_sound = true;
+    uint64_t line = 0;
+    for (char *word = text + 1, *end; word; word = end ? end + strlen(" -") : NULL) {
+        if ((end = strstr(word, " -")))
+            *end = '\0';
+        size_t length = strcspn(word, " ");
+        char *value = trim(word + length);
+        if (is_option(word, length, "source"))
+            parts.file = value;
+        else if (is_option(word, length, "line"))
+            is_sound &= parse_address(value, &line);
+        else if (!is_option(word, length, "function") && !is_option(word, length, "qualified"))
+            is_sound = false;
+        else if (*value)
+            take_function(value, &parts);
+    }
+    parts.line = line < UINT_MAX ? (unsigned)line : UINT_MAX;
+    if (!is_sound || (parts.function ? line > 0 : !parts.file || line == 0))
+        parts.flaw = "needs -function, or else -source with -line";
+    return parts;
+}
+
+/* No code lies so low that people would not write its address in hex. */
+static bool is_line_number(const char *text)
+{
+    return strlen(text) <= strlen("99999") && *text > '0' && !text[strspn(text, "0123456789")];
+}
+
 struct place_parts place_parse(char *text)
 {
     struct place_parts parts = {0};
     uint64_t number;
     text = trim(text);
+    if (*text == '-')
+        return parse_explicit(text);
+    if (is_line_number(text))
+        parts.flaw = "is a line of no file; write FILE:LINE, or *ADDRESS";
+    else if (strstr(text, " if ") && !strchr(text, '/'))
+        parts.flaw = "has a condition, which farstack cannot test; leave that out";
     parts.is_exact = *text == '*' || *text == '&';
     text = trim(text + strspn(text, "*& "));
     if (parse_address(text, &parts.address))
@@ -93,8 +143,6 @@ struct place_parts place_parse(char *text)
         parts.address = number;
         parts.is_exact = true;
     }
-    text = trim(text);
-    cut_parameters(text);
-    parts.function = trim(strncmp(text, "::", 2) == 0 ? text + 2 : text);
+    take_function(text, &parts);
     return parts;
 }

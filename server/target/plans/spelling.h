@@ -11,6 +11,7 @@ struct place_parts {
     unsigned line;
     uint64_t address; /* or the offset from the function's start */
     bool is_exact;    /* the function's own address is meant, and not its body */
+    const char *flaw; /* NULL, or what follows the text in a refusal */
 };
 
 /* Cuts `text` up, and the parts borrow from it. What is nothing else is a function's name. */
