@@ -39,7 +39,7 @@ struct core {
 
     struct core_thread *threads; /* by rising id, each once */
     size_t thread_count, thread_capacity;
-    struct source_thread *listed; /* the same, in the file's order */
+    struct source_thread *listed; /* the same */
 
     struct core_note auxv, mappings;
     struct core_note *own_notes; /* in the file's order */

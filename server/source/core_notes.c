@@ -247,6 +247,9 @@ bool core_list_threads(struct core *core, struct error *error)
     if (!number_threads(core, error))
         return false;
     source->stop.thread = source->stopped_thread = core->listed[crashed].id;
+    /* The kernel's order is that in which they have stopped, which means nothing to a reader. */
+    for (size_t i = 0; i < core->thread_count; i++)
+        core->listed[i].id = core->threads[i].id;
     if (signal && source->traits.is_process)
         set_signal(&source->stop, core->arch, signal);
     return true;
