@@ -2,6 +2,7 @@
 #include "server/dap/session.h"
 
 #include "server/base/json.h"
+#include "server/base/json_writer.h"
 
 #include <string.h>
 
@@ -69,17 +70,17 @@ static json_t *page_to_body(struct session *session, const struct page *page,
     size_t known = page->first + stack->count;
     size_t total = known + (!goes_on && !beyond_end && stack->end != END_OUTERMOST);
 
-    json_t *list = json_array();
+    struct json_rows rows = {0};
     bool complete = true;
     for (size_t level = page->start;
          complete && level < total && level < page->start + page->levels; level++) {
         const struct named_frame *frame =
             level < known ? &stack->frames[level - page->first] : NULL;
         struct handle handle = {.thread = page->thread, .index = level};
-        complete = json_push(list, frame_entry(session, stack, frame, handle));
+        complete = json_rows_add(&rows, json_freeze(frame_entry(session, stack, frame, handle)), 0);
     }
     /* The depth is not known until the end is reached, so one more page is promised. */
-    json_t *body = json_wrap("stackFrames", json_finish(list, complete));
+    json_t *body = json_wrap("stackFrames", json_rows_finish(&rows, complete));
     total += goes_on ? page->levels : 0;
     return json_finish(body, beyond_end ||
                                  json_put(body, "totalFrames", json_integer((json_int_t)total)));

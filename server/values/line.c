@@ -21,6 +21,13 @@ void line_add(struct line *line, const char *format, ...)
                                                            : room - 1));
 }
 
+void line_put(struct line *line, const char *text)
+{
+    size_t length = strnlen(text, sizeof line->text - line->length - 1);
+    memcpy(line->text + line->length, text, length);
+    line_cut(line, line->length + length);
+}
+
 void line_cut(struct line *line, size_t length)
 {
     line->length = length;
@@ -60,7 +67,9 @@ void line_add_integer(struct line *line, struct number number, unsigned bits, bo
     do
         *--first = (char)('0' + divide_by_ten(&number));
     while (number.low || number.high);
-    line_add(line, "%s%s", is_negative ? "-" : "", first);
+    if (is_negative)
+        *--first = '-';
+    line_put(line, first);
 }
 
 /* A sign, an exponent with all bits set for what is not finite, and a fraction. */
@@ -130,7 +139,7 @@ bool line_add_float(struct line *line, const struct arch *arch, const struct typ
         snprintf(text, sizeof text, "%.*Lg", digits, value);
     while (isfinite(value) && !reads_back(text, value, type->size) &&
            ++digits <= LDBL_DIG + 3 * (type->size <= sizeof(double)));
-    line_add(line, "%s", text);
+    line_put(line, text);
     return true;
 }
 
@@ -152,7 +161,7 @@ static bool add_flags(struct line *line, const struct members *enumerators, uint
         }
     }
     if (*separator != '(')
-        line_add(line, ")");
+        line_put(line, ")");
     return *separator != '(';
 }
 
@@ -166,7 +175,7 @@ void line_add_enum(struct line *line, const struct members *enumerators, struct 
         const struct member *each = &enumerators->items[i];
         largest |= each->value;
         if (each->name && (each->value == value || each->value == (value & mask))) {
-            line_add(line, "%s", each->name);
+            line_put(line, each->name);
             return;
         }
     }
@@ -202,7 +211,7 @@ static size_t add_beyond_ascii(struct line *line, const uint32_t *units, size_t 
         bytes[i] = (char)units[i];
     bool is_valid = strlen(bytes) == length && utf8_mend(NULL, bytes) == length + 1;
     if (is_valid)
-        line_add(line, "%s", bytes);
+        line_put(line, bytes);
     else
         line_add(line, "\\x%02" PRIx32, *units);
     return is_valid ? length : 1;
@@ -222,8 +231,10 @@ void line_add_quoted(struct line *line, char quote, const uint32_t *units, size_
             line_add(line, "\\%c", unit == '\n' ? 'n' : unit == '\t' ? 't' : 'r');
         else if (unit < ' ' || unit == 0x7f)
             line_add(line, "\\x%02" PRIx32, unit);
+        else if (unit == '\\' || unit == (uint32_t)quote)
+            line_add(line, "\\%c", (int)unit);
         else
-            line_add(line, unit == '\\' || unit == (uint32_t)quote ? "\\%c" : "%c", (int)unit);
+            line_put(line, (char[]){(char)unit, '\0'});
         i++;
     }
     line_add(line, "%c", quote);

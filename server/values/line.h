@@ -14,6 +14,7 @@ struct line {
 };
 
 PRINTF_LIKE(2) void line_add(struct line *line, const char *format, ...);
+void line_put(struct line *line, const char *text); /* quicker */
 void line_cut(struct line *line, size_t length);
 
 void line_add_integer(struct line *line, struct number number, unsigned bits, bool is_signed);

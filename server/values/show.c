@@ -36,7 +36,7 @@ static void add_reason(const struct writer *writer, struct lack lack)
                               ? source_refusal(writer->source, lack.address, 1, MEMORY_POINTED)
                               : NULL;
     if (lack.kind != LACK_MEMORY)
-        line_add(writer->line, "%s", reasons[lack.kind]);
+        line_put(writer->line, reasons[lack.kind]);
     else if (refusal)
         line_add(writer->line, "0x%" PRIx64 " %s", lack.address, refusal);
     else
@@ -47,9 +47,9 @@ static void add_lack(struct writer *writer, struct lack lack)
 {
     if (writer->lacking++ == 0)
         writer->lack = lack;
-    line_add(writer->line, "<");
+    line_put(writer->line, "<");
     add_reason(writer, lack);
-    line_add(writer->line, ">");
+    line_put(writer->line, ">");
 }
 
 static struct attempt *attempt_of(const struct object *object)
@@ -112,7 +112,7 @@ static void add_string(const struct writer *writer, const struct sequence *text,
                        const struct string *string)
 {
     line_add_quoted(writer->line, '"', string->units, string->count, (size_t)text->stride);
-    line_add(writer->line, "%s", string->is_whole ? "" : "...");
+    line_put(writer->line, string->is_whole ? "" : "...");
 }
 
 static bool is_printable(const struct string *string)
@@ -140,7 +140,7 @@ static bool add_pointed_text(const struct writer *writer, const struct object *p
         !sequence_from(pointer, &text, &lack) ||
         !read_string(writer, &text, true, &string, &lack) || (!is_text && !is_printable(&string)))
         return false;
-    line_add(writer->line, " ");
+    line_put(writer->line, " ");
     add_string(writer, &text, &string);
     return true;
 }
@@ -171,7 +171,7 @@ static void add_symbol(const struct writer *writer, const struct object *pointer
     line_add(writer->line, " <%.200s", name.text);
     if (in_file > symbol->address)
         line_add(writer->line, "+%" PRIu64, in_file - symbol->address);
-    line_add(writer->line, ">");
+    line_put(writer->line, ">");
 }
 
 static void add_character(const struct writer *writer, const struct object *object,
@@ -181,7 +181,7 @@ static void add_character(const struct writer *writer, const struct object *obje
     uint32_t unit = (uint32_t)number.low;
     if (!type->is_rust) {
         line_add_integer(writer->line, number, object_bit_count(object), type->is_signed);
-        line_add(writer->line, " ");
+        line_put(writer->line, " ");
     }
     line_add_quoted(writer->line, '\'', &unit, 1, (size_t)type->size);
 }
@@ -197,7 +197,7 @@ static bool add_scalar(const struct writer *writer, const struct object *object,
         return line_add_float(writer->line, attempt_of(object)->arch, type, number) ||
                lack_set(lack, LACK_ODD_TYPE);
     if (type->kind == TYPE_BOOLEAN && number.low <= 1) {
-        line_add(writer->line, number.low ? "true" : "false");
+        line_put(writer->line, number.low ? "true" : "false");
     } else if (type->kind == TYPE_CHARACTER && !object->bit_count) {
         add_character(writer, object, number);
     } else if (type->kind == TYPE_ENUM) {
@@ -223,7 +223,8 @@ static bool begin_part(struct writer *writer, size_t index, size_t most)
                 writer->line->length < limits->length;
     writer->budget -= fits;
     writer->known += writer->depth > limits->depth;
-    line_add(writer->line, "%s%s", index ? ", " : "", fits ? "" : "...");
+    line_put(writer->line, index ? ", " : "");
+    line_put(writer->line, fits ? "" : "...");
     return fits;
 }
 
@@ -242,13 +243,13 @@ static bool add_sequence(struct writer *writer, const struct object *object,
         line_add(writer->line, "0x%" PRIx64, address);
         writer->known++;
     } else {
-        line_add(writer->line, object->type->is_rust ? "[" : "{");
+        line_put(writer->line, object->type->is_rust ? "[" : "{");
         for (size_t i = 0; i < sequence->count && begin_part(writer, i, writer->limits->elements);
              i++) {
             sequence_element(sequence, i, &element);
             add_object(writer, &element);
         }
-        line_add(writer->line, object->type->is_rust ? "]" : "}");
+        line_put(writer->line, object->type->is_rust ? "]" : "}");
     }
     return true;
 }
@@ -288,9 +289,9 @@ static void add_rust_record(struct writer *writer, const struct object *record,
         writer->known += record->type->size > 0;
         return;
     }
-    line_add(writer->line, is_tuple ? "(" : " {");
+    line_put(writer->line, is_tuple ? "(" : " {");
     add_members(writer, record, members, is_tuple ? NULL : ": ");
-    line_add(writer->line, is_tuple ? ")" : "}");
+    line_put(writer->line, is_tuple ? ")" : "}");
 }
 
 static bool add_record(struct writer *writer, const struct object *object, struct lack *lack)
@@ -307,9 +308,9 @@ static bool add_record(struct writer *writer, const struct object *object, struc
         add_rust_record(writer, &record, members);
         return true;
     }
-    line_add(writer->line, "{");
+    line_put(writer->line, "{");
     add_members(writer, &record, members, " = ");
-    line_add(writer->line, "}");
+    line_put(writer->line, "}");
     return true;
 }
 
@@ -322,10 +323,10 @@ static bool add_complex(const struct writer *writer, const struct object *object
     part.type = &half;
     size_t start = writer->line->length;
     bool is_known = add_scalar(writer, &part, lack);
-    line_add(writer->line, " + ");
+    line_put(writer->line, " + ");
     part.bit_offset += 8 * half.size;
     is_known = is_known && add_scalar(writer, &part, lack);
-    line_add(writer->line, "i");
+    line_put(writer->line, "i");
     if (!is_known)
         line_cut(writer->line, start);
     return is_known;

@@ -32,11 +32,11 @@ def threads(options):
                     "gdb-multiarch", "-nx", "-batch", "-iex", "set debuginfod enabled off", guest,
                     many, "-ex", "thread apply all bt full"])]}
         assert all(run.text.count(" locals = {") == THREADS * DEPTH for run, in runs.values())
-        yield compare("--locals: CPU time", medians(runs, "cpu"), duration, factor=10)
-        yield compare("--locals: peak memory", medians(runs, "memory"), size)
-        for more in ["--locals"], ["--save", stubs.folder / "saved"]:
-            yield growth_row(f"{more[0]}: from a tenth", ours(few, *more).cpu,
+        growth = [growth_row(f"{more[0]}: from a tenth", ours(few, *more).cpu,
                              ours(many, *more).cpu, duration)
+                  for more in (["--locals"], ["--save", stubs.folder / "saved"])]
+    return [compare("--locals: CPU time", medians(runs, "cpu"), duration, factor=10),
+            compare("--locals: peak memory", medians(runs, "memory"), size), *growth]
 
 
 def step_in_editor(steps):

@@ -73,6 +73,7 @@ static void scan_units(struct names_state *state, void *context)
             scan_unit(scan, &root);
         line_header_free(&scan->header);
         scan->header = (struct line_header){0};
+        debug_info_return_unit(info, offset);
     }
 }
 

@@ -138,6 +138,12 @@ static bool fill_units(struct debug_info *info, uint64_t start, uint64_t end)
     return debug_info_allocated(info, section_fill_range(&info->sections[DEBUG_INFO], start, end));
 }
 
+static void shed_behind(struct debug_info *info, uint64_t offset, uint64_t end)
+{
+    if (offset / SHED_INTERVAL != end / SHED_INTERVAL)
+        mapping_shed(&info->file->mapping);
+}
+
 /* libdw meets units in order, touching each. Leading it lets us inflate just ahead of it, and drop
  * the pages behind it, which would otherwise add up to most of a kernel's debug information. */
 static bool meet_next_unit(struct debug_info *info, uint64_t wanted_whole)
@@ -161,8 +167,7 @@ static bool meet_next_unit(struct debug_info *info, uint64_t wanted_whole)
     if (!debug_info_allocated(info, array_push(&info->units, &start, sizeof start)))
         return false;
     info->units_end = header.end;
-    if (offset / SHED_INTERVAL != header.end / SHED_INTERVAL)
-        mapping_shed(&info->file->mapping);
+    shed_behind(info, offset, header.end);
     return true;
 }
 
@@ -218,6 +223,8 @@ void debug_info_return_unit(struct debug_info *info, uint64_t offset)
     const struct unit_start *unit = find_unit(info, offset, false, &root, &end);
     if (inflater && unit && !unit->is_kept && !info->has_type_units)
         inflater_forget(inflater, (size_t)(unit->offset + UNIT_HEAD), (size_t)end);
+    if (unit)
+        shed_behind(info, offset, end);
 }
 
 void debug_info_keep(struct debug_info *info, Dwarf_Die *die)
