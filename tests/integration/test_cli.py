@@ -7,6 +7,7 @@ import resource
 import shlex
 import signal
 import time
+from pathlib import Path
 
 import pytest
 
@@ -22,6 +23,18 @@ def guest():
 @pytest.fixture
 def native():
     return build("crash.c", HOST)
+
+
+def spinning(stubs, native):
+    """A gdbserver for a guest that has reached its loop, however long that took."""
+    def has_spun():
+        fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
+        return int(fields[11]) >= 5  # utime, in ticks
+
+    process = stubs.processes.start([native, "spin"])
+    process.wait_for_output("spinning")
+    wait_for(has_spun, "the guest to spin")
+    return stubs.gdbserver_attached(process)
 
 
 def operands(stub, guest):
@@ -115,7 +128,7 @@ def test_a_debug_folder_that_is_not_there_is_named(farstack, stubs, guest):
 
 
 def test_time_out_is_no_failure(farstack, stubs, native):
-    result = farstack.bt(stubs.gdbserver(native, "spin"), native, "--continue", "--timeout", 1)
+    result = farstack.bt(spinning(stubs, native), native, "--continue", "--timeout", 1)
     assert functions(result["threads"][0]) == ["spin", "main"]
 
 
@@ -305,7 +318,7 @@ def test_a_server_that_wakes_up_puts_the_target_back(farstack, server, client, s
 
 
 def test_a_slow_request_is_no_silent_server(farstack, server, stubs, native):
-    stub = stubs.gdbserver(native, "spin")
+    stub = spinning(stubs, native)
     result = farstack.run("bt", "--socket", server.path, stub.endpoint, native, "--continue",
                           "--timeout", 2.5, "--json")
     assert "spin" in functions(result.json["threads"][0])
