@@ -18,16 +18,22 @@ void log_stop_waiting(void)
 }
 
 /* The stream is shared with other processes, so we may not make it non-blocking. */
+bool log_await_room_in(int fd)
+{
+    static int stalled = -1; /* so that only the first of the lost lines costs a wait */
+    struct pollfd state = {.fd = fd, .events = POLLOUT};
+    for (;;) {
+        bool is_last_try = impatient;
+        int ready = poll(&state, 1, stalled == fd && is_last_try ? 0 : STALL_MS);
+        stalled = ready > 0 ? -1 : fd;
+        if (ready > 0 || is_last_try)
+            return ready > 0;
+    }
+}
+
 bool log_await_room(void)
 {
-    static bool stalled; /* so that only the first of the lost lines costs a wait */
-    struct pollfd state = {.fd = STDERR_FILENO, .events = POLLOUT};
-    bool is_last_try;
-    do {
-        is_last_try = impatient;
-        stalled = poll(&state, 1, stalled && is_last_try ? 0 : STALL_MS) <= 0;
-    } while (stalled && !is_last_try);
-    return !stalled;
+    return log_await_room_in(STDERR_FILENO);
 }
 
 void report(const char *format, ...)

@@ -2,6 +2,7 @@
 
 #include "server/cli/output.h"
 
+#include "server/base/log.h"
 #include "server/base/path.h"
 #include "server/base/warnings.h"
 #include "server/cli/json_printer.h"
@@ -13,7 +14,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -105,10 +105,10 @@ static int write_all(int fd, const char *bytes, size_t size)
         if (written >= 0) {
             bytes += written;
             size -= (size_t)written;
-        } else if (errno == EAGAIN) { /* a guest may have made our stream non-blocking */
-            poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1);
-        } else if (errno != EINTR) {
+        } else if (errno != EINTR && errno != EAGAIN) { /* a guest may have made it non-blocking */
             return errno;
+        } else if (!signals_interrupted() && !log_await_room_in(fd)) {
+            return EINTR;
         }
     }
     return 0;

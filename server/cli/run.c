@@ -25,6 +25,13 @@ struct outcome run_outcome_of(int wait_status)
                                     : (struct outcome){.status = WEXITSTATUS(wait_status)};
 }
 
+void run_begin_relay(const struct run *run, const struct launch *launch, bool job_control)
+{
+    signals_relay_to(launch, job_control);
+    if (launch && run->timeout > 0)
+        signals_stop_waiting_after(run->timeout + LAUNCH_GRACE_SECONDS);
+}
+
 bool run_prints_only_json(const struct run *run)
 {
     return run->options->json && !run->options->output;
@@ -39,7 +46,7 @@ void run_report_time_out(const struct run *run)
 void run_print(const struct options *options, const struct output *output, struct stacks *stacks)
 {
     struct error error;
-    /* After a signal that asks us to end, a reader that has stalled must not keep us. */
+    /* After the time-out or a signal to end, a reader that has stalled must not keep us. */
     if (output->path || output->fd != STDERR_FILENO || log_await_room()) {
         struct backtrace *backtrace = stacks_name(stacks, &error);
         if (!backtrace || !output_backtrace(output, backtrace, options, &error))

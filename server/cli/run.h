@@ -26,6 +26,9 @@ struct outcome run_under_stub(const struct run *common);
 struct outcome run_failed(const struct error *error);
 struct outcome run_outcome_of(int wait_status);
 
+/* As signals_relay_to(). It also sees to it that a stalled reader cannot outlast the time-out. */
+void run_begin_relay(const struct run *run, const struct launch *launch, bool job_control);
+
 /* Whether JSON goes to standard error, where a line of ours would spoil it. */
 bool run_prints_only_json(const struct run *run);
 void run_report_time_out(const struct run *run);

@@ -119,7 +119,7 @@ static struct launch *start(const struct run *run, struct error *error)
         error_cancelled(error);
     else
         launch = plain_start(&run->launch, run->timeout, error);
-    signals_relay_to(launch, true);
+    run_begin_relay(run, launch, true);
     /* A path may lead to a descriptor, as /dev/stdout does. */
     if (launch && !run->options->output && !run->options->save && !run->options->profile)
         inheritance_let_go();

@@ -147,7 +147,7 @@ static struct outcome conclude(struct stub_run *run, int wait_status)
 /* The stacks are printed last, after all that the guest and the emulator have to say. */
 static struct outcome supervise(struct stub_run *run)
 {
-    signals_relay_to(run->launch, false);
+    run_begin_relay(run->common, run->launch, false);
     if (!signals_interrupted())
         follow(run);
     run_profile_stop(run->profile);

@@ -5,9 +5,12 @@
 
 #include <errno.h>
 #include <ev.h>
+#include <limits.h>
+#include <math.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/prctl.h>
+#include <time.h>
 #include <unistd.h>
 
 #ifdef __SANITIZE_ADDRESS__
@@ -52,10 +55,12 @@ static void on_signal(int signal, siginfo_t *info, void *context)
     int saved_errno = errno;
     const struct launch *program = guest;
     pid_t sender = info->si_code <= 0 ? info->si_pid : 0;
+    /* Under a stub, a guest gets its signal only once the loop has a turn. */
     if (asks_to_end(signal))
-        log_stop_waiting(); /* under a stub, a guest gets its signal only once the loop has a turn
-                             */
-    if (is_own_fault(signal, info)) {
+        log_stop_waiting();
+    if (info->si_code == SI_TIMER) {
+        log_stop_waiting();
+    } else if (is_own_fault(signal, info)) {
         sigaction(signal, &before_relay[signal], NULL); /* and it comes again */
     } else if (program) {
         relay(program, signal, sender);
@@ -154,6 +159,22 @@ void signals_relay_to(const struct launch *program, bool job_control)
     if (is_held_back)
         pthread_sigmask(SIG_SETMASK, &before_holding, NULL);
     is_held_back = false;
+}
+
+/* Only a signal ends a write that blocks, and each of several may. */
+void signals_stop_waiting_after(double seconds)
+{
+    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGALRM};
+    double whole, fraction = modf(fmin(seconds, INT_MAX), &whole);
+    struct itimerspec setting = {.it_value = {(time_t)whole, (long)(fraction * 1e9)},
+                                 .it_interval = {.tv_sec = 1}};
+    timer_t timer;
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, SIGALRM);
+    pthread_sigmask(SIG_UNBLOCK, &only, NULL);
+    if (timer_create(CLOCK_MONOTONIC, &event, &timer) == 0)
+        timer_settime(timer, 0, &setting, NULL);
 }
 
 bool signals_interrupted(void)

@@ -18,6 +18,9 @@ void signals_hold_back(void);
  * With `job_control`, those that would stop us too. */
 void signals_relay_to(const struct launch *program, bool job_control);
 
+/* From then on, a reader that has stalled loses our output. Signals must have been relayed. */
+void signals_stop_waiting_after(double seconds);
+
 /* Whether one has asked us to end. It is known even before the loop has had a turn. */
 bool signals_interrupted(void);
 
