@@ -1,5 +1,7 @@
 #include "server/held/filter.h"
 
+#include "server/held/tracee.h"
+
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -12,6 +14,11 @@
 #ifndef SECCOMP_IOCTL_NOTIF_SET_FLAGS
 #define SECCOMP_IOCTL_NOTIF_SET_FLAGS SECCOMP_IOW(4, __u64)
 #define SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP 1UL
+#endif
+
+/* From Linux 5.19. */
+#ifndef SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV
+#define SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV (1UL << 5)
 #endif
 
 static const char *const names[] = {
@@ -77,8 +84,14 @@ static int load_program(void)
      * here, but a kernel that knows it (5.7) can also let a call pass (5.5). */
     unsigned long flags = SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_SPEC_ALLOW |
                           SECCOMP_FILTER_FLAG_TSYNC_ESRCH;
-    return (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags,
-                        &(struct sock_fprog){COUNT_OF(code), code});
+    struct sock_fprog program = {COUNT_OF(code), code};
+    /* A signal fails a waiting call with EINTR, which no caller of sigaction() expects. This flag
+     * ends that once we have received the call. Nothing does before. */
+    long listener = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
+                            flags | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV, &program);
+    if (listener < 0 && errno == EINVAL)
+        listener = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program);
+    return (int)listener;
 }
 
 int filter_install(void)
@@ -97,13 +110,26 @@ bool filter_receive(int listener, struct filter_call *call)
     struct seccomp_notif notice = {0};
     if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &notice) != 0)
         return false;
-    *call = (struct filter_call){notice.id, (pid_t)notice.pid, (int)notice.data.args[0],
-                                 notice.data.args[1], notice.data.args[2]};
+    *call = (struct filter_call){.listener = listener,
+                                 .id = notice.id,
+                                 .thread = (pid_t)notice.pid,
+                                 .signal = (int)notice.data.args[0],
+                                 .action = notice.data.args[1],
+                                 .old_action = notice.data.args[2]};
     return true;
 }
 
-void filter_let_pass(int listener, const struct filter_call *call)
+void filter_let_pass(const struct filter_call *call)
 {
     struct seccomp_notif_resp answer = {.id = call->id, .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE};
-    ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &answer);
+    ioctl(call->listener, SECCOMP_IOCTL_NOTIF_SEND, &answer);
+}
+
+bool filter_seize_caller(const struct filter_call *call)
+{
+    if (!tracee_seize(call->thread))
+        return false;
+    struct seccomp_notif_resp answer = {.id = call->id, .error = -TRACEE_RESTART};
+    ioctl(call->listener, SECCOMP_IOCTL_NOTIF_SEND, &answer);
+    return true;
 }

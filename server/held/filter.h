@@ -22,6 +22,7 @@ bool filter_is_crash(int number);
 int filter_install(void);
 
 struct filter_call {
+    int listener;
     uint64_t id;
     pid_t thread;
     int signal;
@@ -31,6 +32,8 @@ struct filter_call {
 /* False if the call was withdrawn, as when a signal interrupts it. */
 bool filter_receive(int listener, struct filter_call *call);
 /* The call is carried out, unless it has been withdrawn. */
-void filter_let_pass(int listener, const struct filter_call *call);
+void filter_let_pass(const struct filter_call *call);
+/* As tracee_seize(). The call is then withdrawn, and made again when the thread goes on. */
+bool filter_seize_caller(const struct filter_call *call);
 
 #endif

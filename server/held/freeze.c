@@ -36,7 +36,8 @@ static bool is_known(const struct freezing *freezing, pid_t id)
     return false;
 }
 
-static bool seize(struct freezing *freezing, pid_t id)
+/* `call` is the one in which it waits, or NULL. */
+static bool seize(struct freezing *freezing, pid_t id, const struct filter_call *call)
 {
     struct thread thread = {id, SEIZED};
     struct proc_status status;
@@ -44,9 +45,11 @@ static bool seize(struct freezing *freezing, pid_t id)
         freezing->hold->failure = ENOMEM;
         return false;
     }
-    if (tracee_seize(id))
+    if (call ? filter_seize_caller(call) : tracee_seize(id))
         return true;
     int cause = errno;
+    if (!call && tracee_interrupt(id)) /* we trace it already, for the remainder of a call */
+        return true;
     ((struct thread *)freezing->threads.items)[freezing->threads.count - 1].stage = SETTLED;
     if (proc_status(id, &status))
         freezing->hold->failure = cause;
@@ -62,7 +65,7 @@ static bool seize_new_threads(struct freezing *freezing)
         freezing->hold->failure = errno;
     for (size_t i = 0; i < listed.count; i++) {
         if (!is_known(freezing, ((pid_t *)listed.items)[i]))
-            seize(freezing, ((pid_t *)listed.items)[i]);
+            seize(freezing, ((pid_t *)listed.items)[i], NULL);
     }
     free(listed.items);
     return freezing->threads.count > before;
@@ -74,8 +77,7 @@ static bool is_on_the_way(pid_t thread, const struct tracee_stop *stop)
 {
     unsigned long mask;
     if (stop->call == SYS_rt_sigprocmask)
-        return tracee_read_word(thread, stop->second_argument, &mask) &&
-               !(mask & signal_bit(SIGBUS));
+        return tracee_read_word(thread, stop->values[1], &mask) && !(mask & signal_bit(SIGBUS));
     return stop->call == SYS_rt_sigreturn || stop->call == SYS_futex || stop->call == SYS_mprotect;
 }
 
@@ -150,16 +152,14 @@ static void settle(struct freezing *freezing)
     }
 }
 
-bool freeze(struct hold *hold)
+bool freeze(struct hold *hold, const struct filter_call *last_call)
 {
     struct freezing freezing = {hold, {0}};
     struct tracee_stop stop;
-    bool is_traced = seize(&freezing, hold->thread);
-    if (is_traced && hold->signal) {
-        /* Its call is withdrawn, and made again when it goes on. If the process is killed, this
-         * wait ends only while we trace no other thread. */
+    bool is_traced = seize(&freezing, hold->thread, last_call);
+    if (is_traced && last_call) {
         ((struct thread *)freezing.threads.items)->stage = SETTLED;
-        is_traced = tracee_take_stop(hold->thread, true, &stop);
+        is_traced = tracee_await_stop(hold->thread, &stop);
     }
     if (is_traced)
         settle(&freezing);

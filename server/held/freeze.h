@@ -2,8 +2,7 @@
 #ifndef SERVER_HELD_FREEZE_H
 #define SERVER_HELD_FREEZE_H
 
-#include <stdbool.h>
-#include <sys/types.h>
+#include "server/held/filter.h"
 
 /* An emulator that has been stopped for its stacks, or that could not be. */
 struct hold {
@@ -14,10 +13,11 @@ struct hold {
     unsigned unsettled; /* threads that did not get to such a place in time */
 };
 
-/* Fills in the last two fields. SIGCHLD must be blocked.
+/* Fills in the last two fields. `last_call` is the dying thread's, or NULL at a time-out. SIGCHLD
+ * must be blocked.
  *
  * The threads are sent a signal, so the guest must never run again. A dying one is spared that, and
  * ends the process once it is detached. False if not even that one is traced. */
-bool freeze(struct hold *hold);
+bool freeze(struct hold *hold, const struct filter_call *last_call);
 
 #endif

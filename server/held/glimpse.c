@@ -1,5 +1,6 @@
 /* A thread in a system call has its registers in memory, and is copied as it runs, since even a
- * tracer's stop would cut a long write short.
+ * tracer's stop cuts a long write short. One that enters a call just then is seen to by
+ * remainder.c.
  *
  * Any other is sent SIGBUS, as in freeze.c, so that it leaves its translated code. QEMU's handler
  * also queues the signal for the guest. That is undone before the handler returns, so the main loop
@@ -8,6 +9,7 @@
 
 #include "server/held/tracee.h"
 #include "server/loop/task.h"
+#include "server/stub/emulator.h"
 #include "unwind/cursor.h"
 
 #include <errno.h>
@@ -27,6 +29,7 @@ struct visit {
     struct glimpse *glimpse;
     pid_t process, thread;
     int memory;
+    struct remainders *remainders;
     struct tracee_stop stop; /* the latest */
 };
 
@@ -75,6 +78,27 @@ static bool copy(const struct visit *visit)
     return sp != 0;
 }
 
+/* Notes its count of waits, and tells whether that has grown. */
+static bool has_waited(const struct visit *visit, struct proc_status *status)
+{
+    uint64_t *known = &visit->glimpse->waits[visit->thread % GLIMPSE_THREAD_SLOTS];
+    uint64_t before = *known;
+    *known = proc_status(visit->thread, status) ? status->waits : 0;
+    return *known != before;
+}
+
+/* It was chosen as ready to run. But on a busy host we often get our turn just because it has begun
+ * to wait, and once woken it queues for a processor. Its work would be put down to those waits. */
+static bool is_in_a_wait(const struct visit *visit)
+{
+    struct proc_status status;
+    if (runs_guest_code(visit) || !has_waited(visit, &status))
+        return false;
+    uint64_t turns = emulator_turns(visit->process, visit->thread);
+    bool is_queued = turns > 0 && turns <= status.waits + status.preemptions;
+    return status.state != 'R' || is_queued;
+}
+
 /* False if it is in the guest's code, or makes one short call after another. */
 static bool copy_during_call(const struct visit *visit)
 {
@@ -90,30 +114,10 @@ static bool copy_during_call(const struct visit *visit)
     return false;
 }
 
-/* False if it has ended. A first thread's end is not told while others live, so this cannot simply
- * wait. */
-static bool await_stop(pid_t thread, struct tracee_stop *stop)
-{
-    struct proc_status status;
-    sigset_t stops;
-    sigemptyset(&stops);
-    sigaddset(&stops, SIGCHLD);
-    double next_check = 0;
-    while (!tracee_take_stop(thread, false, stop)) {
-        if (next_check > 0 && task_now() >= next_check &&
-            !(proc_status(thread, &status) && tracee_interrupt(thread)))
-            return false;
-        if (task_now() >= next_check)
-            next_check = task_now() + 0.02;
-        sigtimedwait(&stops, NULL, &(struct timespec){.tv_nsec = 20000000});
-    }
-    return true;
-}
-
 static bool advance(struct visit *visit)
 {
     tracee_run(visit->thread, visit->stop.signal);
-    return await_stop(visit->thread, &visit->stop);
+    return tracee_await_stop(visit->thread, &visit->stop);
 }
 
 static bool is_entering(const struct visit *visit, uint64_t call)
@@ -151,7 +155,7 @@ static bool signal_unseen(struct visit *visit)
 /* One that is about to wait for a lock of QEMU's is not waited for. */
 static bool leave_guest_code(struct visit *visit)
 {
-    if (tracee_blocks(visit->thread, SIGBUS))
+    if (tracee_blocked(visit->thread) & signal_bit(SIGBUS))
         return true;
     if (!signal_unseen(visit))
         return false;
@@ -167,11 +171,12 @@ static bool leave_guest_code(struct visit *visit)
 static bool copy_in_stop(struct visit *visit)
 {
     struct glimpse *glimpse = visit->glimpse;
-    if (!await_stop(visit->thread, &visit->stop))
+    if (!tracee_await_stop(visit->thread, &visit->stop))
         return false;
     double start = task_now();
     bool is_ours = is_its_cpu(visit);
-    if (is_ours && !runs_guest_code(visit))
+    bool was_in_call = is_ours && !runs_guest_code(visit);
+    if (was_in_call)
         tracee_restart_call(visit->thread);
     /* A stop for a signal of its own is no sample: it would draw them to where signals come. */
     if (is_ours && visit->stop.kind == TRACEE_INTERRUPTED) {
@@ -179,14 +184,19 @@ static bool copy_in_stop(struct visit *visit)
             return false;
         glimpse->is_taken = !runs_guest_code(visit) && copy(visit);
     }
+    bool goes_on = (was_in_call && visit->stop.kind == TRACEE_INTERRUPTED &&
+                    remainder_begin(visit->remainders, visit->thread, visit->memory)) ||
+                   tracee_detach(visit->thread, visit->stop.signal);
     glimpse->halted_seconds = task_now() - start;
-    return tracee_detach(visit->thread, visit->stop.signal);
+    return goes_on;
 }
 
-void glimpse_take(struct glimpse *glimpse, pid_t process, int memory)
+void glimpse_take(struct glimpse *glimpse, pid_t process, int memory, struct remainders *remainders)
 {
-    struct visit visit = {glimpse, process, glimpse->cpu.thread, memory, {0}};
-    if (!is_its_cpu(&visit) || (glimpse->is_taken = copy_during_call(&visit)))
+    struct visit visit = {glimpse, process, glimpse->cpu.thread, memory, remainders, {0}};
+    if (!is_its_cpu(&visit) || is_in_a_wait(&visit) ||
+        (glimpse->is_taken = copy_during_call(&visit)) ||
+        remainder_is_due(remainders, visit.thread))
         return;
     if (!tracee_seize(visit.thread)) {
         glimpse->failure = errno == ESRCH ? 0 : errno;
@@ -194,6 +204,7 @@ void glimpse_take(struct glimpse *glimpse, pid_t process, int memory)
     }
     /* A thread that calls exec takes the id of the first. */
     if (!copy_in_stop(&visit) && visit.thread != process && tracee_interrupt(process) &&
-        await_stop(process, &visit.stop))
+        tracee_await_stop(process, &visit.stop))
         tracee_detach(process, visit.stop.signal);
+    has_waited(&visit, &(struct proc_status){0}); /* our stops count as waits */
 }

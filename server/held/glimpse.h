@@ -4,8 +4,13 @@
 #define SERVER_HELD_GLIMPSE_H
 
 #include "server/held/cpus.h"
+#include "server/held/remainder.h"
 
-enum { GLIMPSE_OBJECT_LIMIT = 64 << 10, GLIMPSE_STACK_LIMIT = 1 << 20 };
+enum {
+    GLIMPSE_OBJECT_LIMIT = 64 << 10,
+    GLIMPSE_STACK_LIMIT = 1 << 20,
+    GLIMPSE_THREAD_SLOTS = 1024
+};
 
 /* Offsets in QEMU's object for a thread. */
 struct cpu_layout {
@@ -31,10 +36,13 @@ struct glimpse {
     uint64_t stack_at; /* the host's address */
     size_t stack_size;
     uint8_t object[GLIMPSE_OBJECT_LIMIT], stack[GLIMPSE_STACK_LIMIT];
+
+    uint64_t waits[GLIMPSE_THREAD_SLOTS]; /* the keeper's notes, by thread */
 };
 
 /* `memory` is the process's /proc entry, open for writing too. SIGCHLD must be blocked. */
-void glimpse_take(struct glimpse *glimpse, pid_t process, int memory);
+void glimpse_take(struct glimpse *glimpse, pid_t process, int memory,
+                  struct remainders *remainders);
 
 /* Has the keeper call that, and waits. False if it was cancelled. */
 struct glimpser {

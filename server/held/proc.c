@@ -90,6 +90,10 @@ bool proc_status(pid_t thread, struct proc_status *status)
         .filters = (unsigned)last_number(field_of(text, "\nSeccomp_filters:\t")),
         .ignored = strtoull(field_of(text, "\nSigIgn:\t"), NULL, 16),
         .caught = strtoull(field_of(text, "\nSigCgt:\t"), NULL, 16),
+        .pending = strtoull(field_of(text, "\nSigPnd:\t"), NULL, 16) |
+                   strtoull(field_of(text, "\nShdPnd:\t"), NULL, 16),
+        .waits = last_number(field_of(text, "\nvoluntary_ctxt_switches:\t")),
+        .preemptions = last_number(field_of(text, "\nnonvoluntary_ctxt_switches:\t")),
     };
     const char *name = field_of(text, "Name:\t");
     snprintf(status->name, sizeof status->name, "%.*s", (int)strcspn(name, "\n"), name);

@@ -16,8 +16,9 @@ struct proc_status {
     pid_t process;
     pid_t own_id; /* as the thread sees it, in its own namespace */
     uid_t user;
-    unsigned filters;         /* of seccomp */
-    uint64_t ignored, caught; /* see signal_bit() */
+    unsigned filters;                  /* of seccomp */
+    uint64_t ignored, caught, pending; /* see signal_bit() */
+    uint64_t waits, preemptions;       /* the times that it has left a processor */
 };
 
 static inline uint64_t signal_bit(int number)

@@ -32,7 +32,7 @@ static bool install_catcher(struct warden *warden, const struct filter_call *cal
     struct tracee_stop stop;
     if (!warden->catcher.handler || warden->tries_left == 0 ||
         !proc_status(call->thread, &status) || status.ignored & signal_bit(call->signal) ||
-        !tracee_seize(call->thread))
+        !filter_seize_caller(call))
         return false;
     warden->tries_left--;
     if (!tracee_take_stop(call->thread, true, &stop))
@@ -49,10 +49,13 @@ static bool install_catcher(struct warden *warden, const struct filter_call *cal
     return true;
 }
 
-static void note_catcher(struct warden *warden, const struct host_action *action)
+/* QEMU sets a handler for SIGSEGV once, as it starts. */
+static void note_start(struct warden *warden, const struct filter_call *call,
+                       const struct host_action *action)
 {
-    warden->catcher = *action;
+    warden->catcher = call->old_action ? *action : (struct host_action){0};
     warden->tries_left = INSTALL_TRIES;
+    main_frame_save(&warden->main_frame, warden->program, call->action);
 }
 
 /* For when the guest asks for the default action, which that QEMU would pass on to the host. */
@@ -97,7 +100,7 @@ static bool hold_dying(struct warden *warden, const struct filter_call *call)
         warden->held = held;
     else
         hold.failure = ENOMEM;
-    bool is_traced = held && freeze(&hold);
+    bool is_traced = held && freeze(&hold, call);
     if (is_traced)
         held[warden->held_count++] = (struct held_process){hold.process, hold.thread, false};
     warden->tell(warden->context, &hold);
@@ -123,7 +126,7 @@ static bool take_call(struct warden *warden, const struct filter_call *call)
     if (is_default)
         keep_catcher(warden, call, action);
     else if (is_program && call->signal == SIGSEGV)
-        note_catcher(warden, call->old_action ? &action : &(struct host_action){0});
+        note_start(warden, call, &action);
     return false;
 }
 
@@ -139,7 +142,7 @@ void warden_answer(struct warden *warden)
 {
     struct filter_call call;
     if (filter_receive(warden->listener, &call) && !take_call(warden, &call))
-        filter_let_pass(warden->listener, &call);
+        filter_let_pass(&call);
 }
 
 void warden_release(struct warden *warden, pid_t process)
@@ -160,7 +163,7 @@ static bool hold_running(struct warden *warden, pid_t process)
     struct hold hold = {.process = process, .thread = proc_living_thread(process)};
     if (!hold.thread || find_held(warden, process) || !proc_is_loaded_emulator(hold.thread))
         return false;
-    freeze(&hold);
+    freeze(&hold, NULL);
     warden->tell(warden->context, &hold);
     return true;
 }

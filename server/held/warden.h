@@ -2,8 +2,8 @@
 #ifndef SERVER_HELD_WARDEN_H
 #define SERVER_HELD_WARDEN_H
 
-#include "server/held/filter.h"
 #include "server/held/freeze.h"
+#include "server/held/main_frame.h"
 
 /* The kernel's struct sigaction, with room for a restorer and a mask. */
 struct host_action {
@@ -22,6 +22,7 @@ struct warden {
 
     struct host_action catcher; /* the program's QEMU's own; its handler is 0 until it is known */
     unsigned tries_left;        /* to install that */
+    struct main_frame main_frame;
     struct held_process {
         pid_t process, thread;
         bool is_released; /* and has yet to make its last call again */

@@ -4,6 +4,7 @@
 
 #include "server/launch/keeper.h"
 
+#include "server/base/promptness.h"
 #include "server/held/warden.h"
 #include "server/launch/inheritance.h"
 #include "server/launch/relay.h"
@@ -32,6 +33,7 @@ struct keeper {
     int status; /* once ended */
     struct warden warden;
     struct relay relay;
+    struct remainders remainders;
 };
 
 void keeper_send(int channel, const void *message, size_t size)
@@ -171,6 +173,9 @@ static void look_at_children(struct keeper *keeper)
             note_end(keeper, &info);
             return;
         }
+        if (info.si_code != CLD_CONTINUED && !keeper->dying && !keeper->timed_out &&
+            remainder_advance(&keeper->remainders, info.si_pid, keeper->memory))
+            continue;
         waitid(P_PID, (id_t)info.si_pid, &info,
                (is_end ? WEXITED : WSTOPPED | WCONTINUED) | always);
         if (is_emulator && info.si_code == CLD_STOPPED && !keeper->timed_out)
@@ -201,7 +206,7 @@ static void take_glimpse(struct keeper *keeper)
     if (keeper->memory < 0)
         keeper->memory = proc_open(glimpse->cpu.thread, "mem", O_RDWR);
     if (!keeper->dying && !keeper->timed_out && !keeper->ended)
-        glimpse_take(glimpse, keeper->emulator, keeper->memory);
+        glimpse_take(glimpse, keeper->emulator, keeper->memory, &keeper->remainders);
     tell(keeper, (struct keeper_news){.kind = KEEPER_GLIMPSED});
 }
 
@@ -259,6 +264,7 @@ static void watch(struct keeper *keeper)
     struct stub_socket *stub = keeper->job->stub;
     while (keeper->channel >= 0) {
         look_at_children(keeper);
+        double wake_up = fmin(keeper->deadline, main_frame_guard(&keeper->warden.main_frame));
         bool awaits_stub = stub && !keeper->ended && !keeper->listening;
         if (awaits_stub && (keeper->listening = access(stub->path, F_OK) == 0))
             tell(keeper, (struct keeper_news){
@@ -266,7 +272,7 @@ static void watch(struct keeper *keeper)
         else if (task_now() >= keeper->deadline)
             time_out(keeper);
         else
-            serve_for(keeper, awaits_stub ? look_again : keeper->deadline - task_now());
+            serve_for(keeper, awaits_stub ? look_again : wake_up - task_now());
     }
 }
 
@@ -385,8 +391,10 @@ static _Noreturn void keep(const struct keeper_job *job, int channel, pid_t owne
     relay_begin();
     close_the_rest(&keeper);
     inheritance_rename("run-keeper"); /* a signal to both of us would pass for one to the group */
-    if (job->glimpse)
+    if (job->glimpse) {
+        ask_for_prompt_turns();
         tell(&keeper, (struct keeper_news){.kind = KEEPER_STARTED, .value = keeper.emulator});
+    }
     watch(&keeper);
     clean_up(&keeper);
     _exit(EXIT_SUCCESS);

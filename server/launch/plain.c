@@ -153,10 +153,9 @@ bool plain_missed_program(const struct launch *launch, struct error *reason)
                   "does",
                   strerror(launch->refusal));
     else
-        error_set(
-            reason, ERROR_UNSUPPORTED,
-            "the process had become one of this host's programs, changed its user or cleared "
-            "PR_SET_DUMPABLE; or QEMU itself crashed, as it does once the main thread has left");
+        error_set(reason, ERROR_UNSUPPORTED,
+                  "the process had become one of this host's programs, changed its user or cleared "
+                  "PR_SET_DUMPABLE; or QEMU itself crashed");
     return true;
 }
 

@@ -96,7 +96,7 @@ bool emulator_signal_if_busy(pid_t emulator, pid_t thread)
     return sent;
 }
 
-static unsigned long long turns_of(pid_t emulator, pid_t thread)
+unsigned long long emulator_turns(pid_t emulator, pid_t thread)
 {
     int record = open_record(emulator, thread, "schedstat");
     if (record < 0)
@@ -115,7 +115,7 @@ static bool has_yet_to_run(pid_t emulator, const struct sleepers *sleepers, pid_
     for (size_t i = 0; i < sleepers->count; i++) {
         const struct sleeper *sleeper = &sleepers->list[i];
         if (sleeper->thread == thread)
-            return sleeper->turns > 0 && sleeper->turns == turns_of(emulator, thread);
+            return sleeper->turns > 0 && sleeper->turns == emulator_turns(emulator, thread);
     }
     return false;
 }
@@ -138,7 +138,7 @@ size_t emulator_find_busy(pid_t emulator, bool by_trap, struct sleepers *sleeper
         if (activity == BUSY && !has_yet_to_run(emulator, sleepers, thread))
             threads[count++] = thread;
         else if (activity != DEAF && found.count < SLEEPER_LIMIT)
-            found.list[found.count++] = (struct sleeper){thread, turns_of(emulator, thread)};
+            found.list[found.count++] = (struct sleeper){thread, emulator_turns(emulator, thread)};
     }
     closedir(folder);
     *sleepers = found;

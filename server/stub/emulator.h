@@ -13,7 +13,7 @@ struct sleepers {
     size_t count;
     struct sleeper {
         pid_t thread;
-        unsigned long long turns; /* on a processor; 0 if the kernel does not tell */
+        unsigned long long turns;
     } list[SLEEPER_LIMIT];
 };
 
@@ -30,6 +30,9 @@ bool emulator_signal_if_busy(pid_t emulator, pid_t thread);
 bool emulator_may_be_in_stub(pid_t emulator, pid_t thread);
 
 bool emulator_has_thread(pid_t emulator, pid_t thread);
+
+/* How often a thread has got a processor; 0 if the kernel does not tell. */
+unsigned long long emulator_turns(pid_t emulator, pid_t thread);
 
 /* The processor time of all its threads so far; 0 if it has gone. */
 double emulator_cpu_seconds(pid_t emulator);
