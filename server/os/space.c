@@ -26,7 +26,7 @@ static enum presence peek_register(struct source *source, int64_t thread, const 
 static enum presence peek_threads(struct source *source, const struct source_thread **threads,
                                   size_t *count)
 {
-    return machine_of(source)->methods->peek_threads(machine_of(source), threads, count);
+    return source_peek_threads(machine_of(source), threads, count);
 }
 
 static bool fetch(struct source *source, struct error *error)

@@ -256,10 +256,18 @@ bool source_write_register(struct source *source, int64_t thread, const char *na
     return source->methods->write_register(source, thread, names, word, error);
 }
 
+enum presence source_peek_threads(struct source *source, const struct source_thread **threads,
+                                  size_t *count)
+{
+    *threads = source->presumed.list;
+    *count = source->presumed.count;
+    return *threads ? PRESENT : source->methods->peek_threads(source, threads, count);
+}
+
 bool source_read_threads(struct source *source, const struct source_thread **threads, size_t *count,
                          struct error *error)
 {
-    while (source->methods->peek_threads(source, threads, count) == MISSING) {
+    while (source_peek_threads(source, threads, count) == MISSING) {
         if (!source_fetch(source, error))
             return false;
     }

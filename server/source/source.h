@@ -83,9 +83,8 @@ struct source_methods {
                            struct span value, struct error *error);
     /* Lets all of a thread's registers join the next fetch. */
     void (*anticipate_registers)(struct source *source, int64_t thread);
-    /* For a machine that is looked at again and again. While `is_on`, its threads are taken to be
-     * the same; turning it on lets the RAM that the last looks have read join the next fetch. */
-    void (*expect_the_same)(struct source *source, bool is_on);
+    /* Lets the RAM that the last few stops have read join the next fetch. Call it once a stop. */
+    void (*anticipate_physical)(struct source *source);
     /* Addresses are translated as this processor would, for the rest of the stop. False when out of
      * memory. */
     bool (*read_through)(struct source *source, int64_t thread);
@@ -116,6 +115,11 @@ struct source {
     struct memory_policy policy;
     struct kernel_map map; /* zero until a kernel is found. Then its addresses are read by this */
     struct recording *recording; /* borrowed, and NULL but while a snapshot is taken */
+    /* Borrowed from a sampler during its halt, and otherwise zero. They spare the question. */
+    struct presumed_threads {
+        const struct source_thread *list;
+        size_t count;
+    } presumed;
 
     struct task_lock lock;
     struct stop stop;                 /* what clients see; a brief halt does not change it */
@@ -187,6 +191,8 @@ enum reading source_read_auxv(struct source *source, uint64_t type, uint64_t *va
 bool source_write_register(struct source *source, int64_t thread, const char *names, uint64_t value,
                            struct error *error);
 
+enum presence source_peek_threads(struct source *source, const struct source_thread **threads,
+                                  size_t *count);
 bool source_read_threads(struct source *source, const struct source_thread **threads, size_t *count,
                          struct error *error);
 /* Fails with ERROR_NO_THREAD unless there is this thread. */

@@ -29,8 +29,6 @@ struct stub {
 
     /* The client's lists, as a source gives them. */
     struct source_thread *threads;
-    size_t nameless_threads; /* their count, if none has a name, which would not outlast the stop */
-    bool expects_the_same;
     struct source_library *libraries;
     size_t thread_room, library_room;
     bool lacks_memory; /* for one of those; the next fetch fails */

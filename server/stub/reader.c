@@ -104,30 +104,21 @@ static enum presence peek_threads(struct source *source, const struct source_thr
 {
     struct stub *stub = stub_of(source);
     const struct rsp_thread *listed;
-    *threads = stub->threads;
-    *count = stub->nameless_threads;
-    if (stub->expects_the_same && *count > 0)
-        return PRESENT;
     if (rsp_peek_threads(stub->rsp, &listed, count) == RSP_MISSING)
         return MISSING;
     struct source_thread *copies =
         with_room(stub, stub->threads, &stub->thread_room, *count * sizeof *copies);
     if (!copies)
         return MISSING;
-    stub->nameless_threads = *count;
-    for (size_t i = 0; i < *count; i++) {
+    for (size_t i = 0; i < *count; i++)
         copies[i] = (struct source_thread){listed[i].id, listed[i].name};
-        stub->nameless_threads *= !listed[i].name;
-    }
     *threads = stub->threads = copies;
     return PRESENT;
 }
 
-static void expect_the_same(struct source *source, bool is_on)
+static void anticipate_physical(struct source *source)
 {
-    stub_of(source)->expects_the_same = is_on;
-    if (is_on)
-        rsp_anticipate_physical(rsp_of(source));
+    rsp_anticipate_physical(rsp_of(source));
 }
 
 static enum presence peek_libraries(struct source *source, const struct source_library **libraries,
@@ -212,7 +203,7 @@ const struct source_methods stub_methods = {
     .read_exactly = read_exactly,
     .write_register = write_register,
     .anticipate_registers = anticipate_registers,
-    .expect_the_same = expect_the_same,
+    .anticipate_physical = anticipate_physical,
     .read_through = read_through,
     .view_as = view_as,
 };
