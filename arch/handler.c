@@ -81,14 +81,19 @@ static bool can_be_bettered(const struct candidate *candidate)
            candidate->is_contested;
 }
 
+static bool is_start_up_code(struct attempt *attempt, const struct frame *frame, enum way_out way)
+{
+    return way != BY_TRAP_RETURN && !frame->exact && frame_starts_thread(attempt, frame);
+}
+
 static bool find_trap(struct inquiry *inquiry, enum way_out way, struct boundary *boundary)
 {
     bool returns = way == BY_TRAP_RETURN;
     struct attempt *attempt = inquiry->contest.recovery.attempt;
     const struct position *handler = inquiry->contest.recovery.handler;
-    bool is_start = frame_starts_thread(attempt, &handler->frame);
-    if (is_start && !returns && !handler->frame.exact)
+    if (is_start_up_code(attempt, &handler->frame, way))
         return false;
+    bool is_start = frame_starts_thread(attempt, &handler->frame);
     enum called called = find_call(attempt, handler);
     if (called == SURELY_CALLED || (called == TOLD_BY_TABLE && !returns) || attempt->missed)
         return false;
@@ -141,7 +146,8 @@ bool handler_find_trap(const struct trap_model *model, struct attempt *attempt,
 {
     const enum way_out *known = row_cache_recall(attempt, &position->frame, ASKED_WAY_OUT, 0);
     bool is_last_resort = boundary->is_last_resort;
-    if (known ? (*known == BY_RETURN) != is_last_resort
+    if (known ? (*known == BY_RETURN) != is_last_resort ||
+                    is_start_up_code(attempt, &position->frame, *known)
               : !frame_may_be_code(attempt, &position->frame))
         return false;
     struct inquiry *inquiry = inquiry_new(model, attempt, position);

@@ -49,7 +49,7 @@ bool rsp_wire_queue(struct rsp_wire *wire, const char *text, size_t size, struct
 {
     if (wire->queued++ == 0)
         wire->output.size = 0;
-    while (wire->output.size < wire->padding + wire->leads_with_ack)
+    while (wire->output.size < wire->padding + wire->leads_with_ack + wire->has_ack_due)
         if (!rsp_wire_queue_ack(wire, error))
             return false;
     if (!rsp_encode_bytes(&wire->output, text, size))
@@ -77,7 +77,7 @@ bool rsp_wire_flush(struct rsp_wire *wire, struct rsp_error *error)
     wire->unacked = wire->no_ack ? 0 : wire->queued;
     wire->queued = 0;
     wire->resends = 0;
-    wire->repeated = wire->has_debris = false;
+    wire->repeated = wire->has_debris = wire->has_ack_due = false;
     return send_output(wire) || hang_up(wire, error);
 }
 
@@ -89,7 +89,9 @@ bool rsp_wire_send(struct rsp_wire *wire, const char *text, struct rsp_error *er
 bool rsp_wire_send_break(struct rsp_wire *wire, struct rsp_error *error)
 {
     log_packet(wire, true, "\x03", 1);
-    return put(wire, "\x03", 1) || hang_up(wire, error);
+    const char *bytes = wire->has_ack_due ? "+\x03" : "\x03";
+    wire->has_ack_due = false;
+    return put(wire, bytes, strlen(bytes)) || hang_up(wire, error);
 }
 
 void rsp_wire_send_bare_resume(struct rsp_wire *wire)
@@ -219,6 +221,13 @@ static void note_notification(struct rsp_wire *wire, const char *text)
     buffer_add(&wire->notice, text, strlen(text)); /* if this fails, it counts as damaged */
 }
 
+static void acknowledge(struct rsp_wire *wire)
+{
+    wire->has_ack_due = wire->leads_with_ack;
+    if (!wire->has_ack_due)
+        put(wire, "+", 1);
+}
+
 /* Gives RSP_QUIET for a token that leaves nothing to report. A write that fails here is ignored:
  * the stub's last words still count, and the next read notices that it has gone. */
 static enum rsp_outcome take_token(struct rsp_wire *wire, enum rsp_token token,
@@ -261,7 +270,7 @@ static enum rsp_outcome take_token(struct rsp_wire *wire, enum rsp_token token,
         log_packet(wire, false, packet.text, packet.size);
         if (token == RSP_TOKEN_PACKET && !wire->no_ack &&
             (wire->acks != RSP_ACK_NO_REPEAT || rsp_is_stop(packet)))
-            put(wire, "+", 1);
+            acknowledge(wire);
         wire->acks = wire->acks == RSP_ACK_EACH ? RSP_ACK_EACH : RSP_ACK_NO_REPEAT;
         if (token == RSP_TOKEN_PACKET && !rsp_is_output(packet))
             return RSP_DONE;

@@ -19,6 +19,9 @@ struct rsp_wire {
     size_t padding;    /* spare acks to send ahead of each write */
     /* If QEMU's monitor has resumed the machine, the first byte pauses it and is lost. */
     bool leads_with_ack;
+    /* Such a stub waits for no ack, but is woken by each. So one for all goes with the next write.
+     */
+    bool has_ack_due;
     /* With padding: one of the stub's threads may still wait for an ack that another has taken, as
      * a refusal shows; and the last write must not meet such a thread. */
     bool may_owe_ack, needs_all_acked;
