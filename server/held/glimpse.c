@@ -175,8 +175,7 @@ static bool copy_in_stop(struct visit *visit)
         return false;
     double start = task_now();
     bool is_ours = is_its_cpu(visit);
-    bool was_in_call = is_ours && !runs_guest_code(visit);
-    if (was_in_call)
+    if (is_ours && !runs_guest_code(visit))
         tracee_restart_call(visit->thread);
     /* A stop for a signal of its own is no sample: it would draw them to where signals come. */
     if (is_ours && visit->stop.kind == TRACEE_INTERRUPTED) {
@@ -184,8 +183,8 @@ static bool copy_in_stop(struct visit *visit)
             return false;
         glimpse->is_taken = !runs_guest_code(visit) && copy(visit);
     }
-    bool goes_on = (was_in_call && visit->stop.kind == TRACEE_INTERRUPTED &&
-                    remainder_begin(visit->remainders, visit->thread, visit->memory)) ||
+    bool goes_on = (is_ours && remainder_begin(visit->remainders, visit->thread, &visit->stop,
+                                               visit->memory)) ||
                    tracee_detach(visit->thread, visit->stop.signal);
     glimpse->halted_seconds = task_now() - start;
     return goes_on;

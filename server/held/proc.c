@@ -85,6 +85,7 @@ bool proc_status(pid_t thread, struct proc_status *status)
     *status = (struct proc_status){
         .state = *field_of(text, "\nState:\t"),
         .process = (pid_t)last_number(field_of(text, "\nTgid:\t")),
+        .tracer = (pid_t)last_number(field_of(text, "\nTracerPid:\t")),
         .own_id = own_id ? own_id : thread,
         .user = (uid_t)last_number(field_of(text, "\nUid:\t")),
         .filters = (unsigned)last_number(field_of(text, "\nSeccomp_filters:\t")),

@@ -13,7 +13,7 @@ enum { THREAD_NAME_SIZE = 16 };
 struct proc_status {
     char name[THREAD_NAME_SIZE];
     char state;
-    pid_t process;
+    pid_t process, tracer;
     pid_t own_id; /* as the thread sees it, in its own namespace */
     uid_t user;
     unsigned filters;                  /* of seccomp */

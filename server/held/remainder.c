@@ -6,14 +6,14 @@
 #include <signal.h>
 
 /* On some hosts it is QEMU that starts a call again, and that may make a few others first. */
-enum { STOP_LIMIT = 32 };
+enum { ENTRY_LIMIT = 16 };
 
 struct remainder {
     pid_t thread;
-    struct tracee_stop entry; /* as the guest made it */
-    uint64_t size, done;      /* bytes */
-    uint64_t blocked;         /* the thread's own mask */
-    unsigned stops_left;      /* on its way back to the entry; 0 once it is in the call */
+    struct transfer transfer;
+    uint64_t done;         /* bytes */
+    uint64_t blocked;      /* the thread's own mask */
+    unsigned entries_left; /* to other calls, on its way back; 0 once it is in the call */
 };
 
 static struct remainder *find(const struct remainders *all, pid_t thread)
@@ -51,93 +51,104 @@ static bool go_back(const struct remainders *all, struct remainder *remainder,
     if (!tracee_set(thread, all->places[TRACEE_RESULT], (uint64_t)-TRACEE_RESTART))
         return false;
     tracee_block(thread, remainder->blocked | ~ignored_signals(status));
-    remainder->stops_left = STOP_LIMIT;
+    remainder->entries_left = ENTRY_LIMIT;
     tracee_run(thread, 0);
     return true;
 }
 
-/* Whether the registers of all the arguments that are to change are known. */
-static bool can_move_on(const struct remainders *all, const struct tracee_stop *entry)
+/* False unless the call is a transfer, and we know the registers that would have to change. */
+static bool prepare(struct remainders *all, struct remainder *remainder,
+                    const struct tracee_stop *entry, int memory)
 {
-    struct tracee_stop rest = *entry;
-    transfer_move_arguments(&rest, 1);
-    for (size_t i = 0; i < TRACEE_RESULT; i++) {
-        if (rest.values[i] != entry->values[i] && all->places[i] < 0)
-            return false;
-    }
-    return true;
-}
-
-bool remainder_begin(struct remainders *all, pid_t thread, int memory)
-{
-    struct remainder remainder = {.thread = thread};
-    struct proc_status status;
-    if (!tracee_last_call(thread, &remainder.entry) ||
-        !(remainder.size = transfer_size(thread, memory, &remainder.entry)))
+    if (!transfer_read(&remainder->transfer, remainder->thread, memory, entry))
         return false;
     if (!all->has_places)
         tracee_find_places(all->places);
     all->has_places = true;
-    remainder.blocked = tracee_blocked(thread);
-    if (!tracee_get(thread, all->places[TRACEE_RESULT], &remainder.done) || remainder.done == 0 ||
-        remainder.done >= remainder.size || !can_move_on(all, &remainder.entry) ||
-        !proc_status(thread, &status) || !array_push(&all->list, &remainder, sizeof remainder))
+    struct tracee_stop rest = transfer_rest(&remainder->transfer, 1);
+    for (size_t i = 0; i < TRACEE_RESULT; i++) {
+        if (rest.values[i] != entry->values[i] && all->places[i] < 0)
+            return false;
+    }
+    remainder->blocked = tracee_blocked(remainder->thread);
+    return true;
+}
+
+/* One that the kernel is about to start again may have its number in place of a result. */
+static bool begin_after_cut(struct remainders *all, struct remainder *remainder, int memory)
+{
+    struct proc_status status;
+    struct tracee_stop entry;
+    pid_t thread = remainder->thread;
+    return tracee_last_call(thread, &entry) && prepare(all, remainder, &entry, memory) &&
+           tracee_get(thread, all->places[TRACEE_RESULT], &remainder->done) &&
+           remainder->done > 0 && remainder->done < remainder->transfer.size &&
+           remainder->done != entry.call && proc_status(thread, &status) &&
+           go_back(all, remainder, &status);
+}
+
+bool remainder_begin(struct remainders *all, pid_t thread, const struct tracee_stop *stop,
+                     int memory)
+{
+    if (!array_push(&all->list, &(struct remainder){.thread = thread}, sizeof(struct remainder)))
         return false;
-    if (go_back(all, find(all, thread), &status))
+    struct remainder *remainder = find(all, thread);
+    if (stop->kind == TRACEE_INTERRUPTED && begin_after_cut(all, remainder, memory))
         return true;
-    all->list.count--;
+    /* To be let go at the entry would cut it short as a stop does. */
+    if (stop->kind == TRACEE_ENTRY && prepare(all, remainder, stop, memory)) {
+        tracee_run(thread, 0);
+        return true;
+    }
+    forget(all, remainder);
     return false;
 }
 
-static void set_arguments(const struct remainders *all, pid_t thread,
-                          const struct tracee_stop *from, const struct tracee_stop *to)
+/* Turns the call for what is left after `from` bytes into that for what is left after `to`. */
+static void move_call(const struct remainders *all, const struct remainder *remainder,
+                      uint64_t from, uint64_t to, int memory)
 {
+    struct tracee_stop before = transfer_rest(&remainder->transfer, from),
+                       after = transfer_rest(&remainder->transfer, to);
     for (size_t i = 0; i < TRACEE_RESULT; i++) {
-        if (from->values[i] != to->values[i])
-            tracee_set(thread, all->places[i], to->values[i]);
+        if (before.values[i] != after.values[i])
+            tracee_set(remainder->thread, all->places[i], after.values[i]);
     }
+    transfer_write_vector(&remainder->transfer, memory, to);
 }
 
-static struct tracee_stop rest_of(const struct remainder *remainder)
-{
-    struct tracee_stop rest = remainder->entry;
-    transfer_move_arguments(&rest, remainder->done);
-    return rest;
-}
-
-/* False if it is another call. */
+/* Where QEMU has started it again, its vector is a new one. False if its descriptor has changed. */
 static bool enter(const struct remainders *all, struct remainder *remainder,
                   const struct tracee_stop *stop, int memory)
 {
-    pid_t thread = remainder->thread;
-    if (stop->kind != TRACEE_ENTRY || stop->call != remainder->entry.call ||
-        stop->values[0] != remainder->entry.values[0])
+    struct transfer again;
+    if (!transfer_read(&again, remainder->thread, memory, stop) ||
+        again.size != remainder->transfer.size)
         return false;
-    remainder->entry = *stop;
-    remainder->stops_left = 0;
-    struct tracee_stop rest = rest_of(remainder);
-    set_arguments(all, thread, stop, &rest);
-    transfer_trim_vector(memory, stop, remainder->size - remainder->done);
-    tracee_block(thread, remainder->blocked);
+    remainder->transfer = again;
+    remainder->entries_left = 0;
+    move_call(all, remainder, 0, remainder->done, memory);
+    tracee_block(remainder->thread, remainder->blocked);
     return true;
 }
 
 /* True if the call was cut short again, only by our tracing, and is made once more. */
 static bool leave(const struct remainders *all, struct remainder *remainder,
-                  const struct tracee_stop *stop)
+                  const struct tracee_stop *stop, int memory)
 {
-    pid_t thread = remainder->thread;
-    struct tracee_stop rest = rest_of(remainder);
+    uint64_t size = remainder->transfer.size;
     struct proc_status status;
-    set_arguments(all, thread, &rest, &remainder->entry);
-    if (stop->values[TRACEE_RESULT] <= remainder->size - remainder->done) /* so no error */
+    move_call(all, remainder, remainder->done, 0, memory);
+    if (stop->values[TRACEE_RESULT] <= size - remainder->done) /* so it is no error */
         remainder->done += stop->values[TRACEE_RESULT];
-    if (remainder->done < remainder->size && proc_status(thread, &status)) {
+    if (remainder->done == 0)
+        return false;
+    if (remainder->done < size && proc_status(remainder->thread, &status)) {
         uint64_t pending = status.pending & ~remainder->blocked;
         if (pending && !(pending & ~ignored_signals(&status)) && go_back(all, remainder, &status))
             return true;
     }
-    tracee_set(thread, all->places[TRACEE_RESULT], remainder->done);
+    tracee_set(remainder->thread, all->places[TRACEE_RESULT], remainder->done);
     return false;
 }
 
@@ -145,9 +156,12 @@ static bool leave(const struct remainders *all, struct remainder *remainder,
 static bool take_stop(const struct remainders *all, struct remainder *remainder,
                       const struct tracee_stop *stop, int memory)
 {
-    if (remainder->stops_left == 0)
-        return leave(all, remainder, stop);
-    if (!enter(all, remainder, stop, memory) && --remainder->stops_left == 0) {
+    const struct tracee_stop *first = &remainder->transfer.entry;
+    if (remainder->entries_left == 0)
+        return leave(all, remainder, stop, memory);
+    bool is_ours = stop->call == first->call && stop->values[0] == first->values[0];
+    if (stop->kind == TRACEE_ENTRY &&
+        (is_ours ? !enter(all, remainder, stop, memory) : --remainder->entries_left == 0)) {
         tracee_block(remainder->thread, remainder->blocked);
         return false;
     }

@@ -15,9 +15,10 @@ struct remainders {
     int places[TRACEE_VALUES];
 };
 
-/* For a thread that we have just interrupted. `memory` is its process's, open for writing too.
- * False if nothing was cut short, and the thread is still stopped. */
-bool remainder_begin(struct remainders *all, pid_t thread, int memory);
+/* For a thread that is about to be let go from this stop. `memory` is its process's, open for
+ * writing too. False if no transfer is at stake, and the thread is still stopped. */
+bool remainder_begin(struct remainders *all, pid_t thread, const struct tracee_stop *stop,
+                     int memory);
 
 bool remainder_is_due(const struct remainders *all, pid_t thread);
 

@@ -109,7 +109,7 @@ bool tracee_await_stop(pid_t thread, struct tracee_stop *stop)
     double next_check = 0;
     while (!tracee_take_stop(thread, false, stop)) {
         if (next_check > 0 && task_now() >= next_check &&
-            !(proc_status(thread, &status) && tracee_interrupt(thread)))
+            !(proc_status(thread, &status) && status.tracer == getpid()))
             return false;
         if (task_now() >= next_check)
             next_check = task_now() + 0.02;

@@ -4,12 +4,25 @@
 
 #include "server/held/tracee.h"
 
-/* The bytes that such a call asks for; 0 for any other. `memory` is the process's /proc entry. */
-uint64_t transfer_size(pid_t thread, int memory, const struct tracee_stop *entry);
+#include <sys/socket.h>
 
-/* Together these make it a call for the rest. A vector is QEMU's own copy, and is changed in place
- * so that only its last bytes are left. */
-void transfer_move_arguments(struct tracee_stop *entry, uint64_t done);
-void transfer_trim_vector(int memory, const struct tracee_stop *entry, uint64_t left);
+enum { TRANSFER_PART_LIMIT = 1024 };
+
+struct transfer {
+    const struct transfer_kind *kind;
+    struct tracee_stop entry;
+    uint64_t size;
+    struct msghdr message; /* of any call with a vector, if only for that */
+    struct iovec parts[TRANSFER_PART_LIMIT];
+};
+
+/* False if it is another call. `memory` is the process's /proc entry, open for writing too. */
+bool transfer_read(struct transfer *transfer, pid_t thread, int memory,
+                   const struct tracee_stop *entry);
+
+/* The entry to a call for what is left after `done` bytes. */
+struct tracee_stop transfer_rest(const struct transfer *transfer, uint64_t done);
+/* Makes its vector fit that call, or for 0, as it was. It is QEMU's copy, not the guest's. */
+void transfer_write_vector(const struct transfer *transfer, int memory, uint64_t done);
 
 #endif

@@ -44,9 +44,7 @@ def test_a_program_notices_nothing(farstack, guest, output, mode, function):
 
 def test_time_in_the_kernel_counts_and_its_calls_are_not_cut_short(farstack, guest, output):
     result = farstack.run("run", "--profile", output, "--rate", 500, guest, "zeros")
-    samples = count_with(read_folded(output), "read_zeros")
-    # A stop would cut a read short at each sample. One that begins just then still is.
-    assert int(result.stdout.split()[0]) < samples / 2
+    assert count_with(read_folded(output), "read_zeros") > 0 == int(result.stdout.split()[0])
 
 
 def test_the_samples_outlast_an_exec(farstack, guest, output):
