@@ -10,7 +10,6 @@
 
 static json_t *slice_params(const struct options *options, double seconds)
 {
-
     json_t *params = json_wrap("durationMs", json_integer((json_int_t)ceil(seconds * 1e3)));
     params = json_finish(params,
                          !options->rate || json_put(params, "rate", json_integer(options->rate)));
@@ -63,6 +62,7 @@ bool profile_ask_server(const struct options *options, struct profile *profile,
     if (!remote_open(options, &remote, error))
         return false;
     bool done = sample(&remote, options, profile, error);
+    profile_settle(profile);
     profile_show_progress(NULL);
     task_shield();
     if (options->stats)

@@ -4,6 +4,7 @@
 #include "server/base/path.h"
 #include "server/cli/report.h"
 #include "server/launch/plain.h"
+#include "server/stub/emulator.h"
 
 #include <stdlib.h>
 
@@ -11,8 +12,9 @@ struct run_profile {
     const struct options *options;
     struct launch *launch;
     bool has_stub;
-    struct recorder *recorder; /* NULL until the program is loaded */
-    struct error ending;       /* of the sampling, once the task has ended */
+    struct recorder *recorder;            /* NULL until the program is loaded */
+    struct error ending;                  /* of the sampling, once the task has ended */
+    double own_seconds, children_seconds; /* of processor time */
     struct state_watcher watcher;
     struct task *task; /* NULL once it has ended */
     struct wait_queue changed, ended;
@@ -67,6 +69,9 @@ void run_profile_stop(struct run_profile *run)
     if (!run)
         return;
     targets_unwatch(&run->watcher);
+    pid_t emulator = launch_emulator(run->launch);
+    run->own_seconds = emulator_cpu_seconds(emulator);
+    run->children_seconds = emulator_children_seconds(emulator);
     if (!run->task)
         return;
     task_cancel(run->task);
@@ -89,6 +94,14 @@ static void explain_ending(const struct run_profile *run, bool has_samples)
                run->has_stub ? ", or it blocks or ignores SIGTRAP" : "");
 }
 
+static void explain_children(const struct run_profile *run)
+{
+    if (run->children_seconds >= fmax(0.1, run->own_seconds / 10))
+        report("warning: the profile leaves out child processes, which took %.1f s of processor "
+               "time beside the program's %.1f s; profile one by starting it with 'farstack run'",
+               run->children_seconds, run->own_seconds);
+}
+
 /* A program that ends before the first sample has an empty profile, rather than an old one. */
 bool run_profile_finish(struct run_profile *run)
 {
@@ -107,6 +120,7 @@ bool run_profile_finish(struct run_profile *run)
         report_error(&error);
     else
         explain_ending(run, profile.stack_total > 0);
+    explain_children(run);
     profile_free(&profile);
     recorder_free(run->recorder);
     free(run);

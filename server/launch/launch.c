@@ -170,6 +170,11 @@ struct launch *launch_start(const struct launch_options *options, struct error *
     return NULL;
 }
 
+pid_t launch_emulator(const struct launch *launch)
+{
+    return launch->emulator;
+}
+
 struct target *launch_target(const struct launch *launch)
 {
     return launch->target;

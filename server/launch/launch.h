@@ -25,6 +25,9 @@ struct launch *launch_start(const struct launch_options *options, struct error *
 /* Valid until launch_end(), even if the program has ended. NULL where there is no stub. */
 struct target *launch_target(const struct launch *launch);
 
+/* Its process id, which stays its own until launch_end(); 0 if it is not known. */
+pid_t launch_emulator(const struct launch *launch);
+
 /* Passes on a signal that we were sent, unless the program has had it too, or our keeper sent it.
  * `sender` is 0 for the kernel. A signal handler may call this. */
 void launch_relay(const struct launch *launch, int signal, pid_t sender);

@@ -7,6 +7,7 @@
 #include "server/profile/tally.h"
 #include "unwind/array.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 static const char distorted[] = "distorted";
@@ -35,9 +36,8 @@ void profile_warn_of_distortion(const struct profile_totals *totals, struct warn
              100 * profile_halted_share(totals));
     if (totals->is_uneven)
         warn(warnings, distorted,
-             "some stretches of time got few samples and count for too little, since the rate "
-             "yielded, "
-             "large files were opened or the host was busy; name a rate, or sample for longer");
+             "some stretches of time got no samples, since large files were opened or the host was "
+             "busy; sample for longer");
     if (totals->is_retranslated)
         warn(warnings, distorted,
              "QEMU's stub throws the translated code away at each sample, which slows the program "
@@ -125,14 +125,36 @@ bool profile_push(struct profile *profile, uint32_t frame)
     return true;
 }
 
-bool profile_close_stack(struct profile *profile, json_int_t count)
+bool profile_close_stack(struct profile *profile, json_int_t weight)
 {
     size_t size = profile->path_length * sizeof *profile->path;
     profile->path_length = 0;
-    if (!tally_add(profile->stacks, profile->path, size, count))
+    if (!tally_add(profile->stacks, profile->path, size, weight))
         return false;
-    profile->stack_total += (uint64_t)count;
+    profile->stack_total += (uint64_t)weight;
     return true;
+}
+
+json_int_t profile_weight(double period)
+{
+    return llround(fmin(fmax(period * 1e6, 1), 1e8));
+}
+
+/* What one stack loses by rounding, the next gets. */
+void profile_settle(struct profile *profile)
+{
+    double scale = (double)profile->stacks_seen / (double)profile->stack_total, weight = 0;
+    profile->stack_total = 0;
+    for (void *entry = json_object_iter(profile->stacks), *next; entry; entry = next) {
+        next = json_object_iter_next(profile->stacks, entry);
+        weight += (double)tally_count(entry);
+        json_int_t count = llround(weight * scale) - (json_int_t)profile->stack_total;
+        profile->stack_total += (uint64_t)count;
+        json_integer_set(json_object_iter_value(entry), count);
+        if (count == 0)
+            json_object_deln(profile->stacks, json_object_iter_key(entry),
+                             json_object_iter_key_len(entry));
+    }
 }
 
 static json_t *stack_to_json(void *entry)
@@ -168,9 +190,10 @@ json_t *profile_to_json(const struct profile *profile)
 {
     const struct profile_totals *totals = &profile->totals;
     json_t *result =
-        json_pack("{sI sf sf sf}", "samples", (json_int_t)totals->samples, "durationMs",
+        json_pack("{sI sf sf sf sf}", "samples", (json_int_t)totals->samples, "durationMs",
                   totals->seconds * 1e3, "haltedMs", totals->halted_seconds * 1e3, "samplingMs",
-                  totals->sampling_seconds * 1e3);
+                  totals->sampling_seconds * 1e3, "periodMs",
+                  totals->samples ? totals->period_seconds * 1e3 / (double)totals->samples : 0.0);
     return json_finish(result, json_put(result, "warnings", warnings_to_json(&profile->warnings)) &&
                                    json_put(result, "frames", frames_to_json(profile)) &&
                                    json_put(result, "stacks", stacks_to_json(profile->stacks)));
@@ -197,11 +220,12 @@ static bool merge_frames(struct profile *profile, const json_t *frames, uint32_t
 }
 
 static bool merge_stack(struct profile *profile, const json_t *stack, const uint32_t *numbers,
-                        size_t frame_count, struct error *error)
+                        size_t frame_count, json_int_t weight, struct error *error)
 {
     const json_t *frames = json_object_get(stack, "frames");
     json_int_t count = json_integer_value(json_object_get(stack, "count"));
-    if (count < 1 || count > UINT32_MAX || json_array_size(frames) == 0)
+    if (count < 1 || count > UINT32_MAX || profile->stack_total > INT64_MAX / 2 ||
+        json_array_size(frames) == 0)
         return refuse(error);
     for (size_t i = 0; i < json_array_size(frames); i++) {
         uint64_t index = (uint64_t)json_integer_value(json_array_get(frames, i));
@@ -210,7 +234,8 @@ static bool merge_stack(struct profile *profile, const json_t *stack, const uint
         if (!profile_push(profile, numbers[index]))
             return error_no_memory(error);
     }
-    return profile_close_stack(profile, count) || error_no_memory(error);
+    profile->stacks_seen += (uint64_t)count;
+    return profile_close_stack(profile, count * weight) || error_no_memory(error);
 }
 
 static void merge_warnings(struct profile *profile, const json_t *result)
@@ -237,9 +262,12 @@ bool profile_merge(struct profile *profile, json_t *result, struct error *error)
     uint32_t *numbers = calloc(frame_count + 1, sizeof *numbers);
     if (!numbers)
         return error_no_memory(error);
+    json_int_t weight =
+        profile_weight(json_number_value(json_object_get(result, "periodMs")) / 1e3);
     bool merged = merge_frames(profile, frames, numbers, error);
     for (size_t i = 0; merged && i < json_array_size(stacks); i++)
-        merged = merge_stack(profile, json_array_get(stacks, i), numbers, frame_count, error);
+        merged =
+            merge_stack(profile, json_array_get(stacks, i), numbers, frame_count, weight, error);
     free(numbers);
     merge_warnings(profile, result);
     profile->totals.samples += (uint64_t)samples;

@@ -6,6 +6,7 @@
 #include "server/loop/task.h"
 #include "server/profile/naming.h"
 #include "server/profile/schedule.h"
+#include "server/target/pace.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -27,19 +28,24 @@ struct recorder {
     struct samples samples;
     struct profile_totals totals;
     struct schedule schedule;
+    struct pace gaps;  /* for which the target ran between one slot and the next */
+    json_int_t weight; /* of each stack in the sample at hand */
+    uint64_t stacks;
     double unwatched; /* seconds for which the target ran on while one sample took far too long */
     double due;       /* of the next sample; 0 before the first */
     int timer;        /* the loop's own count whole milliseconds */
 };
 
-static void *take_stack(void *samples, const struct walk *walk, const char *task)
+static void *take_stack(void *context, const struct walk *walk, const char *task)
 {
-    return samples_add(samples, walk, task);
+    struct recorder *recorder = context;
+    return samples_add(&recorder->samples, walk, task, recorder->weight);
 }
 
-static void repeat_stack(void *count)
+static void repeat_stack(void *context, void *weight)
 {
-    json_integer_set(count, json_integer_value(count) + 1);
+    const struct recorder *recorder = context;
+    json_integer_set(weight, json_integer_value(weight) + recorder->weight);
 }
 
 static bool prepare(struct recorder *recorder, const struct recorder_options *options,
@@ -59,7 +65,7 @@ static bool prepare(struct recorder *recorder, const struct recorder_options *op
         .period = 1.0 / recorder->rate,
         .take = take_stack,
         .repeat = repeat_stack,
-        .context = &recorder->samples,
+        .context = recorder,
     };
     recorder->thread = options->thread ? *options->thread : 0;
     recorder->timer = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
@@ -129,14 +135,20 @@ static bool take_sample(struct recorder *recorder, double run_start, struct erro
 {
     struct sample sample;
     double start = task_now();
+    double period = recorder->schedule.period + pace_usual_cost(&recorder->gaps);
+    recorder->weight = profile_weight(period);
     bool taken = sampler_take(recorder->sampler, &sample, error);
+    recorder->stacks += sample.stacks;
     recorder->totals.samples += sample.stacks > 0;
+    recorder->totals.period_seconds += sample.stacks > 0 ? period : 0;
     recorder->totals.sampling_seconds += task_now() - start;
     recorder->totals.halted_seconds += sample.halted_seconds;
     double overrun = task_now() - start - sample.halted_seconds;
     if (overrun > fmax(2 * recorder->schedule.period, 0.1))
         recorder->unwatched += overrun;
+    recorder->schedule.given_up = 0;
     plan_sample(recorder, run_start);
+    pace_note(&recorder->gaps, fmax(recorder->schedule.given_up - sample.halted_seconds, 0));
     if (taken)
         return true;
     /* If the target has ended the run, its state says more than the error. */
@@ -168,9 +180,12 @@ struct profile_totals recorder_totals(const struct recorder *recorder)
 bool recorder_finish(struct recorder *recorder, struct profile *profile, struct error *error)
 {
     profile->totals = recorder->totals;
-    profile->totals.is_uneven = schedule_is_uneven(&recorder->schedule) ||
-                                recorder->unwatched > 0.1 * recorder->totals.seconds;
-    return samples_name(&recorder->samples, sampler_setting(recorder->sampler), profile, error);
+    profile->totals.is_uneven = recorder->unwatched > 0.1 * recorder->totals.seconds;
+    bool named =
+        samples_name(&recorder->samples, sampler_setting(recorder->sampler), profile, error);
+    profile->stacks_seen = recorder->stacks;
+    profile_settle(profile);
+    return named;
 }
 
 static bool record(struct recorder *recorder, double seconds, struct profile *profile,

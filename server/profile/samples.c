@@ -106,7 +106,8 @@ static bool find_task(struct samples *samples, const char *name, uint32_t *numbe
     return tally_add(samples->task_numbers, name, strlen(name), *number);
 }
 
-json_t *samples_add(struct samples *samples, const struct walk *walk, const char *task)
+json_t *samples_add(struct samples *samples, const struct walk *walk, const char *task,
+                    json_int_t weight)
 {
     bool fits = walk->count <= samples->max_frames;
     size_t count = fits ? walk->count : samples->max_frames;
@@ -117,7 +118,7 @@ json_t *samples_add(struct samples *samples, const struct walk *walk, const char
     }
     size_t size = (KEY_SITES + count) * sizeof *samples->key;
     return find_task(samples, task, &samples->key[KEY_TASK]) &&
-                   tally_add(samples->counts, samples->key, size, 1)
+                   tally_add(samples->counts, samples->key, size, weight)
                ? json_object_getn(samples->counts, (const char *)samples->key, size)
                : NULL;
 }

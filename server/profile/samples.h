@@ -1,4 +1,4 @@
-/* Stacks as addresses, each distinct one stored once with its count. */
+/* Stacks as addresses, each distinct one stored once with its weight. */
 #ifndef SERVER_PROFILE_SAMPLES_H
 #define SERVER_PROFILE_SAMPLES_H
 
@@ -30,7 +30,8 @@ struct samples {
 bool samples_init(struct samples *samples, size_t max_frames);
 void samples_free(struct samples *samples);
 
-/* Gives the stack's count, which is borrowed; NULL when out of memory. */
-json_t *samples_add(struct samples *samples, const struct walk *walk, const char *task);
+/* Gives the stack's weight so far, which is borrowed; NULL when out of memory. */
+json_t *samples_add(struct samples *samples, const struct walk *walk, const char *task,
+                    json_int_t weight);
 
 #endif

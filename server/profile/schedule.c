@@ -21,28 +21,24 @@ void schedule_init(struct schedule *schedule, unsigned rate, double now)
         schedule->random[i] = (unsigned short)seed;
 }
 
+static void give_up_until(struct schedule *schedule, double time)
+{
+    schedule->given_up += fmax(time - schedule->slot, 0);
+    schedule->slot = fmax(schedule->slot, time);
+}
+
 void schedule_yield(struct schedule *schedule, double cost, double halted_share, double now)
 {
     double aim = halted_share > halted_too_long ? halted_aim / 2 : halted_aim;
     schedule->period = fmax(schedule->least_period, cost / aim);
-    schedule->slot = fmax(schedule->slot, now); /* no delay is made up for */
-    schedule->periods++;
-    schedule->period_sum += schedule->period;
-    schedule->period_squares += schedule->period * schedule->period;
-}
-
-/* The standard deviation of the periods exceeds their mean. */
-bool schedule_is_uneven(const struct schedule *schedule)
-{
-    return schedule->periods * schedule->period_squares >
-           2 * schedule->period_sum * schedule->period_sum;
+    give_up_until(schedule, now); /* no delay is made up for */
 }
 
 double schedule_next(struct schedule *schedule, double now)
 {
     double period = schedule->period, chance = erand48(schedule->random);
-    double slot = fmax(schedule->slot, now - period - longest_arrears);
-    schedule->slot = slot + period;
-    double due = slot + chance * period;
+    give_up_until(schedule, now - period - longest_arrears);
+    double due = schedule->slot + chance * period;
+    schedule->slot += period;
     return due > now ? due : now + (0.5 + chance) * least_run * period;
 }

@@ -268,7 +268,7 @@ static const struct field sampled_frame = {.type = FIELD_RECORD, .parts = sample
 
 static const struct field sampled_stack_fields[] = {
     {"frames", FIELD_LIST, "indexes into the frames, outermost first", .parts = &integer},
-    {"count", FIELD_INTEGER, .summary = "how often it was seen"},
+    {"count", FIELD_INTEGER, .summary = "how often it was seen, evened out if the rate changed"},
     {0},
 };
 static const struct field sampled_stack = {.type = FIELD_RECORD, .parts = sampled_stack_fields};
@@ -279,6 +279,7 @@ const struct field profile_result[] = {
     {"haltedMs", FIELD_NUMBER,
      .summary = "how long the samples halted the target, from each interrupt to its resume"},
     {"samplingMs", FIELD_NUMBER, .summary = "how long they took, waiting for the halts included"},
+    {"periodMs", FIELD_NUMBER, .summary = "the time that a count stands for; weigh results by it"},
     {"warnings", FIELD_LIST, "what may make the stacks worse", .parts = &warning},
     {"frames", FIELD_LIST, "each distinct frame", .parts = &sampled_frame},
     {"stacks", FIELD_LIST, "each distinct stack", .parts = &sampled_stack},

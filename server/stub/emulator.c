@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 /* Fields of /proc/PID/task/TID/stat, numbered as in proc(5). */
-enum { STATE_FIELD = 3, BLOCKED_FIELD = 32 };
+enum { STATE_FIELD = 3, CHILDREN_TIME_FIELD = 16, BLOCKED_FIELD = 32 };
 enum { RECORD_SIZE = 1024 };
 
 enum activity {
@@ -54,16 +54,36 @@ static void read_record(int record, char text[RECORD_SIZE])
     text[size > 0 ? size : 0] = '\0';
 }
 
+/* At the space before it. NULL if the record is shorter. */
+static const char *find_field(const char *text, int wanted)
+{
+    const char *field = strrchr(text, ')'); /* the name before it may hold anything */
+    for (int number = STATE_FIELD; field && number <= wanted; number++)
+        field = strchr(field + 1, ' ');
+    return field;
+}
+
+double emulator_children_seconds(pid_t emulator)
+{
+    char text[RECORD_SIZE], *next;
+    int record = open_record(emulator, emulator, "stat");
+    if (record < 0)
+        return 0;
+    read_record(record, text);
+    close(record);
+    const char *field = find_field(text, CHILDREN_TIME_FIELD);
+    if (!field)
+        return 0;
+    double in_user_mode = strtod(field, &next);
+    return (in_user_mode + strtod(next, NULL)) / (double)sysconf(_SC_CLK_TCK);
+}
+
 static enum activity read_activity(int status)
 {
     char text[RECORD_SIZE];
     read_record(status, text);
-    const char *field = strrchr(text, ')'); /* the name before it may hold anything */
-    if (!field || strncmp(field, ") R", 3) != 0)
-        return WAITING;
-    for (int number = STATE_FIELD; field && number <= BLOCKED_FIELD; number++)
-        field = strchr(field + 1, ' ');
-    if (!field)
+    const char *field = find_field(text, STATE_FIELD);
+    if (!field || field[1] != 'R' || !(field = find_field(text, BLOCKED_FIELD)))
         return WAITING;
     char *next;
     unsigned long long blocked = strtoull(field, &next, 10), ignored = strtoull(next, NULL, 10);

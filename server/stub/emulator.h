@@ -36,5 +36,6 @@ unsigned long long emulator_turns(pid_t emulator, pid_t thread);
 
 /* The processor time of all its threads so far; 0 if it has gone. */
 double emulator_cpu_seconds(pid_t emulator);
+double emulator_children_seconds(pid_t emulator); /* of those that it has waited for */
 
 #endif

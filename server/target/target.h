@@ -171,7 +171,7 @@ struct sampler_options {
     /* Borrows one thread's stack during the halt, and must not wait. `task` may be NULL. It gives
      * the same for the same stack, and NULL when out of memory. */
     void *(*take)(void *context, const struct walk *walk, const char *task);
-    void (*repeat)(void *taken); /* counts a stack that it has taken once more */
+    void (*repeat)(void *context, void *taken); /* counts a stack that it has taken once more */
     void *context;
 };
 

@@ -12,6 +12,8 @@
 #include <sys/random.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
+#include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 enum { BLOCK = 3 << 13, PART = BLOCK / 3, ROUNDS = 4000 };
@@ -88,6 +90,25 @@ FRAME int fill(void)
     return 0;
 }
 
+/* Each burst of work takes several times as long as a call that sleeps. */
+FRAME int work_in_bursts(void)
+{
+    while (clock() < CLOCKS_PER_SEC / 2) {
+        spin(100000);
+        usleep(100);
+    }
+    return 0;
+}
+
+FRAME int leave_work_to_child(void)
+{
+    if (fork() != 0)
+        return wait(NULL) < 0;
+    while (clock() < CLOCKS_PER_SEC / 4)
+        spin(100000);
+    return 0;
+}
+
 FRAME void *abort_at_end_of_input(void *unused)
 {
     while (getchar() != EOF)
@@ -100,8 +121,14 @@ FRAME int main(int argc, char **argv)
 {
     const char *mode = argc > 1 ? argv[1] : "";
     pthread_t thread;
+    if (strcmp(mode, "fill") == 0)
+        return fill();
+    if (strcmp(mode, "bursts") == 0)
+        return work_in_bursts();
+    if (strcmp(mode, "child") == 0)
+        return leave_work_to_child();
     if (strcmp(mode, "leave") != 0)
-        return strcmp(mode, "fill") == 0 ? fill() : transfer(mode);
+        return transfer(mode);
     pthread_create(&thread, NULL, abort_at_end_of_input, NULL);
     pthread_exit(NULL);
 }

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness import build, wait_for
-from harness.flames import read_folded
+from harness.flames import count_with, read_folded
 
 
 def handful(name="aarch64"):
@@ -21,6 +21,20 @@ def handful(name="aarch64"):
 def test_a_sample_cuts_no_call_short(farstack, folder, call):
     farstack.run("run", "--profile", "p.folded", "--rate", 10000, handful(), call)
     assert read_folded(folder / "p.folded")
+
+
+def test_work_is_not_put_down_to_the_waits_between(farstack, folder):
+    one_processor = {min(os.sched_getaffinity(0))}
+    farstack.run("run", "--profile", "p.folded", "--rate", 1000, handful(), "bursts",
+                 preexec_fn=lambda: os.sched_setaffinity(0, one_processor))
+    stacks = read_folded(folder / "p.folded")
+    assert count_with(stacks, "spin") > count_with(stacks, "usleep")
+
+
+@pytest.mark.parametrize("way", [[], ["--stub"]])
+def test_a_profile_tells_of_the_children_that_it_leaves_out(farstack, way):
+    result = farstack.run("run", *way, "--profile", "-", handful(), "child")
+    assert "leaves out child processes" in result.stderr
 
 
 def pipe_with_room(cleanup, pages):

@@ -33,7 +33,7 @@ static int interrupt_a_received_call(void)
     return status != 0;
 }
 
-static void test_a_signal_does_not_fail_a_call_that_was_received(void **state)
+static void a_signal_does_not_fail_a_call_that_was_received(void **state)
 {
     (void)state;
     int status = -1;
@@ -47,7 +47,7 @@ static void test_a_signal_does_not_fail_a_call_that_was_received(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_a_signal_does_not_fail_a_call_that_was_received),
+        cmocka_unit_test(a_signal_does_not_fail_a_call_that_was_received),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -28,7 +28,7 @@ static bool use_walk(struct sampler *sampler, struct known_thread *thread,
     const void *before = thread->last_taken;
     if (thread->rest > 0) {
         thread->rest--;
-        sampler->options.repeat(thread->last_taken);
+        sampler->options.repeat(sampler->options.context, thread->last_taken);
         sampler->taken++;
     } else if (walk->walk.count > 0) {
         if (!roster_take_stack(sampler, thread, walk))
