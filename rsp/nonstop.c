@@ -343,7 +343,9 @@ static bool gather_stops(struct rsp_client *client, struct rsp_error *error)
     memmove(nonstop->backlog.data, last, nonstop->backlog.size);
     if (urgency == RSP_HELD_EXIT)
         return true;
-    if (!rsp_run_batch(client, plan_auxv, error))
+    /* The stub would read the vector through the thread that was last chosen, which may be gone. */
+    if (!select_thread_of(client, nonstop->backlog.data, error) ||
+        !rsp_run_batch(client, plan_auxv, error))
         return false;
     /* Without address randomisation, this exec may have met the last halt unseen. */
     nonstop->owes_sigstop |= !nonstop->is_new_program;

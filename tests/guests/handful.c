@@ -109,6 +109,21 @@ FRAME int leave_work_to_child(void)
     return 0;
 }
 
+FRAME void *wait_for_ever(void *unused)
+{
+    pause();
+    return unused;
+}
+
+FRAME int exec_once_there_is(const char *flag)
+{
+    pthread_t thread;
+    pthread_create(&thread, NULL, wait_for_ever, NULL);
+    while (access(flag, F_OK) != 0)
+        usleep(1000);
+    return execl("/bin/sleep", "sleep", "1000", NULL);
+}
+
 FRAME void *abort_at_end_of_input(void *unused)
 {
     while (getchar() != EOF)
@@ -125,6 +140,8 @@ FRAME int main(int argc, char **argv)
         return fill();
     if (strcmp(mode, "bursts") == 0)
         return work_in_bursts();
+    if (strcmp(mode, "exec") == 0)
+        return exec_once_there_is(argv[2]);
     if (strcmp(mode, "child") == 0)
         return leave_work_to_child();
     if (strcmp(mode, "leave") != 0)

@@ -134,6 +134,24 @@ def test_a_thread_that_moves_on_in_a_crowd_is_seen_to(farstack, stubs, folder, o
     assert count_with(stacks, "early") >= 20 and count_with(stacks, "late") >= 20
 
 
+def test_an_exec_among_threads_is_not_waited_for_again(farstack, stubs, folder):
+    def note(packet):
+        packets.append(packet.text)
+
+    def has_seen(function):
+        frames = client.call("profile", durationMs=100, rate=50)["frames"]
+        return any(function in (frame["name"], frame.get("module")) for frame in frames)
+
+    packets, guest = [], build("handful.c", HOST, "-pthread")
+    relay = stubs.relay(stubs.gdbserver(guest, "exec", folder / "flag"), note)
+    client = farstack.serve(relay.endpoint, guest).connect()
+    wait_for(lambda: has_seen("wait_for_ever"))
+    (folder / "flag").touch()
+    wait_for(lambda: has_seen("sleep"))
+    # Without the new vector, the next halt takes the program for yet another one.
+    assert ("qXfer:auxv:read::0,400", "E01") not in zip(packets, packets[1:])
+
+
 class TestOverASlowLink:
     """Each sample takes at least 20 ms, which is longer than the default's period."""
 
