@@ -16,7 +16,7 @@ FRAME static int second(int number)
     return number * 3;
 }
 
-static int (*choose(void))(int)
+int (*choose(void))(int)
 {
     return prefers_second ? second : first;
 }

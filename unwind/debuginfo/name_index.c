@@ -158,22 +158,33 @@ static bool add_unit(void *context, Dwarf_Die *root)
     return !indexer->has_found;
 }
 
+/* What dwz finds in several files, it moves to one that they share. Each unit has its own budget.
+ */
+static void add_supplement(struct indexer *indexer)
+{
+    struct debug_info *info = indexer->info;
+    uint64_t *offset = &indexer->index->next_of_supplement;
+    size_t budget = info->budget, header;
+    Dwarf_Die root;
+    for (Dwarf_Off next;
+         !indexer->has_found && debug_info_step(info) &&
+         dwarf_nextcu(info->supplement, *offset, &next, &header, NULL, NULL, NULL) == 0 &&
+         next > *offset;
+         *offset = next) {
+        if (dwarf_offdie(info->supplement, *offset + header, &root))
+            add_unit(indexer, &root);
+        info->budget = info->budget ? budget : 0;
+    }
+}
+
 /* Goes on up to a unit that has the name. False if there is none. */
 static bool extend(struct name_index *index, struct debug_info *info, uint64_t name)
 {
     struct indexer indexer = {index, info, .wanted = name};
-    split_visit_units(info, &index->next_unit, add_unit, &indexer);
-    /* What dwz finds in several files, it moves to one that they share. */
-    Dwarf_Die root;
-    Dwarf_Off next;
-    size_t header;
-    while (!indexer.has_found && info->supplement && debug_info_step(info) &&
-           dwarf_nextcu(info->supplement, index->next_of_supplement, &next, &header, NULL, NULL,
-                        NULL) == 0) {
-        if (dwarf_offdie(info->supplement, index->next_of_supplement + header, &root))
-            add_unit(&indexer, &root);
-        index->next_of_supplement = next;
-    }
+    if (debug_info_step(info))
+        split_visit_units(info, &index->next_unit, add_unit, &indexer);
+    if (info->supplement)
+        add_supplement(&indexer);
     return indexer.has_found && !info->out_of_memory;
 }
 

@@ -38,7 +38,7 @@ static struct finding *finding_at(const struct goal *goal, size_t index)
 static void drop_finding(struct goal *goal, size_t index)
 {
     struct finding *finding = finding_at(goal, index);
-    goal->has_choice &= finding->resolver_count == 0;
+    goal->has_choice = false; /* it may have been in this one */
     image_release(finding->image);
     free(finding->sites.items);
     free(finding->namesake);
