@@ -25,6 +25,7 @@ bool rsp_crowd_prepare_run(struct rsp_client *client, struct rsp_error *error)
     if (crowd->may_wait && !crowd->is_threaded && !rsp_threads_read(client, &count, error))
         return false;
     crowd->is_threaded |= count > 1;
+    client->exchange.may_be_crowded |= crowd->is_threaded || crowd->has_met || client->relay.active;
     crowd->has_stragglers = crowd->may_wait = crowd->may_wait && crowd->is_threaded;
     crowd->is_nudged = false;
     crowd->nudge_at = crowd->may_wait ? now(client) + PATIENCE_SECONDS : 0;

@@ -46,7 +46,7 @@ static bool note_stray_stop(struct rsp_exchange *exchange, struct rsp_packet pac
         snprintf(exchange->stray_exit, sizeof exchange->stray_exit, "%s", packet.text);
     if (exchange->threads_share_link) {
         exchange->wire.padding = SPARE_ACKS;
-        exchange->wire.may_owe_ack = true;
+        exchange->wire.may_owe_ack = exchange->may_be_crowded = true;
     }
     if (++exchange->stray_stops <= STRAY_STOP_LIMIT)
         return true;
@@ -176,6 +176,7 @@ static enum rsp_outcome conclude(struct rsp_exchange *exchange, enum rsp_outcome
     return outcome;
 }
 
+/* A resume that was only slow would run twice, so it is repeated only where it can get lost. */
 bool rsp_exchange_launch(struct rsp_exchange *exchange, const char *command,
                          struct rsp_error *error)
 {
@@ -184,7 +185,9 @@ bool rsp_exchange_launch(struct rsp_exchange *exchange, const char *command,
         if (!rsp_exchange_idle(exchange, 0, error) || !get_in_step(exchange, error) ||
             !rsp_wire_send(&exchange->wire, command, error))
             return false;
-        outcome = conclude(exchange, confirm_arrival(exchange, error), error);
+        bool may_be_lost = exchange->may_be_crowded || exchange->wire.link.baud;
+        outcome =
+            conclude(exchange, may_be_lost ? confirm_arrival(exchange, error) : RSP_DONE, error);
     }
     return outcome == RSP_DONE;
 }

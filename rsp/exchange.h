@@ -38,6 +38,7 @@ struct rsp_exchange {
     struct rsp_wire wire;
     bool pipelines;
     bool threads_share_link; /* as in rsp_quirks */
+    bool may_be_crowded;     /* there are several, so one of them may eat a request */
     bool out_of_step;
     unsigned upsets;        /* exchanges that have failed, or had to be tried again */
     unsigned crowd_seconds; /* that each reply may take besides, for the threads last listed */

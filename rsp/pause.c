@@ -75,6 +75,10 @@ bool rsp_check_halt(struct rsp_client *client, bool compares, enum rsp_meanwhile
                    : rsp_ask(client, "qAttached", &reply, error)))
         return false;
     uint64_t fingerprint = exchange->wire.console_hash;
+    if (compares && exchange->wire.resends > 0) { /* QEMU repeats only its last line */
+        compares = pause->has_fingerprint = false;
+        rsp_forget_stop(client);
+    }
     bool differs = compares && pause->has_fingerprint && fingerprint != pause->fingerprint;
     *meanwhile = exchange->stray_stops != strays           ? RSP_WAS_RESUMED
                  : differs || strays != pause->strays_seen ? RSP_HAS_CHANGED

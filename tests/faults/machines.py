@@ -50,6 +50,14 @@ class Profiling(Scenario):
         return names
 
 
+def blur(result, function):
+    """A machine may be anywhere in the loop of this function."""
+    for thread in result["threads"]:
+        if thread["frames"] and thread["frames"][0].get("function") == function:
+            thread["frames"][0].update(fileAddress=None, line=None)
+    return result
+
+
 class Watching(Costly):
     """`watch` logs a place and a fault of firmware that keeps resetting, and saves each."""
 
@@ -63,7 +71,7 @@ class Watching(Costly):
         result = rig.farstack.run("watch", fault.link(rig, machine).endpoint, self.image, "--json",
                                   "--until", "first", "--count", 2, "--save", rig.folder / "kept",
                                   status=None, env=fault.environment(rig))
-        events = list(map(json.loads, result.stdout.splitlines()))
+        events = [blur(json.loads(line), "on_fault") for line in result.stdout.splitlines()]
         if not truth:
             assert [event["reason"] for event in events] == ["breakpoint", "fault"]
             assert chain(events[1]["threads"][0])[2:5] == self.image.chain("second", "first",
@@ -73,7 +81,7 @@ class Watching(Costly):
             if "place" in event or event["reason"] == "fault":
                 check_part(event, truth[event["reason"]])
             else:
-                assert event["warnings"], "nothing tells why it stopped"
+                assert event["warnings"], event
         if result.status != 0:
             return check_complaint(result, fault)
         assert len(events) == 2
@@ -101,15 +109,11 @@ class FreeRtos(Costly):
         result = rig.farstack.run("bt", fault.link(rig, machine).endpoint, self.image, "--json",
                                   "--tasks", status=None, env=fault.environment(rig))
         check_runs_on(machine, fault)
-        for thread in (found := result.json if result.stdout else {}).get("threads", []):
-            for frame in thread["frames"][:1]:
-                if frame.get("function") == "park":  # anywhere in its loop
-                    frame.update(fileAddress=None, line=None)
-        result.stdout = json.dumps(found) if found else ""
+        result.stdout = result.stdout and json.dumps(blur(result.json, "park"))
         if truth:
             return judge_bt(result, truth, fault)
-        check_deadlock(found, self.image)
-        return found
+        check_deadlock(result.json, self.image)
+        return result.json
 
 
 class Zephyr(Costly):

@@ -8,13 +8,11 @@ from .judge import check_complaint, check_part
 
 
 def passes_for_the_targets_doing(kind, packet):
-    """A lost resume or stop looks like a target that runs on, and a lost or doubled line of its
-    monitor like one that has moved. A doubled resume or breakpoint is obeyed twice."""
+    """A lost resume or stop looks like a target that runs on. A doubled stop, and a lost or doubled
+    line of its monitor, look like one that has moved. A doubled request is obeyed twice."""
     is_lost = kind in ("dropped", "cut short") or (packet.text, kind) == ("c", "corrupted")
     if not packet.is_request:
-        is_line = re.fullmatch("O[0-9a-f]+", packet.text)
-        return (is_line or re.match(r"[ST]\d", packet.text)) and is_lost or (
-            is_line and kind == "duplicated")
+        return re.match(r"O[0-9a-f]+$|[ST]\d", packet.text) and (is_lost or kind == "duplicated")
     is_resume = re.match("[cs]$|vCont;", packet.text)
     return (is_resume or packet.text[0] == "Z") if kind == "duplicated" else is_resume and is_lost
 

@@ -167,8 +167,9 @@ class Debugging(Costly):
 
     def stop(self, editor):
         """None if the adapter has told of trouble, or has paused for it."""
-        while not (names := {"stopped", "terminated", "output"}
-                   & {each["event"] for each in editor.events}):
+        while not (names := {"stopped", "terminated", "output", "failed"}
+                   & {each["body"].get("breakpoint", {}).get("reason", each["event"])
+                      for each in editor.events}):
             editor.receive()
         stop = names == {"stopped"} and editor.event("stopped")
         return stop if stop and stop["reason"] != "pause" else None

@@ -7,6 +7,7 @@ sanitizers it must also leak nothing. FARSTACK_SWEEP=all tries every fault, not 
 import json
 import re
 import signal
+import time
 from dataclasses import dataclass
 
 import pytest
@@ -152,6 +153,18 @@ def test_a_repeated_request_leaves_each_breakpoint_as_it_was_meant(client, stubs
         assert client.call("resume", until=place, wait=True)["place"] == place
         assert client.call("evaluate", expression="tally.laps")["value"] == str(laps)
     assert client.call("detach") == {} and doubled
+
+
+def test_a_slow_step_is_not_taken_twice(client, stubs):
+    def delay(packet):
+        if packet.is_request and packet.text.startswith("vCont;s"):
+            time.sleep(0.7)  # past the wait for an ack
+
+    guest = build("laps.c", "thumb", "-O0", "-static")
+    client.attach(relay := stubs.relay(stubs.qemu_user(guest), delay), guest)
+    client.call("resume", until="successor", wait=True)
+    client.call("step")
+    assert sum(request.startswith("vCont;s") for request in relay.requests) == 1
 
 
 def test_a_watch_tells_of_a_refused_run_and_goes_on(farstack, stubs):
