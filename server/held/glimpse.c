@@ -78,13 +78,18 @@ static bool copy(const struct visit *visit)
     return sp != 0;
 }
 
+static struct thread_notes *notes_of(const struct visit *visit)
+{
+    return &visit->glimpse->notes[visit->thread % GLIMPSE_THREAD_SLOTS];
+}
+
 /* Notes its count of waits, and tells whether that has grown. */
 static bool has_waited(const struct visit *visit, struct proc_status *status)
 {
-    uint64_t *known = &visit->glimpse->waits[visit->thread % GLIMPSE_THREAD_SLOTS];
-    uint64_t before = *known;
-    *known = proc_status(visit->thread, status) ? status->waits : 0;
-    return *known != before;
+    struct thread_notes *notes = notes_of(visit);
+    uint64_t before = notes->waits;
+    notes->waits = proc_status(visit->thread, status) ? status->waits : 0;
+    return notes->waits != before;
 }
 
 /* It was chosen as ready to run. But on a busy host we often get our turn just because it has begun
@@ -92,11 +97,16 @@ static bool has_waited(const struct visit *visit, struct proc_status *status)
 static bool is_in_a_wait(const struct visit *visit)
 {
     struct proc_status status;
-    if (runs_guest_code(visit) || !has_waited(visit, &status))
+    struct thread_notes *notes = notes_of(visit);
+    if (runs_guest_code(visit))
         return false;
+    bool has_just_waited = has_waited(visit, &status);
     uint64_t turns = emulator_turns(visit->process, visit->thread);
     bool is_queued = turns > 0 && turns <= status.waits + status.preemptions;
-    return status.state != 'R' || is_queued;
+    if (status.state == 'R' && !(is_queued && (has_just_waited || turns == notes->turns_at_wait)))
+        return false;
+    notes->turns_at_wait = turns;
+    return true;
 }
 
 /* False if it is in the guest's code, or makes one short call after another. */

@@ -37,7 +37,10 @@ struct glimpse {
     size_t stack_size;
     uint8_t object[GLIMPSE_OBJECT_LIMIT], stack[GLIMPSE_STACK_LIMIT];
 
-    uint64_t waits[GLIMPSE_THREAD_SLOTS]; /* the keeper's notes, by thread */
+    /* The keeper's own, by the thread's id. */
+    struct thread_notes {
+        uint64_t waits, turns_at_wait;
+    } notes[GLIMPSE_THREAD_SLOTS];
 };
 
 /* `memory` is the process's /proc entry, open for writing too. SIGCHLD must be blocked. */

@@ -1,7 +1,6 @@
 #include "server/profile/recorder.h"
 
 #include "server/base/json.h"
-#include "server/base/promptness.h"
 #include "server/base/warnings.h"
 #include "server/loop/task.h"
 #include "server/profile/naming.h"
@@ -51,7 +50,6 @@ static void repeat_stack(void *context, void *weight)
 static bool prepare(struct recorder *recorder, const struct recorder_options *options,
                     struct error *error)
 {
-    ask_for_prompt_turns();
     recorder->yields = !options->rate;
     recorder->totals.is_retranslated = target_discards_code(recorder->target);
     recorder->rate = recorder->totals.is_retranslated ? RETRANSLATED_RATE : DEFAULT_RATE;

@@ -1,6 +1,7 @@
 /* A qemu-user that we started. Its busy threads are halted one by one: through its stub, or by the
  * keeper where it has none. */
 #include "server/stub/emulator.h"
+#include "server/base/promptness.h"
 #include "server/held/held.h"
 #include "server/target/samplers/sampler.h"
 
@@ -87,6 +88,12 @@ const struct sampler_kind stub_emulator_sampler = {
     .begin = begin_with_stub,
 };
 
+static void begin_with_keeper(struct sampler *sampler)
+{
+    (void)sampler;
+    ask_for_prompt_turns();
+}
+
 /* The walk comes after the halt, so only the search for threads competes with the program. */
 static bool take_through_keeper(struct sampler *sampler, struct sample *sample, struct error *error)
 {
@@ -117,4 +124,5 @@ const struct sampler_kind held_emulator_sampler = {
     .size = sizeof(struct emulator),
     .take = take_through_keeper,
     .cost = pace_least_cost,
+    .begin = begin_with_keeper,
 };
