@@ -13,6 +13,7 @@
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #include <linux/ptrace.h>
@@ -25,7 +26,8 @@ static long request(int kind, pid_t thread, uintptr_t address, uintptr_t data)
     return syscall(SYS_ptrace, (long)kind, (long)thread, address, data);
 }
 
-/* It makes one call over and over, with arguments that no other register is likely to hold. */
+/* It makes one call over and over, with arguments that no other register is likely to hold. It
+ * sleeps in between, so that it keeps no processor from us. */
 static pid_t start_decoy(void)
 {
     pid_t parent = getpid(), child = fork();
@@ -33,7 +35,7 @@ static pid_t start_decoy(void)
         return child;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     while (syscall(SYS_getppid, -1001L, -1002L, -1003L, -1004L) == parent)
-        continue;
+        nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL);
     _exit(EXIT_SUCCESS);
 }
 
