@@ -141,7 +141,7 @@ class ThreadX(Zephyr):
 class Linux(Costly):
     """`bt --tasks` on a paused guest, from the kernel into each process."""
 
-    allocations = packets = 3
+    allocations, packets = 3, 4
 
     def prepare(self, rig):
         self.guest = Guest(ARM)

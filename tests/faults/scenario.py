@@ -44,7 +44,7 @@ class Scenario:
 
 
 class Costly(Scenario):
-    allocations, packets = 5, 6
+    allocations, packets = 5, 7  # with 6, each kind of damage would hit the same packet
 
 
 def judge_bt(result, truth, fault):

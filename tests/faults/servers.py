@@ -183,6 +183,8 @@ class Debugging(Costly):
             editor.call(command, threadId=1)
             if not (stop := self.stop(editor)) or not (frames := editor.stack(stop, levels=1)):
                 return
+            if editor.output("console") or editor.output("important"):  # why a run ended early
+                return
             seen.append((frames[0]["name"], frames[0]["line"]))
         seen.append(editor.children(editor.scopes(frames[0])["Locals"])["next"]["value"])
         tally = editor.call("evaluate", expression="tally", frameId=frames[0]["id"])

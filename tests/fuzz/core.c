@@ -55,6 +55,16 @@ static void check_notes(const struct core *core)
         touch(core->own_notes[i].bytes, core->own_notes[i].size);
 }
 
+static void check_ram(struct core *core)
+{
+    struct address_range ram;
+    uint8_t bytes[SAMPLE];
+    for (size_t i = 0; i < SEGMENTS_TRIED && core_dumped_ram_at(&core->source, i, &ram); i++) {
+        core_peek_physical(&core->source, ram.start, bytes, sizeof bytes, false);
+        core_peek_physical(&core->source, ram.end - 1, bytes, sizeof bytes, false);
+    }
+}
+
 static void try_file(const char *path, struct span input)
 {
     struct error error = {0};
@@ -64,6 +74,7 @@ static void try_file(const char *path, struct span input)
         check_segments(core, input, input.bytes[0] != 0x7f);
         check_threads(&core->source);
         check_notes(core);
+        check_ram(core);
         source_free(&core->source);
     }
 }

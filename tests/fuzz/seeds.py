@@ -16,6 +16,7 @@ from accuracy.elf import EM_ARM, PT_LOAD, Elf
 from harness import (FREESTANDING, HOST, PROCESSORS, ROOT, Farstack, Processes, Stubs, build,
                      build_bare, wait_for)
 from harness.cores import host_core, qemu_core
+from harness.sweep import new_rig
 
 from . import conversations, subjects
 
@@ -173,7 +174,15 @@ def abridged(path):
     return bytes(data)
 
 
+def machine_dump():
+    with new_rig() as rig:
+        machine = rig.stubs.qemu_system(build_bare("bare.c", "arm-virt", "-DIDLE"), "arm-virt")
+        machine.monitor(f"dump-guest-memory {rig.folder}/dump 0x40200000 0x1000")
+        return (rig.folder / "dump").read_bytes()
+
+
 def core():
+    yield machine_dump()
     with tempfile.TemporaryDirectory() as folder:
         yield abridged(host_core(folder, build("dumper.c", HOST, "-pthread")))
         for name in ("arm", "mips", "s390x"):

@@ -104,7 +104,7 @@ def session(head, requests):
 
 def requests():
     programs = [build("values/kinds.c", "thumb", "-static"),
-                build("values/objects.cpp", "aarch64", "-static"), None]
+                build("values/objects.cpp", "aarch64", "-static-pie"), None]
     for number, (program, expression) in enumerate(zip(
             programs, ["grid[1]", "storage::shelf.sizes", "pxCurrentTCB"])):
         core, elf = paths("requests", number)
@@ -114,6 +114,7 @@ def requests():
             shutil.copy(program or save_rtos(rig, "freertos", "m3", core), elf)
             thread = rig.farstack.run("bt", core, elf, "--json").json["threads"][0]["id"]
             calls = unwind_calls(rig.farstack.serve().connect(), elf, core)
-        yield session(2 * number, [("unwind", {**calls[-1], "maxFrames": 9, "auxv": {"6": 4096}})])
+        for extra in {"maxFrames": 9, "machine": not program}, {"auxv": {"6": 4096, "33": 28672}}:
+            yield session(2 * number, [("unwind", {**calls[-1], **extra})])
         yield from (session(2 * number, each) for each in client_sessions(expression))
         yield from (session(2 * number + 1, each) for each in editor_sessions(expression, thread))
