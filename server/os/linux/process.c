@@ -208,7 +208,8 @@ void processes_give_spaces(struct kernel *kernel, struct guest_reader *reader,
                 guest_wish(reader, mm, MM_SIZE / 4);
         }
     } while (guest_fetch(reader));
-    for (struct os_task *task = census->tasks; task < census->tasks + census->count; task++) {
+    for (size_t at = 0; at < census->count; at++) {
+        struct os_task *task = &census->tasks[at];
         uint64_t mm = mm_of(kernel, reader, task);
         struct process *process =
             mm ? find_process(kernel, reader, mm, (uint32_t)task->facts.process.value) : NULL;

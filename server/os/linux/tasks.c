@@ -276,7 +276,8 @@ static void restore_contexts(struct census *census, struct guest_reader *reader)
     probe_init(&probe, reader, kernel->module);
     do {
         has_missed = false;
-        for (struct os_task *task = census->tasks; task < census->tasks + census->count; task++) {
+        for (size_t at = 0; at < census->count; at++) {
+            struct os_task *task = &census->tasks[at];
             if (!task->is_wanted || task->is_running || task->context || task->no_context)
                 continue;
             struct registers registers = {0}, *kept;

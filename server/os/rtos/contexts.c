@@ -165,7 +165,8 @@ static void check_reset(struct inquiry *inquiry, void *running)
 static struct os_task *task_on_first_processor(const struct census *census)
 {
     const struct firmware *firmware = census->state;
-    for (struct os_task *task = census->tasks; task < census->tasks + census->count; task++) {
+    for (size_t i = 0; i < census->count; i++) {
+        struct os_task *task = &census->tasks[i];
         if (task->is_running && task->processor == firmware->processor)
             return task;
     }
