@@ -56,7 +56,8 @@ class Process(subprocess.Popen):
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 if os.getsid(pid) == self.pid:
                     members.append(pid)
-        return members
+        # Once it has been reaped and its session is empty, its id may go to a stranger.
+        return [] if self.returncode is not None and self.pid in members else members
 
     def living(self):
         """The members of its session, without those that only wait to be reaped."""
