@@ -260,7 +260,8 @@ bool rsp_leave_halted(struct rsp_client *client, struct rsp_error *error)
 {
     rsp_remove_doubted_points(client, &(struct rsp_error){0});
     if (!rsp_end_physical_reads(client, error) ||
-        !rsp_children_release(client, &(int64_t){0}, error))
+        !rsp_children_release(client, &(int64_t){0}, error) ||
+        !rsp_nonstop_hand_over(client, error))
         return false;
     return !client->quirks->ends_at_hang_up || send_detach(client, error);
 }

@@ -42,7 +42,8 @@ static void plan_notes(struct rsp_client *client, struct rsp_batch *batch)
     if (!ledger->has_notes || ledger->text.size > NOTES_LIMIT)
         return;
     const char *head = rsp_spell_hex(&batch->arena, "", SIGNATURE);
-    const char *notes = head ? rsp_spell_hex(&batch->arena, head, ledger->text.data) : NULL;
+    const char *entries = ledger->text.size ? ledger->text.data : "";
+    const char *notes = head ? rsp_spell_hex(&batch->arena, head, entries) : NULL;
     if (notes)
         rsp_batch_add(batch, rsp_take_anything, NULL, "QTNotes:notes:%s;", notes);
     else
@@ -58,6 +59,11 @@ bool rsp_ledger_enter(struct rsp_client *client, struct rsp_point point, struct 
     size_t size = client->ledger.text.size;
     return add_entry(client, point, error) &&
            (client->ledger.text.size == size || rsp_run_batch(client, plan_notes, error));
+}
+
+bool rsp_ledger_sign(struct rsp_client *client, struct rsp_error *error)
+{
+    return rsp_run_batch(client, plan_notes, error);
 }
 
 static void plan_removals(struct rsp_client *client, struct rsp_batch *batch)
@@ -94,6 +100,7 @@ static bool take_status(struct rsp_client *client, const struct rsp_request *req
     notes[size] = '\0';
     client->ledger.has_notes = size == 0 || (rsp_scan_prefix(&entries, SIGNATURE) &&
                                              !entries[strspn(entries, "0123456789abcdef,;")]);
+    client->ledger.is_inherited = client->ledger.has_notes && size > 0;
     return !client->ledger.has_notes || rsp_add_text(&client->ledger.text, entries) ||
            rsp_fail_no_memory(error);
 }

@@ -21,6 +21,7 @@ struct rsp_ledger {
     struct buffer text; /* ";TYPE,ADDRESS,KIND" for each */
     size_t pruned_size; /* of the text, when it last held only those that were set */
     bool has_notes;     /* the stub keeps notes, and nobody else's are in them */
+    bool is_inherited;  /* an earlier farstack has written them */
 };
 
 /* Call it before the point is set. */
@@ -28,6 +29,9 @@ bool rsp_ledger_enter(struct rsp_client *client, struct rsp_point point, struct 
 
 /* Takes each out of the selected process, if it is there. */
 bool rsp_ledger_remove_all(struct rsp_client *client, struct rsp_error *error);
+
+/* Writes the notes even if it is empty, so that the next client finds it inherited. */
+bool rsp_ledger_sign(struct rsp_client *client, struct rsp_error *error);
 
 /* Empties it, and the stub's notes. */
 bool rsp_ledger_close(struct rsp_client *client, struct rsp_error *error);

@@ -219,6 +219,55 @@ static bool enter_all_stop(struct rsp_client *client, struct rsp_error *error)
            collect(client, error);
 }
 
+/* The caller knows of the thread that `?` has named, and the stub's own signals are nobody's. */
+static bool take_leftover(struct rsp_client *client, const struct rsp_request *request,
+                          struct rsp_packet reply, struct rsp_error *error)
+{
+    client->nonstop.has_queue = !rsp_is_ok(reply);
+    if (!rsp_is_stop(reply))
+        return rsp_is_ok(reply) || rsp_fail_reply(error, request->text, reply);
+    int64_t process = client->threads.process;
+    struct rsp_stop stop = rsp_read_stop(client, reply.text);
+    bool is_of_child = client->threads.process != process; /* whose fork is yet to be reported */
+    client->threads.process = process;
+    return stop.kind != RSP_STOPPED || is_of_child || stop.thread == client->run.stop.thread ||
+           stop.signal == 0 || stop.signal == RSP_SIGTRAP || stop.signal == RSP_SIGSTOP ||
+           rsp_backlog_has_thread(client, stop.thread) || rsp_backlog_add(client, reply, error);
+}
+
+static void plan_leftovers(struct rsp_client *client, struct rsp_batch *batch)
+{
+    bool is_first = !client->nonstop.has_queue;
+    if (is_first)
+        plan_after_spacer(batch, NON_STOP);
+    for (int i = 0; i < (client->exchange.pipelines ? TURNS_PER_BATCH : 1); i++) {
+        struct rsp_request *request =
+            rsp_batch_add(batch, take_leftover, NULL, "%s", is_first && i == 0 ? "?" : "vStopped");
+        if (request)
+            request->expects_stop = true;
+    }
+}
+
+bool rsp_nonstop_take_over(struct rsp_client *client, struct rsp_error *error)
+{
+    enum { BATCH_LIMIT = 1 << 15 };
+    struct rsp_nonstop *nonstop = &client->nonstop;
+    if (!nonstop->is_used || nonstop->has_taken_over ||
+        (client->ledger.has_notes && !client->ledger.is_inherited))
+        return true;
+    bool going = rsp_run_batch(client, plan_leftovers, error);
+    for (int i = 0; going && nonstop->has_queue && i < BATCH_LIMIT; i++)
+        going = rsp_run_batch(client, plan_leftovers, error);
+    nonstop->has_queue = false;
+    nonstop->has_taken_over = going;
+    return enter_all_stop(client, going ? error : &(struct rsp_error){0}) && going;
+}
+
+bool rsp_nonstop_hand_over(struct rsp_client *client, struct rsp_error *error)
+{
+    return !client->nonstop.has_run || rsp_ledger_sign(client, error);
+}
+
 static bool take_halt(struct rsp_client *client, const struct rsp_request *request,
                       struct rsp_packet reply, struct rsp_error *error)
 {

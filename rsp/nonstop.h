@@ -14,6 +14,7 @@
 struct rsp_nonstop {
     bool is_used;
     bool has_run;
+    bool has_taken_over; /* the signals that an earlier client has left */
     bool has_run_errand; /* a thread has stopped for a child's sake in this run */
     bool has_queue;      /* the stub may hold stops that we have yet to ask for */
     bool was_notified;   /* of anything, in this run */
@@ -39,6 +40,12 @@ void rsp_nonstop_plan_parting_signals(struct rsp_client *client, struct rsp_batc
 
 /* Keeps gdbserver's `D` from passing on that signal, in either mode. */
 bool rsp_withhold_at_detach(struct rsp_client *client, int signal, struct rsp_error *error);
+
+/* A backlog ends with its connection, and `?` repeats only one stop. So before the first run, this
+ * asks every thread for the signal that it has stopped for, where a client may have left some. */
+bool rsp_nonstop_take_over(struct rsp_client *client, struct rsp_error *error);
+/* For leaving the process halted: lets the next client know that it has to. */
+bool rsp_nonstop_hand_over(struct rsp_client *client, struct rsp_error *error);
 
 /* Takes any command that resumes. */
 bool rsp_nonstop_launch(struct rsp_client *client, const char *command, struct rsp_error *error);

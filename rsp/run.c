@@ -169,7 +169,7 @@ bool rsp_resume(struct rsp_client *client, bool step, int64_t thread, int signal
     char own[COMMAND_SIZE];
     const char *command;
     if (!rsp_check_stopped(client, error) || !rsp_end_physical_reads(client, error) ||
-        !rsp_remove_doubted_points(client, error))
+        !rsp_remove_doubted_points(client, error) || !rsp_nonstop_take_over(client, error))
         return false;
     client->run.stepping = step;
     client->run.thread = thread;

@@ -121,6 +121,22 @@ def test_handled_crash_signals_come_once(farstack, stubs, processes, flag, kind,
     assert process.status() == 0, process.output()
 
 
+@pytest.mark.parametrize("stays", [1, 2, 4])
+def test_signals_that_came_together_outlast_a_stay(farstack, stubs, stays):
+    guest = build("sleepers.c", HOST, "-pthread")
+    stub = stubs.lasting_gdbserver(guest)
+    while "...." not in stub.process.output():
+        farstack.bt(stub, guest, "--continue", "--timeout", 0.1, "--stay")
+    threads = farstack.bt(stub, guest, "--stay")["threads"]
+    process = min(set(stub.process.session()) - {stub.process.pid})
+    for thread in threads:
+        assert ctypes.CDLL(None).tgkill(process, thread["id"], signal.SIGFPE) == 0
+    for _ in range(stays):
+        assert farstack.bt(stub, guest, "--continue", "--stay")["signal"] == "SIGFPE"
+    farstack.bt(stub, guest)
+    wait_for(lambda: stub.process.output().count("+") == 4, "each signal to be handled")
+
+
 class Obedient:
     def __init__(self, folder, processor=HOST):
         self.guest = build("obedient.c", processor, "-pthread")
