@@ -148,8 +148,8 @@ $(UNIT_TESTS) $(TEST_TOOLS) $(BENCH_PROGRAMS): %: %.o $(BUILD)/libsupport.a $(BU
 	$(call say,LINK,$@)
 	$(Q)$(LINK) -o $@ $^ -lcmocka $(LIBS)
 
-# The allocator tells libdw's calls by the file that they come from.
-$(STARVED): private STATIC :=
+# The allocator tells libdw's calls by their file, and its unwinder, a rival, needs more libraries.
+$(STARVED) $(BENCH_PROGRAMS): private STATIC :=
 $(STARVED): $(BUILD)/$(MAIN:.c=.o) $(BUILD)/tests/faults/allocator.o $(BUILD)/libfarstack.a
 	$(call say,LINK,$@)
 	$(Q)$(LINK) -o $@ $^ $(LIBS)
