@@ -264,6 +264,8 @@ def test_an_unprivileged_user(farstack, processes, folder):
     ("-Urpf --mount-proc", 128 + signal.SIGSEGV, " in doze at "),  # no signal kills process 1
     ("-Urpf", 128 + signal.SIGSEGV, "/proc is missing, or is another namespace's")])
 def test_in_namespaces(farstack, processes, flags, status, words):
+    if subprocess.run(["unshare", "-Ur", "true"]).returncode:
+        pytest.skip("the kernel allows no user namespace here, as in any chroot")
     ended, text = run_within(farstack, processes, ["unshare", *flags.split()], bustle(), "fault")
     assert ended == status and words in text
 
