@@ -345,6 +345,26 @@ static void *room_for(const struct core *core, uint32_t type, size_t item_size)
     return calloc(count, item_size);
 }
 
+static int by_id(const void *left, const void *right)
+{
+    const struct source_thread *a = left, *b = right;
+    return (a->id > b->id) - (a->id < b->id);
+}
+
+/* There must be some, and no id twice. */
+static bool check_threads(struct snapshot *snapshot, struct error *error)
+{
+    size_t count = snapshot->thread_count, next = 1;
+    struct source_thread *sorted = calloc(count + 1, sizeof *sorted);
+    if (!sorted)
+        return error_no_memory(error);
+    qsort(memcpy(sorted, snapshot->threads, count * sizeof *sorted), count, sizeof *sorted, by_id);
+    while (next < count && sorted[next].id != sorted[next - 1].id)
+        next++;
+    free(sorted);
+    return next == count || refuse_damaged(&snapshot->source, "threads", error);
+}
+
 static bool read_notes(struct snapshot *snapshot, struct error *error)
 {
     const struct core *core = snapshot->core;
@@ -359,7 +379,7 @@ static bool read_notes(struct snapshot *snapshot, struct error *error)
     if (!read)
         return error_no_memory(error);
     warnings_append(&snapshot->source.lasting_warnings, &core->source.lasting_warnings);
-    return snapshot->thread_count > 0 || refuse_damaged(&snapshot->source, "threads", error);
+    return check_threads(snapshot, error);
 }
 
 struct source *snapshot_open(struct core *core, struct error *error)

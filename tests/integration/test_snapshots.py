@@ -196,6 +196,14 @@ def test_cut_and_damaged(farstack, folder, saved):
             assert farstack.run("bt", broken, status=None).status in (0, 1)
 
 
+def test_a_thread_that_is_listed_twice_is_damage(farstack, saved):
+    farstack.run("run", "--save", saved, build("bustle.c", "aarch64", "-pthread"), "fault",
+                 status=139)
+    first, second = (struct.pack("<Q", each["id"]) for each in bt(farstack, saved)["threads"][:2])
+    saved.write_bytes(saved.read_bytes().replace(second, first))
+    assert "damaged" in farstack.run("bt", saved, status=1).stderr
+
+
 # The rest knows the format from docs/snapshots.md alone. A version's test is never changed.
 
 def note(kind, *fields):
