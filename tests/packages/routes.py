@@ -28,7 +28,7 @@ def test_clone(folder):
 def owner_of(library):
     """The installed package that holds a shared library."""
     architecture = output_of("dpkg", "--print-architecture").strip()
-    return re.search(rf"^([^:\s]+):{architecture}: ",
+    return re.search(rf"^([^:\s]+)(:{architecture})?: ",
                      output_of("dpkg-query", "--search", f"*/{library}"), re.M)[1]
 
 
