@@ -28,8 +28,9 @@ def test_clone(folder):
 def owner_of(library):
     """The installed package that holds a shared library."""
     architecture = output_of("dpkg", "--print-architecture").strip()
-    return re.search(rf"^([^:\s]+)(:{architecture})?: ",
-                     output_of("dpkg-query", "--search", f"*/{library}"), re.M)[1]
+    owners = output_of("dpkg-query", "--search", f"*/{library}")
+    return (re.search(rf"^([^:\s]+):{architecture}: ", owners, re.M) or
+            re.match(r"([^:\s]+): ", owners))[1]
 
 
 def test_deb_from_the_tarball(folder):
