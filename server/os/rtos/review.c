@@ -97,8 +97,9 @@ static void review_switch(struct inquiry *inquiry, const struct review *review, 
         walk_doubt_from(walk, kept);
 }
 
-/* The frames of the task itself are those beyond the last boundary. */
-static void review_overflow(struct inquiry *inquiry, const struct review *review)
+/* The frames of the task itself are those beyond the last boundary. During a switch, a guess may
+ * lead from another task's stack to its own. */
+static void review_overflow(struct inquiry *inquiry, const struct review *review, bool is_in_switch)
 {
     const struct walk *walk = review->walk;
     struct os_task *task = review->task;
@@ -106,6 +107,8 @@ static void review_overflow(struct inquiry *inquiry, const struct review *review
     bool is_on_stack = false, is_reported = false;
     for (size_t i = walk->count; i-- > 0 && walk->frames[i].kind == FRAME_CALL;) {
         const struct frame *frame = &walk->frames[i];
+        if (is_in_switch && frame->guess)
+            continue;
         is_on_stack |= frame->has_sp && stack_holds(task, frame->sp);
         if (is_on_stack && frame->has_sp && stack_is_overrun(task, frame->sp))
             lowest = frame->sp;
@@ -177,16 +180,17 @@ static void review_walk(struct inquiry *inquiry, void *context)
     const struct review *review = context;
     if (review->task)
         review_start(inquiry, review->walk);
-    for (size_t i = 0; !review->is_saved && i < review->walk->count && i < HANDLER_DEPTH; i++) {
-        if (is_switching(inquiry, review->walk, i) && !inquiry->attempt.missed) {
+    bool is_in_switch = false;
+    for (size_t i = 0;
+         !review->is_saved && !is_in_switch && i < review->walk->count && i < HANDLER_DEPTH; i++) {
+        is_in_switch = is_switching(inquiry, review->walk, i) && !inquiry->attempt.missed;
+        if (is_in_switch)
             review_switch(inquiry, review, i);
-            break;
-        }
     }
     if (!review->task || inquiry->attempt.missed)
         return;
     review_owner(inquiry->census, review);
-    review_overflow(inquiry, review);
+    review_overflow(inquiry, review, is_in_switch);
     review_size(review);
 }
 
